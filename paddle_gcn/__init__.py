@@ -1,0 +1,56 @@
+"""Graph convolution for PaddlePaddle 3. Only the names in `__all__` are public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .data.image_data import ImageData as ImageData
+    from .data.image_data import as_signal as as_signal
+    from .data.images import load_images as load_images
+    from .graph.graph import Graph as Graph
+    from .graph.graph import renormalize as renormalize
+    from .graph.grid import grid_adjacency as grid_adjacency
+    from .graph.grid import grid_graph as grid_graph
+    from .layers.dense import DenseLayer as DenseLayer
+    from .layers.gcn import GCNLayer as GCNLayer
+    from .layers.pooling import GridPool as GridPool
+    from .models.image import GCN as GCN
+    from .models.image import ImageClassifier as ImageClassifier
+    from .ops.dispatch import portable as portable
+    from .ops.kernels.threads import set_num_threads as set_num_threads
+    from .training.images import train_images as train_images
+    from .training.loading import load_model as load_model
+
+# Names load on first use, so that `paddle-gcn --help` and graph code need not wait for Paddle.
+_MODULES = {
+    "ImageData": "data.image_data",
+    "as_signal": "data.image_data",
+    "load_images": "data.images",
+    "Graph": "graph.graph",
+    "renormalize": "graph.graph",
+    "grid_adjacency": "graph.grid",
+    "grid_graph": "graph.grid",
+    "DenseLayer": "layers.dense",
+    "GCNLayer": "layers.gcn",
+    "GridPool": "layers.pooling",
+    "GCN": "models.image",
+    "ImageClassifier": "models.image",
+    "portable": "ops.dispatch",
+    "set_num_threads": "ops.kernels.threads",
+    "train_images": "training.images",
+    "load_model": "training.loading",
+}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

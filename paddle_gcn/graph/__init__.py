@@ -1,0 +1,1 @@
+"""Graphs and the matrices derived from them, in NumPy and SciPy alone."""

@@ -1,0 +1,45 @@
+"""The pixel grid: pixel (r, c) is node `r * width + c`."""
+
+import numpy as np
+from scipy import sparse
+
+from .graph import Graph
+from .matrices import require_choice, require_count
+
+
+def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_array:
+    """The `[H·W, H·W]` adjacency that joins each pixel to its 4 or 8 neighbours.
+
+    >>> grid_adjacency(2, 3).nnz // 2
+    7
+    """
+    require_choice("neighbours", neighbours, (4, 8))
+    column, row = _path(require_count("height", height)), _path(require_count("width", width))
+    adjacency = sparse.kronsum(row, column, format="csr")
+    if neighbours == 8:
+        adjacency = adjacency + sparse.kron(column, row, format="csr")
+    adjacency.eliminate_zeros()
+    return sparse.csr_array(adjacency)
+
+
+def grid_graph(height: int, width: int, neighbours: int = 4) -> Graph:
+    """The pixel grid as a `Graph` whose positions are (row, column).
+
+    >>> grid_graph(2, 3).positions[4].tolist()
+    [1.0, 1.0]
+    """
+    adjacency = grid_adjacency(height, width, neighbours)
+    return Graph(adjacency, positions=np.indices((height, width)).reshape(2, -1).T)
+
+
+def grid_blocks(height: int, width: int, size: int) -> np.ndarray:
+    """The number of the `size` × `size` block that holds each pixel. Edge blocks may be short."""
+    size = require_count("size", size)
+    shape = require_count("height", height), require_count("width", width)
+    rows, columns = np.indices(shape).reshape(2, -1) // size
+    return rows * -(-width // size) + columns
+
+
+def _path(length: int) -> sparse.csr_array:
+    forward = sparse.eye_array(length, k=1, format="csr")
+    return forward + forward.T

@@ -1,0 +1,103 @@
+"""What every graph layer shares: its graph, its bias, its activation and its input checks."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import paddle
+import paddle.nn.functional as F
+from paddle import Tensor
+
+from ..graph.graph import Graph
+from ..graph.matrices import require_choice, require_count
+
+Activation = str | Callable[[Tensor], Tensor] | None
+
+_ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh")
+
+# jit.save rewrites the Python of whatever it reaches, SciPy included, unless told to trace it.
+traced: Callable[[Any], Any] = paddle.jit.not_to_static
+
+
+class GraphLayer(paddle.nn.Layer):
+    """A map from `[N, C]` or `[B, N, C]` to F channels. Subclasses define `_convolve`."""
+
+    def __init__(
+        self, graph: Any, num_signals: int, num_filters: int, activation: Activation
+    ) -> None:
+        super().__init__(dtype=paddle.get_default_dtype())
+        self.graph = None if graph is None else self._accept(graph)
+        self.num_signals = require_count("num_signals", num_signals)
+        self.num_filters = require_count("num_filters", num_filters)
+        self.activation = require_activation(activation)
+
+    @traced
+    def forward(self, x: Tensor, *, graph: Any = None) -> Tensor:
+        batch, graph = self._checked(x, graph)
+        y = self._convolve(batch, graph, relu=self.activation == "relu")
+        return activate_unfused(y if x.ndim == 3 else y.squeeze(0), self.activation)
+
+    def _convolve(self, x: Tensor, graph: Any, relu: bool) -> Tensor:
+        """The layer's equation on a `[B, N, C]` signal, through a fused ReLU if asked."""
+        raise NotImplementedError
+
+    def _accept(self, graph: Any) -> Any:
+        return require_graph(self, graph)
+
+    def _create_weight(self, shape: list[int], attr: Any) -> Tensor:
+        """Glorot initialisation of `[..., C, F]`, with all leading axes counted as inputs."""
+        glorot = paddle.nn.initializer.XavierUniform(math.prod(shape[:-1]), shape[-1])
+        return self.create_parameter(shape, attr=attr, default_initializer=glorot)
+
+    def _create_bias(self, attr: Any) -> Tensor | None:
+        return self.create_parameter([self.num_filters], attr=attr, is_bias=True)
+
+    def _checked(self, x: Tensor, graph: Any) -> tuple[Tensor, Any]:
+        """The signal as `[B, N, C]`, and the graph of this call."""
+        graph = self.graph if graph is None else self._accept(graph)
+        if graph is None:
+            raise ValueError(f"{type(self).__name__} has no graph: call it as layer(x, graph=...)")
+        return as_batch(self, x, graph.num_nodes, self.num_signals, self.weight.dtype), graph
+
+    def extra_repr(self) -> str:
+        return f"{self.graph}, {self.num_signals} -> {self.num_filters}"
+
+
+def require_activation(activation: Activation) -> Activation:
+    if activation is not None and not callable(activation):
+        require_choice("activation", activation, _ACTIVATIONS)
+    return activation
+
+
+def activate_unfused(y: Tensor, activation: Activation) -> Tensor:
+    """Apply any activation but ReLU, which the primitives have applied already."""
+    if activation is None or activation == "relu":
+        return y
+    return activation(y) if callable(activation) else getattr(F, activation)(y)
+
+
+def require_graph(owner: object, graph: Any) -> Graph:
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"{type(owner).__name__} needs a Graph, got {type(graph).__name__}: "
+            "wrap an adjacency matrix as paddle_gcn.Graph(A)"
+        )
+    return graph
+
+
+def as_batch(
+    owner: object, x: Tensor, num_nodes: int, channels: int | None = None, dtype: Any = None
+) -> Tensor:
+    """Check a signal's shape and dtype, and give it a batch axis if it has none."""
+    name = getattr(owner, "__name__", type(owner).__name__)
+    if not isinstance(x, Tensor | paddle.pir.Value):
+        raise TypeError(f"{name} expects a paddle.Tensor, got {type(x).__name__}")
+    shape = x.shape
+    if len(shape) not in (2, 3) or shape[-2] != num_nodes or channels not in (None, shape[-1]):
+        expected = f"{num_nodes}, {channels or 'C'}"
+        raise ValueError(f"{name} expects [{expected}] or [B, {expected}], got {list(shape)}")
+    if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
+        raise TypeError(
+            f"{name} expects x of {dtype or 'a float type'}, got {x.dtype}: convert with x.astype"
+        )
+    return x if len(shape) == 3 else x.unsqueeze(0)

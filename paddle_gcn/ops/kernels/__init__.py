@@ -1,0 +1,1 @@
+"""Numba kernels over NumPy arrays. They trust their arguments: the entry points check them."""

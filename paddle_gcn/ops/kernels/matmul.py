@@ -1,0 +1,78 @@
+"""A blocked matrix product on our own threads. Paddle's reaches a third of the CPU's rate."""
+
+import numpy as np
+
+from . import buffers
+from .compiling import Dense1, Dense2, Kernel, Pointer, Strided2, routine
+from .simd import LANES, address, at, load_some, store
+from .threads import launch, parts_for, share
+from .tiles import PANEL, ROWS, finish, multiply, round_up
+
+_BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_DEPTH = 132, 128, 256
+_PACKED = _BLOCK_DEPTH * _BLOCK_COLUMNS
+
+
+def matmul(
+    a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None, relu: bool = False
+) -> np.ndarray:
+    """`act(a b + bias)`, for matrices of any non-negative strides."""
+    dtype, (rows, depth), columns = a.dtype, a.shape, b.shape[1]
+    if depth == 0:
+        return np.zeros((rows, columns), dtype)
+    parts = parts_for((rows + 16) * (depth + 16) * (columns + 16))
+    block_rows = _BLOCK_ROWS
+    if columns < parts * _BLOCK_COLUMNS:  # Too few blocks side by side to occupy every thread.
+        block_rows = min(block_rows, round_up(rows // parts + 1, ROWS))
+    out = buffers.empty((rows, columns), dtype)
+    scratch = buffers.per_thread(parts, _PACKED + _BLOCK_ROWS * _BLOCK_COLUMNS, dtype)
+    bias = np.zeros(columns, dtype) if bias is None else bias
+    launch(_matmul, dtype, parts, a, b, bias, relu, out, scratch, block_rows)
+    return out
+
+
+@Kernel
+def _matmul(
+    part: int, parts: int, a: Strided2, b: Strided2, bias: Dense1, relu: bool,
+    out: Dense2, scratch: Dense2, block_rows: int,
+) -> None:  # fmt: skip
+    (all_rows, all_depth), all_columns = a.shape, b.shape[1]
+    a_row, a_step = a.strides[0] // a.itemsize, a.strides[1] // a.itemsize
+    b_row, b_step = b.strides[0] // b.itemsize, b.strides[1] // b.itemsize
+    packed = at(address(scratch), part * scratch.shape[1])
+    tile, tile_row = at(packed, _PACKED), min(_BLOCK_COLUMNS, -(-all_columns // LANES) * LANES)
+
+    across, packed_column = -(-all_columns // _BLOCK_COLUMNS), -1
+    start, stop = share(-(-all_rows // block_rows) * across, part, parts)
+    for unit in range(start, stop):
+        row, column = unit // across * block_rows, unit % across * _BLOCK_COLUMNS
+        rows, columns = min(block_rows, all_rows - row), min(_BLOCK_COLUMNS, all_columns - column)
+        for step in range(0, all_depth, _BLOCK_DEPTH):
+            depth = min(_BLOCK_DEPTH, all_depth - step)
+            if depth < all_depth or column != packed_column:
+                block = at(address(b), step * b_row + column * b_step)
+                _pack(block, b_row, b_step, packed, depth, columns)
+                packed_column = column
+            left = at(address(a), row * a_row + step * a_step)
+            for panel in range(0, columns, PANEL):
+                multiply(
+                    left, a_row, a_step, at(packed, panel * depth), PANEL, at(tile, panel),
+                    tile_row, rows, min(PANEL, columns - panel), depth, step > 0,
+                )  # fmt: skip
+        target = at(address(out), row * all_columns + column)
+        finish(tile, tile_row, at(address(bias), column), relu, target, all_columns, rows, columns)
+
+
+@routine
+def _pack(b: Pointer, b_row: int, b_step: int, packed: Pointer, depth: int, columns: int) -> None:
+    """Copy a block of b into consecutive `[depth, PANEL]` panels."""
+    if b_step == 1:
+        for row in range(depth):
+            for column in range(0, columns, LANES):
+                target = column // PANEL * PANEL * depth + row * PANEL + column % PANEL
+                store(packed, target, load_some(b, row * b_row + column, columns - column))
+    else:
+        for column in range(-(-columns // LANES) * LANES):
+            source = at(b, min(column, columns - 1) * b_step)
+            panel = at(packed, column // PANEL * PANEL * depth + column % PANEL)
+            for row in range(depth):
+                panel[row * PANEL] = source[row * b_row]

@@ -1,0 +1,209 @@
+"""Vectors of floats for Numba kernels.
+
+LLVM vectorises only long inner loops, and a node has few channels. So the kernels hold
+explicit vectors, which LLVM maps to the CPU's own instructions. No fast-math flag is set:
+NaN and inf behave as they do in stock operators.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+LANES = 8
+_I32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+def _repeat(builder: Any, value: Any, lanes: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), None)
+    first = builder.insert_element(empty, value, _I32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes), None))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _suffix(vector: Vector) -> str:
+    return f"v{vector.lanes}f{vector.dtype.bitwidth}"
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    lanes = ir.Constant(ir.VectorType(_I32, LANES), list(range(LANES)))
+    return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _I32), LANES))
+
+
+@intrinsic
+def address(_: Any, array: Any) -> Any:
+    """A pointer to the array's first element. Unlike an array, it has no reference count."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return types.CPointer(array.dtype)(array), emit
+
+
+@intrinsic
+def at(_: Any, pointer: Any, index: Any) -> Any:
+    """The pointer `index` elements further on."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return pointer(pointer, types.intp), emit
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, pointer: Any, value: Any, lanes: Any) -> Any:
+    """`value` in each of `lanes` lanes, in the float type of `pointer`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(builder, args[1], lanes.literal_value)
+
+    return Vector(pointer.dtype, lanes.literal_value)(pointer, pointer.dtype, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
+    """The `lanes` elements from `pointer[index]` on."""
+    vector = Vector(pointer.dtype, lanes.literal_value)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.get_value_type(vector).as_pointer()
+        return builder.load(builder.bitcast(builder.gep(args[0], [args[1]]), whole), align=4)
+
+    return vector(pointer, types.intp, lanes), emit
+
+
+@intrinsic
+def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = builder.bitcast(builder.gep(args[0], [args[1]]), args[2].type.as_pointer())
+        builder.store(args[2], target, align=4)
+
+    return types.void(pointer, types.intp, vector), emit
+
+
+@intrinsic
+def load_some(_: Any, pointer: Any, index: Any, count: Any) -> Any:
+    """`LANES` lanes, of which at most `count` are read from memory. The others are 0."""
+    vector = Vector(pointer.dtype, LANES)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.get_value_type(vector)
+        source = builder.bitcast(builder.gep(args[0], [args[1]]), whole.as_pointer())
+        result = cgutils.alloca_once(builder, whole)
+        with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(LANES))) as branches:
+            with branches[0]:
+                builder.store(builder.load(source, align=4), result)
+            with branches[1]:
+                name, mask = (
+                    f"llvm.masked.load.{_suffix(vector)}.p0",
+                    _first_lanes(builder, args[2]),
+                )
+                builder.store(
+                    _call(builder, name, whole, source, _I32(4), mask, whole(None)), result
+                )
+        return builder.load(result)
+
+    return vector(pointer, types.intp, types.intp), emit
+
+
+@intrinsic
+def store_some(_: Any, pointer: Any, index: Any, vector: Any, count: Any) -> Any:
+    """Write at most `count` of the `LANES` lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = builder.bitcast(builder.gep(args[0], [args[1]]), args[2].type.as_pointer())
+        with builder.if_else(builder.icmp_signed(">=", args[3], args[3].type(LANES))) as branches:
+            with branches[0]:
+                builder.store(args[2], target, align=4)
+            with branches[1]:
+                name, mask = (
+                    f"llvm.masked.store.{_suffix(vector)}.p0",
+                    _first_lanes(builder, args[3]),
+                )
+                _call(builder, name, ir.VoidType(), args[2], target, _I32(4), mask)
+
+    return types.void(pointer, types.intp, vector, types.intp), emit
+
+
+@intrinsic
+def fma(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a · b + c."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, f"llvm.fmuladd.{_suffix(a)}", args[0].type, *args)
+
+    return a(a, a, a), emit
+
+
+@intrinsic
+def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Lane by lane, `then if a < b else otherwise`. A NaN is never less."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", args[0], args[1]), args[2], args[3])
+
+    return a(a, a, a, a), emit
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """Lane by lane the larger, or NaN if either is."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        larger = builder.select(builder.fcmp_ordered("<", *args), args[1], args[0])
+        return builder.select(builder.fcmp_unordered("uno", args[1], args[1]), args[1], larger)
+
+    return a(a, a), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value, half = args[0], vector.lanes // 2
+        while half:
+            order = [lane ^ half for lane in range(vector.lanes)]
+            mask = ir.Constant(ir.VectorType(_I32, vector.lanes), order)
+            value, half = builder.fadd(value, builder.shuffle_vector(value, value, mask)), half // 2
+        return builder.extract_element(value, _I32(0))
+
+    return vector.dtype(vector), emit
+
+
+def _define(symbol: Callable[..., Any], instruction: str) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, signature, args: getattr(builder, instruction)(
+            *args
+        )
+
+    @overload(symbol)
+    def implement(a, b):  # type: ignore[no-untyped-def]  # Numba compares both signatures
+        return (lambda a, b: apply(a, b)) if isinstance(a, Vector) and a == b else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")

@@ -1,0 +1,88 @@
+"""Dense routines on tiles that fit the cache, shared by the convolution and the matrix product."""
+
+from collections.abc import Callable
+
+from .compiling import Pointer, routine
+from .simd import LANES, at, fma, if_less, load, load_some, splat, store, store_some
+
+ROWS = 6  # Six rows of two vectors, and their operands, fill AVX2's sixteen registers.
+PANEL = 2 * LANES
+
+
+def _panel_product(lanes: int) -> Callable[..., None]:
+    @routine
+    def panel(
+        a: Pointer, a_row: int, a_step: int, b: Pointer, b_row: int,
+        c: Pointer, c_row: int, rows: int, depth: int, accumulate: bool,
+    ) -> None:  # fmt: skip
+        last = (rows - 1) * a_row  # Spare rows repeat the last one, into the padding of c.
+        for row in range(0, rows, ROWS):
+            r0 = row * a_row
+            r1, r2 = min(r0 + a_row, last), min(r0 + 2 * a_row, last)
+            r3, r4 = min(r0 + 3 * a_row, last), min(r0 + 4 * a_row, last)
+            r5 = min(r0 + 5 * a_row, last)
+            s0 = s1 = s2 = s3 = s4 = s5 = splat(c, 0, lanes)
+            for step in range(depth):
+                left, right = at(a, step * a_step), load(b, step * b_row, lanes)
+                s0 = fma(splat(c, left[r0], lanes), right, s0)
+                s1 = fma(splat(c, left[r1], lanes), right, s1)
+                s2 = fma(splat(c, left[r2], lanes), right, s2)
+                s3 = fma(splat(c, left[r3], lanes), right, s3)
+                s4 = fma(splat(c, left[r4], lanes), right, s4)
+                s5 = fma(splat(c, left[r5], lanes), right, s5)
+            out = at(c, row * c_row)
+            if accumulate:
+                s0, s1 = s0 + load(out, 0, lanes), s1 + load(out, c_row, lanes)
+                s2, s3 = s2 + load(out, 2 * c_row, lanes), s3 + load(out, 3 * c_row, lanes)
+                s4, s5 = s4 + load(out, 4 * c_row, lanes), s5 + load(out, 5 * c_row, lanes)
+            store(out, 0, s0)
+            store(out, c_row, s1)
+            store(out, 2 * c_row, s2)
+            store(out, 3 * c_row, s3)
+            store(out, 4 * c_row, s4)
+            store(out, 5 * c_row, s5)
+
+    return panel
+
+
+_wide_panel, _narrow_panel = _panel_product(PANEL), _panel_product(LANES)
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+@routine
+def multiply(
+    a: Pointer, a_row: int, a_step: int, b: Pointer, b_row: int, c: Pointer, c_row: int,
+    rows: int, columns: int, depth: int, accumulate: bool,
+) -> None:  # fmt: skip
+    """c = a b, or c += a b, where a[i, k] is `a[i * a_row + k * a_step]`.
+
+    The rows of b and c are padded to whole vectors, and c to a multiple of `ROWS` rows.
+    """
+    for column in range(0, columns, PANEL):
+        right, out = at(b, column), at(c, column)
+        if columns - column > LANES:
+            _wide_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+        else:
+            _narrow_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+
+
+@routine
+def finish(
+    tile: Pointer, tile_row: int, bias: Pointer, relu: bool,
+    out: Pointer, out_row: int, rows: int, columns: int,
+) -> None:  # fmt: skip
+    """out = tile + bias, or its ReLU, without the tile's padding."""
+    zero = splat(tile, 0, LANES)
+    floor = splat(tile, 0 if relu else -float("inf"), LANES)
+    # Masked stores are slow. Where rows adjoin, a whole vector may spill into the next row,
+    # because columns go from right to left and so that row's start is written afterwards.
+    spill = out_row if out_row == columns else 0
+    for column in range((columns - 1) // LANES * LANES, -1, -LANES):
+        shift = load_some(bias, column, columns - column)
+        for row in range(rows):
+            value = load(tile, row * tile_row + column, LANES) + shift
+            room = columns - column + (rows - 1 - row) * spill
+            store_some(out, row * out_row + column, if_less(value, floor, zero, value), room)
