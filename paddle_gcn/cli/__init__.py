@@ -1,0 +1,40 @@
+"""The `paddle-gcn` command. A subcommand imports Paddle only once it runs."""
+
+import argparse
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from . import train
+
+__all__ = ["main"]
+
+_COMMANDS = {"train": train}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    parser = _Parser(prog="paddle-gcn", description="Graph convolution for PaddlePaddle.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, module in _COMMANDS.items():
+        summary = module.__doc__
+        # An abbreviated flag would stop working once a later release added a similar one.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
+    args = parser.parse_args(argv)
+    try:
+        return int(_COMMANDS[args.command].run(args))
+    except (ValueError, OSError, FloatingPointError, MemoryError) as error:
+        print("paddle-gcn: error:", *(str(error) or repr(error)).splitlines(), file=sys.stderr)
+        return 2
+    except KeyboardInterrupt as stop:
+        print(f"paddle-gcn: stopped; {getattr(args, 'way_on', 'run it again')}", file=sys.stderr)
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)

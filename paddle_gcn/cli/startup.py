@@ -1,0 +1,36 @@
+"""Process-wide settings, which the command line may change and the library may not."""
+
+import argparse
+import logging
+import signal
+import sys
+import warnings
+from typing import Any, NoReturn
+
+
+def start_paddle(args: argparse.Namespace) -> None:
+    """Import Paddle quietly, and apply `--threads` and `--device`."""
+    signal.signal(signal.SIGTERM, _stop)
+    warnings.filterwarnings("ignore", message="No ccache found")
+    logger = logging.getLogger("paddle_gcn")
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+
+    import paddle
+    import threadpoolctl
+
+    from ..ops.kernels.threads import get_num_threads, set_num_threads
+    from ..training.ranks import world_size
+
+    signal.signal(signal.SIGTERM, _stop)  # Paddle has just put its crash reporter here.
+    threadpoolctl.threadpool_limits(1, "blas")  # Idle BLAS threads would spin against ours.
+    set_num_threads(getattr(args, "threads", None) or max(1, get_num_threads() // world_size()))
+    device = getattr(args, "device", "cpu")
+    if device == "gpu" and not (
+        paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count()
+    ):
+        raise ValueError("--device gpu needs a GPU and paddlepaddle-gpu; use --device cpu")
+    paddle.set_device(device)
+
+
+def _stop(number: int, frame: Any) -> NoReturn:
+    raise KeyboardInterrupt(number)

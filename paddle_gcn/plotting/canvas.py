@@ -1,0 +1,114 @@
+"""What all figures share: default axes, colours, users' text and rows of small images."""
+
+import functools
+import io
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, FigureBase
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+SIGNED, UNSIGNED, INK = "RdBu_r", "viridis", "gray_r"
+
+_CHINESE_FONTS = (
+    "Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB",
+    "Microsoft YaHei", "SimHei", "WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Arial Unicode MS",
+)  # fmt: skip
+_LONGEST_LABEL = 28
+
+
+def figure_or_new(fig: FigureBase | None, width: float, height: float) -> FigureBase:
+    if fig is not None:
+        return fig
+    from matplotlib import pyplot  # Only here, because importing it chooses a backend.
+
+    return pyplot.figure(figsize=(width, height), layout="constrained")
+
+
+def axes_or_new(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
+    return figure_or_new(None, width, height).subplots() if ax is None else ax
+
+
+def render_png(draw: Callable[[Figure], Any], width: float, height: float) -> bytes:
+    figure, content = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
+    draw(figure)
+    figure.savefig(content, format="png", dpi=130)
+    return content.getvalue()
+
+
+def style(index: int) -> dict[str, Any]:
+    """A colour, with a new dash pattern each time that the palette runs out."""
+    turn, colour = divmod(index, len(COLOURS))
+    return {"color": COLOURS[colour], "linestyle": ("-", "--", ":", "-.")[turn % 4]}
+
+
+@functools.cache
+def _fonts() -> tuple[list[str], frozenset[int]]:
+    installed = set(font_manager.get_font_names())
+    names = ["DejaVu Sans", *[name for name in _CHINESE_FONTS if name in installed][:1]]
+    charmaps = (font_manager.get_font(font_manager.findfont(name)).get_charmap() for name in names)
+    return names, frozenset().union(*charmaps)
+
+
+def plain() -> dict[str, Any]:
+    """Text properties for users' words: `$` is no maths, and Chinese gets a font if any has it."""
+    return {"parse_math": False, "usetex": False, "fontfamily": _fonts()[0]}
+
+
+def legible(name: object) -> str:
+    """A short form of a user's word. A character that no font has shows as its escape."""
+    text = str(name)
+    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return "".join(c if ord(c) in _fonts()[1] else ascii(c)[1:-1] for c in text)
+
+
+def add_legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
+    legend = ax.legend(handles, ["name"] * len(names), frameon=False, **options)
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=legible(name), **plain())
+
+
+def signed_scale(values: np.ndarray) -> dict[str, Any]:
+    """Colours centred at zero."""
+    limit = float(np.abs(values).max()) or 1.0
+    return {"cmap": SIGNED, "vmin": -limit, "vmax": limit}
+
+
+def natural_scale(values: np.ndarray) -> dict[str, Any]:
+    if values.min() < 0:
+        return signed_scale(values)
+    return {"cmap": UNSIGNED, "vmin": 0, "vmax": float(values.max()) or 1.0}
+
+
+def panels(fig: FigureBase, count: int, columns: int) -> list[Axes]:
+    """`count` axes without ticks, in rows of at most `columns`."""
+    grid = fig.add_gridspec(-(-count // columns), min(count, columns))
+    return [fig.add_subplot(grid[index], xticks=[], yticks=[]) for index in range(count)]
+
+
+def image_panels(
+    fig: FigureBase,
+    images: np.ndarray,
+    titles: Sequence[str],
+    label: str,
+    scale: dict[str, Any],
+    columns: int = 8,
+) -> list[Axes]:
+    """Small images on one colour scale, with its bar."""
+    axes = panels(fig, len(images), columns)
+    for ax, image, title in zip(axes, images, titles, strict=True):
+        shown = ax.imshow(image, interpolation="nearest", **scale)
+        ax.set_title(title, fontsize=8, **plain())
+    fig.colorbar(shown, ax=axes, label=label, shrink=0.8, aspect=12, pad=0.02)
+    return axes
+
+
+def show_picture(ax: Axes, image: np.ndarray) -> None:
+    """A grey or colour `[H, W, C]` picture, of uint8 or of floats in 0..1."""
+    image = image / 255 if image.dtype == np.uint8 else image
+    ax.imshow(image if image.shape[-1] == 3 else image[..., 0], cmap="gray", vmin=0, vmax=1)
+    ax.set(xticks=[], yticks=[])

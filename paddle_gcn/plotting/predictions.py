@@ -1,0 +1,75 @@
+"""Where a classifier is right and where it is wrong."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import FigureBase
+
+from ..graph.matrices import as_array
+from .canvas import axes_or_new, figure_or_new, legible, panels, plain, show_picture
+
+_MOST_NAMED_CLASSES = 30
+
+
+def confusion(
+    matrix: Any, class_names: Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """A `[K, K]` table of counts, with true classes as rows.
+
+    >>> confusion([[5, 1], [0, 6]], ["cat", "dog"]).get_ylabel()
+    'true class'
+    """
+    matrix, ax = as_array(matrix), axes_or_new(ax, 6, 5)
+    scale = PowerNorm(0.5, vmin=0, vmax=max(matrix.max(), 1))  # Or the diagonal hides the rest.
+    shown = ax.imshow(matrix, cmap="Blues", norm=scale)
+    ax.figure.colorbar(shown, ax=ax, label="examples (square-root scale)", shrink=0.8)
+    ax.set(xlabel="predicted class", ylabel="true class")
+    if len(matrix) <= _MOST_NAMED_CLASSES:
+        names = [legible(name) for name in _names(class_names, len(matrix))]
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        slant = slant if max(map(len, names)) > 2 else {}
+        ax.set_xticks(range(len(names)), names, **plain(), **slant)
+        ax.set_yticks(range(len(names)), names, **plain())
+    if len(matrix) <= _MOST_NAMED_CLASSES // 2:
+        for row, column in np.argwhere(matrix):
+            count = matrix[row, column]
+            colour = "w" if scale(count) > 0.6 else "k"
+            ax.text(column, row, str(count), ha="center", va="center", color=colour, fontsize=7)
+    return ax
+
+
+def mistakes(
+    images: Any,
+    labels: Any,
+    logits: Any,
+    class_names: Sequence[str] | None = None,
+    *,
+    count: int = 16,
+    fig: FigureBase | None = None,
+) -> FigureBase:
+    """Of `[n, H, W, C]` images, the wrongly classified with the least belief in the true class.
+
+    >>> mistakes(np.zeros((2, 4, 4, 1)), [0, 1], [[2.0, 0.0], [2.0, 0.0]]).axes[0].get_title()
+    'true: 1\\nsaid: 0 (88%)'
+    """
+    images, labels, logits = as_array(images), as_array(labels), as_array(logits).astype(float)
+    beliefs = np.exp(logits - logits.max(axis=1, keepdims=True))
+    beliefs /= beliefs.sum(axis=1, keepdims=True)
+    names, predicted = _names(class_names, logits.shape[1]), logits.argmax(axis=1)
+    order = np.argsort(beliefs[np.arange(len(labels)), labels], kind="stable")
+    worst = order[predicted[order] != labels[order]][:count]
+    fig = figure_or_new(fig, 11, 0.4 + 1.7 * max(1, -(-len(worst) // 8)))
+    fig.suptitle("The worst mistakes" if len(worst) else "No mistakes", fontsize=11)
+    for ax, index in zip(panels(fig, len(worst), 8) if len(worst) else [], worst, strict=True):
+        show_picture(ax, images[index])
+        true, said = legible(names[labels[index]]), legible(names[predicted[index]])
+        title = f"true: {true}\nsaid: {said} ({beliefs[index].max():.0%})"
+        ax.set_title(title, fontsize=min(8, 190 / (len(max(true, said, key=len)) + 13)), **plain())
+    return fig
+
+
+def _names(class_names: Sequence[str] | None, count: int) -> Sequence[object]:
+    return range(count) if class_names is None else class_names

@@ -1,0 +1,64 @@
+"""The named models and how each is trained. Plain data, so that `--help` can read it.
+
+A run stores its whole architecture and recipe, so changing a preset breaks no stored run.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+POOL = "pool"
+GRAPHS = ("grid4", "grid8", "none", "random")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    epochs: int
+    learning_rate: float
+    batch_size: int = 128
+    one_cycle: bool = False  # Otherwise the rate is constant.
+    l2: float = 0.0  # Added to the gradient.
+    weight_decay: float = 0.0  # Decoupled, as in AdamW.
+    label_smoothing: float = 0.0
+    patience: int | None = None  # Epochs without a better validation score; None keeps the last.
+    warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate"):
+            if not 0 < getattr(self, name) < float("inf"):
+                raise ValueError(f"{name} must be above 0, got {getattr(self, name)!r}")
+
+    def overridden(self, **given: Any) -> "Recipe":
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
+
+
+class Preset(NamedTuple):
+    architecture: dict[str, Any]
+    recipe: Recipe
+
+
+def choose(presets: dict[str, Preset], model: str) -> Preset:
+    if model not in presets:
+        raise ValueError(f"model must be one of {', '.join(presets)}; got {model!r}")
+    return presets[model]
+
+
+def _image(layer: str, stages: list[int | str], hidden: int, epochs: int, **options: Any) -> Preset:
+    return Preset(
+        {"layer": layer, "options": options, "stages": stages, "hidden": hidden, "dropout": 0.2},
+        Recipe(epochs, 0.005, one_cycle=True, weight_decay=0.02, label_smoothing=0.05, warp=1.0),
+    )
+
+
+IMAGE_PRESETS = {
+    "gcn": _image("gcn", [8, 8, POOL], hidden=512, epochs=15),
+    "classic": Preset(
+        {
+            "layer": "gcn",
+            "options": {"activation": "softplus", "bias_attr": False},
+            "stages": [16, 8, 4, 2, 1],
+            "hidden": 0,
+            "dropout": 0.0,
+        },
+        Recipe(3, 0.02, batch_size=64, one_cycle=True),
+    ),
+}

@@ -1,0 +1,1 @@
+"""Training through `paddle.Model`, and the run folder that it leaves."""

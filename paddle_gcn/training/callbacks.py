@@ -1,0 +1,73 @@
+"""The progress bar, and a safe moment for Ctrl-C."""
+
+import signal
+import sys
+import threading
+from typing import Any
+
+from paddle.callbacks import Callback
+from tqdm import tqdm
+
+History = list[dict[str, float]]
+
+
+class ProgressBar(Callback):
+    """One bar over all steps, with the time left, and optionally a line for each epoch."""
+
+    def __init__(self, history: History, epochs: int, steps: int, label: str | None) -> None:
+        super().__init__()
+        self._history, self._epochs, self._label = history, epochs, label
+        self.bar = tqdm(
+            desc=label or "training",
+            total=epochs * steps,
+            initial=len(history) * steps,
+            unit="step",
+            leave=False,
+            dynamic_ncols=True,
+            mininterval=0.2 if sys.stderr.isatty() else 10,
+        )
+
+    def on_train_batch_end(self, step: int, logs: Any = None) -> None:
+        self.bar.set_postfix_str(f"loss {logs['mean_loss']:.3f}", refresh=False)
+        self.bar.update()
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        if self._label is None:
+            line = (
+                "epoch {epoch}/{0}: loss {train_loss:.4f}, accuracy {train_accuracy:.2%}; "
+                "validation loss {validation_loss:.4f}, accuracy {validation_accuracy:.2%}"
+            )
+            self.bar.write(line.format(self._epochs, **self._history[-1]), file=sys.stderr)
+
+
+class DeferredSignals(Callback):
+    """While entered, holds SIGINT and SIGTERM until the step ends.
+
+    Raised inside a backward pass, a KeyboardInterrupt would come out as a C++ error.
+    """
+
+    def __enter__(self) -> "DeferredSignals":
+        self._pending: list[int] = []
+        self._handlers: dict[int, Any] = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if callable(signal.getsignal(number)):
+                    self._handlers[number] = signal.signal(number, self._hold)
+        return self
+
+    def _hold(self, number: int, frame: Any) -> None:
+        self._pending.append(number)
+
+    def _release(self) -> None:
+        while self._pending:
+            number = self._pending.pop()
+            self._handlers[number](number, None)
+
+    def on_train_batch_end(self, step: int, logs: Any = None) -> None:
+        self._release()
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        if error is None:
+            self._release()

@@ -1,0 +1,11 @@
+"""Optional dependencies."""
+
+import importlib.util
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise ValueError(
+                f'{module} is not installed; in the paddle_gcn checkout run pip install ".[{extra}]"'
+            )
