@@ -9,13 +9,25 @@ if TYPE_CHECKING:
     from .data.image_data import ImageData as ImageData
     from .data.image_data import as_signal as as_signal
     from .data.images import load_images as load_images
+    from .graph.coarsening import coarsen as coarsen
     from .graph.graph import Graph as Graph
     from .graph.graph import renormalize as renormalize
     from .graph.grid import grid_adjacency as grid_adjacency
     from .graph.grid import grid_graph as grid_graph
+    from .layers.cheb import ChebLayer as ChebLayer
     from .layers.dense import DenseLayer as DenseLayer
+    from .layers.gat import GATLayer as GATLayer
     from .layers.gcn import GCNLayer as GCNLayer
+    from .layers.gin import GINLayer as GINLayer
+    from .layers.monet import MoNetLayer as MoNetLayer
+    from .layers.polynomial import PolynomialLayer as PolynomialLayer
+    from .layers.pooling import ClusterPool as ClusterPool
     from .layers.pooling import GridPool as GridPool
+    from .layers.pooling import readout as readout
+    from .layers.sage import SAGELayer as SAGELayer
+    from .layers.smoothness import laplacian_regularizer as laplacian_regularizer
+    from .layers.spectral import SpectralLayer as SpectralLayer
+    from .layers.topk import TopKPool as TopKPool
     from .models.image import GCN as GCN
     from .models.image import ImageClassifier as ImageClassifier
     from .ops.dispatch import portable as portable
@@ -28,13 +40,25 @@ _MODULES = {
     "ImageData": "data.image_data",
     "as_signal": "data.image_data",
     "load_images": "data.images",
+    "coarsen": "graph.coarsening",
     "Graph": "graph.graph",
     "renormalize": "graph.graph",
     "grid_adjacency": "graph.grid",
     "grid_graph": "graph.grid",
+    "ChebLayer": "layers.cheb",
     "DenseLayer": "layers.dense",
+    "GATLayer": "layers.gat",
     "GCNLayer": "layers.gcn",
+    "GINLayer": "layers.gin",
+    "MoNetLayer": "layers.monet",
+    "PolynomialLayer": "layers.polynomial",
+    "ClusterPool": "layers.pooling",
     "GridPool": "layers.pooling",
+    "readout": "layers.pooling",
+    "SAGELayer": "layers.sage",
+    "laplacian_regularizer": "layers.smoothness",
+    "SpectralLayer": "layers.spectral",
+    "TopKPool": "layers.topk",
     "GCN": "models.image",
     "ImageClassifier": "models.image",
     "portable": "ops.dispatch",

@@ -44,7 +44,7 @@ def choose(presets: dict[str, Preset], model: str) -> Preset:
 
 def _image(layer: str, stages: list[int | str], hidden: int, epochs: int, **options: Any) -> Preset:
     return Preset(
-        {"layer": layer, "options": options, "stages": stages, "hidden": hidden, "dropout": 0.2},
+        {"layer": layer, "options": options, "stages": stages, "hidden": hidden, "dropout": 0.1},
         Recipe(epochs, 0.005, one_cycle=True, weight_decay=0.02, label_smoothing=0.05, warp=1.0),
     )
 
@@ -61,4 +61,11 @@ IMAGE_PRESETS = {
         },
         Recipe(3, 0.02, batch_size=64, one_cycle=True),
     ),
+    "spectral": _image("spectral", [8, POOL], hidden=256, epochs=6, num_eigenvectors=200),
+    "polynomial": _image("polynomial", [8, POOL, 16], hidden=256, epochs=6, order=2),
+    "cheb": _image("cheb", [16, POOL, 32, POOL], hidden=512, epochs=12, order=5),
+    "sage": _image("sage", [16, POOL, 16], hidden=256, epochs=6),
+    "gat": _image("gat", [8, POOL, 16], hidden=256, epochs=6, heads=2),
+    "monet": _image("monet", [16, 16, POOL, 32, 32, POOL, 64], hidden=128, epochs=12, kernels=5),
+    "gin": _image("gin", [8, POOL], hidden=256, epochs=6, learn_epsilon=True),
 }

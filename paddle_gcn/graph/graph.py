@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from . import normalize
+from . import normalize, spectrum
 from .matrices import as_array, as_matrix, as_nodes, require_count
 
 T = TypeVar("T")
@@ -29,6 +29,7 @@ class Graph:
     def __init__(self, adjacency: Any, *, positions: Any = None) -> None:
         self._adjacency = as_matrix(adjacency)
         self._positions = None if positions is None else self._checked_positions(positions)
+        self._sizes = np.array([self.num_nodes])
         self._cache: dict[Hashable, Any] = {}
 
     @classmethod
@@ -52,6 +53,52 @@ class Graph:
             raise ValueError(f"weights must be [{len(sources)}], got {list(weights.shape)}")
         entries = sparse.coo_array((weights, (targets, sources)), shape=(num_nodes, num_nodes))
         return cls(entries, positions=positions)
+
+    @classmethod
+    def from_networkx(cls, graph: Any, *, weight: str | None = "weight") -> Graph:
+        """Node i is the i-th of `graph.nodes`. An edge u → v lets v gather from u.
+
+        >>> import networkx
+        >>> Graph.from_networkx(networkx.karate_club_graph(), weight=None)
+        Graph(num_nodes=34, num_edges=156)
+        """
+        import networkx
+
+        require_count("the number of nodes", len(graph))
+        return cls(networkx.to_scipy_sparse_array(graph, weight=weight, dtype=float).T)
+
+    @classmethod
+    def batch(cls, graphs: Iterable[Graph]) -> Graph:
+        """Several graphs side by side as one. Concatenate their signals in the same order.
+
+        >>> Graph.batch([pg.grid_graph(1, 2), pg.grid_graph(1, 3)]).graph_ids.tolist()
+        [0, 0, 1, 1, 1]
+        """
+        graphs = list(graphs)
+        if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
+            raise ValueError("Graph.batch needs one or more Graph objects")
+        blocks = [graph._adjacency for graph in graphs]
+        offsets = np.cumsum([0, *(graph.num_nodes for graph in graphs)])
+        weights = np.concatenate([block.data for block in blocks])
+        sources = np.concatenate([b.indices + o for b, o in zip(blocks, offsets, strict=False)])
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)]))
+        positions = [graph._positions for graph in graphs if graph._positions is not None]
+        joined = cls(
+            sparse.csr_array((weights, sources, starts), shape=(offsets[-1],) * 2),
+            positions=np.concatenate(positions) if len(positions) == len(graphs) else None,
+        )
+        joined._sizes = np.concatenate([graph._sizes for graph in graphs])
+        return joined
+
+    @property
+    def num_graphs(self) -> int:
+        """How many graphs this one is a batch of."""
+        return len(self._sizes)
+
+    @property
+    def graph_ids(self) -> np.ndarray:
+        """For each node, the graph of the batch that it belongs to."""
+        return np.repeat(np.arange(self.num_graphs), self._sizes)
 
     @property
     def num_nodes(self) -> int:
@@ -85,7 +132,8 @@ class Graph:
 
     def symmetrized(self) -> Graph:
         """The undirected graph with the weights `max(A, Aᵀ)`."""
-        return Graph(self._adjacency.maximum(self._adjacency.T), positions=self._positions)
+        graph = Graph(self._adjacency.maximum(self._adjacency.T), positions=self._positions)
+        return graph._batched_as(self.graph_ids)
 
     def subgraph(self, nodes: Any) -> Graph:
         """The graph among the given nodes, which are renumbered in the order given."""
@@ -93,11 +141,79 @@ class Graph:
         if nodes.ndim != 1 or len(np.unique(nodes)) != len(nodes):
             raise ValueError("nodes must be a flat list without repeats")
         positions = None if self._positions is None else self._positions[nodes]
-        return Graph(self._adjacency[nodes][:, nodes], positions=positions)
+        graph = Graph(self._adjacency[nodes][:, nodes], positions=positions)
+        return graph._batched_as(self.graph_ids[nodes])
 
     def renormalized(self) -> sparse.csr_array:
         """Â = D̃^-1/2 (A + I) D̃^-1/2."""
         return normalize.symmetric(normalize.with_self_loops(self._adjacency))
+
+    def first_order(self) -> sparse.csr_array:
+        """I + D^-1/2 A D^-1/2, the operator that Â renormalizes."""
+        return normalize.with_self_loops(normalize.symmetric(self._adjacency))
+
+    def laplacian(self, *, normalized: bool = True) -> sparse.csr_array:
+        """I − D^-1/2 A D^-1/2, or D − A if not `normalized`.
+
+        >>> pg.grid_graph(1, 2).laplacian().toarray().tolist()
+        [[1.0, -1.0], [-1.0, 1.0]]
+        """
+        if normalized:
+            return normalize.identity(self.num_nodes) - normalize.symmetric(self._adjacency)
+        return sparse.diags_array(self.degrees, format="csr") - self._adjacency
+
+    def lambda_max(self) -> float:
+        """The largest eigenvalue of the normalised Laplacian."""
+        self._require_undirected("lambda_max")
+        return self._cached("lambda_max", lambda: spectrum.largest_eigenvalue(self.laplacian()))
+
+    def fourier_basis(self, num_eigenvectors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """The K lowest eigenvalues of the normalised Laplacian, by default all, and `[N, K]` U.
+
+        >>> pg.grid_graph(1, 3).fourier_basis()[0].round(6).tolist()
+        [0.0, 1.0, 2.0]
+        """
+        self._require_undirected("the Fourier basis")
+        count = self.num_nodes if num_eigenvectors is None else num_eigenvectors
+        if require_count("num_eigenvectors", count) > self.num_nodes:
+            raise ValueError(f"num_eigenvectors is {count}, but there are {self.num_nodes} nodes")
+        values, vectors = self._cached(
+            ("fourier", count), lambda: spectrum.lowest_eigenpairs(self.laplacian(), count)
+        )
+        values.flags.writeable = vectors.flags.writeable = False
+        return values, vectors
+
+    def fourier_transform(self, x: Any, num_eigenvectors: int | None = None) -> np.ndarray:
+        """x̂ = Uᵀx, for x of `[N]`, `[N, C]` or `[B, N, C]`."""
+        x = as_array(x)
+        if x.ndim == 0 or x.shape[-min(x.ndim, 2)] != self.num_nodes:
+            raise ValueError(f"expected a signal on {self.num_nodes} nodes, got {list(x.shape)}")
+        return self.fourier_basis(num_eigenvectors)[1].T @ x
+
+    def inverse_fourier_transform(self, spectrum: Any) -> np.ndarray:
+        """x = U x̂, for the K lowest coefficients as `[K]`, `[K, C]` or `[B, K, C]`."""
+        spectrum = np.atleast_1d(as_array(spectrum))
+        return self.fourier_basis(spectrum.shape[-min(spectrum.ndim, 2)])[1] @ spectrum
+
+    def _require_undirected(self, user: str) -> None:
+        if self.is_directed:
+            raise ValueError(
+                f"{user} needs an undirected graph (a symmetric A); "
+                "symmetrise it with graph.symmetrized()"
+            )
+
+    def _batched_as(self, graph_ids: np.ndarray) -> Graph:
+        """Finish a new graph by saying which graph of a batch each node is in."""
+        if (np.diff(graph_ids) < 0).any():
+            raise ValueError("the nodes of a batch must stay in the order of their graphs")
+        self._sizes = np.unique(graph_ids, return_counts=True)[1]
+        return self
+
+    def _members(self) -> list[Graph]:
+        if self.num_graphs == 1:
+            return [self]
+        groups = np.split(np.arange(self.num_nodes), np.cumsum(self._sizes)[:-1])
+        return [self.subgraph(nodes) for nodes in groups]
 
     def _cached(self, key: Hashable, build: Callable[[], T]) -> T:
         """Keep what layers derive from this graph for as long as the graph lives."""

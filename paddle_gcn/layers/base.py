@@ -1,8 +1,9 @@
 """What every graph layer shares: its graph, its bias, its activation and its input checks."""
 
+import copy
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import paddle
 import paddle.nn.functional as F
@@ -12,15 +13,22 @@ from ..graph.graph import Graph
 from ..graph.matrices import require_choice, require_count
 
 Activation = str | Callable[[Tensor], Tensor] | None
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh")
 
-# jit.save rewrites the Python of whatever it reaches, SciPy included, unless told to trace it.
-traced: Callable[[Any], Any] = paddle.jit.not_to_static
+
+def traced(function: Function) -> Function:
+    """Keep `jit.save` and `to_static` from rewriting this Python, and the SciPy that it calls."""
+    if hasattr(paddle.jit, "marker") and hasattr(paddle.jit.marker, "force_dynamic"):
+        function = paddle.jit.marker.force_dynamic(function)
+    return paddle.jit.not_to_static(function)
 
 
 class GraphLayer(paddle.nn.Layer):
     """A map from `[N, C]` or `[B, N, C]` to F channels. Subclasses define `_convolve`."""
+
+    _needs_undirected = False
 
     def __init__(
         self, graph: Any, num_signals: int, num_filters: int, activation: Activation
@@ -42,11 +50,16 @@ class GraphLayer(paddle.nn.Layer):
         raise NotImplementedError
 
     def _accept(self, graph: Any) -> Any:
-        return require_graph(self, graph)
+        require_graph(self, graph)
+        if self._needs_undirected:
+            graph._require_undirected(type(self).__name__)
+        return graph
 
-    def _create_weight(self, shape: list[int], attr: Any) -> Tensor:
-        """Glorot initialisation of `[..., C, F]`, with all leading axes counted as inputs."""
-        glorot = paddle.nn.initializer.XavierUniform(math.prod(shape[:-1]), shape[-1])
+    def _create_weight(self, shape: list[int], attr: Any, fan_in: int = 0) -> Tensor:
+        """Glorot initialisation of `[..., C, F]`. By default all leading axes count as inputs."""
+        if attr is False:
+            raise ValueError("weight_attr cannot be False: only the bias is optional")
+        glorot = paddle.nn.initializer.XavierUniform(fan_in or math.prod(shape[:-1]), shape[-1])
         return self.create_parameter(shape, attr=attr, default_initializer=glorot)
 
     def _create_bias(self, attr: Any) -> Tensor | None:
@@ -54,9 +67,7 @@ class GraphLayer(paddle.nn.Layer):
 
     def _checked(self, x: Tensor, graph: Any) -> tuple[Tensor, Any]:
         """The signal as `[B, N, C]`, and the graph of this call."""
-        graph = self.graph if graph is None else self._accept(graph)
-        if graph is None:
-            raise ValueError(f"{type(self).__name__} has no graph: call it as layer(x, graph=...)")
+        graph = self._accept(choose_graph(self, graph))
         return as_batch(self, x, graph.num_nodes, self.num_signals, self.weight.dtype), graph
 
     def extra_repr(self) -> str:
@@ -76,10 +87,28 @@ def activate_unfused(y: Tensor, activation: Activation) -> Tensor:
     return activation(y) if callable(activation) else getattr(F, activation)(y)
 
 
+def second_attr(attr: Any) -> Any:
+    """The same settings for another parameter, which must not repeat the name."""
+    if isinstance(attr, paddle.ParamAttr):
+        attr = copy.copy(attr)
+        attr.name = None
+    return None if isinstance(attr, str) else attr
+
+
+def choose_graph(layer: paddle.nn.Layer, graph: Any) -> Any:
+    if graph is None and layer.graph is None:
+        raise ValueError(f"{type(layer).__name__} has no graph: call it as layer(x, graph=...)")
+    return layer.graph if graph is None else graph
+
+
+def _name(owner: object) -> str:
+    return getattr(owner, "__name__", None) or type(owner).__name__
+
+
 def require_graph(owner: object, graph: Any) -> Graph:
     if not isinstance(graph, Graph):
         raise TypeError(
-            f"{type(owner).__name__} needs a Graph, got {type(graph).__name__}: "
+            f"{_name(owner)} needs a Graph, got {type(graph).__name__}: "
             "wrap an adjacency matrix as paddle_gcn.Graph(A)"
         )
     return graph
@@ -89,15 +118,16 @@ def as_batch(
     owner: object, x: Tensor, num_nodes: int, channels: int | None = None, dtype: Any = None
 ) -> Tensor:
     """Check a signal's shape and dtype, and give it a batch axis if it has none."""
-    name = getattr(owner, "__name__", type(owner).__name__)
     if not isinstance(x, Tensor | paddle.pir.Value):
-        raise TypeError(f"{name} expects a paddle.Tensor, got {type(x).__name__}")
+        raise TypeError(f"{_name(owner)} expects a paddle.Tensor, got {type(x).__name__}")
     shape = x.shape
     if len(shape) not in (2, 3) or shape[-2] != num_nodes or channels not in (None, shape[-1]):
         expected = f"{num_nodes}, {channels or 'C'}"
-        raise ValueError(f"{name} expects [{expected}] or [B, {expected}], got {list(shape)}")
+        raise ValueError(
+            f"{_name(owner)} expects [{expected}] or [B, {expected}], got {list(shape)}"
+        )
     if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
         raise TypeError(
-            f"{name} expects x of {dtype or 'a float type'}, got {x.dtype}: convert with x.astype"
+            f"{_name(owner)} expects x of {dtype or 'a float type'}, got {x.dtype}: convert with x.astype"
         )
     return x if len(shape) == 3 else x.unsqueeze(0)

@@ -2,8 +2,22 @@
 
 from typing import Any
 
+from ..layers.cheb import ChebLayer
+from ..layers.gat import GATLayer
 from ..layers.gcn import GCNLayer
+from ..layers.gin import GINLayer
+from ..layers.monet import MoNetLayer
+from ..layers.polynomial import PolynomialLayer
+from ..layers.sage import SAGELayer
+from ..layers.spectral import SpectralLayer
 
 LAYERS: dict[str, Any] = {
     "gcn": GCNLayer,
+    "spectral": SpectralLayer,
+    "polynomial": PolynomialLayer,
+    "cheb": ChebLayer,
+    "sage": SAGELayer,
+    "gat": GATLayer,
+    "monet": MoNetLayer,
+    "gin": GINLayer,
 }

@@ -38,9 +38,7 @@ def _tuned(
     out, _ = convolution.convolve(operator, x, weight.reshape(-1, filters), bias, relu)
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        grad_bias = None
-        if relu or wanted[2]:
-            grad, grad_bias = activation_gradients(grad, out, relu)
+        grad, grad_bias = activation_gradients(grad, out, relu, wanted[2])
         if not wanted[0]:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
             _, product = convolution.convolve(operator, x, partner=grad)
             return None, product.T.reshape(weight.shape), grad_bias

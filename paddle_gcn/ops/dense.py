@@ -27,9 +27,7 @@ def _tuned(
     out = matmul(flat, weight, bias, relu)
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        grad, grad_bias = grad.reshape(out.shape), None
-        if relu or wanted[2]:
-            grad, grad_bias = activation_gradients(grad, out, relu)
+        grad, grad_bias = activation_gradients(grad.reshape(out.shape), out, relu, wanted[2])
         grad_weight = matmul(flat.T, grad) if wanted[1] else None
         grad_x = matmul(grad, weight.T).reshape(x.shape) if wanted[0] else None
         return grad_x, grad_weight, grad_bias

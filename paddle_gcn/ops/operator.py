@@ -37,6 +37,15 @@ class Operator:
             self._values[dtype] = self.matrix.data.astype(dtype, copy=False)
         return self._values[dtype]
 
+    def split(self, kinds: np.ndarray) -> Operator:
+        """One term for each kind of edge, from a single matrix and the kind of each entry."""
+        parts = []
+        for kind in range(kinds.max() + 1):
+            parts.append(part := self.matrix.copy())
+            part.data[kinds != kind] = 0
+            part.eliminate_zeros()
+        return Operator(*parts)
+
     @cached_property
     def transposed(self) -> Operator:
         """S₁ᵀ … Sₖᵀ."""

@@ -9,9 +9,11 @@ from .threads import launch, parts_for, share
 
 
 def activation_gradients(
-    grad: np.ndarray, out: np.ndarray, relu: bool
-) -> tuple[np.ndarray, np.ndarray]:
+    grad: np.ndarray, out: np.ndarray, relu: bool, has_bias: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
     """The gradients of the activation's `[..., F]` input and of the `[F]` bias."""
+    if not (relu or has_bias):
+        return grad, None
     filters, parts = out.shape[-1], parts_for(16 * out.size)
     gated = buffers.empty(out.shape, out.dtype) if relu else grad
     sums = buffers.per_thread(parts, LANES * filters, out.dtype)

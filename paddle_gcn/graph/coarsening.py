@@ -1,0 +1,47 @@
+"""Halve any graph by heavy-edge matching."""
+
+import numpy as np
+from scipy import sparse
+
+from . import normalize
+from .graph import Graph, as_graph
+
+
+def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
+    """Merge matched pairs of nodes (Dhillon et al. 2007). A node without a match stays single.
+
+    Edges are matched greedily, in the order of `w_ij · (1/d_i + 1/d_j)`, ties by node number.
+    Returns the coarse graph and the `[N]` cluster of each node, for `ClusterPool`. Weights
+    between clusters add, those inside one are dropped, and positions average.
+
+    >>> coarse, clusters = coarsen(pg.grid_graph(1, 3))
+    >>> coarse.num_nodes, clusters.tolist()
+    (2, [0, 0, 1])
+    """
+    graph = as_graph(graph)
+    adjacency, nodes = graph.adjacency, np.arange(graph.num_nodes)
+    undirected = adjacency + adjacency.T
+    edges, share = (
+        sparse.triu(undirected, k=1, format="coo"),
+        normalize.degree_power(undirected, -1),
+    )
+    score = edges.data * (share[edges.row] + share[edges.col])
+    order = np.lexsort((edges.col, edges.row, -score.astype(np.float32)))
+
+    leader, is_free = nodes.tolist(), [True] * graph.num_nodes
+    for low, high in zip(edges.row[order].tolist(), edges.col[order].tolist(), strict=True):
+        if is_free[low] and is_free[high]:
+            leader[high], is_free[low], is_free[high] = low, False, False
+    leaders, clusters = np.unique(leader, return_inverse=True)
+
+    members = membership(clusters)
+    merged = members @ adjacency @ members.T
+    merged = merged - sparse.diags_array(merged.diagonal())
+    positions = None if graph.positions is None else normalize.row_mean(members) @ graph.positions
+    coarse = Graph(merged, positions=positions)
+    return coarse._batched_as(graph.graph_ids[leaders]), clusters
+
+
+def membership(groups: np.ndarray) -> sparse.csr_array:
+    """The `[groups, N]` matrix with a 1 where a node is in a group."""
+    return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))

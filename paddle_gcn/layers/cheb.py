@@ -1,0 +1,59 @@
+"""The Chebyshev filter of Defferrard et al."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from paddle import Tensor
+
+from .. import ops
+from ..graph.graph import Graph
+from ..graph.matrices import require_count
+from ..graph.normalize import identity
+from .base import Activation, GraphLayer
+
+
+class ChebLayer(GraphLayer):
+    """Y = σ(Σₖ Tₖ(L̃) X Wₖ + b) for k = 0 … `order`, with L̃ = 2 L / λmax − I (Defferrard 2016).
+
+    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight` is `[order + 1, C, F]`.
+    `lambda_max` is 2, the bound for every graph, so that an output never depends on its batch;
+    pass `graph.lambda_max()` for the exact one. Other arguments are as in `GCNLayer`.
+
+    >>> layer = ChebLayer(pg.grid_graph(4, 4), 1, 8, order=3)
+    >>> tuple(layer.weight.shape), tuple(layer(paddle.rand([16, 1])).shape)
+    ((4, 1, 8), (16, 8))
+    """
+
+    _needs_undirected = True
+
+    def __init__(
+        self,
+        graph: Graph | None,
+        num_signals: int,
+        num_filters: int,
+        *,
+        order: int = 2,
+        lambda_max: float = 2.0,
+        activation: Activation = "relu",
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__(graph, num_signals, num_filters, activation)
+        if not isinstance(lambda_max, Real) or not 0 < lambda_max < np.inf:
+            raise ValueError(f"lambda_max must be a number above 0, got {lambda_max!r}")
+        self.order, self.lambda_max = require_count("order", order, minimum=0), float(lambda_max)
+        self.weight = self._create_weight([order + 1, num_signals, num_filters], weight_attr)
+        self.bias = self._create_bias(bias_attr)
+
+    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
+        def rescale() -> ops.Operator:
+            return ops.Operator(2 / self.lambda_max * graph.laplacian() - identity(graph.num_nodes))
+
+        rescaled = graph._cached(("chebyshev", self.lambda_max), rescale)
+        return ops.polynomial(rescaled, x, self.weight, self.bias, relu, chebyshev=True)
+
+    def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
+        """The `[C, F, len(eigenvalues)]` gain on an eigenvector of L."""
+        rescaled = 2 * eigenvalues / self.lambda_max - 1
+        return np.polynomial.chebyshev.chebval(rescaled, self.weight.numpy())

@@ -1,0 +1,90 @@
+"""Convolution as a product in the graph's Fourier basis."""
+
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+from scipy import sparse
+
+from .. import ops
+from ..graph.graph import Graph
+from ..graph.matrices import require_count
+from ..graph.spectrum import SAME_EIGENVALUE
+from .base import Activation, GraphLayer
+
+
+class SpectralLayer(GraphLayer):
+    """y_f = σ(Σ_c U diag(θ_cf) Uᵀ x_c + b_f), with L = U Λ Uᵀ (Bruna et al. 2014).
+
+    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight`, θ, is `[K, C, F]` for
+    the K = `num_eigenvectors` lowest eigenvalues, by default all. Equal eigenvalues share the
+    weight of the first of them, and one that K cuts through is completed. So the output does not
+    depend on the basis that the solver picks. Other arguments are as in `GCNLayer`.
+
+    >>> layer = SpectralLayer(pg.grid_graph(4, 4), 1, 8, num_eigenvectors=6)
+    >>> tuple(layer.weight.shape), tuple(layer(paddle.rand([16, 1])).shape)
+    ((6, 1, 8), (16, 8))
+    """
+
+    _needs_undirected = True
+
+    def __init__(
+        self,
+        graph: Graph | None,
+        num_signals: int,
+        num_filters: int,
+        *,
+        num_eigenvectors: int | None = None,
+        activation: Activation = "relu",
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__(graph, num_signals, num_filters, activation)
+        if num_eigenvectors is None:
+            if graph is None:
+                raise ValueError("SpectralLayer without a graph needs num_eigenvectors")
+            num_eigenvectors = graph.num_nodes
+        self.num_eigenvectors = require_count("num_eigenvectors", num_eigenvectors)
+        if graph is not None:
+            self._basis(graph)  # Refuses one that is too large, before the weights are allocated.
+        shape = [self.num_eigenvectors, num_signals, num_filters]
+        self.weight = self._create_weight(shape, weight_attr, fan_in=num_signals)
+        self.bias = self._create_bias(bias_attr)
+
+    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
+        basis, _, owners = self._basis(graph)
+        spectrum = ops.propagate(basis.transposed, x).transpose([1, 0, 2])
+        theta = paddle.index_select(self.weight, paddle.to_tensor(owners), axis=0)
+        filtered = paddle.matmul(spectrum, theta).transpose([1, 0, 2])
+        unmixed = paddle.eye(self.num_filters, dtype=x.dtype)
+        return ops.convolve(basis, filtered, unmixed, self.bias, relu)
+
+    def _basis(self, graph: Graph) -> tuple[ops.Operator, np.ndarray, np.ndarray]:
+        """U, its eigenvalues, and the index of each one's weight. Batched graphs stay apart."""
+
+        def build() -> tuple[ops.Operator, np.ndarray, np.ndarray]:
+            parts = [_whole_eigenspaces(part, self.num_eigenvectors) for part in graph._members()]
+            vectors, values, owners = zip(*parts, strict=True)
+            basis = sparse.block_diag([sparse.csr_array(block) for block in vectors], "csr")
+            return ops.Operator(basis), np.concatenate(values), np.concatenate(owners)
+
+        return graph._cached(("spectral", self.num_eigenvectors), build)
+
+    def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
+        """The `[C, F, len(eigenvalues)]` gain on the eigenvectors with these eigenvalues."""
+        _, kept, owners = self._basis(self.graph)
+        nearest = np.abs(eigenvalues[:, None] - kept).argmin(axis=1)
+        is_kept = eigenvalues <= kept.max() + SAME_EIGENVALUE
+        return self.weight.numpy()[owners[nearest]].transpose(1, 2, 0) * is_kept
+
+
+def _whole_eigenspaces(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    spare = 4
+    while True:
+        values, vectors = graph.fourier_basis(min(count + spare, graph.num_nodes))
+        is_new = np.diff(values, prepend=-1) > SAME_EIGENVALUE
+        owners = np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
+        if owners[-1] >= count or len(values) == graph.num_nodes:
+            return vectors[:, owners < count], values[owners < count], owners[owners < count]
+        spare *= 4

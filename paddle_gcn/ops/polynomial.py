@@ -1,0 +1,59 @@
+"""act(Σₖ Tₖ(S) X Wₖ + b), by a recurrence, since the matrices Tₖ(S) would fill in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from . import dispatch, rows
+from .dense import dense
+from .kernels import buffers
+from .kernels.edges import weighted_sum
+from .operator import Operator
+
+
+def polynomial(
+    operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, chebyshev: bool
+) -> Tensor:
+    """`[B, N, C]` to `[B, N, F]`, with a weight of `[order + 1, C, F]`.
+
+    Tₖ is Sᵏ, or with `chebyshev` T₀ = I, T₁ = S and Tₖ = 2 S Tₖ₋₁ − Tₖ₋₂.
+    """
+    terms = dispatch.run(_tuned, _portable, (x,), operator, weight.shape[0] - 1, chebyshev)
+    return dense(terms, weight.reshape([-1, weight.shape[2]]), bias, relu)
+
+
+def _portable(x: Tensor, operator: Operator, order: int, chebyshev: bool) -> Tensor:
+    terms = [x]
+    for k in range(1, order + 1):
+        step = rows.sparse_product(operator, terms[-1])
+        terms.append(2 * step - terms[-2] if chebyshev and k > 1 else step)
+    return paddle.concat(terms, axis=2)
+
+
+def _tuned(
+    x: np.ndarray, operator: Operator, order: int, chebyshev: bool
+) -> tuple[np.ndarray, dispatch.Pullback]:
+    batch, nodes, channels = x.shape
+    shape = (batch, nodes, order + 1, 1, channels)
+    out = buffers.empty(shape, x.dtype)
+    out[:, :, 0, 0] = x
+    for k in range(1, order + 1):
+        scale, minus = (2.0, out[:, :, k - 2]) if chebyshev and k > 1 else (1.0, None)
+        weighted_sum(operator, out[:, :, k - 1], scale=scale, minus=minus, out=out[:, :, k])
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
+        grad = grad.reshape(shape)
+        total, before = grad[:, :, order], None  # Clenshaw's recurrence, from the top term down.
+        for k in reversed(range(order)):
+            scale, minus = 2.0 if chebyshev and k else 1.0, before if chebyshev else None
+            before, total = (
+                total,
+                weighted_sum(
+                    operator, total, transpose=True, scale=scale, minus=minus, plus=grad[:, :, k]
+                ),
+            )
+        return (total[:, :, 0],)
+
+    return out.reshape(batch, nodes, (order + 1) * channels), pullback

@@ -1,0 +1,60 @@
+"""One contender in a process of its own, so that memory and thread pools stay apart."""
+
+import importlib
+import multiprocessing
+import resource
+import sys
+import time
+from typing import Any
+
+import numpy as np
+
+from .cases import Case
+
+
+class Contender:
+    def __init__(self, library: str, form: str, case: Case, threads: int, weights: Any = None):
+        context = multiprocessing.get_context("spawn")
+        self.form, (self._pipe, theirs) = form, context.Pipe()
+        arguments = (theirs, library, form, case, threads, weights)
+        self._process = context.Process(target=_serve, args=arguments)
+        self._process.start()
+        theirs.close()
+        self.weights, self.output = self._pipe.recv()
+        self.seconds: list[float] = []
+        self.megabytes = 0.0
+
+    def take_turn(self, seconds: float) -> float:
+        """Time steps for about so long, and return their median."""
+        time.sleep(0.05)  # The other side's idle threads stop spinning.
+        self._pipe.send(seconds)
+        times, self.megabytes = self._pipe.recv()
+        self.seconds += times
+        return float(np.median(times))
+
+    def close(self) -> None:
+        self._pipe.send(None)
+        self._process.join()
+
+
+def _peak_megabytes() -> float:
+    if sys.platform == "linux":  # Here getrusage would report the parent's peak, if larger.
+        with open("/proc/self/status") as status:
+            return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+
+
+def _serve(pipe: Any, library: str, form: str, case: Case, threads: int, weights: Any) -> None:
+    module = importlib.import_module(f"bench.{library}")
+    imported = _peak_megabytes()
+    step, weights = module.build(case, form, threads, weights)
+    output = step().detach().reshape([-1])[:100_000].numpy().copy()
+    step()
+    pipe.send((weights, output))
+    while seconds := pipe.recv():
+        times: list[float] = []
+        while sum(times) < seconds:
+            start = time.perf_counter()
+            step()
+            times.append(time.perf_counter() - start)
+        pipe.send((times, _peak_megabytes() - imported))

@@ -1,0 +1,157 @@
+#!/usr/bin/env python3
+"""Time paddle_gcn beside PyTorch Geometric's best form, and print a Markdown table."""
+
+import argparse
+import dataclasses
+import importlib.util
+import os
+import sys
+
+import numpy as np
+from bench import machine
+from bench.cases import CASES, Case
+from bench.worker import Contender
+
+import paddle_gcn as pg
+
+EXTRAS = ("scaling", "fit", "race")
+
+
+def peer_forms(case: Case, compile_too: bool) -> list[str]:
+    """An edge list of the whole batch or shared by it, block CSR and dense, where PyG has them."""
+    forms = ["edges"]
+    if case.layer not in ("gat", "monet") and case.batch > 1:
+        forms.append("shared edges")
+    if compile_too:  # torch.compile takes no sparse tensor.
+        forms += [f"{form}, compiled" for form in forms]
+    if case.layer in ("gcn", "sage", "gin"):
+        forms += ["CSR", "dense"] if case.graph == "grid" else ["CSR"]
+    return forms
+
+
+def best_peer(case: Case, ours: Contender, args: argparse.Namespace) -> tuple[Contender, float]:
+    """The fastest of the forms, and the least memory that any of them needs."""
+    tried = []
+    for form in peer_forms(case, args.compile):
+        try:
+            peer = Contender("peer", form, case, args.threads, ours.weights)
+        except EOFError:
+            print(f"  PyG, {form}: failed", file=sys.stderr)
+            continue
+        require_same(ours, peer)
+        tried.append((peer.take_turn(0.7), peer))
+        print(
+            f"  PyG, {form}: {tried[-1][0] * 1e3:.2f} ms, {peer.megabytes:.0f} MB", file=sys.stderr
+        )
+    best, *others = [peer for _, peer in sorted(tried, key=lambda pair: pair[0])]
+    for peer in others:
+        peer.close()
+    best.seconds.clear()
+    return best, min(peer.megabytes for _, peer in tried)
+
+
+def require_same(ours: Contender, other: Contender) -> None:
+    scale = np.abs(ours.output).max()
+    if not np.abs(other.output - ours.output).max() < 1e-4 * scale:
+        raise SystemExit(f"the {other.form} form does not compute the same as the tuned one")
+
+
+def alternate(contenders: list[Contender], rounds: int) -> None:
+    for _ in range(rounds):
+        for contender in contenders:
+            contender.take_turn(0.3)
+    for contender in contenders:
+        contender.close()
+
+
+def milliseconds(contender: Contender) -> str:
+    low, middle, high = 1e3 * np.percentile(contender.seconds, [25, 50, 75])
+    digits = 2 if middle < 5 else 1 if middle < 100 else 0
+    return f"{middle:.{digits}f} ± {(high - low) / 2:.{digits}f}"
+
+
+def table(names: list[str], args: argparse.Namespace) -> None:
+    bandwidth, rate = machine.bytes_per_second(args.threads), machine.flops_per_second(args.threads)
+    print(f"{args.threads} threads, {bandwidth / 1e9:.0f} GB/s, {rate / 1e9:.0f} GFLOP/s\n")
+    print(
+        "| Case | Ours, ms | PyG, ms | PyG's form | Ratio | Portable, ms | Floor, ms | MB, ours / PyG |"
+    )
+    print("|---|--:|--:|---|--:|--:|--:|--:|")
+    for case in (CASES[name] for name in names):
+        if case.graph == "cora" and not has_cora():
+            continue
+        ours = Contender("ours", "tuned", case, args.threads)
+        peer, least_memory = best_peer(case, ours, args)
+        alternate([ours, peer], args.rounds)
+        slow = "–"
+        if args.portable and case.graph != "random":  # There it would need tens of gigabytes.
+            require_same(ours, portable := Contender("ours", "portable", case, args.threads))
+            alternate([portable], 3)
+            slow = milliseconds(portable)
+        moved, flops = case.least_work()
+        ratio = np.median(peer.seconds) / np.median(ours.seconds)
+        print(
+            f"| {case.title} | {milliseconds(ours)} | {milliseconds(peer)} | {peer.form} "
+            f"| {ratio:.1f}× | {slow} | {1e3 * max(moved / bandwidth, flops / rate):.2f} "
+            f"| {ours.megabytes:.0f} / {least_memory:.0f} |",
+            flush=True,
+        )
+
+
+def has_cora() -> bool:
+    try:
+        pg.load_nodes("cora")
+    except ValueError as error:
+        print(f"Skipping Cora: {error}", file=sys.stderr)
+        return False
+    return True
+
+
+def scaling(args: argparse.Namespace) -> None:
+    for name, change in (
+        ("narrow", {"batch": 1280}),
+        ("narrow", {"size": 89}),
+        ("wide", {"batch": 1280}),
+        ("wide", {"size": 89}),
+    ):
+        cases = CASES[name], dataclasses.replace(CASES[name], **change)  # type: ignore[arg-type]
+        small, large = pair = [Contender("ours", "tuned", case, args.threads) for case in cases]
+        alternate(pair, args.rounds)
+        time, memory = (
+            np.median(large.seconds) / np.median(small.seconds),
+            large.megabytes / small.megabytes,
+        )
+        print(f"{name} with {change}: {time:.1f}× the time, {memory:.1f}× the memory", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("cases", nargs="*", help=f"default: all of {', '.join(CASES)}; also {', '.join(EXTRAS)}")
+    add("--threads", type=int, default=os.cpu_count())
+    add("--rounds", type=int, default=7, help="turns that each side takes")
+    add("--no-compile", dest="compile", action="store_false", help="skip the slow torch.compile")
+    add("--no-portable", dest="portable", action="store_false", help="skip our portable path")
+    args = parser.parse_args()
+    names = args.cases or list(CASES)
+    if unknown := set(names) - {*CASES, *EXTRAS}:
+        parser.error(f"no such case: {', '.join(unknown)}")
+    if compared := [name for name in names if name in CASES]:
+        if importlib.util.find_spec("torch_geometric") is None:
+            parser.error("PyG is missing: pip install torch==2.13.0 torch-geometric")
+        table(compared, args)
+    if "scaling" in names:
+        scaling(args)
+    if {"fit", "race"} & set(names):
+        os.environ["OMP_NUM_THREADS"] = str(args.threads)  # For LeNet. Paddle reads it on import.
+        from bench import fitting
+
+        pg.set_num_threads(args.threads)
+        if "fit" in names:
+            fitting.fit_overhead()
+        if "race" in names:
+            fitting.race()
+
+
+if __name__ == "__main__":
+    main()

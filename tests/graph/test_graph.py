@@ -1,0 +1,108 @@
+import formulas
+import networkx
+import numpy as np
+import pytest
+from helpers import close, random_adjacency
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import paddle_gcn as pg
+
+
+def test_a_hat_of_a_path():
+    side = 6**-0.5
+    expected = [[1 / 2, side, 0], [side, 1 / 3, side], [0, side, 1 / 2]]
+    close(pg.renormalize(pg.grid_adjacency(1, 3)).toarray(), expected)
+
+
+@given(st.integers(1, 7), st.integers(1, 7), st.sampled_from([4, 8]))
+def test_the_grid_joins_exactly_the_near_pixels(height, width, neighbours):
+    graph = pg.grid_graph(height, width, neighbours)
+    pixels = np.array([divmod(node, width) for node in range(height * width)])
+    gaps = np.abs(pixels[:, None] - pixels)
+    expected = (gaps.sum(axis=2) if neighbours == 4 else gaps.max(axis=2)) == 1
+    close(graph.positions, pixels)
+    close(graph.adjacency.toarray(), expected)
+    assert pg.grid_adjacency(height, width, neighbours).nnz == expected.sum()
+
+
+def test_a_million_pixels_stay_sparse():
+    assert pg.renormalize(pg.grid_adjacency(1000, 1000)).nnz == 5 * 10**6 - 4000
+
+
+@given(st.integers(0, 999), st.integers(1, 12), st.booleans())
+def test_operators_equal_their_dense_formulas(seed, nodes, directed):
+    a = random_adjacency(np.random.default_rng(seed), nodes, directed)
+    graph, eye = pg.Graph(a), np.eye(nodes)
+    close(graph.renormalized().toarray(), formulas.normalized(a + eye))
+    close(graph.first_order().toarray(), eye + formulas.normalized(a))
+    close(graph.laplacian().toarray(), formulas.laplacian(a))
+    close(graph.laplacian(normalized=False).toarray(), np.diag(a.sum(axis=1)) - a)
+    assert graph.is_directed == (a != a.T).any() and not graph.symmetrized().is_directed
+
+
+def test_a_self_loop_gains_one_and_nobody_can_change_a_graph():
+    a = sparse.csr_array([[1.0, 1.0], [1.0, 0.0]])
+    graph = pg.Graph(a)
+    close(pg.renormalize(a).toarray(), formulas.normalized(np.array([[2.0, 1], [1, 1]])))
+    close(a.toarray(), [[1, 1], [1, 0]])
+    a.data[:], graph.adjacency.data[:] = 5, 7
+    close(graph.adjacency.toarray(), [[1, 1], [1, 0]])
+
+
+def test_duplicate_edges_add_in_every_format():
+    twice = sparse.coo_array(([True, True], ([1, 1], [0, 0])), shape=(3, 3))
+    for graph in (pg.Graph(twice), pg.Graph.from_edges([[0, 0], [1, 1]], 3)):
+        close(graph.adjacency.toarray(), [[0, 0, 0], [2, 0, 0], [0, 0, 0]])
+    assert pg.Graph.from_edges([], 2).num_edges == 0
+
+
+@pytest.mark.parametrize("weight", [-2.0, np.nan, np.inf])
+def test_a_bad_weight_is_named(weight):
+    with pytest.raises(ValueError, match=rf"\[1, 0\] is {weight}"):
+        pg.Graph([[0, 1], [weight, 0]])
+
+
+@pytest.mark.parametrize(
+    ("edges", "message"),
+    [
+        ([[0], [-1]], "node -1"),
+        ([[3], [0]], "node 3"),
+        ([[0.5], [1]], "integers"),
+        ([[0, 1], [1, 2], [2, 0]], r"\[2, E\]"),
+    ],
+)
+def test_bad_edges_are_named(edges, message):
+    with pytest.raises(ValueError, match=message):
+        pg.Graph.from_edges(edges, 3)
+
+
+def test_networkx_edges_point_from_source_to_target():
+    graph = networkx.DiGraph([("a", "b", {"weight": 3})])
+    graph.add_node("alone")
+    close(pg.Graph.from_networkx(graph).adjacency.toarray(), [[0, 0, 0], [3, 0, 0], [0, 0, 0]])
+
+
+def test_a_batch_is_block_diagonal(rng):
+    blocks = [random_adjacency(rng, nodes) for nodes in (3, 1, 4)]
+    first, *rest = map(pg.Graph, blocks)
+    batch = pg.Graph.batch([first, pg.Graph.batch(rest)])
+    close(batch.adjacency.toarray(), sparse.block_diag(blocks).toarray())
+    assert batch.graph_ids.tolist() == [0, 0, 0, 1, 2, 2, 2, 2]
+
+
+@given(st.integers(0, 999), st.integers(1, 15))
+def test_coarsening_is_a_maximal_matching_that_sums_weights(seed, nodes):
+    a = random_adjacency(np.random.default_rng(seed), nodes, density=0.15)
+    coarse, clusters = pg.coarsen(pg.Graph(a))
+    members, joined = np.eye(coarse.num_nodes)[clusters], (a + a.T) * (1 - np.eye(nodes)) > 0
+    sizes, same = members.sum(axis=0), members @ members.T - np.eye(nodes) > 0
+    single = sizes[clusters] == 1
+    assert set(sizes) <= {1, 2} and joined[same].all() and not joined[single][:, single].any()
+    close(coarse.adjacency.toarray(), members.T @ a @ members * (1 - np.eye(coarse.num_nodes)))
+
+
+def test_coarsening_prefers_heavy_edges():
+    square = pg.Graph.from_edges([[0, 1, 2, 3], [1, 2, 3, 0]], 4, [1, 9, 1, 9]).symmetrized()
+    assert pg.coarsen(square)[1].tolist() == [0, 1, 1, 0]

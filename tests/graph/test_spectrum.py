@@ -1,0 +1,42 @@
+import formulas
+import numpy as np
+import pytest
+from helpers import close, random_adjacency
+
+import paddle_gcn as pg
+from paddle_gcn.graph import spectrum
+
+
+def test_the_basis_diagonalises_the_laplacian_and_inverts(rng):
+    a, x = random_adjacency(rng, 14, directed=False, density=0.1), rng.normal(size=(2, 14, 3))
+    graph = pg.Graph(a)
+    values, u = graph.fourier_basis()
+    close(u * values @ u.T, formulas.laplacian(a))
+    close(graph.lambda_max(), values[-1])
+    for signal in (x, x[0], x[0, :, 0]):
+        close(graph.inverse_fourier_transform(graph.fourier_transform(signal)), signal)
+    close(graph.fourier_transform(x, 4), graph.fourier_transform(x)[:, :4])
+
+
+@pytest.mark.parametrize("envelope", [0, 10**9])
+def test_both_iterative_solvers_equal_the_dense_one(envelope, monkeypatch):
+    graph = pg.Graph.batch([pg.grid_graph(11, 14, 8)] * 2)
+    expected = np.linalg.eigvalsh(graph.laplacian().toarray())
+    monkeypatch.setattr(spectrum, "_DENSE_NODES", 10)
+    monkeypatch.setattr(spectrum, "_MAX_ENVELOPE", envelope)
+    values, u = graph.fourier_basis(8)
+    close(values, expected[:8], 1e-7)
+    close(graph.laplacian() @ u, u * values, 1e-7)
+    close(graph.lambda_max(), expected[-1], 1e-7)
+
+
+def test_a_large_graph_has_a_truncated_basis_but_no_whole_one():
+    path = pg.grid_graph(1, 100_000)
+    close(path.fourier_basis(3)[0], 1 - np.cos(np.pi * np.arange(3) / 99_999), 1e-12)
+    with pytest.raises(ValueError, match="ChebLayer.*truncated"):
+        path.fourier_basis()
+
+
+def test_a_directed_graph_has_no_spectrum():
+    with pytest.raises(ValueError, match="symmetrized"):
+        pg.Graph([[0, 1], [0, 0]]).lambda_max()

@@ -1,0 +1,69 @@
+"""The traps of Paddle's PyLayer: each is right or refused."""
+
+import gc
+
+import numpy as np
+import paddle
+import pytest
+from helpers import close, tensor
+
+import paddle_gcn as pg
+from paddle_gcn.ops.kernels import buffers
+
+REFUSAL = (OSError, RuntimeError)  # Paddle wraps what a backward pass raises.
+
+
+@pytest.fixture
+def case(float64, rng):
+    a = rng.normal(size=(4, 4))
+    return pg.GCNLayer(a, 2, 3, activation=None), tensor(rng.normal(size=(4, 2)), grad=True), a
+
+
+def test_a_second_derivative_is_refused_when_tuned_and_right_when_portable(case):
+    layer, x, a = case
+    with pytest.raises(REFUSAL, match="portable"):
+        paddle.grad((layer(x) ** 2).sum(), x, create_graph=True)
+    with pg.portable():
+        (first,) = paddle.grad((layer(x) ** 2).sum(), x, create_graph=True)
+    w = layer.weight.numpy()
+    close(paddle.grad(first.sum(), x)[0], 2 * a.T @ a @ np.ones((4, 2)) @ w @ w.T)
+
+
+def test_a_second_backward_is_refused_instead_of_crashing(case):
+    layer, x, _ = case
+    loss = layer(x).sum()
+    loss.backward(retain_graph=True)
+    with pytest.raises(REFUSAL, match="twice"):
+        loss.backward()
+
+
+def test_paddle_grad_may_ask_for_any_one_input_again_and_again(case):
+    layer, x, _ = case
+    loss, inputs = layer(x).square().sum(), [x, layer.weight, layer.bias]
+    apart = [paddle.grad(loss, each, retain_graph=True)[0] for each in inputs]
+    loss.backward()
+    for gradient, each in zip(apart, inputs, strict=True):
+        close(gradient, each.grad)
+
+
+def test_a_change_in_place_before_the_backward_pass_is_refused(case):
+    layer, x, _ = case
+    y = layer(x)
+    y.scale_(2.0)
+    with pytest.raises(REFUSAL, match="in place"):
+        y.sum().backward()
+
+
+def test_memory_is_recycled_only_once_nothing_uses_it():
+    layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 1, 16), paddle.rand([8, 784, 1])
+    view = layer(x)[2:4].detach()
+    expected = view.numpy()
+    gc.disable()
+    try:
+        buffers._idle.clear()
+        addresses = {layer(x * scale).data_ptr() for scale in range(20)}  # And no backward pass.
+        assert any(block.size >= 8 * 784 * 16 * 4 for block in buffers._idle)
+    finally:
+        gc.enable()
+    assert len(addresses) <= 2
+    close(view, expected, 0)

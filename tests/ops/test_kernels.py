@@ -1,0 +1,84 @@
+import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import paddle
+import pytest
+from helpers import ROOT, close, python, tensor
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import ndimage
+
+import paddle_gcn as pg
+from paddle_gcn import ops
+from paddle_gcn.ops.kernels.warp import warp
+
+sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
+
+
+@given(sizes, sizes, sizes, st.booleans())
+def test_dense_equals_numpy_with_every_gradient(rows, depth, columns, relu):
+    rng = np.random.default_rng(0)
+    x, w, b, g = (
+        rng.normal(size=s) for s in ((rows, depth), (depth, columns), columns, (rows, columns))
+    )
+    inputs, linear = [tensor(a, grad=True) for a in (x, w, b)], x @ w + b
+    y = ops.dense(*inputs, relu)
+    y.backward(tensor(g))
+    close(y, np.maximum(linear, 0) if relu else linear)
+    g = g * (linear > 0) if relu else g
+    for each, expected in zip(inputs, (g @ w.T, x.T @ g, g.sum(axis=0)), strict=True):
+        close(each.grad, expected)
+
+
+def test_dropout_follows_the_seed_and_its_gradient_follows_the_mask(path):
+    x = tensor(np.ones((400, 500), "float32"), grad=True)
+    paddle.seed(1)
+    y, other = ops.dropout(x, 0.25, True), ops.dropout(x, 0.25, True).numpy() > 0
+    paddle.seed(1)
+    close(ops.dropout(x, 0.25, True), y, 0)
+    y.sum().backward()
+    close(x.grad, y, 1e-6)
+    kept = y.numpy() > 0
+    pairs = [kept & other, kept[1:] & kept[:-1], kept[:, 1:] & kept[:, :-1]]
+    close([kept.mean(), *(pair.mean() for pair in pairs)], [0.75] + [0.75**2] * 3, 0.004)
+
+
+def test_warp_equals_scipy(rng):
+    images, maps = rng.random((3, 9, 6, 2)), np.eye(2, 3) + rng.normal(0, 0.4, (3, 2, 3))
+    middle = np.array([4, 2.5])
+    for image, m, result in zip(images, maps, warp(images, maps), strict=True):
+        offset = middle + m[:, 2] - m[:, :2] @ middle
+        expected = ndimage.affine_transform(
+            image[..., 1], m[:, :2], offset, order=1, mode="nearest"
+        )
+        close(result[..., 1], expected)
+
+
+def test_several_python_threads_may_share_a_layer():
+    layer, inputs = (
+        pg.GCNLayer(pg.grid_graph(28, 28), 4, 16),
+        [paddle.rand([8, 784, 4]) for _ in range(12)],
+    )
+    expected = [layer(x).numpy() for x in inputs]
+    with ThreadPoolExecutor(4) as pool:
+        close(list(pool.map(lambda x: layer(x).numpy(), inputs)), expected, 0)
+
+
+POOL = "import paddle, paddle_gcn as pg; print(pg.GridPool(1, 2)(paddle.ones([2, 1])).item())"
+
+
+def test_a_compile_is_announced_and_happens_once(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
+    first, second = (python("-c", POOL, env=environment).stderr for _ in range(2))
+    assert "compiling kernels" in first and "compiling kernels" not in second
+
+
+def test_it_works_where_no_cache_can_be_written(tmp_path):
+    shutil.copytree(ROOT / "paddle_gcn", "paddle_gcn", ignore=shutil.ignore_patterns("__pycache__"))
+    for blocked in ("paddle_gcn/ops/kernels/__pycache__", "cache"):  # A file stops even root.
+        (tmp_path / blocked).touch()
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    done = python("-c", POOL, env=environment)
+    assert done.stdout == "1.0\n" and "compiling kernels" in done.stderr
