@@ -1,6 +1,7 @@
 """What every graph layer shares: its graph, its bias, its activation and its input checks."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import paddle
 import paddle.nn.functional as F
 from paddle import Tensor
+from paddle.jit.sot.utils import no_eval_frame
 
 from ..graph.graph import Graph
 from ..graph.matrices import require_choice, require_count
@@ -20,9 +22,7 @@ _ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoi
 
 def traced(function: Function) -> Function:
     """Keep `jit.save` and `to_static` from rewriting this Python, and the SciPy that it calls."""
-    if hasattr(paddle.jit, "marker") and hasattr(paddle.jit.marker, "force_dynamic"):
-        function = paddle.jit.marker.force_dynamic(function)
-    return paddle.jit.not_to_static(function)
+    return paddle.jit.not_to_static(functools.wraps(function)(no_eval_frame(function)))
 
 
 class GraphLayer(paddle.nn.Layer):

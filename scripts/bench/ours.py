@@ -35,7 +35,9 @@ def build(
         for a, b, relu in case.layers()
     ]
     for layer in layers:
-        layer.bias.set_value(paddle.full_like(layer.bias, 0.1))  # Or a narrow ReLU may be dead.
+        layer.bias.set_value(paddle.full_like(layer.bias, 0.1))
+        if layer.num_filters <= 2:  # Or its ReLU may be dead, and the comparison empty.
+            layer.weight.set_value(layer.weight.abs())
     network = paddle.nn.Sequential(*layers)
     if case.has_head:
         head = paddle.nn.Linear if case.step == "stock" else pg.DenseLayer

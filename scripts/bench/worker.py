@@ -44,6 +44,13 @@ def _peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
+def _next_turn(pipe: Any) -> float | None:
+    try:
+        return pipe.recv()
+    except EOFError:  # The benchmark has stopped.
+        return None
+
+
 def _serve(pipe: Any, library: str, form: str, case: Case, threads: int, weights: Any) -> None:
     module = importlib.import_module(f"bench.{library}")
     imported = _peak_megabytes()
@@ -51,7 +58,7 @@ def _serve(pipe: Any, library: str, form: str, case: Case, threads: int, weights
     output = step().detach().reshape([-1])[:100_000].numpy().copy()
     step()
     pipe.send((weights, output))
-    while seconds := pipe.recv():
+    while seconds := _next_turn(pipe):
         times: list[float] = []
         while sum(times) < seconds:
             start = time.perf_counter()
