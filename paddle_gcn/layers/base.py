@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -22,7 +23,9 @@ _ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoi
 
 def traced(function: Function) -> Function:
     """Keep `jit.save` and `to_static` from rewriting this Python, and the SciPy that it calls."""
-    return paddle.jit.not_to_static(functools.wraps(function)(no_eval_frame(function)))
+    wrapper: Any = functools.wraps(function)(no_eval_frame(function))
+    wrapper.__signature__ = inspect.signature(function)  # jit.save matches its specs to this.
+    return paddle.jit.not_to_static(wrapper)
 
 
 class GraphLayer(paddle.nn.Layer):

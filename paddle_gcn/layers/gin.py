@@ -65,4 +65,5 @@ class GINLayer(GraphLayer):
             summed = graph._cached("gin", lambda: ops.Operator(identity(nodes), graph.adjacency))
             weight = paddle.concat([own * self.weight, self.weight])
         hidden = ops.convolve(summed, x, weight, self.bias, relu=True)
-        return ops.dense(hidden, self.output.weight, self.output.bias, relu)
+        alone = graph._cached("identity", lambda: ops.Operator(identity(nodes)))
+        return ops.convolve(alone, hidden, self.output.weight, self.output.bias, relu)

@@ -9,7 +9,6 @@ from paddle import Tensor
 from . import dispatch, rows
 from .dense import dense
 from .kernels import convolution
-from .kernels.activation import activation_gradients
 from .operator import Operator
 
 
@@ -34,18 +33,11 @@ def _portable(
 def _tuned(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, operator: Operator, relu: bool
 ) -> tuple[np.ndarray, dispatch.Pullback]:
-    terms, channels, filters = operator.terms, x.shape[2], weight.shape[-1]
-    out, _ = convolution.convolve(operator, x, weight.reshape(-1, filters), bias, relu)
+    by_term = weight.reshape(operator.terms, x.shape[2], weight.shape[-1])
+    out = convolution.convolve(operator, x, by_term, bias, relu)
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        grad, grad_bias = activation_gradients(grad, out, relu, wanted[2])
-        if not wanted[0]:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
-            _, product = convolution.convolve(operator, x, partner=grad)
-            return None, product.T.reshape(weight.shape), grad_bias
-        # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
-        flipped = weight.reshape(terms, channels, filters).swapaxes(1, 2).reshape(-1, channels)
-        grad_x, product = convolution.convolve(operator.transposed, grad, flipped, partner=x)
-        grad_weight = product.reshape(channels, terms, filters).swapaxes(0, 1)
-        return grad_x, grad_weight.reshape(weight.shape), grad_bias
+        found = convolution.gradients(operator, x, by_term, relu, out, grad, with_x=wanted[0])
+        return found[0], found[1].reshape(weight.shape), found[2]
 
     return out, pullback

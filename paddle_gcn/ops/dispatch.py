@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
@@ -69,7 +70,7 @@ def to_array(tensor: Tensor | None) -> Any:
     """A C-contiguous array with the tensor's values, for reading only."""
     if tensor is None:
         return None
-    if tensor.size * 4 < _COPY_BYTES:
+    if math.prod(tensor.shape) * 4 < _COPY_BYTES:
         return np.ascontiguousarray(tensor.numpy())
     return np.ascontiguousarray(np.from_dlpack(tensor.detach()))
 
@@ -78,7 +79,7 @@ def to_tensor(array: np.ndarray) -> Tensor:
     array = np.ascontiguousarray(array)
     if array.nbytes < _COPY_BYTES:
         return Tensor(array, place=paddle.CPUPlace())
-    return paddle.from_dlpack(array)
+    return paddle.from_dlpack(array.__dlpack__())
 
 
 def _record(

@@ -12,6 +12,8 @@ from .kernels import buffers
 from .kernels.edges import weighted_sum
 from .operator import Operator
 
+_CACHED_FLOATS = 1 << 21  # The terms of so many samples at a time stay in the cache.
+
 
 def polynomial(
     operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool, chebyshev: bool
@@ -38,22 +40,27 @@ def _tuned(
     batch, nodes, channels = x.shape
     shape = (batch, nodes, order + 1, 1, channels)
     out = buffers.empty(shape, x.dtype)
-    out[:, :, 0, 0] = x
-    for k in range(1, order + 1):
-        scale, minus = (2.0, out[:, :, k - 2]) if chebyshev and k > 1 else (1.0, None)
-        weighted_sum(operator, out[:, :, k - 1], scale=scale, minus=minus, out=out[:, :, k])
+    step = max(1, _CACHED_FLOATS // (nodes * (order + 1) * channels))
+    chunks = [slice(start, start + step) for start in range(0, batch, step)]
+    for chunk in chunks:
+        terms = out[chunk].transpose(2, 0, 1, 3, 4)
+        terms[0, :, :, 0] = x[chunk]
+        for k in range(1, order + 1):
+            scale, minus = (2.0, terms[k - 2]) if chebyshev and k > 1 else (1.0, None)
+            weighted_sum(operator, terms[k - 1], scale=scale, minus=minus, out=terms[k])
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        grad = grad.reshape(shape)
-        total, before = grad[:, :, order], None  # Clenshaw's recurrence, from the top term down.
-        for k in reversed(range(order)):
-            scale, minus = 2.0 if chebyshev and k else 1.0, before if chebyshev else None
-            before, total = (
-                total,
-                weighted_sum(
-                    operator, total, transpose=True, scale=scale, minus=minus, plus=grad[:, :, k]
-                ),
-            )
-        return (total[:, :, 0],)
+        grad_x = buffers.empty(x.shape, x.dtype)
+        for chunk in chunks:
+            terms = grad.reshape(shape)[chunk].transpose(2, 0, 1, 3, 4)
+            total, before = terms[order], None  # Clenshaw's recurrence, from the top term down.
+            for k in reversed(range(order)):
+                scale, minus = 2.0 if chebyshev and k else 1.0, before if chebyshev else None
+                before = total
+                total = weighted_sum(
+                    operator, total, transpose=True, scale=scale, minus=minus, plus=terms[k]
+                )
+            grad_x[chunk] = total[:, :, 0]
+        return (grad_x,)
 
     return out.reshape(batch, nodes, (order + 1) * channels), pullback

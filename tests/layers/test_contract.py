@@ -222,11 +222,9 @@ def test_it_trains_in_paddle_model(kind, rng):
     assert not np.allclose(layer.weight.numpy(), before)
 
 
-def test_it_survives_jit_save(kind, rng):
-    network, x = (
-        paddle.nn.Sequential(kind.build(kind.graph(rng))),
-        tensor(rng.normal(size=(5, 7, 3))),
-    )
+@pytest.mark.parametrize("wrap", [lambda layer: layer, paddle.nn.Sequential], ids=["alone", "in"])
+def test_it_survives_jit_save(kind, rng, wrap):
+    network, x = wrap(kind.build(kind.graph(rng))), tensor(rng.normal(size=(5, 7, 3)))
     before = network(x)
     paddle.jit.save(network, "model", [paddle.static.InputSpec([None, 7, 3], "float64")])
     close(paddle.jit.load("model")(x), before)

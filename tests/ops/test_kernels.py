@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT, close, python, tensor
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
+from scipy import ndimage, sparse
 
 import paddle_gcn as pg
 from paddle_gcn import ops
@@ -82,3 +82,21 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     done = python("-c", POOL, env=environment)
     assert done.stdout == "1.0\n" and "compiling kernels" in done.stderr
+
+
+@given(st.integers(7, 13), st.integers(1, 40), st.integers(1, 40), st.booleans(), st.booleans())
+def test_the_gate_fused_into_a_large_batch_equals_numpy(batch, channels, filters, relu, with_x):
+    rng = np.random.default_rng(0)
+    a = rng.normal(size=(2, 110, 103)) * (rng.random((2, 110, 103)) < 0.05)
+    shapes = (batch, 103, channels), (2, channels, filters), filters, (batch, 110, filters)
+    x, w, b, g = (rng.normal(size=shape) for shape in shapes)
+    inputs, z = [tensor(x, with_x), tensor(w, True), tensor(b, True)], a[:, None] @ x
+    y = ops.convolve(ops.Operator(*map(sparse.csr_array, a)), *inputs, relu)
+    y.backward(tensor(g))
+    linear = (z @ w[:, None]).sum(axis=0) + b
+    close(y, np.maximum(linear, 0) if relu else linear)
+    g = g * (linear > 0) if relu else g
+    close(inputs[1].grad, np.einsum("kbnc,bnf->kcf", z, g))
+    close(inputs[2].grad, g.sum(axis=(0, 1)))
+    if with_x:
+        close(inputs[0].grad, (a.swapaxes(1, 2)[:, None] @ g @ w.swapaxes(1, 2)[:, None]).sum(0))

@@ -7,6 +7,7 @@ from collections import deque
 import numpy as np
 
 _SMALLEST_BYTES = 1 << 17  # Below this malloc recycles by itself.
+_LARGEST_RECYCLED_BYTES = 31 << 20
 _MAX_IDLE_BYTES = 1 << 30
 _ALIGNMENT = 64
 
@@ -16,6 +17,9 @@ _idle: deque["_Block"] = deque(maxlen=64)
 
 class _Block:
     def __init__(self, size: int) -> None:
+        # glibc recycles only sizes that it has seen freed. Showing it this one, untouched,
+        # spares the page faults of the stock operator that next makes a tensor of our size.
+        np.empty(min(2 * size, _LARGEST_RECYCLED_BYTES), np.uint8)
         memory = np.empty(size + _ALIGNMENT, np.uint8)
         self.size = size
         self.memory = memory[-memory.ctypes.data % _ALIGNMENT :].data

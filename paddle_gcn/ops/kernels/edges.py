@@ -5,7 +5,7 @@ import numpy as np
 from ..operator import Operator
 from . import buffers
 from .compiling import Dense3, Indices, Kernel, Pointer, Strided3, Strided4, routine
-from .simd import LANES, address, at, fma, if_less, load_some, splat, store_some, total
+from .simd import LANES, WIDEST, address, at, fma, if_less, load_some, splat, store_some, total
 from .threads import launch, parts_for, share
 
 _IN_ORDER = np.empty(0, np.int32)
@@ -54,7 +54,7 @@ def edge_products(operator: Operator, at_target: np.ndarray, at_source: np.ndarr
 
 
 def _parts(operator: Operator, x: np.ndarray) -> int:
-    return parts_for(8 * len(x) * operator.num_edges * x.shape[2] * (x.shape[3] + LANES))
+    return parts_for(8 * len(x) * operator.num_edges * x.shape[2] * (x.shape[3] + WIDEST))
 
 
 @routine
@@ -74,8 +74,8 @@ def _weighted_sum(
     x: Strided4, scale: float, minus: Strided4, plus: Strided4, relu: bool, out: Strided4,
 ) -> None:  # fmt: skip
     batch, num_targets, heads, channels = out.shape
-    zero, factor = splat(address(x), 0, LANES), splat(address(x), scale, LANES)
-    floor = splat(address(x), 0 if relu else -np.inf, LANES)
+    zero, factor = splat(address(x), 0, WIDEST), splat(address(x), scale, WIDEST)
+    floor = splat(address(x), 0 if relu else -np.inf, WIDEST)
     x_step, out_step, weight_step = _node_step(x), _node_step(out), _node_step(weights)
     minus_step, plus_step = _node_step(minus), _node_step(plus)
     start, stop = share(num_targets, part, parts)
@@ -85,17 +85,17 @@ def _weighted_sum(
         taken, added = _start(minus, sample, 0, head), _start(plus, sample, 0, head)
         values = _start(weights, sample, 0, head)
         for row in range(start, stop):
-            for column in range(0, channels, LANES):
+            for column in range(0, channels, WIDEST):
                 left, value = channels - column, zero
                 for edge in range(starts[row], starts[row + 1]):
                     weight = values[(order[edge] if order.size else edge) * weight_step]
-                    source = load_some(signal, sources[edge] * x_step + column, left)
-                    value = fma(splat(signal, weight, LANES), source, value)
+                    source = load_some(signal, sources[edge] * x_step + column, left, WIDEST)
+                    value = fma(splat(signal, weight, WIDEST), source, value)
                 value = value * factor
                 if minus.size:
-                    value = value - load_some(taken, row * minus_step + column, left)
+                    value = value - load_some(taken, row * minus_step + column, left, WIDEST)
                 if plus.size:
-                    value = value + load_some(added, row * plus_step + column, left)
+                    value = value + load_some(added, row * plus_step + column, left, WIDEST)
                 store_some(
                     result, row * out_step + column, if_less(value, floor, zero, value), left
                 )
@@ -120,6 +120,8 @@ def _products(
                 for column in range(0, channels, LANES):
                     left = channels - column
                     value = fma(
-                        load_some(here, column, left), load_some(there, column, left), value
+                        load_some(here, column, left, LANES),
+                        load_some(there, column, left, LANES),
+                        value,
                     )
                 result[edge * heads] = total(value)

@@ -69,7 +69,7 @@ def _pack(b: Pointer, b_row: int, b_step: int, packed: Pointer, depth: int, colu
         for row in range(depth):
             for column in range(0, columns, LANES):
                 target = column // PANEL * PANEL * depth + row * PANEL + column % PANEL
-                store(packed, target, load_some(b, row * b_row + column, columns - column))
+                store(packed, target, load_some(b, row * b_row + column, columns - column, LANES))
     else:
         for column in range(-(-columns // LANES) * LANES):
             source = at(b, min(column, columns - 1) * b_step)

@@ -44,7 +44,9 @@ def _forward(
                 left = channels - column
                 best = splat(signal, -np.inf if last > first else 0.0, LANES)
                 for edge in range(first, last):
-                    best = maximum(best, load_some(signal, sources[edge] * channels + column, left))
+                    best = maximum(
+                        best, load_some(signal, sources[edge] * channels + column, left, LANES)
+                    )
                 store_some(target, column, best, left)
 
 
@@ -63,10 +65,10 @@ def _backward(
         for row in range(num_targets):
             for column in range(0, channels, LANES):
                 here, left = (sample * num_targets + row) * channels + column, channels - column
-                best = load_some(address(out), here, left)
-                unclaimed = load_some(address(grad), here, left)
+                best = load_some(address(out), here, left, LANES)
+                unclaimed = load_some(address(grad), here, left, LANES)
                 for edge in range(starts[row], starts[row + 1]):
                     index = sources[edge] * channels + column
-                    claim = if_less(load_some(signal, index, left), best, zero, unclaimed)
+                    claim = if_less(load_some(signal, index, left, LANES), best, zero, unclaimed)
                     unclaimed = unclaimed - claim
-                    store_some(result, index, load_some(result, index, left) + claim, left)
+                    store_some(result, index, load_some(result, index, left, LANES) + claim, left)

@@ -9,12 +9,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
+WIDEST = 16 if binding.get_host_cpu_features().get("avx512f") else LANES
 _I32 = ir.IntType(32)
 
 
@@ -46,9 +47,13 @@ def _suffix(vector: Vector) -> str:
     return f"v{vector.lanes}f{vector.dtype.bitwidth}"
 
 
-def _first_lanes(builder: Any, count: Any) -> Any:
-    lanes = ir.Constant(ir.VectorType(_I32, LANES), list(range(LANES)))
-    return builder.icmp_signed("<", lanes, _repeat(builder, builder.trunc(count, _I32), LANES))
+def _by_count(builder: Any, count: Any, lanes: int) -> Any:
+    return builder.if_else(builder.icmp_signed(">=", count, count.type(lanes)), likely=True)
+
+
+def _first_lanes(builder: Any, count: Any, lanes: int) -> Any:
+    numbers = ir.Constant(ir.VectorType(_I32, lanes), list(range(lanes)))
+    return builder.icmp_signed("<", numbers, _repeat(builder, builder.trunc(count, _I32), lanes))
 
 
 @intrinsic
@@ -102,45 +107,39 @@ def store(_: Any, pointer: Any, index: Any, vector: Any) -> Any:
     return types.void(pointer, types.intp, vector), emit
 
 
-@intrinsic
-def load_some(_: Any, pointer: Any, index: Any, count: Any) -> Any:
-    """`LANES` lanes, of which at most `count` are read from memory. The others are 0."""
-    vector = Vector(pointer.dtype, LANES)
+@intrinsic(prefer_literal=True)
+def load_some(_: Any, pointer: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """`lanes` lanes, of which at most `count` are read from memory. The others are 0."""
+    vector = Vector(pointer.dtype, lanes.literal_value)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        whole = context.get_value_type(vector)
+        whole, name = context.get_value_type(vector), f"llvm.masked.load.{_suffix(vector)}.p0"
         source = builder.bitcast(builder.gep(args[0], [args[1]]), whole.as_pointer())
         result = cgutils.alloca_once(builder, whole)
-        with builder.if_else(builder.icmp_signed(">=", args[2], args[2].type(LANES))) as branches:
-            with branches[0]:
+        with _by_count(builder, args[2], vector.lanes) as (every_lane, some_lanes):
+            with every_lane:
                 builder.store(builder.load(source, align=4), result)
-            with branches[1]:
-                name, mask = (
-                    f"llvm.masked.load.{_suffix(vector)}.p0",
-                    _first_lanes(builder, args[2]),
-                )
-                builder.store(
-                    _call(builder, name, whole, source, _I32(4), mask, whole(None)), result
-                )
+            with some_lanes:
+                mask = _first_lanes(builder, args[2], vector.lanes)
+                loaded = _call(builder, name, whole, source, _I32(4), mask, whole(None))
+                builder.store(loaded, result)
         return builder.load(result)
 
-    return vector(pointer, types.intp, types.intp), emit
+    return vector(pointer, types.intp, types.intp, lanes), emit
 
 
 @intrinsic
 def store_some(_: Any, pointer: Any, index: Any, vector: Any, count: Any) -> Any:
-    """Write at most `count` of the `LANES` lanes."""
+    """Write at most `count` of the lanes."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        name = f"llvm.masked.store.{_suffix(vector)}.p0"
         target = builder.bitcast(builder.gep(args[0], [args[1]]), args[2].type.as_pointer())
-        with builder.if_else(builder.icmp_signed(">=", args[3], args[3].type(LANES))) as branches:
-            with branches[0]:
+        with _by_count(builder, args[3], vector.lanes) as (every_lane, some_lanes):
+            with every_lane:
                 builder.store(args[2], target, align=4)
-            with branches[1]:
-                name, mask = (
-                    f"llvm.masked.store.{_suffix(vector)}.p0",
-                    _first_lanes(builder, args[3]),
-                )
+            with some_lanes:
+                mask = _first_lanes(builder, args[3], vector.lanes)
                 _call(builder, name, ir.VoidType(), args[2], target, _I32(4), mask)
 
     return types.void(pointer, types.intp, vector, types.intp), emit

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from .compiling import Pointer, routine
-from .simd import LANES, at, fma, if_less, load, load_some, splat, store, store_some
+from .simd import LANES, WIDEST, at, fma, if_less, load, load_some, splat, store, store_some
 
 ROWS = 6  # Six rows of two vectors, and their operands, fill AVX2's sixteen registers.
-PANEL = 2 * LANES
+PANEL = 2 * WIDEST
 
 
 def _panel_product(lanes: int) -> Callable[..., None]:
@@ -45,7 +45,8 @@ def _panel_product(lanes: int) -> Callable[..., None]:
     return panel
 
 
-_wide_panel, _narrow_panel = _panel_product(PANEL), _panel_product(LANES)
+_PANELS = {lanes: _panel_product(lanes) for lanes in {PANEL, WIDEST, LANES}}
+_wide_panel, _middle_panel, _narrow_panel = _PANELS[PANEL], _PANELS[WIDEST], _PANELS[LANES]
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -61,12 +62,18 @@ def multiply(
 
     The rows of b and c are padded to whole vectors, and c to a multiple of `ROWS` rows.
     """
-    for column in range(0, columns, PANEL):
+    column, columns = 0, -(-columns // LANES) * LANES
+    while column < columns:
         right, out = at(b, column), at(c, column)
-        if columns - column > LANES:
+        if columns - column >= PANEL:
             _wide_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            column += PANEL
+        elif columns - column >= WIDEST:
+            _middle_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            column += WIDEST
         else:
             _narrow_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            column += LANES
 
 
 @routine
@@ -81,7 +88,7 @@ def finish(
     # because columns go from right to left and so that row's start is written afterwards.
     spill = out_row if out_row == columns else 0
     for column in range((columns - 1) // LANES * LANES, -1, -LANES):
-        shift = load_some(bias, column, columns - column)
+        shift = load_some(bias, column, columns - column, LANES)
         for row in range(rows):
             value = load(tile, row * tile_row + column, LANES) + shift
             room = columns - column + (rows - 1 - row) * spill

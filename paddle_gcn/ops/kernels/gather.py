@@ -1,0 +1,54 @@
+"""The sparse half of the fused kernel: S x for a tile of rows and a few samples."""
+
+from collections.abc import Callable
+
+from .compiling import Pointer, routine
+from .simd import LANES, WIDEST, at, fma, load, load_some, splat, store
+
+
+def _gather_by(lanes: int) -> Callable[..., None]:
+    @routine
+    def gather(
+        starts: Pointer, sources: Pointer, values: Pointer, rows: int,
+        x: Pointer, x_sample: int, x_size: int, channels: int,
+        z: Pointer, z_sample: int, samples: int,
+    ) -> None:  # fmt: skip
+        # A row's last vector spills into the next row, so passes go from right to left.
+        for slot in range(-(-channels // lanes) * samples - 1, -1, -4):
+            x0, z0 = _offsets(slot, samples, x_sample, z_sample, lanes)
+            x1, z1 = _offsets(slot - 1, samples, x_sample, z_sample, lanes)
+            x2, z2 = _offsets(slot - 2, samples, x_sample, z_sample, lanes)
+            x3, z3 = _offsets(slot - 3, samples, x_sample, z_sample, lanes)
+            last_safe = x_size - lanes - max(x0, x1, x2, x3)
+            for row in range(rows):
+                s0 = s1 = s2 = s3 = splat(z, 0, lanes)
+                for edge in range(starts[row], starts[row + 1]):
+                    value, offset = splat(z, values[edge], lanes), sources[edge] * channels
+                    source = at(x, offset)
+                    if offset <= last_safe:
+                        v0, v1 = load(source, x0, lanes), load(source, x1, lanes)
+                        v2, v3 = load(source, x2, lanes), load(source, x3, lanes)
+                    else:
+                        v0 = load_some(source, x0, x_size - offset - x0, lanes)
+                        v1 = load_some(source, x1, x_size - offset - x1, lanes)
+                        v2 = load_some(source, x2, x_size - offset - x2, lanes)
+                        v3 = load_some(source, x3, x_size - offset - x3, lanes)
+                    s0, s1 = fma(value, v0, s0), fma(value, v1, s1)
+                    s2, s3 = fma(value, v2, s2), fma(value, v3, s3)
+                target = at(z, row * channels)
+                store(target, z0, s0)
+                store(target, z1, s1)
+                store(target, z2, s2)
+                store(target, z3, s3)
+
+    return gather
+
+
+# Each sets z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges.
+narrow_gather, wide_gather = _gather_by(LANES // 2), _gather_by(WIDEST)
+
+
+@routine
+def _offsets(slot: int, samples: int, x_sample: int, z_sample: int, lanes: int) -> tuple[int, int]:
+    vector, sample = divmod(max(slot, 0), samples)
+    return sample * x_sample + vector * lanes, sample * z_sample + vector * lanes
