@@ -1,4 +1,4 @@
-"""Graph convolution for PaddlePaddle 3. Only the names in `__all__` are public."""
+"""Graph convolution for PaddlePaddle 3. Only `__all__` and `plotting` are public."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -6,9 +6,14 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from . import plotting as plotting
+    from .data.graph_data import GraphData as GraphData
+    from .data.graph_data import NodeData as NodeData
     from .data.image_data import ImageData as ImageData
     from .data.image_data import as_signal as as_signal
     from .data.images import load_images as load_images
+    from .data.nodes import load_nodes as load_nodes
+    from .data.tu import load_graphs as load_graphs
     from .graph.coarsening import coarsen as coarsen
     from .graph.graph import Graph as Graph
     from .graph.graph import renormalize as renormalize
@@ -32,14 +37,23 @@ if TYPE_CHECKING:
     from .models.image import ImageClassifier as ImageClassifier
     from .ops.dispatch import portable as portable
     from .ops.kernels.threads import set_num_threads as set_num_threads
+    from .training.evaluation import evaluate as evaluate
+    from .training.exporting import export as export
+    from .training.graphs import train_graphs as train_graphs
     from .training.images import train_images as train_images
     from .training.loading import load_model as load_model
+    from .training.nodes import train_nodes as train_nodes
+    from .training.prediction import predict as predict
 
 # Names load on first use, so that `paddle-gcn --help` and graph code need not wait for Paddle.
 _MODULES = {
+    "GraphData": "data.graph_data",
+    "NodeData": "data.graph_data",
     "ImageData": "data.image_data",
     "as_signal": "data.image_data",
     "load_images": "data.images",
+    "load_nodes": "data.nodes",
+    "load_graphs": "data.tu",
     "coarsen": "graph.coarsening",
     "Graph": "graph.graph",
     "renormalize": "graph.graph",
@@ -63,13 +77,20 @@ _MODULES = {
     "ImageClassifier": "models.image",
     "portable": "ops.dispatch",
     "set_num_threads": "ops.kernels.threads",
+    "evaluate": "training.evaluation",
+    "export": "training.exporting",
+    "train_graphs": "training.graphs",
     "train_images": "training.images",
     "load_model": "training.loading",
+    "train_nodes": "training.nodes",
+    "predict": "training.prediction",
 }
 __all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plotting":  # Not in `__all__`, or a star import would load matplotlib.
+        return importlib.import_module(".plotting", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)

@@ -1,14 +1,19 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and never over another by accident."""
 
+import itertools
 import os
 from pathlib import Path
 
-PARTIAL_SUFFIX = ".partial"
+
+def unused_path(folder: Path, stem: str, suffix: str = "") -> Path:
+    """The first of STEM, STEM-2, STEM-3 … that does not exist."""
+    stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    return next(path for each in stems if not (path := folder / (each + suffix)).exists())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name}{PARTIAL_SUFFIX}")
+    partial = path.with_name(f".{path.name}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)

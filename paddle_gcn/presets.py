@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 POOL = "pool"
 GRAPHS = ("grid4", "grid8", "none", "random")
+READOUTS = ("sum", "mean", "max")
+
+_ALL = 2**31 - 1  # A batch that holds every example.
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Recipe:
     label_smoothing: float = 0.0
     patience: int | None = None  # Epochs without a better validation score; None keeps the last.
     warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
+    smoothness: float = 0.0  # The weight of the Laplacian regulariser.
+    neighbours: tuple[int, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate"):
@@ -68,4 +73,42 @@ IMAGE_PRESETS = {
     "gat": _image("gat", [8, POOL, 16], hidden=256, epochs=6, heads=2),
     "monet": _image("monet", [16, 16, POOL, 32, 32, POOL, 64], hidden=128, epochs=12, kernels=5),
     "gin": _image("gin", [8, POOL], hidden=256, epochs=6, learn_epsilon=True),
+}
+
+
+def _node(layer: str, hidden: int = 16, recipe: Recipe | None = None, **changes: Any) -> Preset:
+    architecture = {"layer": layer, "options": {}, "hidden": hidden, "depth": 2, "dropout": 0.5}
+    paper = Recipe(200, 0.01, batch_size=_ALL, l2=5e-4, patience=50)  # Kipf and Welling's.
+    return Preset(architecture | {"activation": "relu"} | changes, recipe or paper)
+
+
+NODE_PRESETS = {
+    "gcn": _node("gcn"),
+    "cheb": _node("cheb", options={"order": 1}),
+    "sage": _node("sage"),
+    "gat": _node(
+        "gat",
+        64,
+        Recipe(1000, 0.005, batch_size=_ALL, l2=5e-4, patience=100),
+        options={"heads": 8, "attention_dropout": 0.6},
+        activation="elu",
+        dropout=0.6,
+    ),
+    "monet": _node("monet", options={"kernels": 3, "aggregate": "mean"}),
+    "sage-sampled": _node(
+        "sage", 64, Recipe(100, 0.01, 512, l2=5e-4, patience=10, neighbours=(10, 10))
+    ),
+    "mlp": _node("dense"),
+    "mlp-laplacian": _node(
+        "dense", 16, Recipe(200, 0.01, _ALL, l2=5e-4, patience=50, smoothness=1.0)
+    ),
+}
+
+GRAPH_PRESETS = {
+    layer: Preset(
+        {"layer": layer, "options": {}, "hidden": 32, "depth": 4, "dropout": 0.2}
+        | {"readout": "sum", "top_k": None},
+        Recipe(100, 0.005, batch_size=32, one_cycle=True, weight_decay=0.02),
+    )
+    for layer in ("gin", "gcn")
 }

@@ -74,7 +74,8 @@ def table(names: list[str], args: argparse.Namespace) -> None:
     bandwidth, rate = machine.bytes_per_second(args.threads), machine.flops_per_second(args.threads)
     print(f"{args.threads} threads, {bandwidth / 1e9:.0f} GB/s, {rate / 1e9:.0f} GFLOP/s\n")
     print(
-        "| Case | Ours, ms | PyG, ms | PyG's form | Ratio | Portable, ms | Floor, ms | MB, ours / PyG |"
+        "| Case | Ours, ms | PyG, ms | PyG's form | Ratio "
+        "| Portable, ms | Floor, ms | MB, ours / PyG |"
     )
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     for case in (CASES[name] for name in names):

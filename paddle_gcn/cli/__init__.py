@@ -7,11 +7,20 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from . import train
+from . import evaluate, export, plot, predict, train, train_graphs, train_nodes
+from .report import printable
 
 __all__ = ["main"]
 
-_COMMANDS = {"train": train}
+_COMMANDS = {
+    "train": train,
+    "train-nodes": train_nodes,
+    "train-graphs": train_graphs,
+    "evaluate": evaluate,
+    "predict": predict,
+    "export": export,
+    "plot": plot,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -33,7 +42,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(_COMMANDS[args.command].run(args))
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-        print("paddle-gcn: error:", *(str(error) or repr(error)).splitlines(), file=sys.stderr)
+        line = " ".join((str(error) or repr(error)).splitlines())
+        print(f"paddle-gcn: error: {printable(line)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as stop:
         print(f"paddle-gcn: stopped; {getattr(args, 'way_on', 'run it again')}", file=sys.stderr)

@@ -3,7 +3,10 @@
 import argparse
 import math
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
+
+from ..files import unused_path
 
 
 def _number(kind: type, allowed: Callable[[Any], bool], expected: str) -> Callable[[str], Any]:
@@ -47,6 +50,12 @@ def add_training(parser: argparse.ArgumentParser, models: Iterable[str]) -> None
     add("--out", metavar="RUN", help="the run folder; default: a new one under runs/")
     add("--overwrite", action="store_true", help="replace a run that --out holds")
     add_machine(parser)
+
+
+def run_folder(args: argparse.Namespace, dataset: str, default_model: str) -> Path:
+    if args.out is not None:
+        return Path(args.out)
+    return unused_path(Path("runs"), f"{dataset}-{args.model or default_model}")
 
 
 def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:

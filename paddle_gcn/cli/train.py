@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from ..presets import GRAPHS, IMAGE_PRESETS
-from . import options
+from . import options, report
 from .startup import start_paddle
 
 
@@ -51,8 +51,8 @@ def run(args: argparse.Namespace) -> int:
     elif args.out is not None:
         Run(args.out).require_free(args.overwrite)
 
-    data = load_images(dataset, data_dir=args.data_dir, offline=args.offline)
-    out = Run.unused(f"{data.name}-{args.model or 'gcn'}").folder if args.out is None else args.out
+    data = load_images(dataset, data_dir=args.data_dir, offline=args.offline, image_size=size)
+    out = options.run_folder(args, data.name, "gcn")
     extra = {"--data-dir": args.data_dir, "--threads": args.threads}
     words = [str(word) for flag, value in extra.items() if value for word in (flag, value)]
     resume = shlex.join(["paddle-gcn", "train", "--resume", f"--out={out}", *words])
@@ -70,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
             args.way_on = f"to go on, run: {resume}"
         raise
     if ranks.rank() == 0:
-        _summarise(metrics, out)
+        report.summary(metrics, "images", "runs", f"{out} (see accuracy.png and filters.png)")
     return 0
 
 
@@ -81,13 +81,3 @@ def _stored_options(config: dict[str, Any]) -> dict[str, Any]:
         | config["recipe"]
         | {"augment": config["recipe"]["warp"] > 0}
     )
-
-
-def _summarise(metrics: dict[str, Any], out: object) -> None:
-    note = " (the 5,000-digit sample, not full MNIST)" if metrics["dataset"] == "mnist-5k" else ""
-    print(f"Data set       {metrics['dataset']}{note}")
-    print(f"Model          {metrics['model']}, {metrics['parameters']:,} parameters")
-    print(f"Training       {len(metrics['history'])} epoch(s) in {metrics['train_seconds']:.0f} s")
-    print(f"Validation     {metrics['validation_accuracy']:.2%}")
-    print(f"Test accuracy  {metrics['test_accuracy']:.2%} of {metrics['test_size']:,} images")
-    print(f"Run folder     {out} (see accuracy.png and filters.png)")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .image_data import MAX_BYTES
+from .limits import MAX_BYTES
 from .sources import plain_name
 
 _PARTS = (("train", "images"), ("train", "labels"), ("t10k", "images"), ("t10k", "labels"))

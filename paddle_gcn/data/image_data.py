@@ -1,12 +1,10 @@
-"""A labelled set of images, and its limits."""
+"""A labelled set of images."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-MAX_BYTES = 2 << 30
-MAX_CLASSES = 1000
-MAX_SIDE = 256
+from .labels import require_labels
 
 
 @dataclass(frozen=True)
@@ -22,6 +20,17 @@ class ImageData:
     are_digits: bool = False  # If so, new pictures are prepared as MNIST's were.
     source: str | None = None  # The path that it was read from, unless it has a known name.
 
+    def __post_init__(self) -> None:
+        shape, classes = self.train_images.shape[1:], len(self.class_names)
+        parts = (self.train_images, self.train_labels), (self.test_images, self.test_labels)
+        for images, labels in parts:
+            if images.dtype != np.uint8 or images.ndim != 4 or images.shape[1:] != shape:
+                raise ValueError(
+                    f"{self.name} needs [n, H, W, C] uint8 images of one size, "
+                    f"got {list(images.shape)} of {images.dtype}"
+                )
+            require_labels(self.name, labels, len(images), classes)
+
 
 def as_signal(images: np.ndarray) -> np.ndarray:
     """`[n, H, W, C]` uint8 images as the `[n, H·W, C]` floats in 0..1 that networks take.
@@ -31,11 +40,3 @@ def as_signal(images: np.ndarray) -> np.ndarray:
     """
     count, height, width, channels = images.shape
     return images.reshape(count, height * width, channels) * np.float32(1 / 255)
-
-
-def require_fits(source: object, num_bytes: int) -> None:
-    if num_bytes > MAX_BYTES:
-        raise ValueError(
-            f"{source} needs {num_bytes / 2**30:,.1f} GiB of memory, "
-            f"and the limit is {MAX_BYTES >> 30} GiB; use fewer or smaller images"
-        )

@@ -1,5 +1,6 @@
 """Find a named data set in the user's folder, or download it into the cache."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -30,6 +31,11 @@ def candidate_folders(data_dir: PathLike | None, name: str) -> Iterator[Path]:
         yield from (path for path in (folder, folder / "raw") if path.is_dir())
 
 
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in order, without the hidden ones that operating systems leave."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+
+
 def plain_name(name: str) -> str:
     """A name without its letter case and separators."""
     return "".join(filter(str.isalnum, name)).lower()
@@ -55,6 +61,17 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
             cause = "wrong checksum" if "hash" in str(error) else type(error).__name__
             failures.append(f"{mirror}: {cause}")
     raise Unavailable(f"cannot download {file} of {name} ({'; '.join(failures)}); {remedy}")
+
+
+@contextlib.contextmanager
+def dropped_if_bad(paths: Sequence[Path]) -> Iterator[None]:
+    """Downloads without a published checksum stay in the cache only if they can be read."""
+    try:
+        yield
+    except ValueError:
+        for path in paths:
+            path.unlink(missing_ok=True)
+        raise
 
 
 def _fetch(url: str, target: Path, md5: str | None) -> Path:

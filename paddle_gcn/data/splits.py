@@ -11,6 +11,13 @@ def hold_out(labels: np.ndarray, share: float, seed: int = 0) -> tuple[np.ndarra
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
+def fold_numbers(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    """Each example's fold. Every class is dealt round the folds in turn."""
+    numbers = np.empty(len(labels), np.int64)
+    numbers[np.concatenate(_shuffled_classes(labels, seed))] = np.arange(len(labels)) % folds
+    return numbers
+
+
 def _shuffled_classes(labels: np.ndarray, seed: int) -> list[np.ndarray]:
     shuffled = np.random.RandomState(seed).permutation(len(labels))
     order = shuffled[np.argsort(labels[shuffled], kind="stable")]

@@ -37,7 +37,7 @@ class GraphLayer(paddle.nn.Layer):
         self, graph: Any, num_signals: int, num_filters: int, activation: Activation
     ) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
-        self.graph = None if graph is None else self._accept(graph)
+        self.graph: Any = None if graph is None else self._accept(graph)
         self.num_signals = require_count("num_signals", num_signals)
         self.num_filters = require_count("num_filters", num_filters)
         self.activation = require_activation(activation)
@@ -130,7 +130,6 @@ def as_batch(
             f"{_name(owner)} expects [{expected}] or [B, {expected}], got {list(shape)}"
         )
     if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
-        raise TypeError(
-            f"{_name(owner)} expects x of {dtype or 'a float type'}, got {x.dtype}: convert with x.astype"
-        )
+        wanted = dtype or "a float type"
+        raise TypeError(f"{_name(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
     return x if len(shape) == 3 else x.unsqueeze(0)

@@ -1,6 +1,5 @@
 """The Chebyshev filter of Defferrard et al."""
 
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -40,9 +39,10 @@ class ChebLayer(GraphLayer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
-        if not isinstance(lambda_max, Real) or not 0 < lambda_max < np.inf:
+        if not isinstance(lambda_max, int | float | np.number) or not 0 < lambda_max < np.inf:
             raise ValueError(f"lambda_max must be a number above 0, got {lambda_max!r}")
-        self.order, self.lambda_max = require_count("order", order, minimum=0), float(lambda_max)
+        self.order = require_count("order", order, minimum=0)
+        self.lambda_max = float(lambda_max)
         self.weight = self._create_weight([order + 1, num_signals, num_filters], weight_attr)
         self.bias = self._create_bias(bias_attr)
 
@@ -56,4 +56,4 @@ class ChebLayer(GraphLayer):
     def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
         """The `[C, F, len(eigenvalues)]` gain on an eigenvector of L."""
         rescaled = 2 * eigenvalues / self.lambda_max - 1
-        return np.polynomial.chebyshev.chebval(rescaled, self.weight.numpy())
+        return np.asarray(np.polynomial.chebyshev.chebval(rescaled, self.weight.numpy()))

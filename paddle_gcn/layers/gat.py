@@ -52,7 +52,8 @@ class GATLayer(GraphLayer):
     def attention_weights(self, x: Tensor, *, graph: Any = None) -> tuple[np.ndarray, Tensor]:
         """The `[2, E]` edges, self-loops included, and their `[..., E, heads]` α before dropout.
 
-        >>> edges, alpha = GATLayer(pg.grid_graph(1, 2), 1, 4).attention_weights(paddle.ones([2, 1]))
+        >>> layer = GATLayer(pg.grid_graph(1, 2), 1, 4)
+        >>> edges, alpha = layer.attention_weights(paddle.ones([2, 1]))
         >>> edges.tolist(), alpha.flatten().tolist()
         ([[0, 1, 0, 1], [0, 0, 1, 1]], [0.5, 0.5, 0.5, 0.5])
         """

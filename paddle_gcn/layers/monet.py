@@ -81,10 +81,9 @@ class MoNetLayer(GraphLayer):
 
     def _gaussians(self, coordinates: np.ndarray) -> Tensor:
         """wₖ(u) as `[U, kernels]`."""
-        if coordinates.shape[1] != self.means.shape[1]:
-            raise ValueError(
-                f"MoNetLayer expects {self.means.shape[1]}-D positions, got {coordinates.shape[1]}-D"
-            )
+        given, expected = coordinates.shape[1], self.means.shape[1]
+        if given != expected:
+            raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
         offsets = constant(coordinates[:, None], self.means) - self.means
         return paddle.exp(-0.5 * (offsets * paddle.exp(-self.log_widths)).square().sum(axis=2))
 

@@ -1,1 +1,1 @@
-"""Classifiers of images, nodes and graphs, and their presets."""
+"""Classifiers of images, nodes and graphs."""

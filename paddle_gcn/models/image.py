@@ -1,7 +1,5 @@
 """Image classifiers: graph layers and pooling on the pixel grid, then a dense head."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 
@@ -20,6 +18,7 @@ from ..layers.gcn import GCNLayer
 from ..layers.pooling import GridPool
 from ..presets import GRAPHS, IMAGE_PRESETS, POOL, choose
 from .families import LAYERS
+from .stored import StoredNetwork
 
 _MAX_HEAD_NODES = 1024
 
@@ -48,7 +47,7 @@ class GCN(paddle.nn.Layer):
         return self.output(self.features(x).flatten(-2))
 
 
-class ImageClassifier(paddle.nn.Layer):
+class ImageClassifier(StoredNetwork):
     """A preset's network, from `[B, H·W, C]` pixels in 0..1 to `[B, num_classes]` logits.
 
     Args:
@@ -84,13 +83,6 @@ class ImageClassifier(paddle.nn.Layer):
             | {"stages": stages, "shape": [height, width, channels], "num_classes": num_classes}
             | {"graph": graph, "mean": float(mean), "std": float(std)}
         )
-
-    @classmethod
-    def _from_architecture(cls, architecture: dict[str, Any]) -> ImageClassifier:
-        network = cls.__new__(cls)
-        paddle.nn.Layer.__init__(network)
-        network._build(architecture)
-        return network
 
     def _build(self, architecture: dict[str, Any]) -> None:
         self._architecture = architecture

@@ -102,7 +102,7 @@ def _record(
         if context() is None:
             raise RuntimeError(
                 "Paddle cannot run `.backward()` twice through the tuned kernels; add the losses, "
-                "use paddle.grad(..., retain_graph=True) or run inside `with paddle_gcn.portable():`"
+                "use paddle.grad(..., retain_graph=True) or run in `with paddle_gcn.portable():`"
             )
 
     # One list, not one argument each: only then can paddle.grad ask for some of the inputs.

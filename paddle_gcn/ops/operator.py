@@ -65,7 +65,7 @@ class Operator:
 
     @cached_property
     def edges_by_degree(self) -> tuple[list[np.ndarray], np.ndarray]:
-        """A `[rows, degree]` table of edge numbers for each degree, and each row's place in them."""
+        """A `[rows, degree]` table of edges for each degree, and each row's place there."""
         degrees = np.diff(self.starts)
         order = np.argsort(degrees, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(degrees[order])) + 1)

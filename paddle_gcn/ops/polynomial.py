@@ -53,10 +53,11 @@ def _tuned(
         grad_x = buffers.empty(x.shape, x.dtype)
         for chunk in chunks:
             terms = grad.reshape(shape)[chunk].transpose(2, 0, 1, 3, 4)
-            total, before = terms[order], None  # Clenshaw's recurrence, from the top term down.
+            total = terms[order]  # Clenshaw's recurrence, from the top term down.
+            before: np.ndarray | None = None
             for k in reversed(range(order)):
-                scale, minus = 2.0 if chebyshev and k else 1.0, before if chebyshev else None
-                before = total
+                scale = 2.0 if chebyshev and k else 1.0
+                minus, before = before, total if chebyshev else None
                 total = weighted_sum(
                     operator, total, transpose=True, scale=scale, minus=minus, plus=terms[k]
                 )

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure, FigureBase
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-SIGNED, UNSIGNED, INK = "RdBu_r", "viridis", "gray_r"
+SIGNED, UNSIGNED = "RdBu_r", "viridis"
 
 _CHINESE_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB",

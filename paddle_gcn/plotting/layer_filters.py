@@ -3,12 +3,21 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
+from matplotlib.patches import Ellipse
 from matplotlib.ticker import MaxNLocator
 
+from ..layers.gat import GATLayer
 from ..layers.gcn import GCNLayer, a_hat
-from .canvas import figure_or_new, signed_scale
-from .probes import Shape, centre, crop_to_support, grid_shape
+from ..layers.monet import MoNetLayer
+from ..layers.sage import SAGELayer
+from .activations import MOST_PANELS, attention, feature_maps
+from .canvas import axes_or_new, figure_or_new, image_panels, signed_scale, style
+from .probes import Shape, centre, crop_to_support, grid_shape, impulse_responses
+
+_MOST_CURVES = 7
+_MOST_EIGENVALUES = 1100  # Above this many nodes a polynomial is drawn on an even grid.
 
 
 def filters(
@@ -16,17 +25,99 @@ def filters(
 ) -> FigureBase:
     """Draw a layer on a pixel grid. `shape` is needed if its graph has no positions.
 
+    GCN shows its stencil and W. The spectral layers and MoNet show their impulse responses,
+    beside the frequency response or the Gaussians, and GraphSAGE with a mean shows them alone.
+    The others depend on the input, so they show attention or activations for the signal `x`.
+
     >>> filters(pg.GCNLayer(pg.grid_graph(8, 8), 1, 4)).subfigs[0].get_suptitle()
     'The one fixed stencil: a row of Â'
     """
-    shape, fig = grid_shape(layer, shape), figure_or_new(fig, 10, 3.2)
-    if isinstance(layer, GCNLayer):
+    shape = grid_shape(layer, shape)
+    if x is None and depends_on_input(layer):
+        raise ValueError(f"what this {type(layer).__name__} does depends on the input: pass x")
+    fig = figure_or_new(fig, 10, 3.2)
+    if isinstance(layer, GATLayer):
+        attention(layer, x, shape=shape, fig=fig)
+    elif depends_on_input(layer):
+        feature_maps(layer, x, shape=shape, fig=fig)
+    elif isinstance(layer, GCNLayer):
         _gcn(layer, shape, fig)
+    elif isinstance(layer, SAGELayer):
+        _impulses(layer, shape, fig, MOST_PANELS, 8)
+    else:
+        left, right = _side_by_side(fig, 2, 3)
+        if isinstance(layer, MoNetLayer):
+            _gaussians(layer, left.subplots())
+            left.suptitle("The Gaussians, out to one width", fontsize=11)
+            _impulses(layer, shape, right, MOST_PANELS, 8)
+        else:
+            frequency_response(layer, ax=left.subplots())
+            left.suptitle("Frequency response", fontsize=11)
+            _impulses(layer, shape, right, _MOST_CURVES, 4)
     return fig
 
 
+def depends_on_input(layer: Any) -> bool:
+    if isinstance(layer, SAGELayer):
+        return layer.aggregate == "max"
+    return not (isinstance(layer, GCNLayer | MoNetLayer) or hasattr(layer, "_response"))
+
+
+def frequency_response(layer: Any, *, ax: Axes | None = None) -> Axes:
+    """The gain at each eigenvalue of L, from channel 0 to each of the first seven filters.
+
+    For a `ChebLayer`, `PolynomialLayer` or `SpectralLayer` that has a graph.
+
+    >>> len(frequency_response(pg.ChebLayer(pg.grid_graph(4, 4), 1, 3)).get_legend().texts)
+    3
+    """
+    if not hasattr(layer, "_response") or layer.graph is None:
+        raise ValueError("frequency_response needs a spectral layer that was built with a graph")
+    if hasattr(layer, "_basis"):
+        eigenvalues = np.sort(layer._basis(layer.graph)[1])
+    elif layer.graph.num_nodes <= _MOST_EIGENVALUES:
+        eigenvalues = layer.graph.fourier_basis()[0]
+    else:
+        eigenvalues = np.linspace(0, 2, 200)
+    ax, is_free = axes_or_new(ax), hasattr(layer, "_basis")
+    for index, gain in enumerate(layer._response(eigenvalues)[0, :_MOST_CURVES]):
+        look: dict[str, Any] = (
+            {"marker": ".", "markersize": 3, "linestyle": "none"} if is_free else {}
+        )
+        ax.plot(eigenvalues, gain, label=str(index), **(style(index) | look))
+    ax.set(xlabel="eigenvalue λ of L", ylabel="gain")
+    ax.grid(alpha=0.25)
+    ax.legend(title="filter", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
+    return ax
+
+
+def _side_by_side(fig: FigureBase, *widths: int) -> Any:
+    return fig.subfigures(1, len(widths), width_ratios=widths)
+
+
+def _impulses(layer: Any, shape: Shape, fig: FigureBase, count: int, columns: int) -> None:
+    responses = crop_to_support(impulse_responses(layer, shape)[:count])
+    titles = [f"filter {index}" for index in range(len(responses))]
+    image_panels(fig, responses, titles, "response", signed_scale(responses), columns)
+    size = "{}×{}".format(*responses.shape[1:])
+    fig.suptitle(f"Responses to one lit pixel, before the activation ({size} pixels)", fontsize=11)
+
+
+def _gaussians(layer: MoNetLayer, ax: Axes) -> None:
+    offsets, widths = layer._edges(layer.graph)[1], np.exp(layer.log_widths.numpy())
+    ax.plot(offsets[:, 1], offsets[:, 0], "k+", markersize=7, label="offsets that occur")
+    for index, (mean, width) in enumerate(zip(layer.means.numpy(), widths, strict=True)):
+        look = style(index) | {"fill": False, "linewidth": 1.5}
+        ax.add_patch(Ellipse((mean[1], mean[0]), 2 * width[1], 2 * width[0], **look))
+    ax.set(aspect="equal", xlabel="column offset (+ occurs)", ylabel="row offset")
+    if layer.coordinates == "degrees":
+        ax.set(xlabel="1/√degree of the neighbour", ylabel="1/√degree of the node")
+    ax.autoscale_view()
+    ax.invert_yaxis()
+
+
 def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
-    left, right = fig.subfigures(1, 2, width_ratios=[1, 2])
+    left, right = _side_by_side(fig, 1, 2)
     row = a_hat(layer.graph).matrix[[centre(shape)]].toarray()
     stencil, ax = crop_to_support(row.reshape(1, *shape))[0], left.subplots()
     ax.imshow(stencil, cmap="Greys", vmin=0, vmax=2 * np.abs(stencil).max())

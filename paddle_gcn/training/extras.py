@@ -7,5 +7,5 @@ def require_extra(extra: str, *modules: str) -> None:
     for module in modules:
         if importlib.util.find_spec(module) is None:
             raise ValueError(
-                f'{module} is not installed; in the paddle_gcn checkout run pip install ".[{extra}]"'
+                f'{module} is not installed; in paddle_gcn's checkout run pip install ".[{extra}]"'
             )

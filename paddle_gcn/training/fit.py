@@ -11,6 +11,7 @@ import paddle
 from paddle import Tensor
 from paddle.callbacks import Callback
 
+from ..presets import Recipe
 from . import ranks
 from .batches import Batches
 from .callbacks import DeferredSignals, History, ProgressBar
@@ -52,7 +53,7 @@ def fit(
 
     epochs = _Epochs(network, batches, optimizer, validate, history, run)
     model = paddle.Model(network)
-    model.prepare(optimizer, loss, epochs.running)  # type: ignore[arg-type]
+    model.prepare(optimizer, loss, epochs.running)
     with contextlib.ExitStack() as stack:
         hooks = [epochs, *callbacks]
         if progress and ranks.rank() == 0:
@@ -60,14 +61,19 @@ def fit(
             stack.callback(bar.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
         if remaining := recipe.epochs - len(history):
-            model.fit(batches, epochs=remaining, verbose=0, callbacks=hooks)  # type: ignore[arg-type]
+            model.fit(batches, epochs=remaining, verbose=0, callbacks=hooks)
     if epochs.best_weights is not None:
         load_weights(network, epochs.best_weights, "the best epoch")
     network.eval()
     return history
 
 
-def best_epoch(history: History) -> dict[str, float]:
+def kept_epoch(history: History, recipe: Recipe) -> dict[str, float]:
+    """The epoch whose weights `fit` leaves in the network."""
+    return history[-1] if recipe.patience is None else _best_epoch(history)
+
+
+def _best_epoch(history: History) -> dict[str, float]:
     """The epoch of the highest validation accuracy and, among equals, the lowest loss."""
     return max(history, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
 
@@ -113,12 +119,12 @@ class _Epochs(Callback):
             self._stop_early(record, patience)
 
     def _stop_early(self, record: dict[str, float], patience: int) -> None:
-        best = best_epoch(self._history)
+        best = _best_epoch(self._history)
         if best is record:
             self.best_weights = weights_of(self._network)
         lowest = min(self._history, key=lambda epoch: epoch["validation_loss"])
         waited = record["epoch"] - max(best["epoch"], lowest["epoch"])
-        self.model.stop_training = waited >= patience  # type: ignore[union-attr]
+        self.model.stop_training = waited >= patience
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):

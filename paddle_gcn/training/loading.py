@@ -4,15 +4,23 @@ from typing import Any
 
 from ..data.sources import PathLike
 from ..models.image import ImageClassifier
+from ..models.node import NodeClassifier
+from ..models.whole_graph import GraphClassifier
 from .run import CONFIG, MODEL, Run, load_weights
 
-_CLASSIFIERS: dict[str, Any] = {"images": ImageClassifier}
+_CLASSIFIERS: dict[str, Any] = {
+    "images": ImageClassifier,
+    "nodes": NodeClassifier,
+    "graphs": GraphClassifier,
+}
 
 
 def load_model(run: PathLike) -> Any:
     """The trained network of a run folder, in eval mode, with its `class_names`.
 
-    It reads JSON and safetensors only, so it runs no code from the folder.
+    An image network takes `[B, H·W, C]` floats in 0..1. A node or graph network is called as
+    `network(features, graph=graph)`. All return logits. It reads JSON and safetensors only,
+    so it runs no code from the folder.
 
     >>> network = load_model(run)
     >>> tuple(network(paddle.rand([2, 784, 1])).shape), network.class_names[3]

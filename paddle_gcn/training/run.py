@@ -1,9 +1,6 @@
 """The run folder: what it holds, and how it is claimed, written and read."""
 
-from __future__ import annotations
-
 import contextlib
-import itertools
 import json
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,8 +19,8 @@ FORMAT_VERSION = 1
 CONFIG, METRICS = "config.json", "metrics.json"
 MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
 PREDICTIONS = "predictions.csv"
-FIGURES = ("accuracy.png", "filters.png", "confusion.png", "mistakes.png", "embedding.png")
-_FILES = (METRICS, MODEL, CHECKPOINT, SAMPLES, PREDICTIONS, *FIGURES, CONFIG)
+_FIGURES = ("accuracy", "filters", "confusion", "mistakes", "embedding", "depth")
+_FILES = (METRICS, MODEL, CHECKPOINT, SAMPLES, PREDICTIONS, *(f"{n}.png" for n in _FIGURES), CONFIG)
 
 
 class Run:
@@ -31,12 +28,6 @@ class Run:
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).expanduser()
-
-    @classmethod
-    def unused(cls, name: str) -> Run:
-        """runs/NAME, or else the first of runs/NAME-2, runs/NAME-3 … that does not exist."""
-        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return cls(next(path for each in names if not (path := Path("runs", each)).exists()))
 
     def has(self, file: str) -> bool:
         return (self.folder / file).exists()

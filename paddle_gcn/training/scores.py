@@ -56,7 +56,7 @@ class RunningMeans(paddle.metric.Metric):
     def begin_epoch(self) -> None:
         self.sums = np.zeros(3)
 
-    def update(self, logits: np.ndarray, targets: np.ndarray) -> None:  # type: ignore[override]
+    def update(self, logits: np.ndarray, targets: np.ndarray) -> None:
         if targets.any():
             self.sums += totals(logits, targets.argmax(axis=1))
 

@@ -42,7 +42,8 @@ class Case:
         if self.graph == "cora":
             cora = pg.load_nodes("cora")
             return cora.graph, cora.features, cora.labels
-        random, shape = np.random.default_rng(0), (self.batch, self.num_nodes)
+        random = np.random.default_rng(0)
+        shape: tuple[int, ...] = self.batch, self.num_nodes
         if self.graph == "grid":
             graph = pg.grid_graph(self.size, self.size)
         else:

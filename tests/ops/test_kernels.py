@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import paddle
-import pytest
 from helpers import ROOT, close, python, tensor
 from hypothesis import given
 from hypothesis import strategies as st

@@ -17,7 +17,7 @@ from .compiling import Kernel, routine
 
 _WORK_PER_THREAD = 1_000_000  # Multiply-adds that repay the waking of a thread.
 
-_num_threads: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_num_threads: int = numba.config.NUMBA_NUM_THREADS
 _inboxes: list[SimpleQueue[Any]] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_inboxes.clear)

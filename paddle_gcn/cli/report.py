@@ -1,0 +1,39 @@
+"""Results as text for a terminal."""
+
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+
+def printable(text: object) -> str:
+    """Users' words with control characters escaped, so that they cannot steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
+
+
+def table(rows: Sequence[Sequence[object]]) -> None:
+    """The first column to the left and the others to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        pads = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        print(row[0] + pads[0], *map(str.__add__, pads[1:], row[1:]), sep="  ")
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) -> None:
+    note = " (the 5,000-digit sample, not full MNIST)" if metrics["dataset"] == "mnist-5k" else ""
+    count = len(metrics.get("trials", ()))
+    length = f"{count} {trials}" if count > 1 else f"{len(metrics['history'])} epoch(s)"
+    test = "none: too few labels to hold any out"
+    if metrics["test_accuracy"] is not None:
+        spread = f" ± {metrics['test_std']:.2%}" if count > 1 else ""
+        test = f"{metrics['test_accuracy']:.2%}{spread} of {metrics['test_size']:,} {examples}"
+    print(f"Data set       {printable(metrics['dataset'])}{note}")
+    print(f"Model          {metrics['model']}, {metrics['parameters']:,} parameters")
+    print(f"Training       {length} in {metrics['train_seconds']:.0f} s")
+    print(f"Validation     {metrics['validation_accuracy']:.2%}")
+    print(f"Test accuracy  {test}")
+    print(f"Run folder     {printable(folder)}")

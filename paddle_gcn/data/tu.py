@@ -1,0 +1,133 @@
+"""Sets of labelled graphs in the TU text format (Morris et al. 2020)."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from ..graph.graph import Graph
+from .graph_data import GraphData
+from .labels import class_names_of, label_text, numbered
+from .limits import require_fits
+from .sources import PathLike, candidate_folders, download, dropped_if_bad, visible
+
+_MIRRORS = ("https://www.chrsmrrs.com/graphkerneldatasets/",)
+_MARK = "_graph_indicator.txt"
+_MOST_DEGREES = 64
+
+Files = dict[str, Callable[[], bytes]]  # Readers by file name.
+
+
+def load_graphs(
+    dataset: PathLike, *, data_dir: PathLike | None = None, offline: bool = False
+) -> GraphData:
+    """Load a TU data set by its name, such as "MUTAG", or from its folder or zip file.
+
+    A node's features are its labels, one-hot, and its attributes; without either, its degree.
+
+    >>> len(load_graphs(molecule_folder).graphs)
+    40
+    """
+    path, name = Path(dataset).expanduser(), str(dataset)
+    if path.is_file():
+        return _read_zip(path)
+    if path.is_dir():
+        for folder in candidate_folders(path, path.resolve().name):
+            if _names(files := _files_in(folder)):
+                return _read(folder, files)
+    if not re.fullmatch(r"\w[\w-]*", name):
+        raise ValueError(f"{dataset} is no TU data set: it has no NAME{_MARK}; check the path")
+    for folder in candidate_folders(data_dir, name):
+        files = _files_in(folder)
+        if name.lower() in map(str.lower, _names(files)):
+            return _read(folder, files, name)
+        if (folder / f"{name}.zip").is_file():
+            return _read_zip(folder / f"{name}.zip")
+    archive = download(name, f"{name}.zip", _MIRRORS, None, offline)
+    with dropped_if_bad([archive]):
+        return _read_zip(archive)
+
+
+def _files_in(folder: Path) -> Files:
+    paths = [path for path in visible(folder) if path.suffix.lower() == ".txt"]
+    require_fits(folder, sum(path.stat().st_size for path in paths))
+    return {path.name: path.read_bytes for path in paths}
+
+
+def _read_zip(path: Path) -> GraphData:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_fits(path, sum(member.file_size for member in archive.infolist()))
+            members = [zipfile.Path(archive, name) for name in archive.namelist()]
+            return _read(path, {m.name: m.read_bytes for m in members if m.name[:1] != "."})
+    except (zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{path} is damaged or no zip file; pass the data set's folder") from error
+
+
+def _names(files: Files) -> list[str]:
+    return [file[: -len(_MARK)] for file in files if file.lower().endswith(_MARK)]
+
+
+def _read(source: Path, files: Files, wanted: str | None = None) -> GraphData:
+    names = [name for name in _names(files) if wanted is None or name.lower() == wanted.lower()]
+    if len(names) != 1:
+        raise ValueError(f"{source} must hold one NAME{_MARK}, and holds {len(names)}")
+    name, readers = names[0], {file.lower(): read for file, read in files.items()}
+
+    def has(part: str) -> bool:
+        return f"{name}_{part}.txt".lower() in readers
+
+    def table(part: str, dtype: type, rows: int | None = None) -> np.ndarray:
+        file = f"{name}_{part}.txt"
+        if not has(part):
+            raise ValueError(f"{source} has no {file}; add it")
+        return _numbers(source / file, readers[file.lower()](), dtype, rows)
+
+    owners = np.unique(table("graph_indicator", int)[:, 0], return_inverse=True)[1]
+    texts = list(map(label_text, table("graph_labels", float, owners.max(initial=0) + 1)[:, 0]))
+    edges = table("A", int) - 1
+    if len(edges) and (edges.shape[1] != 2 or edges.min() < 0 or edges.max() >= len(owners)):
+        raise ValueError(f"{source / name}_A.txt must hold pairs of nodes from 1 to {len(owners)}")
+    if len(edges) and (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
+        raise ValueError(f"{source / name}_A.txt joins nodes of different graphs; fetch it again")
+    whole = Graph.from_edges(edges.T, len(owners)).symmetrized()
+
+    blocks = []
+    if has("node_labels"):
+        blocks += [_one_hot(source, kinds) for kinds in table("node_labels", float, len(owners)).T]
+    if has("node_attributes"):
+        blocks.append(table("node_attributes", float, len(owners)))
+    if not blocks:
+        degrees = whole.degrees
+        blocks = [_one_hot(source, degrees.clip(0, _MOST_DEGREES)), np.log1p(degrees)[:, None]]
+
+    order, ends = np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))
+    adjacency = whole.adjacency[order][:, order]
+    graphs = [Graph(adjacency[a:b, a:b]) for a, b in zip([0, *ends], ends, strict=False)]
+    features = np.split(np.hstack(blocks, dtype=np.float32)[order], ends[:-1])
+    class_names = class_names_of(source, texts)
+    return GraphData(name, graphs, features, numbered(texts, class_names), class_names)
+
+
+def _numbers(file: Path, content: bytes, dtype: type, rows: int | None) -> np.ndarray:
+    try:
+        text = content.decode("utf-8-sig").replace(",", " ").replace(";", " ")
+        lines = io.StringIO(text, newline=None)
+        values: np.ndarray = np.empty((0, 1), dtype)
+        if text.strip():
+            values = np.loadtxt(lines, dtype, ndmin=2)
+    except ValueError as error:
+        raise ValueError(f"{file} is no table of numbers: {error}") from error
+    if rows not in (None, len(values)):
+        raise ValueError(f"{file} has {len(values):,} rows, but should have {rows:,}")
+    return values
+
+
+def _one_hot(source: Path, values: np.ndarray) -> np.ndarray:
+    kinds, numbers = np.unique(values, return_inverse=True)
+    require_fits(source, 4 * len(values) * len(kinds))
+    return numbers[:, None] == np.arange(len(kinds))

@@ -1,0 +1,67 @@
+"""What a network makes of the nodes of a graph."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import FigureBase
+
+from ..graph.matrices import as_array
+from .canvas import COLOURS, add_legend, axes_or_new, figure_or_new, style
+
+_MOST_NAMED_CLASSES = 21
+
+
+def embedding(
+    vectors: Any, labels: Any, class_names: Sequence[str] | None = None, *, ax: Axes | None = None
+) -> Axes:
+    """`[N, D]` node vectors by class, on their two principal components if D is above 2.
+
+    A label of −1 marks a node without one.
+
+    >>> len(embedding(np.eye(4), [0, 0, 1, -1], ["left", "right"]).collections)
+    3
+    """
+    points, labels = as_array(vectors).astype(float), as_array(labels)
+    if points.ndim != 2 or labels.shape != points.shape[:1]:
+        raise ValueError(f"expected [N, D] and [N], got {list(points.shape)}, {list(labels.shape)}")
+    ax, axis = axes_or_new(ax, 6.5, 4.8), "dimension"
+    if points.shape[1] > 2:
+        points, axis = points - points.mean(axis=0), "principal component"
+        points = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
+    points = np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
+    handles, names, size = [], [], float(np.clip(20_000 / len(points), 8, 40))
+    for label in np.unique(labels).tolist():
+        look: dict[str, Any] = {"color": "0.75", "marker": "."}
+        if label >= 0:
+            look = {"color": COLOURS[label % len(COLOURS)], "marker": "os^Dv"[label % 5]}
+        x, y = points[labels == label].T
+        handles.append(ax.scatter(x, y, size, alpha=0.7, lw=0, **look))
+        names.append("no label" if label < 0 else class_names[label] if class_names else label)
+    ax.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    if len(names) <= _MOST_NAMED_CLASSES:
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
+        add_legend(ax, handles, names, title="class", markerscale=(40 / size) ** 0.5, **place)
+    return ax
+
+
+def oversmoothing(
+    depths: Sequence[Mapping[str, float]], *, fig: FigureBase | None = None
+) -> FigureBase:
+    """Accuracy and Dirichlet energy against depth, from the "depths" of `train_nodes`'s metrics.
+
+    >>> rows = [{"depth": 2, "accuracy": 0.8, "energy": 0.1}]
+    >>> oversmoothing(rows).axes[1].get_yscale()
+    'log'
+    """
+    fig, layers = figure_or_new(fig, 9, 3.4), [row["depth"] for row in depths]
+    left, right = fig.subplots(1, 2)
+    left.plot(layers, [100 * row["accuracy"] for row in depths], marker="o", **style(0))
+    left.set(ylabel="validation accuracy (%)", ylim=(0, 103))
+    right.plot(layers, [max(row["energy"], 1e-16) for row in depths], marker="o", **style(1))
+    right.set(ylabel="Dirichlet energy of the logits / ‖logits‖²", yscale="log")
+    for ax in (left, right):
+        ax.set(xlabel="layers", xticks=layers)
+        ax.grid(alpha=0.25)
+    return fig
