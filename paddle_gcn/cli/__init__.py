@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = parser.parse_args(argv)
     try:
         return int(_COMMANDS[args.command].run(args))
+    except BrokenPipeError:  # As after `| head`.
+        return 141
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
         line = " ".join((str(error) or repr(error)).splitlines())
         print(f"paddle-gcn: error: {printable(line)}", file=sys.stderr)

@@ -11,8 +11,8 @@ from tqdm import tqdm
 History = list[dict[str, float]]
 
 
-class ProgressBar(Callback):
-    """One bar over all steps, with the time left, and optionally a line for each epoch."""
+class Progress(Callback):
+    """A bar on a terminal, and a line for each epoch or, with a label, one at the end."""
 
     def __init__(self, history: History, epochs: int, steps: int, label: str | None) -> None:
         super().__init__()
@@ -24,7 +24,7 @@ class ProgressBar(Callback):
             unit="step",
             leave=False,
             dynamic_ncols=True,
-            mininterval=0.2 if sys.stderr.isatty() else 10,
+            disable=not sys.stderr.isatty(),
         )
 
     def on_train_batch_end(self, step: int, logs: Any = None) -> None:
@@ -33,11 +33,19 @@ class ProgressBar(Callback):
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._label is None:
+            record = self._history[-1]
+            left = tqdm.format_interval(record["seconds"] * (self._epochs - record["epoch"]))
             line = (
                 "epoch {epoch}/{0}: loss {train_loss:.4f}, accuracy {train_accuracy:.2%}; "
-                "validation loss {validation_loss:.4f}, accuracy {validation_accuracy:.2%}"
+                "validation {validation_loss:.4f}, {validation_accuracy:.2%}; {1} left"
             )
-            self.bar.write(line.format(self._epochs, **self._history[-1]), file=sys.stderr)
+            self.bar.write(line.format(self._epochs, left, **record), file=sys.stderr)
+
+    def on_train_end(self, logs: Any = None) -> None:
+        if self._label is not None:
+            seconds = sum(record["seconds"] for record in self._history)
+            line = f"{self._label}: {len(self._history)} epochs in {seconds:.0f} s"
+            self.bar.write(line, file=sys.stderr)
 
 
 class DeferredSignals(Callback):

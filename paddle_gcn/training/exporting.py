@@ -77,7 +77,9 @@ def _onnx(prefix: str) -> Predictor:
     files = f"{prefix}.json", f"{prefix}.pdiparams", f"{prefix}.onnx"
     # The default optimizer installs packages by itself.
     paddle2onnx.export(*files, opset_version=17, optimize_tool=None, verbose=False)
-    session = onnxruntime.InferenceSession(files[2], providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3  # Errors only: it warns of every unused constant.
+    session = onnxruntime.InferenceSession(files[2], options, ["CPUExecutionProvider"])
     return lambda x: session.run(None, {"x": x})[0]
 
 

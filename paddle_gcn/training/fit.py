@@ -14,7 +14,7 @@ from paddle.callbacks import Callback
 from ..presets import Recipe
 from . import ranks
 from .batches import Batches
-from .callbacks import DeferredSignals, History, ProgressBar
+from .callbacks import DeferredSignals, History, Progress
 from .optimizer import Adam
 from .run import Run, load_weights, weights_of
 from .scores import RunningMeans, means
@@ -57,7 +57,7 @@ def fit(
     with contextlib.ExitStack() as stack:
         hooks = [epochs, *callbacks]
         if progress and ranks.rank() == 0:
-            hooks.append(bar := ProgressBar(history, recipe.epochs, len(batches), label))
+            hooks.append(bar := Progress(history, recipe.epochs, len(batches), label))
             stack.callback(bar.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
         if remaining := recipe.epochs - len(history):

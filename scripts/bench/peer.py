@@ -91,6 +91,8 @@ def build(
     torch.set_num_threads(threads)
     form, _, compiled = form.partition(", ")
     graph, signal, target = case.inputs()
+    # The same hint to glibc that our buffers give, so that the allocators are set alike.
+    np.empty(min(8 * case.batch * case.num_nodes * max(case.widths), 31 << 20), np.uint8)
     x, y = torch.from_numpy(signal), torch.from_numpy(target)
     if form in ("CSR", "edges") and x.ndim == 3:
         graph, x = pg.Graph.batch([graph] * case.batch), x.flatten(0, 1)

@@ -11,6 +11,7 @@ from scipy import ndimage, sparse
 
 import paddle_gcn as pg
 from paddle_gcn import ops
+from paddle_gcn.ops.kernels import lanes
 from paddle_gcn.ops.kernels.warp import warp
 
 sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
@@ -85,6 +86,25 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
 
 @given(st.integers(7, 13), st.integers(1, 40), st.integers(1, 40), st.booleans(), st.booleans())
 def test_the_gate_fused_into_a_large_batch_equals_numpy(batch, channels, filters, relu, with_x):
+    check_convolution(batch, channels, filters, relu, with_x)
+
+
+@given(st.integers(16, 50), st.integers(1, 16), st.integers(1, 8), st.booleans(), st.booleans())
+def test_narrow_layers_with_a_sample_in_each_lane_equal_numpy(batch, channels, filters, relu, dx):
+    assert lanes.suits(ops.Operator(*[sparse.eye_array(103)] * 2), batch, channels, filters)
+    check_convolution(batch, channels, filters, relu, dx)
+
+
+def test_a_nan_stays_in_its_own_lane():
+    layer, x = pg.GCNLayer(pg.grid_graph(5, 7), 3, 2, bias_attr=False), paddle.rand([37, 35, 3])
+    x[33, 0, 1] = np.nan
+    with pg.portable():
+        expected = layer(x).numpy()
+    assert np.isnan(expected).sum() == 3 * 2
+    close(layer(x), expected, 1e-5)
+
+
+def check_convolution(batch, channels, filters, relu, with_x):
     rng = np.random.default_rng(0)
     a = rng.normal(size=(2, 110, 103)) * (rng.random((2, 110, 103)) < 0.05)
     shapes = (batch, 103, channels), (2, channels, filters), filters, (batch, 110, filters)

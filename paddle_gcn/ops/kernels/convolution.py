@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..operator import Operator
-from . import buffers
+from . import buffers, lanes
 from .activation import activation_gradients, gate
 from .compiling import Dense1, Dense2, Dense3, Indices, Kernel, Strided3
 from .gather import narrow_gather, wide_gather
@@ -24,7 +24,8 @@ def convolve(
 ) -> np.ndarray:
     """`act(Σₖ Sₖ x weight[k] + bias)`, for x of `[B, M, C]` and a weight of `[K, C, F]`."""
     none, no_bias = _absent(x.dtype)
-    return _fused(operator, x, weight, no_bias if bias is None else bias, relu, none, none)[0]
+    fused = lanes.fused if lanes.suits(operator, len(x), *weight.shape[1:]) else _fused
+    return fused(operator, x, weight, no_bias if bias is None else bias, relu, none, none)[0]
 
 
 def gradients(
@@ -33,15 +34,17 @@ def gradients(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """The gradients of `convolve`'s x (empty unless `with_x`), weight and bias."""
     (terms, channels, filters), (none, no_bias) = weight.shape, _absent(x.dtype)
-    grad_bias = None
-    if len(x) < 2 * _SAMPLES or out.shape[1] * filters > _CACHED_FLOATS:
+    grad_bias, fused = None, _fused
+    if lanes.suits(operator, len(x), channels, filters):
+        fused = lanes.fused
+    elif len(x) < 2 * _SAMPLES or out.shape[1] * filters > _CACHED_FLOATS:
         (grad, grad_bias), out = activation_gradients(grad, out, relu, True), none
     if with_x:  # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
         flipped = weight.swapaxes(1, 2)
-        grad_x, product, sums = _fused(operator.transposed, grad, flipped, no_bias, relu, x, out)
+        grad_x, product, sums = fused(operator.transposed, grad, flipped, no_bias, relu, x, out)
         grad_weight = product.reshape(channels, terms, filters).swapaxes(0, 1)
     else:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
-        grad_x, product, sums = _fused(operator, x, weight[:, :, :0], no_bias, relu, grad, out)
+        grad_x, product, sums = fused(operator, x, weight[:, :, :0], no_bias, relu, grad, out)
         grad_weight = product.T
     return grad_x, grad_weight, sums if grad_bias is None else grad_bias
 

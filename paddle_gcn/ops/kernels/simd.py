@@ -191,6 +191,29 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), emit
 
 
+@intrinsic
+def transpose(_: Any, source: Any, source_row: Any, target: Any, target_row: Any) -> Any:
+    """Copy a square of `WIDEST` rows, turning its rows into columns."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        whole, half = context.get_value_type(Vector(source.dtype, WIDEST)), WIDEST // 2
+
+        def row(start: Any, stride: Any, number: int) -> Any:
+            place = builder.gep(start, [builder.mul(stride, stride.type(number))])
+            return builder.bitcast(place, whole.as_pointer())
+
+        zipped = [lane // 2 + lane % 2 * WIDEST for lane in range(WIDEST)]
+        masks = [ir.VectorType(_I32, WIDEST)([n + shift for n in zipped]) for shift in (0, half)]
+        rows = [builder.load(row(*args[:2], number), align=4) for number in range(WIDEST)]
+        for _ in range(half.bit_length()):  # log₂ perfect shuffles make a transpose.
+            pairs = zip(rows[:half], rows[half:], strict=True)
+            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
+        for number, vector in enumerate(rows):
+            builder.store(vector, row(*args[2:], number), align=4)
+
+    return types.void(source, types.intp, target, types.intp), emit
+
+
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
