@@ -204,12 +204,12 @@ def transpose(_: Any, source: Any, source_row: Any, target: Any, target_row: Any
 
         zipped = [lane // 2 + lane % 2 * WIDEST for lane in range(WIDEST)]
         masks = [ir.VectorType(_I32, WIDEST)([n + shift for n in zipped]) for shift in (0, half)]
-        rows = [builder.load(row(*args[:2], number), align=4) for number in range(WIDEST)]
+        rows = [builder.load(row(args[0], args[1], number), align=4) for number in range(WIDEST)]
         for _ in range(half.bit_length()):  # log₂ perfect shuffles make a transpose.
             pairs = zip(rows[:half], rows[half:], strict=True)
             rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in masks]
         for number, vector in enumerate(rows):
-            builder.store(vector, row(*args[2:], number), align=4)
+            builder.store(vector, row(args[2], args[3], number), align=4)
 
     return types.void(source, types.intp, target, types.intp), emit
 

@@ -1,12 +1,11 @@
 """Run a kernel's shares on threads of our own.
 
 Numba's `prange` would pick up Paddle's TBB or OpenMP runtime, whose idle threads spin against
-the next operator's. These threads sleep, survive a fork and add nothing to the compile time.
+the next operator's. These threads yield their core, survive a fork and compile in no time.
 """
 
 import os
 import threading
-from queue import SimpleQueue
 from typing import Any
 
 import numba
@@ -14,11 +13,12 @@ import numpy as np
 
 from ...graph.matrices import require_count
 from .compiling import Kernel, routine
+from .mailbox import Mailbox
 
 _WORK_PER_THREAD = 1_000_000  # Multiply-adds that repay the waking of a thread.
 
 _num_threads: int = numba.config.NUMBA_NUM_THREADS
-_inboxes: list[SimpleQueue[Any]] = []
+_inboxes: list[Mailbox] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_inboxes.clear)
 
@@ -47,10 +47,10 @@ def launch(kernel: Kernel, dtype: np.dtype, parts: int, *arguments: Any) -> None
     if parts == 1:
         return function(0, 1, *arguments)
     while len(_inboxes) < parts - 1:
-        inbox: SimpleQueue[Any] = SimpleQueue()
+        inbox = Mailbox()
         threading.Thread(target=_serve, args=(inbox,), name="paddle_gcn", daemon=True).start()
         _inboxes.append(inbox)
-    outcomes: SimpleQueue[Exception | None] = SimpleQueue()
+    outcomes = Mailbox()
     for part in range(1, parts):
         _inboxes[part - 1].put((function, (part, parts, *arguments), outcomes))
     function(0, parts, *arguments)
@@ -59,7 +59,7 @@ def launch(kernel: Kernel, dtype: np.dtype, parts: int, *arguments: Any) -> None
             raise error
 
 
-def _serve(inbox: SimpleQueue[Any]) -> None:
+def _serve(inbox: Mailbox) -> None:
     while True:
         function, arguments, outcomes = inbox.get()
         outcome = None
