@@ -96,3 +96,10 @@ def cli(capsys):
     handler = signal.getsignal(signal.SIGTERM)
     yield run
     signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes longer than a tiny training."""
+    for task in ("images", "nodes", "graphs"):
+        monkeypatch.setattr(f"paddle_gcn.training.{task}.draw_run", lambda run, metrics: [])

@@ -6,8 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx
 import numpy as np
 import paddle
+from PIL import Image
 
 import paddle_gcn as pg
 
@@ -73,3 +75,52 @@ def refused(result, *words):
     assert "Traceback" not in err and err.count("error:") == 1
     for word in words:
         assert word in err.strip().splitlines()[-1]
+
+
+def write_class_folders(root, data, names):
+    for number, (image, label) in enumerate(zip(data.train_images, data.train_labels, strict=True)):
+        (root / names[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image.squeeze()).save(root / names[label] / f"{number}.png")
+    return root
+
+
+def write_club(folder):
+    """Zachary's karate club, with every fourth member unlabelled."""
+    folder.mkdir(parents=True)
+    club = networkx.karate_club_graph()
+    nodes = [f"m{n},{side if n % 4 else ''}" for n, side in club.nodes(data="club")]
+    edges = [f"m{a},m{b}" for a, b in club.edges]
+    (folder / "nodes.csv").write_text("\n".join(["id,label", *nodes]))
+    (folder / "edges.csv").write_text("\n".join(["source,target", *edges]))
+    return folder
+
+
+def write_molecules(folder):
+    """Forty rings and chains, in the TU format."""
+    folder.mkdir(parents=True)
+    graphs = [
+        (networkx.cycle_graph if n % 2 else networkx.path_graph)(4 + n % 5) for n in range(40)
+    ]
+    parts = {
+        "A": np.array(networkx.disjoint_union_all(graphs).to_directed().edges) + 1,
+        "graph_indicator": np.repeat(np.arange(40) + 1, list(map(len, graphs))),
+        "graph_labels": np.arange(40) % 2,
+    }
+    for part, table in parts.items():
+        np.savetxt(folder / f"{folder.name}_{part}.txt", table, "%d", ", ")
+    return folder
+
+
+def redrawn(digit, rng, transparent=False):
+    """A `[28, 28, 1]` digit as large dark ink, off-centre on shaded paper or on nothing."""
+    size, (height, width) = rng.integers(120, 300), rng.integers(400, 700, 2)
+    large = Image.fromarray(digit[..., 0]).resize((size, size), Image.Resampling.BICUBIC)
+    ink = np.zeros((height, width))
+    top, left = rng.integers(height - size), rng.integers(width - size)
+    ink[top : top + size, left : left + size] = np.asarray(large) / 255
+    if transparent:
+        return Image.fromarray(np.uint8(ink[..., None] * [0, 0, 0, 255]))
+    light = np.linspace(*rng.uniform(0.7, 1, 2), height)[:, None]
+    light = light * np.linspace(*rng.uniform(0.7, 1, 2), width)
+    paper = (1 - ink[..., None] * [0.85, 0.8, 0.55]) * light[..., None] * [250, 245, 230]
+    return Image.fromarray(np.uint8((paper + rng.normal(0, 4, (height, width, 1))).clip(0, 255)))

@@ -20,7 +20,7 @@ def load_nodes(
 
     A row of `edges.csv` joins its nodes both ways. With `directed`, only the target gathers.
 
-    >>> load_nodes(graph_folder).graph
+    >>> load_nodes("my_graph").graph
     Graph(num_nodes=34, num_edges=156)
     """
     if isinstance(dataset, str) and dataset.lower() in planetoid.NAMES:

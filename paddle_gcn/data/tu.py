@@ -29,7 +29,7 @@ def load_graphs(
 
     A node's features are its labels, one-hot, and its attributes; without either, its degree.
 
-    >>> len(load_graphs(molecule_folder).graphs)
+    >>> len(load_graphs("my_molecules").graphs)
     40
     """
     path, name = Path(dataset).expanduser(), str(dataset)

@@ -45,7 +45,7 @@ def train_graphs(
     validation, and the folder keeps the network that did best there. `top_k` is the share of
     the nodes that a `TopKPool` keeps after the middle layer.
 
-    >>> data = pg.load_graphs(molecule_folder)
+    >>> data = pg.load_graphs("my_molecules")
     >>> len(train_graphs(data, "runs/rings", folds=2, epochs=3, progress=False)["trials"])
     2
     """
@@ -57,7 +57,7 @@ def train_graphs(
     if len(np.unique(data.labels)) < 2 or np.bincount(data.labels).max() < 4:
         raise ValueError(f"{data.name} is too small: give two or more classes of four graphs each")
     architecture = architecture | {"readout": readout, "top_k": top_k}
-    run = Run(out)
+    run, seed = Run(out), require_count("seed", seed, minimum=0)
     run.require_free(overwrite)
 
     numbers = fold_numbers(data.labels, folds, seed)

@@ -11,6 +11,7 @@ import paddle
 from ..data.image_data import ImageData, as_signal
 from ..data.sources import PathLike
 from ..data.splits import hold_out
+from ..graph.matrices import require_count
 from ..models.image import ImageClassifier
 from ..ops import require_rate
 from ..ops.kernels.warp import warp
@@ -56,7 +57,7 @@ def train_images(
     >>> train_images(data, "runs/example", epochs=1, progress=False)["dataset"]
     'mnist-5k'
     """
-    run = Run(out)
+    run, seed = Run(out), require_count("seed", seed, minimum=0)
     if len(np.unique(data.train_labels)) < 2 or np.bincount(data.train_labels).max() < 2:
         raise ValueError(f"{data.name} is too small: give two or more classes of three images each")
     callbacks = [_visualdl(run.folder)] if visualdl else []

@@ -56,7 +56,7 @@ def train_nodes(
         neighbours: for "sage-sampled", how many to sample at each hop. It has a layer a hop.
         depths: also train networks of these depths, to plot over-smoothing in `depth.png`.
 
-    >>> metrics = train_nodes(pg.load_nodes(graph_folder), "runs/club", runs=2, progress=False)
+    >>> metrics = train_nodes(pg.load_nodes("my_graph"), "runs/club", runs=2, progress=False)
     >>> len(metrics["trials"])
     2
     """
@@ -77,6 +77,7 @@ def train_nodes(
         "hidden": architecture["hidden"] if hidden is None else require_count("hidden", hidden),
         "dropout": architecture["dropout"] if dropout is None else require_rate("dropout", dropout),
     }
+    seed = require_count("seed", seed, minimum=0)
     seeds = range(seed, seed + require_count("runs", runs))
     depths = sorted({require_count("each of depths", depth) for depth in depths})
     run = Run(out)

@@ -1,0 +1,121 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import close, toy_images, write_class_folders
+from PIL import Image
+
+import paddle_gcn as pg
+
+TOY = toy_images(shape=(6, 6, 1))
+X, Y = TOY.train_images[..., 0], TOY.train_labels
+
+
+def contents(data):
+    images = [*data.train_images, *data.test_images]
+    labels = [data.class_names[label] for label in (*data.train_labels, *data.test_labels)]
+    return sorted(zip(map(bytes, images), labels, strict=True))
+
+
+CLEAN = sorted(zip(map(bytes, X), map(str, Y), strict=True))
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_class_folders_keep_names_shape_and_pixels(channels, capsys):
+    toy, names = toy_images(shape=(8, 6, channels)), ["class 2", "class 10", "猫"]
+    root = write_class_folders(Path("pets"), toy, names)
+    for junk in (".DS_Store", "猫/Thumbs.db", "猫/._0.png", "猫/broken.jpg"):
+        (root / junk).write_text("junk")
+    data = pg.load_images("pets")
+    assert data.class_names == names and data.train_images.shape[1:] == (8, 6, channels)
+    labels = [names[label] for label in toy.train_labels]
+    assert contents(data) == sorted(zip(map(bytes, toy.train_images), labels, strict=True))
+    assert np.bincount(data.test_labels).tolist() == [3, 3, 3]
+    assert "broken.jpg" in capsys.readouterr().err
+
+
+def test_a_test_folder_is_the_test_set():
+    write_class_folders(Path("set/Train"), toy_images(60), "abc")
+    write_class_folders(Path("set/Test"), toy_images(18), "abc")
+    data = pg.load_images("set")
+    assert (len(data.train_labels), len(data.test_labels)) == (48, 6)
+
+
+def test_large_and_uneven_pictures_shrink_to_the_usual_shape():
+    root = write_class_folders(Path("photos"), toy_images(24, (100, 200, 3)), "abc")
+    Image.new("RGB", (31, 500)).save(root / "a/tall.JPG")
+    assert pg.load_images(root).train_images.shape[1:] == (32, 64, 3)
+    assert pg.load_images(root, image_size=20).train_images.shape[1:] == (10, 20, 3)
+    with pytest.raises(ValueError, match="at most 256"):
+        pg.load_images(root, image_size=300)
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        {"x_train": X, "y_train": Y},
+        {"x_train": X[:30], "y_train": Y[:30, None], "x_test": X[30:], "y_test": Y[30:, None]},
+        {"X": X[:, None] / 255, "y": np.eye(3)[Y]},
+        {"images": X.reshape(-1, 36).astype(float), "labels": Y.astype(float)},
+    ],
+)
+def test_npz_forms_agree(arrays):
+    np.savez("set.npz", **arrays)
+    assert contents(pg.load_images("set.npz")) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("arrays", "cause"),
+    [
+        ({"x_train": X.astype(object), "y_train": Y}, "pickle"),
+        ({"x_train": X, "y_train": Y[1:]}, "48 images but 47 labels"),
+        ({"x_train": X - 300.0, "y_train": Y}, "scale them"),
+        ({"a": X}, "not x_train"),
+        ({"x_train": X, "y_train": 0 * Y}, "two or more classes"),
+    ],
+)
+def test_a_bad_npz_is_explained(arrays, cause):
+    np.savez("set.npz", **arrays)
+    with pytest.raises(ValueError, match=f"set.npz.*{cause}"):
+        pg.load_images("set.npz")
+
+
+ROWS = [["label", *(f"pixel{n}" for n in range(36))], *np.c_[Y, X.reshape(-1, 36)].tolist()]
+
+
+def text(rows, separator=",", end="\n"):
+    return "".join(separator.join(map(str, row)) + end for row in rows)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        text(ROWS),
+        text(ROWS[1:]),
+        "\ufeff" + text(ROWS, ";", "\r\n").upper(),
+        "My digits\n\n" + text(ROWS, "\t", "\n\n"),
+        text([*row[1:], row[0]] for row in ROWS),
+        text([n - 1 if n else "", *row] for n, row in enumerate(ROWS)),
+    ],
+    ids=["kaggle", "no header", "excel", "title", "label last", "pandas index"],
+)
+def test_pixel_tables_agree(content):
+    Path("set.csv").write_bytes(content.encode())
+    assert contents(pg.load_images("set.csv")) == CLEAN
+
+
+def test_a_bad_pixel_is_named_with_its_line():
+    Path("set.csv").write_text(text([*ROWS[:5], [1, "dark", *[0] * 35]]))
+    with pytest.raises(ValueError, match="set.csv, line 6: pixel0 is 'dark'"):
+        pg.load_images("set.csv")
+
+
+def test_digits_in_a_file_of_ones_own_are_recognised_as_such(digits):
+    np.savez("mine.npz", x=digits.test_images, y=digits.test_labels)
+    assert pg.load_images("mine.npz").are_digits
+
+
+def test_as_signal_puts_a_pixel_at_row_times_width_plus_column():
+    image = np.zeros((1, 2, 3, 1), np.uint8)
+    image[0, 1, 2] = 255
+    close(pg.as_signal(image)[0, :, 0], np.eye(6)[5], 1e-6)

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import close
+from hypothesis import given
+from hypothesis import strategies as st
+
+import paddle_gcn as pg
+from paddle_gcn.data.splits import fold_numbers, hold_out
+
+BARE = {"A": "1, 2\n2, 1\n3, 4\n", "graph_indicator": "1\n1\n2\n2\n2\n", "graph_labels": "1\n-1\n"}
+
+
+def load(**parts):
+    Path("set").mkdir()
+    for part, text in (BARE | parts).items():
+        Path(f"set/SET_{part}.txt").write_bytes(text.encode())
+    return pg.load_graphs("set")
+
+
+def test_without_node_labels_the_degree_is_the_feature():
+    data = load()
+    assert (data.class_names, data.labels.tolist()) == (["-1", "1"], [1, 0])
+    close(data.graphs[1].adjacency.toarray(), [[0, 1, 0], [1, 0, 0], [0, 0, 0]])
+    close(data.features[1], [[0, 1, np.log(2)], [0, 1, np.log(2)], [1, 0, 0]], 1e-6)
+
+
+def test_label_columns_and_attributes_join():
+    labels, attributes = "5, 0\r\n7, 0\r\n5, 1\r\n5, 0\r\n5, 0\r\n\r\n", "0.5\n-2e1\n0\n0\n0\n"
+    data = load(node_labels=labels, node_attributes=attributes)
+    close(data.features[0], [[1, 0, 1, 0, 0.5], [0, 1, 1, 0, -20]])
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"A": "1, 6\n"}, "SET_A.txt must hold pairs of nodes from 1 to 5"),
+        ({"A": "1, 3\n"}, "joins nodes of different graphs"),
+        ({"graph_labels": "1\n"}, "has 1 rows, but should have 2"),
+        ({"node_labels": "C\nN\nC\nC\nO\n"}, "SET_node_labels.txt is no table of numbers"),
+    ],
+)
+def test_a_bad_file_is_named(parts, message):
+    with pytest.raises(ValueError, match=message):
+        load(**parts)
+
+
+def test_mutag_has_its_published_sizes(real_data):
+    data = pg.load_graphs("mutag", data_dir=real_data)
+    assert np.bincount(data.labels).tolist() == [63, 125]
+    assert np.concatenate(data.features).shape == (3371, 7)
+
+
+@given(st.lists(st.integers(0, 3), min_size=10, max_size=80), st.integers(2, 10))
+def test_folds_and_splits_are_stratified(labels, folds):
+    labels = np.array(labels)
+    numbers = fold_numbers(labels, folds, seed=1)
+    for members in (labels >= 0, *(labels == label for label in set(labels))):
+        assert np.ptp(np.bincount(numbers[members], minlength=folds)) <= 1
+    kept, held = hold_out(labels, 0.2)
+    assert sorted([*kept, *held]) == list(range(len(labels)))
+    assert set(labels[kept]) == set(labels)

@@ -1,0 +1,75 @@
+import ast
+import importlib.util
+import json
+import re
+
+import pytest
+from helpers import ROOT, python
+
+PACKAGE = ROOT / "paddle_gcn"
+MAY_IMPORT = {
+    "files": "",
+    "presets": "",
+    "graph": "",
+    "data": "graph",
+    "ops": "graph",
+    "layers": "ops graph",
+    "plotting": "layers graph",
+    "models": "layers ops graph presets",
+    "training": "models plotting layers ops data graph presets files __version__",
+    "cli": "training ops data presets files __version__",
+}
+ONLY_IN = {
+    "matplotlib": {"plotting"},
+    "numba": {"ops"},
+    "pickle": {"data"},
+    "paddle": {"ops", "layers", "plotting", "models", "training", "cli"},
+}
+
+
+def imports(path):
+    package = ".".join(path.relative_to(ROOT).parts[:-1])
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            yield from ([*module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("part", sorted({path.stem for path in PACKAGE.glob("[!_.]*")} - {"py"}))
+def test_imports_run_one_way(part):
+    for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
+        for top, *rest in imports(path):
+            assert part in ONLY_IN.get(top, [part]), path
+            if top == "paddle_gcn":
+                assert rest[0] in [part, *MAY_IMPORT[part].split()], path
+
+
+def test_scripts_and_notebooks_use_public_names_only():
+    texts = [path.read_text("utf-8") for path in ROOT.glob("scripts/**/*.py")]
+    for path in ROOT.glob("notebooks/*.ipynb"):
+        texts += ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
+    private = re.compile(r"(from|import) paddle_gcn\.(?!cli import main)|(?<!self)\._[a-z]")
+    assert [match[0] for text in texts if (match := private.search(text))] == []
+
+
+UNCHANGED = """
+import os, sys, warnings, matplotlib, numba, paddle, threadpoolctl
+import scipy.linalg, scipy.sparse.linalg
+
+def settings():
+    threads = [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]
+    return dict(os.environ), threads, dict(dict.items(matplotlib.rcParams))
+
+before = settings()
+import paddle_gcn as pg
+pg.GCNLayer(pg.grid_graph(9, 9), 1, 2)(paddle.ones([81, 1]))
+pg.plotting, pg.train_images
+assert settings() == before and "matplotlib.pyplot" not in sys.modules
+print("same")
+"""
+
+
+def test_the_library_changes_no_process_wide_setting():
+    assert python("-c", UNCHANGED).stdout == "same\n"

@@ -1,0 +1,58 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import close, python, refused, tensor, toy_images
+
+import paddle_gcn as pg
+from paddle_gcn.presets import IMAGE_PRESETS
+from paddle_gcn.training import exporting
+
+OUTSIDER = """
+import sys, numpy as np
+from paddle.inference import Config, create_predictor
+
+def paddle_logits(name, x):
+    predictor = create_predictor(Config(f"{name}.json", f"{name}.pdiparams"))
+    predictor.get_input_handle("x").copy_from_cpu(x)
+    predictor.run()
+    return predictor.get_output_handle(predictor.get_output_names()[0]).copy_to_cpu()
+
+def onnx_logits(name, x):
+    import onnxruntime
+    return onnxruntime.InferenceSession(f"{name}.onnx").run(None, {"x": x})[0]
+
+x, logits = np.load("x.npy"), globals()[f"{sys.argv[1]}_logits"]
+np.savez("out", **{f"{name}{n}": logits(name, x[:n]) for name in sys.argv[2:] for n in (1, 37)})
+assert "paddle_gcn" not in sys.modules
+"""
+
+
+def test_every_preset_exports_with_a_free_batch_size(rng, no_figures):
+    np.save("x.npy", x := rng.random((37, 48, 1), np.float32))
+    for model in IMAGE_PRESETS:
+        pg.train_images(toy_images(), f"runs/{model}", model=model, epochs=2, progress=False)
+    for format in ["paddle", "onnx"] if importlib.util.find_spec("paddle2onnx") else ["paddle"]:
+        for model in IMAGE_PRESETS:
+            pg.export(f"runs/{model}", model, format=format)
+        python("-c", OUTSIDER, format, *IMAGE_PRESETS)
+        with np.load("out.npz") as exported:
+            for model in IMAGE_PRESETS:
+                live = pg.load_model(f"runs/{model}")(tensor(x))
+                close(exported[f"{model}1"], live[:1], 1e-4)
+                close(exported[f"{model}37"], live, 1e-4)
+
+
+def test_a_wrong_export_is_not_written(digit_run, monkeypatch):
+    monkeypatch.setattr(exporting, "_inference", lambda prefix: lambda x: np.zeros((len(x), 10)))
+    with pytest.raises(ValueError, match="logits are off"):
+        pg.export(digit_run, "digits")
+    assert not list(Path().glob("digits*"))
+
+
+def test_an_export_replaces_nothing_unasked(digit_run, cli):
+    assert cli("export", digit_run, "--format=paddle", "--out=new/v1.2")[0] == 0
+    assert sorted(os.listdir("new")) == ["v1.2.json", "v1.2.pdiparams"]
+    refused(cli("export", digit_run, "--out=new/v1.2"), "v1.2.json exists")

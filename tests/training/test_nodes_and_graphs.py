@@ -1,0 +1,124 @@
+import csv
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import paddle
+import pytest
+from helpers import close, tensor, write_club, write_molecules
+
+import paddle_gcn as pg
+from paddle_gcn.data.splits import fold_numbers
+from paddle_gcn.graph.sampling import sample_blocks
+from paddle_gcn.presets import NODE_PRESETS
+from paddle_gcn.training import graphs
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+def communities(seed=0):
+    """Three communities, whose features alone say little."""
+    rng, labels = np.random.default_rng(seed), np.arange(300) % 3
+    a = np.triu(rng.random((300, 300)) < np.where(labels == labels[:, None], 0.12, 0.002), 1)
+    x = np.float32(50 + np.eye(3)[labels] + rng.normal(size=(300, 3)))
+    parts = np.split(np.arange(300), [150, 210])
+    return pg.NodeData("toy", pg.Graph(a + a.T), x, labels, list("abc"), *parts)
+
+
+def train(data, out="run", **options):
+    return pg.train_nodes(data, out, **{"epochs": 60, "progress": False} | options)
+
+
+@pytest.mark.parametrize("model", NODE_PRESETS)
+def test_a_node_model_learns_and_keeps_its_best_epoch(model):
+    data = communities()
+    metrics = train(data, model=model)
+    low, high = (0.45, 0.8) if model.startswith("mlp") else (0.85, 1)
+    assert low < metrics["test_accuracy"] <= high
+    right = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy().argmax(1)
+    right = right == data.labels
+    assert right[data.test].mean() == metrics["test_accuracy"]
+    assert right[data.validation].mean() == max(
+        e["validation_accuracy"] for e in metrics["history"]
+    )
+
+
+def test_training_stops_early_and_runs_have_seeds_of_their_own():
+    metrics = train(communities(), model="mlp", runs=3, seed=5, epochs=2000)
+    scores = [trial["test_accuracy"] for trial in metrics["trials"]]
+    assert [trial["seed"] for trial in metrics["trials"]] == [5, 6, 7]
+    close(
+        [metrics["test_accuracy"], metrics["test_std"]], [np.mean(scores), np.std(scores, ddof=1)]
+    )
+    assert len(metrics["history"]) < 1000
+
+
+def test_test_labels_have_no_say():
+    data = communities()
+    train(data, "a", runs=2, epochs=15)
+    data.labels[data.test] = 0
+    train(data, "b", runs=2, epochs=15)
+    assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()
+
+
+def test_sampled_sage_never_sees_held_out_nodes_and_labels_a_new_graph():
+    data, new = communities(), communities(seed=1)
+    features = data.features.copy()
+    features[data.test] = features[data.test[::-1]]
+    options = {"model": "sage-sampled", "batch_size": 32, "epochs": 8, "neighbours": [5, 5]}
+    first = train(data, "a", **options)["history"]
+    second = train(dataclasses.replace(data, features=features), "b", **options)["history"]
+    close([e["train_loss"] for e in first], [e["train_loss"] for e in second], 1e-6)
+
+    network, x = pg.load_model("a"), tensor(new.features)
+    logits = network(x, graph=new.graph)
+    assert (logits.numpy().argmax(axis=1) == new.labels).mean() > 0.9
+    some = np.array([7, 2])
+    nodes, blocks = sample_blocks(new.graph.adjacency, some, [300, 300], np.random.default_rng(0))
+    close(network._sampled_logits(network._scaled(x[nodes]), blocks), logits[some], 1e-4)
+
+
+def test_every_node_of_ones_own_graph_gets_a_prediction():
+    train(pg.load_nodes(write_club(Path("club"))))
+    with open("run/predictions.csv") as file:
+        rows = {row["id"]: row for row in csv.DictReader(file)}
+    assert list(rows) == [f"m{n}" for n in range(34)]
+    assert [rows["m0"][key] for key in ("prediction", "label", "split")] == ["Mr. Hi", "", ""]
+    assert rows["m32"]["prediction"] == "Officer"
+
+
+@pytest.mark.parametrize(
+    "options", [{"model": "gin"}, {"model": "gcn", "readout": "mean"}, {"top_k": 0.8}], ids=str
+)
+def test_a_graph_model_tells_rings_from_chains(options):
+    data = pg.load_graphs(write_molecules(Path("RINGS")))
+    metrics = pg.train_graphs(data, "run", folds=2, epochs=40, progress=False, **options)
+    assert metrics["test_accuracy"] > 0.9 and np.sum(metrics["confusion"]) == 40
+    assert [trial["epoch"] for trial in metrics["trials"]] == [40, 40]
+    network, x = pg.load_model("run"), [tensor(each) for each in data.features[:3]]
+    alone = [network(x[n], graph=data.graphs[n]) for n in range(3)]
+    close(
+        network(paddle.concat(x), graph=pg.Graph.batch(data.graphs[:3])), paddle.concat(alone), 1e-4
+    )
+
+
+def test_a_fold_is_seen_only_after_training(monkeypatch):
+    data, seen = pg.load_graphs(write_molecules(Path("RINGS"))), []
+    forward, fit = graphs._OnGraphs.forward, graphs.fit
+
+    def watched_fit(*arguments, **options):
+        seen.append(set())
+        history = fit(*arguments, **options)
+        seen.append(set())
+        return history
+
+    def watched_forward(self, numbers):
+        seen[-1].update(numbers.tolist())
+        return forward(self, numbers)
+
+    monkeypatch.setattr(graphs, "fit", watched_fit)
+    monkeypatch.setattr(graphs._OnGraphs, "forward", watched_forward)
+    pg.train_graphs(data, "run", folds=3, epochs=2, progress=False)
+    for k in range(3):
+        fold = set(np.flatnonzero(fold_numbers(data.labels, 3, 0) == k).tolist())
+        assert (seen[2 * k], seen[2 * k + 1]) == (set(range(40)) - fold, fold)
