@@ -75,7 +75,7 @@ def table(names: list[str], args: argparse.Namespace) -> None:
     print(f"{args.threads} threads, {bandwidth / 1e9:.0f} GB/s, {rate / 1e9:.0f} GFLOP/s\n")
     print(
         "| Case | Ours, ms | PyG, ms | PyG's form | Ratio "
-        "| Portable, ms | Floor, ms | MB, ours / PyG |"
+        "| Portable, ms | Floor, ms | MB: ours / PyG / its leanest form |"
     )
     print("|---|--:|--:|---|--:|--:|--:|--:|")
     for case in (CASES[name] for name in names):
@@ -94,7 +94,7 @@ def table(names: list[str], args: argparse.Namespace) -> None:
         print(
             f"| {case.title} | {milliseconds(ours)} | {milliseconds(peer)} | {peer.form} "
             f"| {ratio:.1f}× | {slow} | {1e3 * max(moved / bandwidth, flops / rate):.2f} "
-            f"| {ours.megabytes:.0f} / {least_memory:.0f} |",
+            f"| {ours.megabytes:.0f} / {peer.megabytes:.0f} / {least_memory:.0f} |",
             flush=True,
         )
 

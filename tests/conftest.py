@@ -10,17 +10,15 @@ from hypothesis import settings
 
 import paddle_gcn as pg
 
-REAL_DATA = os.environ.pop("PADDLE_GCN_DATA", None)
+# Only tests that ask for the real data may find it. The second name reaches xdist's workers.
+if "PADDLE_GCN_DATA" in os.environ:
+    os.environ["TESTS_REAL_DATA"] = os.environ.pop("PADDLE_GCN_DATA")
+REAL_DATA = os.environ.get("TESTS_REAL_DATA")
 os.environ["PADDLE_GCN_OFFLINE"] = "1"
 matplotlib.use("agg")
 threadpoolctl.threadpool_limits(1)
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
-
-
-def pytest_unconfigure():
-    if REAL_DATA:
-        os.environ["PADDLE_GCN_DATA"] = REAL_DATA
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ Activation = str | Callable[[Tensor], Tensor] | None
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh")
+_TENSOR = Tensor, paddle.pir.Value
 
 
 def traced(function: Function) -> Function:
@@ -46,7 +47,7 @@ class GraphLayer(paddle.nn.Layer):
     def forward(self, x: Tensor, *, graph: Any = None) -> Tensor:
         batch, graph = self._checked(x, graph)
         y = self._convolve(batch, graph, relu=self.activation == "relu")
-        return activate_unfused(y if x.ndim == 3 else y.squeeze(0), self.activation)
+        return activate_unfused(y if batch is x else y.squeeze(0), self.activation)
 
     def _convolve(self, x: Tensor, graph: Any, relu: bool) -> Tensor:
         """The layer's equation on a `[B, N, C]` signal, through a fused ReLU if asked."""
@@ -70,7 +71,7 @@ class GraphLayer(paddle.nn.Layer):
 
     def _checked(self, x: Tensor, graph: Any) -> tuple[Tensor, Any]:
         """The signal as `[B, N, C]`, and the graph of this call."""
-        graph = self._accept(choose_graph(self, graph))
+        graph = choose_graph(self, None) if graph is None else self._accept(graph)
         return as_batch(self, x, graph.num_nodes, self.num_signals, self.weight.dtype), graph
 
     def extra_repr(self) -> str:
@@ -121,7 +122,7 @@ def as_batch(
     owner: object, x: Tensor, num_nodes: int, channels: int | None = None, dtype: Any = None
 ) -> Tensor:
     """Check a signal's shape and dtype, and give it a batch axis if it has none."""
-    if not isinstance(x, Tensor | paddle.pir.Value):
+    if not isinstance(x, _TENSOR):
         raise TypeError(f"{_name(owner)} expects a paddle.Tensor, got {type(x).__name__}")
     shape = x.shape
     if len(shape) not in (2, 3) or shape[-2] != num_nodes or channels not in (None, shape[-1]):

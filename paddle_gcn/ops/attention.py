@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import paddle
-import paddle.nn.functional as F
 from paddle import Tensor
 
 from . import dispatch, rows
@@ -23,7 +22,9 @@ def _portable(scores: Tensor, edges: Operator, slope: float) -> Tensor:
     for table in tables:
         logits = rows.take(own, edges.targets[table]) + rows.take(other, edges.sources[table])
         logits = paddle.where(logits > 0, logits, rows.constant(np.array(slope), logits) * logits)
-        weights = F.softmax(logits.transpose([0, 1, 3, 2])).transpose([0, 1, 3, 2])
+        # Paddle Inference's passes break a softmax between transposes.
+        powers = paddle.exp(logits - logits.detach().max(axis=2, keepdim=True))
+        weights = powers / powers.sum(axis=2, keepdim=True)
         blocks.append(weights.reshape([-1, table.size, own.shape[2]]))
     places = np.argsort(np.concatenate([table.ravel() for table in tables]))
     return rows.take(paddle.concat(blocks, axis=1), places)

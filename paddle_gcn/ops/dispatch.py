@@ -2,6 +2,7 @@
 
 import contextlib
 import contextvars
+import functools
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,8 @@ Pullback = Callable[[np.ndarray, Sequence[bool]], Gradients]
 """Maps the output's gradient, and which inputs want one, to the inputs' gradients."""
 
 _FLOATS = (paddle.float32, paddle.float64)
-_COPY_BYTES = 1 << 17  # Below this a copy is quicker than the DLPack handshake.
+_CPU = paddle.CPUPlace()
+_COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
 _portable = contextvars.ContextVar("portable", default=False)
 
 
@@ -60,26 +62,32 @@ def run(
     if not is_tuned(first):
         return stock(*tensors, *constants)
     out, pullback = tuned(*map(to_array, tensors), *constants)
-    wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
-    if not (any(wanted) and paddle.is_grad_enabled()):
-        return to_tensor(out)
-    return _record(out, pullback, tensors, wanted)
+    if paddle.is_grad_enabled():
+        wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
+        if any(wanted):
+            return _record(out, pullback, tensors, wanted)
+    return to_tensor(out)
 
 
 def to_array(tensor: Tensor | None) -> Any:
     """A C-contiguous array with the tensor's values, for reading only."""
     if tensor is None:
         return None
-    if math.prod(tensor.shape) * 4 < _COPY_BYTES:
+    if math.prod(tensor.shape) < _COPY_FLOATS:
         return np.ascontiguousarray(tensor.numpy())
     return np.ascontiguousarray(np.from_dlpack(tensor.detach()))
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
-    array = np.ascontiguousarray(array)
-    if array.nbytes < _COPY_BYTES:
-        return Tensor(array, place=paddle.CPUPlace())
-    return paddle.from_dlpack(array.__dlpack__())
+    """A tensor on the array's own memory, in a third of the time of `paddle.from_dlpack`."""
+    tensor = _blank().clone()
+    tensor.get_tensor().set(np.ascontiguousarray(array), _CPU, zero_copy=True)
+    return tensor
+
+
+@functools.cache
+def _blank() -> Tensor:
+    return Tensor(np.zeros(1, np.float32), place=_CPU)
 
 
 def _record(

@@ -88,13 +88,14 @@ def _filters(network: ImageClassifier, image: np.ndarray, name: str, fig: Any) -
     first, shape = network.features[0], (image.shape[0], image.shape[1])
     top, middle, bottom = fig.subfigures(3, 1, height_ratios=[3, 3, 1.7], hspace=0.06)
     if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.
+        epsilon = np.asarray(first.epsilon).item()
         summed = (first.graph.adjacency @ x[0].numpy())[:, 0]
-        own = (1 + float(first.epsilon)) * x[0].numpy()[:, 0]
+        own = (1 + epsilon) * x[0].numpy()[:, 0]
         maps = np.array([own, summed, own + summed]).reshape(3, *shape)
         titles = ["(1 + ε) x", "the neighbours' sum", "both: the MLP's input"]
         image_panels(top, maps, titles, "value (channel 0)", signed_scale(maps))
         top.suptitle(
-            f"GIN's sum for the image below, with ε = {float(first.epsilon):.2f}", fontsize=11
+            f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11
         )
     else:
         plotting.filters(first, x, shape=shape, fig=top)

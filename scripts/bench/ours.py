@@ -45,8 +45,8 @@ def build(
         network = paddle.nn.Sequential(network, paddle.nn.Flatten(), layers[-1])
     optimizer = paddle.optimizer.Adam(1e-5, parameters=network.parameters())
     path = pg.portable if form == "portable" else contextlib.nullcontext
+    paddle.set_grad_enabled(case.step != "inference")
 
-    @paddle.no_grad()
     def infer() -> Any:
         with path():
             return network(x)

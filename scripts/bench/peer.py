@@ -109,8 +109,8 @@ def build(
         return modules[-1](h.reshape(case.batch, -1)) if case.has_head else h
 
     network = torch.compile(forward) if compiled else forward
+    torch.set_grad_enabled(case.step != "inference")
 
-    @torch.no_grad()
     def infer() -> Any:
         return network(x)
 

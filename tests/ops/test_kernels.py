@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import paddle
+import pytest
 from helpers import ROOT, close, python, tensor
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +12,8 @@ from scipy import ndimage, sparse
 
 import paddle_gcn as pg
 from paddle_gcn import ops
-from paddle_gcn.ops.kernels import lanes
+from paddle_gcn.ops.kernels import lanes, mostly_zero
+from paddle_gcn.ops.kernels.matmul import matmul
 from paddle_gcn.ops.kernels.warp import warp
 
 sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
@@ -119,3 +121,17 @@ def check_convolution(batch, channels, filters, relu, with_x):
     close(inputs[2].grad, g.sum(axis=(0, 1)))
     if with_x:
         close(inputs[0].grad, (a.swapaxes(1, 2)[:, None] @ g @ w.swapaxes(1, 2)[:, None]).sum(0))
+
+
+@pytest.mark.parametrize("width", [3, 16, 37])
+@pytest.mark.parametrize("transposed", [False, True])
+def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, rng):
+    a = rng.normal(size=(701, 403)) * (rng.random((701, 403)) < 0.01)
+    a[-1, -1], a[5, 63], a[9, 9] = 2, 3, np.nan
+    a = a.T if transposed else a
+    b = rng.normal(size=(a.shape[1], width))
+    assert mostly_zero.suits(a, b) and not mostly_zero.suits(a + 1, b)
+    close(matmul(a, b), a @ b)
+    close(matmul(a.astype("float32"), b.astype("float32")), a @ b, 1e-5)
+    b[0, 0] = np.nan
+    assert np.isnan(matmul(a, b)[:, 0]).all()

@@ -14,7 +14,17 @@ def _gather_by(lanes: int) -> Callable[..., None]:
         z: Pointer, z_sample: int, samples: int,
     ) -> None:  # fmt: skip
         # A row's last vector spills into the next row, so passes go from right to left.
-        for slot in range(-(-channels // lanes) * samples - 1, -1, -4):
+        slots = -(-channels // lanes) * samples
+        if slots == 1:  # One narrow sample, as in inference: four sums would all be the same.
+            for row in range(rows):
+                s0 = splat(z, 0, lanes)
+                for edge in range(starts[row], starts[row + 1]):
+                    offset = sources[edge] * channels
+                    v0 = load_some(x, offset, x_size - offset, lanes)
+                    s0 = fma(splat(z, values[edge], lanes), v0, s0)
+                store(z, row * channels, s0)
+            return
+        for slot in range(slots - 1, -1, -4):
             x0, z0 = _offsets(slot, samples, x_sample, z_sample, lanes)
             x1, z1 = _offsets(slot - 1, samples, x_sample, z_sample, lanes)
             x2, z2 = _offsets(slot - 2, samples, x_sample, z_sample, lanes)

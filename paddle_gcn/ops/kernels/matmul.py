@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from . import buffers
+from . import buffers, mostly_zero
 from .compiling import Dense1, Dense2, Kernel, Pointer, Strided2, routine
 from .simd import LANES, address, at, load_some, store
 from .threads import launch, parts_for, share
@@ -19,8 +19,11 @@ def matmul(
     dtype, (rows, depth), columns = a.dtype, a.shape, b.shape[1]
     if depth == 0:
         return np.zeros((rows, columns), dtype)
-    if a.strides[0] < a.strides[1] and columns <= PANEL < rows and bias is None and not relu:
-        return matmul(b.T, a.T).T  # So the large matrix is read along its rows.
+    if bias is None and not relu:
+        if mostly_zero.suits(a, b):
+            return mostly_zero.matmul(a, b)
+        if a.strides[0] < a.strides[1] and columns <= PANEL < rows:
+            return matmul(b.T, a.T).T  # So the large matrix is read along its rows.
     parts = parts_for((rows + 16) * (depth + 16) * (columns + 16))
     block_rows = _BLOCK_ROWS
     if columns < parts * _BLOCK_COLUMNS:  # Too few blocks side by side to occupy every thread.

@@ -177,6 +177,17 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def nonzero_lanes(_: Any, vector: Any) -> Any:
+    """An integer with a bit set for each lane that is not 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", args[0], args[0].type(None))
+        return builder.zext(builder.bitcast(flags, ir.IntType(vector.lanes)), ir.IntType(64))
+
+    return types.int64(vector), emit
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 
@@ -217,9 +228,10 @@ def transpose(_: Any, source: Any, source_row: Any, target: Any, target_row: Any
 def _define(symbol: Callable[..., Any], instruction: str) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return a(a, a), lambda context, builder, signature, args: getattr(builder, instruction)(
-            *args
-        )
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args)
+
+        return a(a, a), emit
 
     @overload(symbol)
     def implement(a, b):  # type: ignore[no-untyped-def]  # Numba compares both signatures
