@@ -88,7 +88,14 @@ def activate_unfused(y: Tensor, activation: Activation) -> Tensor:
     """Apply any activation but ReLU, which the primitives have applied already."""
     if activation is None or activation == "relu":
         return y
-    return activation(y) if callable(activation) else getattr(F, activation)(y)
+    if callable(activation):
+        return activation(y)
+    if not paddle.in_dynamic_mode():  # paddle2onnx aborts on the one and misreads the other.
+        if activation == "softplus":
+            return (y + y.abs()) / 2 + paddle.log(1 + paddle.exp(-y.abs()))
+        if activation == "leaky_relu":
+            return paddle.maximum(y, 0.01 * y)
+    return getattr(F, activation)(y)
 
 
 def second_attr(attr: Any) -> Any:

@@ -23,7 +23,9 @@ def _portable(scores: Tensor, edges: Operator, slope: float) -> Tensor:
         logits = rows.take(own, edges.targets[table]) + rows.take(other, edges.sources[table])
         logits = paddle.where(logits > 0, logits, rows.constant(np.array(slope), logits) * logits)
         # Paddle Inference's passes break a softmax between transposes.
-        powers = paddle.exp(logits - logits.detach().max(axis=2, keepdim=True))
+        largest = logits.max(axis=2, keepdim=True)
+        largest.stop_gradient = True
+        powers = paddle.exp(logits - largest)
         weights = powers / powers.sum(axis=2, keepdim=True)
         blocks.append(weights.reshape([-1, table.size, own.shape[2]]))
     places = np.argsort(np.concatenate([table.ravel() for table in tables]))

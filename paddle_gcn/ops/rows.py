@@ -4,6 +4,7 @@ Rows of equal degree are reduced together as a dense block. That needs no scatte
 deterministic on a GPU, differentiable twice and exportable to ONNX.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -36,6 +37,8 @@ def reduce_rows(operator: Operator, x: Tensor, reduce: Callable[[np.ndarray], Te
 
 def sparse_product(operator: Operator, x: Tensor) -> Tensor:
     """S x: `[B, M, C]` to `[B, N·K, C]`."""
+    if operator.num_edges > max(10_000, 0.9 * math.prod(operator.matrix.shape)):  # A Fourier basis.
+        return paddle.matmul(constant(operator.matrix.toarray(), x), x)
 
     def weighted_sum(edges: np.ndarray) -> Tensor:
         weights = constant(operator.matrix.data[edges, None], x)

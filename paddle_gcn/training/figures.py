@@ -94,9 +94,7 @@ def _filters(network: ImageClassifier, image: np.ndarray, name: str, fig: Any) -
         maps = np.array([own, summed, own + summed]).reshape(3, *shape)
         titles = ["(1 + ε) x", "the neighbours' sum", "both: the MLP's input"]
         image_panels(top, maps, titles, "value (channel 0)", signed_scale(maps))
-        top.suptitle(
-            f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11
-        )
+        top.suptitle(f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11)
     else:
         plotting.filters(first, x, shape=shape, fig=top)
 

@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import paddle
 import pytest
 from helpers import close, python, refused, tensor, toy_images
 
@@ -56,3 +57,13 @@ def test_an_export_replaces_nothing_unasked(digit_run, cli):
     assert cli("export", digit_run, "--format=paddle", "--out=new/v1.2")[0] == 0
     assert sorted(os.listdir("new")) == ["v1.2.json", "v1.2.pdiparams"]
     refused(cli("export", digit_run, "--out=new/v1.2"), "v1.2.json exists")
+
+
+@pytest.mark.parametrize("activation", ["softplus", "leaky_relu", "elu", "gelu"])
+def test_a_users_layer_keeps_its_activation_in_onnx(activation):
+    pytest.importorskip("paddle2onnx")
+    layer = pg.GCNLayer(pg.grid_graph(3, 3), 2, 4, activation=activation)
+    x = 5 * paddle.randn([3, 9, 2])
+    live = layer(x)
+    paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 9, 2], "float32", "x")])
+    close(exporting._onnx("layer")(x.numpy()), live, 1e-5)

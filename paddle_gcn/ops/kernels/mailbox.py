@@ -13,7 +13,7 @@ from numba import types
 from .compiling import Indices, Kernel
 
 _PATIENCE = 10_000  # Yields, of about half a microsecond each.
-_HANDOVER = 30  # Yields in which the writer lets go of the GIL, or the reader would sleep on that.
+_HANDOVER = 12  # Yields in which the writer lets go of the GIL, or the reader would sleep on that.
 _CAN_YIELD = hasattr(os, "sched_yield")
 _yield = types.ExternalFunction("sched_yield", types.intc())
 
