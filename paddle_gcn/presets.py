@@ -84,7 +84,7 @@ def _node(layer: str, hidden: int = 16, recipe: Recipe | None = None, **changes:
 
 NODE_PRESETS = {
     "gcn": _node("gcn"),
-    "cheb": _node("cheb", options={"order": 1}),
+    "cheb": _node("cheb", options={"order": 2}),
     "sage": _node("sage"),
     "gat": _node(
         "gat",
