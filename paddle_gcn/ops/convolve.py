@@ -34,10 +34,10 @@ def _tuned(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, operator: Operator, relu: bool
 ) -> tuple[np.ndarray, dispatch.Pullback]:
     by_term = weight.reshape(operator.terms, x.shape[2], weight.shape[-1])
-    out = convolution.convolve(operator, x, by_term, bias, relu)
+    out, gates = convolution.convolve(operator, x, by_term, bias, relu)
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        found = convolution.gradients(operator, x, by_term, relu, out, grad, with_x=wanted[0])
+        found = convolution.gradients(operator, x, by_term, relu, gates, grad, with_x=wanted[0])
         return found[0], found[1].reshape(weight.shape), found[2]
 
     return out, pullback

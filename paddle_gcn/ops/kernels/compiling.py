@@ -23,6 +23,7 @@ Strided2 = Annotated[np.ndarray, None, 2, "A"]
 Strided3 = Annotated[np.ndarray, None, 3, "A"]
 Strided4 = Annotated[np.ndarray, None, 4, "A"]
 Indices = Annotated[np.ndarray, types.int32, 1, "C"]
+Bits3 = Annotated[np.ndarray, types.int32, 3, "C"]
 
 _SCALARS = {int: types.intp, float: types.float64, bool: types.boolean}
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}

@@ -21,30 +21,33 @@ _CACHED_FLOATS = 1 << 17  # Of one sample's gradient, if the kernel is to gate i
 
 def convolve(
     operator: Operator, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, relu: bool
-) -> np.ndarray:
-    """`act(Σₖ Sₖ x weight[k] + bias)`, for x of `[B, M, C]` and a weight of `[K, C, F]`."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """`act(Σₖ Sₖ x weight[k] + bias)`, for x of `[B, M, C]` and a weight of `[K, C, F]`.
+
+    It also returns the gates, from which `gradients` reads where the ReLU was open.
+    """
     none, no_bias = _absent(x.dtype)
     fused = lanes.fused if lanes.suits(operator, len(x), *weight.shape[1:]) else _fused
-    return fused(operator, x, weight, no_bias if bias is None else bias, relu, none, none)[0]
+    return fused(operator, x, weight, no_bias if bias is None else bias, relu, none, none)[:2]
 
 
 def gradients(
     operator: Operator, x: np.ndarray, weight: np.ndarray, relu: bool,
-    out: np.ndarray, grad: np.ndarray, with_x: bool,
+    gates: np.ndarray, grad: np.ndarray, with_x: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """The gradients of `convolve`'s x (empty unless `with_x`), weight and bias."""
     (terms, channels, filters), (none, no_bias) = weight.shape, _absent(x.dtype)
     grad_bias, fused = None, _fused
     if lanes.suits(operator, len(x), channels, filters):
         fused = lanes.fused
-    elif len(x) < 2 * _SAMPLES or out.shape[1] * filters > _CACHED_FLOATS:
-        (grad, grad_bias), out = activation_gradients(grad, out, relu, True), none
+    elif len(x) < 2 * _SAMPLES or grad.shape[1] * filters > _CACHED_FLOATS:
+        (grad, grad_bias), gates = activation_gradients(grad, gates, relu, True), none
     if with_x:  # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
         flipped = weight.swapaxes(1, 2)
-        grad_x, product, sums = fused(operator.transposed, grad, flipped, no_bias, relu, x, out)
+        grad_x, product, sums = fused(operator.transposed, grad, flipped, no_bias, relu, x, gates)
         grad_weight = product.reshape(channels, terms, filters).swapaxes(0, 1)
     else:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
-        grad_x, product, sums = fused(operator, x, weight[:, :, :0], no_bias, relu, grad, out)
+        grad_x, product, sums = fused(operator, x, weight[:, :, :0], no_bias, relu, grad, gates)
         grad_weight = product.T
     return grad_x, grad_weight, sums if grad_bias is None else grad_bias
 
@@ -88,6 +91,7 @@ def _fused(
 
     With a partner this is a backward pass. The gradient is then x, or the partner if the weight
     is empty, and it first goes back through the activation whose output is `activated`.
+    Without one, the second result is the `activated` of the backward pass to come.
     """
     dtype, batch, (terms, channels, filters) = x.dtype, len(x), weight.shape
     width, partners = terms * channels, partner.shape[2]
@@ -100,7 +104,7 @@ def _fused(
         x, weight, bias, relu, out, partner, activated, scratch, *layout[:5], layout.tile_nodes,
     )  # fmt: skip
     if not partners:
-        return out, bias, bias
+        return out, out, bias
     totals, stride = np.add.reduce(scratch[:, : layout.weight]), round_up(width, LANES)
     product = totals[: partners * stride].reshape(partners, stride)[:, :width]
     return out, product, np.add.reduce(totals[layout.sums :].reshape(WIDEST, -1))

@@ -188,6 +188,18 @@ def nonzero_lanes(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def keep_lanes(_: Any, vector: Any, bits: Any) -> Any:
+    """The lanes whose bit is set, and 0 in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        flags = builder.trunc(args[1], ir.IntType(vector.lanes))
+        mask = builder.bitcast(flags, ir.VectorType(ir.IntType(1), vector.lanes))
+        return builder.select(mask, args[0], args[0].type(None))
+
+    return vector(vector, types.int32), emit
+
+
+@intrinsic
 def total(_: Any, vector: Any) -> Any:
     """The sum of the lanes."""
 

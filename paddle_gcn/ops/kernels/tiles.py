@@ -46,7 +46,7 @@ def _panel_product(lanes: int) -> Callable[..., None]:
 
 
 _PANELS = {lanes: _panel_product(lanes) for lanes in {PANEL, WIDEST, LANES}}
-_wide_panel, vector_panel, _narrow_panel = _PANELS[PANEL], _PANELS[WIDEST], _PANELS[LANES]
+_wide_panel, _vector_panel, _narrow_panel = _PANELS[PANEL], _PANELS[WIDEST], _PANELS[LANES]
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -69,7 +69,7 @@ def multiply(
             _wide_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
             column += PANEL
         elif columns - column >= WIDEST:
-            vector_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            _vector_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
             column += WIDEST
         else:
             _narrow_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
