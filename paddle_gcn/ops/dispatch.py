@@ -81,7 +81,7 @@ def to_array(tensor: Tensor | None) -> Any:
 def to_tensor(array: np.ndarray) -> Tensor:
     """A tensor on the array's own memory, in a third of the time of `paddle.from_dlpack`."""
     tensor = _blank().clone()
-    tensor.get_tensor().set(np.ascontiguousarray(array), _CPU, zero_copy=True)
+    tensor.get_tensor().set(np.ascontiguousarray(array), _CPU, True)  # True: without a copy.
     return tensor
 
 
