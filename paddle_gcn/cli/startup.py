@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import os
 import signal
 import sys
 import warnings
@@ -11,7 +12,8 @@ from typing import Any, NoReturn
 def start_paddle(args: argparse.Namespace) -> None:
     """Import Paddle quietly, and apply `--threads` and `--device`."""
     signal.signal(signal.SIGTERM, _stop)
-    warnings.filterwarnings("ignore", message="No ccache found")
+    warnings.filterwarnings("ignore", module=r"paddle\.")  # Nothing that our users can act on.
+    os.environ.setdefault("GLOG_minloglevel", "2")  # Errors only, from Paddle's C++.
     logger = logging.getLogger("paddle_gcn")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
 

@@ -12,6 +12,8 @@ Shape = tuple[int, int]
 
 def grid_shape(layer: Any, shape: Shape | None) -> Shape:
     """The (height, width) of the layer's grid: as given, or else from its graph's positions."""
+    if not hasattr(layer, "num_filters") or not hasattr(layer, "graph"):
+        raise TypeError(f"expected one graph layer, such as network[0], got {type(layer).__name__}")
     if layer.graph is None:
         raise ValueError("to plot a layer, build it with a graph")
     positions = getattr(layer.graph, "positions", None)

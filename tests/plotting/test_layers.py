@@ -80,3 +80,8 @@ def test_a_layer_built_on_a_matrix_needs_the_shape():
     with pytest.raises(ValueError, match="pass shape"):
         plotting.filters(layer)
     assert plotting.filters(layer, shape=(7, 9), fig=fig) is fig
+
+
+def test_a_whole_network_is_refused_by_name():
+    with pytest.raises(TypeError, match="one graph layer.*Sequential"):
+        plotting.feature_maps(paddle.nn.Sequential(pg.GCNLayer(GRID, 1, 2)), np.ones((63, 1)))
