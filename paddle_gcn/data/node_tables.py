@@ -18,6 +18,7 @@ _TARGET = ("target", "dst", "to", "targetid", "destination", "node2", "终点")
 _WEIGHT = ("weight", "weights", "edgeweight", "w", "权重")
 _SPLITS = {"train": 0, "training": 0, "val": 1, "valid": 1, "validation": 1, "test": 2, "": -1}
 _NO_LABEL = ("", "?", "n/a", "#n/a", "nan", "null")
+_TOTAL = ("total", "totals", "grandtotal", "合计", "总计")
 _MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
 
 
@@ -43,6 +44,8 @@ def read_node_tables(folder: Path, directed: bool) -> NodeData:
             raise nodes.error(line, f"split is {split!r}; write train, validation, test or nothing")
         splits.append(_SPLITS[split])
 
+    if texts and not texts[-1] and plain_name(node) in _TOTAL:
+        raise nodes.error(line, f"{node!r} looks like a row of sums; remove it, or move it up")
     class_names = class_names_of(nodes.path, filter(None, texts))
     labels = numbered(texts, class_names)
     if len(class_names) < 2:

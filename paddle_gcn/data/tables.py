@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +39,7 @@ class Table:
     def read(cls, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> "Table":
         require_fits(path, 4 * path.stat().st_size)
         match = charset_normalizer.from_path(path, threshold=1, cp_isolation=_ENCODINGS).best()
-        text = str(match or "").removeprefix("\ufeff")
+        text = unicodedata.normalize("NFC", str(match or "")).removeprefix("\ufeff")
         for separator in _SEPARATORS:
             for line, cells in islice(_rows(path, text[: 1 << 22], separator), _MOST_TITLE_ROWS):
                 if is_header(cells):
@@ -87,7 +88,8 @@ class Table:
         except ValueError:
             value = math.nan
         if not abs(value) < 1e38:
-            raise self.error(row[0], f"{name} is {cell!r}, which is not a number; correct it")
+            problem = f"{name} is {cell!r}, which is not a number"
+            raise self.error(row[0], f"{problem}; correct it, or remove the column")
         return value
 
     def error(self, line: int, message: str) -> ValueError:

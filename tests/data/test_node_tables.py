@@ -60,6 +60,11 @@ def test_what_spreadsheets_save_gives_one_graph(saved, encoding):
     assert (data.class_names, data.labels.tolist()) == (["乙", "甲"], [1, 1, 0, 0, -1])
 
 
+def test_an_accent_is_the_same_however_it_is_composed():
+    data = load(NODES.replace("a b", "zoe\u0308"), EDGES.replace("a b", "zo\u00eb"))
+    assert data.graph.adjacency[3, 2] == 1
+
+
 def test_in_a_directed_graph_the_target_gathers():
     a = load(directed=True).graph.adjacency
     assert (a[1, 0], a[0, 1]) == (0.5, 0)
@@ -82,6 +87,7 @@ def test_features_and_weights_are_optional_and_a_split_column_is_obeyed():
         (NODES + "y,甲,old,1\n", EDGES, "nodes.csv, line 7: age is 'old'"),
         (NODES + "y,甲,,1\n", EDGES, "nodes.csv, line 7: age is ''"),
         (NODES + 'y,甲,"1,234",1\n', EDGES, "line 7: age is '1,234', which is ambiguous"),
+        (NODES + "Total,,16,1008\n", EDGES, "line 7: 'Total' looks like a row of sums"),
         (NODES + "x,甲,1,1\n", EDGES, "line 7: the id 'x' is empty or repeated"),
         (NODES, "a,b\n7,x\n", "edges.csv has no header with the columns source and target"),
     ],
