@@ -99,8 +99,8 @@ NODE_PRESETS = {
         "sage", 64, Recipe(100, 0.01, 512, l2=5e-4, patience=10, neighbours=(10, 10))
     ),
     "mlp": _node("dense"),
-    "mlp-laplacian": _node(
-        "dense", 16, Recipe(200, 0.01, _ALL, l2=5e-4, patience=50, smoothness=1.0)
+    "mlp-laplacian": _node(  # With dropout, the regulariser would only fight its noise.
+        "dense", 16, Recipe(500, 0.01, _ALL, l2=5e-5, patience=200, smoothness=1.0), dropout=0.0
     ),
 }
 
