@@ -51,6 +51,8 @@ def oversmoothing(
 ) -> FigureBase:
     """Accuracy and Dirichlet energy against depth, from the "depths" of `train_nodes`'s metrics.
 
+    A network too deep to train has logits that are only noise, and their energy may rise again.
+
     >>> rows = [{"depth": 2, "accuracy": 0.8, "energy": 0.1}]
     >>> oversmoothing(rows).axes[1].get_yscale()
     'log'
@@ -59,8 +61,13 @@ def oversmoothing(
     left, right = fig.subplots(1, 2)
     left.plot(layers, [100 * row["accuracy"] for row in depths], marker="o", **style(0))
     left.set(ylabel="validation accuracy (%)", ylim=(0, 103))
-    right.plot(layers, [max(row["energy"], 1e-16) for row in depths], marker="o", **style(1))
-    right.set(ylabel="Dirichlet energy of the logits / ‖logits‖²", yscale="log")
+    curves = {"energy": "trained logits", "smoothing_energy": "features after Â alone"}
+    for index, (key, name) in enumerate(curves.items(), 1):
+        if all(key in row for row in depths):
+            energies = [max(row[key], 1e-16) for row in depths]
+            right.plot(layers, energies, marker="os"[index - 1], label=name, **style(index))
+    right.set(ylabel="Dirichlet energy / squared norm", yscale="log")
+    right.legend(frameon=False, fontsize=9, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     for ax in (left, right):
         ax.set(xlabel="layers", xticks=layers)
         ax.grid(alpha=0.25)

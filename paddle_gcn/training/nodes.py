@@ -10,9 +10,7 @@ from paddle import Tensor
 from ..data.graph_data import NodeData
 from ..data.sources import PathLike
 from ..data.tables import to_csv
-from ..graph.graph import Graph
 from ..graph.matrices import require_count
-from ..graph.normalize import with_self_loops
 from ..graph.sampling import sample_blocks, without_nodes
 from ..layers.smoothness import laplacian_regularizer
 from ..models.node import NodeClassifier
@@ -162,15 +160,23 @@ def _trial(
 def _at_depth(
     data: NodeData, architecture: dict[str, Any], recipe: Recipe, seed: int, progress: bool
 ) -> dict[str, float]:
-    """The validation accuracy, and tr(Hᵀ (I − Â) H) / tr(Hᵀ H) of the logits H."""
+    """The validation accuracy, and the energy of the logits and of Âᵏ X, which learns nothing."""
     trial = _trial(data, architecture, recipe, seed, progress)
-    logits = _OnNodes(trial.network, data, ()).outputs()[-1].astype("float64")
-    looped = Graph(with_self_loops(data.graph.adjacency))
-    energy = laplacian_regularizer(logits, looped, normalized=True) / logits.square().sum().clip(
-        1e-300
-    )
-    accuracy = trial.scores()["validation_accuracy"]
-    return {"depth": architecture["depth"], "accuracy": accuracy, "energy": float(energy)}
+    task, a_hat = _OnNodes(trial.network, data, ()), data.graph.renormalized()
+    smoothed = task._x.numpy()
+    for _ in range(architecture["depth"]):
+        smoothed = a_hat @ smoothed
+    return {
+        "depth": architecture["depth"],
+        "accuracy": trial.scores()["validation_accuracy"],
+        "energy": _energy(task.outputs()[-1].numpy().astype(float), a_hat),
+        "smoothing_energy": _energy(smoothed, a_hat),
+    }
+
+
+def _energy(h: np.ndarray, a_hat: Any) -> float:
+    """The Dirichlet energy tr(Hᵀ (I − Â) H), over tr(Hᵀ H) so that the scale drops out."""
+    return float(np.vdot(h, h - a_hat @ h) / max(np.vdot(h, h), 1e-300))
 
 
 def _write_nodes(run: Run, data: NodeData, network: NodeClassifier) -> None:

@@ -91,7 +91,7 @@ def test_features_and_weights_are_optional_and_a_split_column_is_obeyed():
         (NODES + "x,甲,1,1\n", EDGES, "line 7: the id 'x' is empty or repeated"),
         (NODES, "a,b\n7,x\n", "edges.csv has no header with the columns source and target"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_mistake_is_named_with_its_file_and_line(nodes, edges, message):
     with pytest.raises(ValueError, match=message):

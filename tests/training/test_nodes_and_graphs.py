@@ -122,3 +122,14 @@ def test_a_fold_is_seen_only_after_training(monkeypatch):
     for k in range(3):
         fold = set(np.flatnonzero(fold_numbers(data.labels, 3, 0) == k).tolist())
         assert (seen[2 * k], seen[2 * k + 1]) == (set(range(40)) - fold, fold)
+
+
+def test_the_energy_by_depth_is_that_of_the_dense_formula_and_falls():
+    data = communities()
+    data = dataclasses.replace(data, features=np.float32(data.features > 50))  # Never rescaled.
+    rows = train(data, epochs=2, depths=[8, 1, 2])["depths"]
+    a_hat = data.graph.renormalized().toarray()
+    for row in rows:
+        h = np.linalg.matrix_power(a_hat, row["depth"]) @ data.features
+        close(row["smoothing_energy"], 1 - np.trace(h.T @ a_hat @ h) / np.trace(h.T @ h), 1e-6)
+    assert rows[0]["smoothing_energy"] > rows[1]["smoothing_energy"] > rows[2]["smoothing_energy"]
