@@ -81,6 +81,7 @@ def table(names: list[str], args: argparse.Namespace) -> None:
     for case in (CASES[name] for name in names):
         if case.graph == "cora" and not has_cora():
             continue
+        Contender("ours", "tuned", case, args.threads).close()  # A compile would count as memory.
         ours = Contender("ours", "tuned", case, args.threads)
         peer, least_memory = best_peer(case, ours, args)
         alternate([ours, peer], args.rounds)
@@ -144,8 +145,7 @@ def main() -> None:
     if "scaling" in names:
         scaling(args)
     if {"fit", "race"} & set(names):
-        os.environ["OMP_NUM_THREADS"] = str(args.threads)  # For LeNet. Paddle reads it on import.
-        from bench import fitting
+        from bench import fitting  # Late, or every contender's process would import Paddle.
 
         pg.set_num_threads(args.threads)
         if "fit" in names:

@@ -35,7 +35,10 @@ def fit_overhead(rounds: int = 5, steps: int = 100) -> None:
 
 
 def race(most_epochs: int = 6) -> None:
-    """Give each network 1, 2, 3 … epochs of the same recipe until it validates at 99%."""
+    """Give each network 1, 2, 3 … epochs of the same recipe until it validates at 99%.
+
+    LeNet keeps Paddle's default of one thread, since a second one makes it no faster.
+    """
     data = pg.load_images("mnist")
     for name, train in (("monet", _monet), ("LeNet", _lenet)):
         for epochs in range(1, most_epochs + 1):
