@@ -2,7 +2,6 @@
 
 import contextlib
 import contextvars
-import functools
 import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -20,6 +19,7 @@ Pullback = Callable[[np.ndarray, Sequence[bool]], Gradients]
 _FLOATS = (paddle.float32, paddle.float64)
 _CPU = paddle.CPUPlace()
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
+_blanks: list[Tensor] = []
 _portable = contextvars.ContextVar("portable", default=False)
 
 
@@ -80,14 +80,19 @@ def to_array(tensor: Tensor | None) -> Any:
 
 def to_tensor(array: np.ndarray) -> Tensor:
     """A tensor on the array's own memory, in a third of the time of `paddle.from_dlpack`."""
-    tensor = _blank().clone()
+    tensor = _blank()
     tensor.get_tensor().set(np.ascontiguousarray(array), _CPU, True)  # True: without a copy.
     return tensor
 
 
-@functools.cache
 def _blank() -> Tensor:
-    return Tensor(np.zeros(1, np.float32), place=_CPU)
+    """Made in bulk: right after a kernel, with cold caches, one takes ten times as long."""
+    try:
+        return _blanks.pop()
+    except IndexError:
+        first = Tensor(np.zeros(1, np.float32), place=_CPU)
+        _blanks.extend([first.clone() for _ in range(128)])
+        return first
 
 
 def _record(
