@@ -39,15 +39,16 @@ def best_peer(case: Case, ours: Contender, args: argparse.Namespace) -> tuple[Co
             print(f"  PyG, {form}: failed", file=sys.stderr)
             continue
         require_same(ours, peer)
-        tried.append((peer.take_turn(0.7), peer))
-        print(
-            f"  PyG, {form}: {tried[-1][0] * 1e3:.2f} ms, {peer.megabytes:.0f} MB", file=sys.stderr
-        )
-    best, *others = [peer for _, peer in sorted(tried, key=lambda pair: pair[0])]
+        tried.append(peer)
+    for peer in 3 * tried:  # In turns, so that a slow moment cannot cost a form its place.
+        peer.take_turn(0.3)
+    for peer in tried:
+        print(f"  PyG, {peer.form}: {milliseconds(peer)}, {peer.megabytes:.0f} MB", file=sys.stderr)
+    best, *others = sorted(tried, key=lambda peer: float(np.median(peer.seconds)))
     for peer in others:
         peer.close()
     best.seconds.clear()
-    return best, min(peer.megabytes for _, peer in tried)
+    return best, min(peer.megabytes for peer in tried)
 
 
 def require_same(ours: Contender, other: Contender) -> None:
