@@ -18,7 +18,8 @@ def convolve(
     """`[B, M, C]` to `[B, N, F]`. The weight is `[K, C, F]` or `[K·C, F]`."""
     channels, filters = x.shape[2], weight.shape[-1]
     if operator.terms == 1 and channels > max(64, 2 * filters):  # Narrow first, gather less.
-        x, weight = dense(x, weight.reshape([-1, filters])), paddle.eye(filters, dtype=x.dtype)
+        x = dense(x, weight if weight.ndim == 2 else weight[0])
+        weight = paddle.eye(filters, dtype=x.dtype)
     return dispatch.run(_tuned, _portable, (x, weight, bias), operator, relu)
 
 

@@ -7,6 +7,7 @@ import paddle
 from paddle import Tensor
 
 from . import dispatch, rows
+from .kernels import mostly_zero
 from .kernels.activation import activation_gradients
 from .kernels.matmul import matmul
 
@@ -24,11 +25,12 @@ def _tuned(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, relu: bool
 ) -> tuple[np.ndarray, dispatch.Pullback]:
     flat = x.reshape(-1, x.shape[-1])
-    out = matmul(flat, weight, bias, relu)
+    nonzeros = mostly_zero.find(flat)
+    out = matmul(flat, weight, bias, relu, nonzeros)
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
         grad, grad_bias = activation_gradients(grad.reshape(out.shape), out, relu, wanted[2])
-        grad_weight = matmul(flat.T, grad) if wanted[1] else None
+        grad_weight = matmul(flat.T, grad, nonzeros=nonzeros) if wanted[1] else None
         grad_x = matmul(grad, weight.T).reshape(x.shape) if wanted[0] else None
         return grad_x, grad_weight, grad_bias
 

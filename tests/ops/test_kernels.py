@@ -128,10 +128,20 @@ def check_convolution(batch, channels, filters, relu, with_x):
 def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, rng):
     a = rng.normal(size=(701, 403)) * (rng.random((701, 403)) < 0.01)
     a[-1, -1], a[5, 63], a[9, 9] = 2, 3, np.nan
-    a = a.T if transposed else a
-    b = rng.normal(size=(a.shape[1], width))
-    assert mostly_zero.suits(a, b) and not mostly_zero.suits(a + 1, b)
-    close(matmul(a, b), a @ b)
-    close(matmul(a.astype("float32"), b.astype("float32")), a @ b, 1e-5)
-    b[0, 0] = np.nan
-    assert np.isnan(matmul(a, b)[:, 0]).all()
+    b, bias = rng.normal(size=(701 if transposed else 403, width)), rng.normal(size=width)
+    for dtype, tolerance in (("float64", 1e-10), ("float32", 1e-5)):
+        x, w = a.astype(dtype), b.astype(dtype)
+        nonzeros, x = mostly_zero.find(x), x.T if transposed else x
+        assert nonzeros.counts.sum() == np.count_nonzero(a)
+        close(matmul(x, w, nonzeros=nonzeros), x @ w, tolerance)
+        y = matmul(x, w, bias.astype(dtype), True, nonzeros)
+        close(y, np.maximum(x @ w + bias, 0), tolerance)
+    w[0, 0] = np.nan
+    assert np.isnan(matmul(x, w, nonzeros=nonzeros)[:, 0]).all()
+
+
+def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
+    a = np.ones((701, 403))
+    assert mostly_zero.find(a) is None
+    a.ravel()[mostly_zero._PLACES % a.size] = 0
+    assert mostly_zero.find(a) is None

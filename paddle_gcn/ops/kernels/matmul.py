@@ -13,17 +13,19 @@ _PACKED = _BLOCK_DEPTH * _BLOCK_COLUMNS
 
 
 def matmul(
-    a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None, relu: bool = False
-) -> np.ndarray:
-    """`act(a b + bias)`, for matrices of any non-negative strides."""
+    a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None, relu: bool = False,
+    nonzeros: mostly_zero.Nonzeros | None = None,
+) -> np.ndarray:  # fmt: skip
+    """`act(a b + bias)`, for any non-negative strides. `nonzeros` are those of a."""
     dtype, (rows, depth), columns = a.dtype, a.shape, b.shape[1]
     if depth == 0:
         return np.zeros((rows, columns), dtype)
-    if bias is None and not relu:
-        if mostly_zero.suits(a, b):
-            return mostly_zero.matmul(a, b)
-        if a.strides[0] < a.strides[1] and columns <= PANEL < rows:
-            return matmul(b.T, a.T).T  # So the large matrix is read along its rows.
+    if nonzeros is not None and np.isfinite(b).all():  # Skipping 0 · inf would hide a NaN.
+        out = mostly_zero.matmul(a, b, nonzeros)
+        out = out if bias is None else out + bias
+        return np.maximum(out, 0) if relu else out
+    if bias is None and not relu and a.strides[0] < a.strides[1] and columns <= PANEL < rows:
+        return matmul(b.T, a.T).T  # So the large matrix is read along its rows.
     parts = parts_for((rows + 16) * (depth + 16) * (columns + 16))
     block_rows = _BLOCK_ROWS
     if columns < parts * _BLOCK_COLUMNS:  # Too few blocks side by side to occupy every thread.
