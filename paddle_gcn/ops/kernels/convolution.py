@@ -85,23 +85,23 @@ def _layout(width: int, filters: int, partners: int, gated: tuple[int, int]) -> 
 
 def _fused(
     operator: Operator, x: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool,
-    partner: np.ndarray, activated: np.ndarray,
+    partner: np.ndarray, gates: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """With Z = [S₁x ‖ … ‖ Sₖx], return `Z weight`, `partnerᵀ Z` and the bias's gradient.
 
     With a partner this is a backward pass. The gradient is then x, or the partner if the weight
-    is empty, and it first goes back through the activation whose output is `activated`.
-    Without one, the second result is the `activated` of the backward pass to come.
+    is empty, and it first goes back through the activation. Its `gates` are here its output.
+    Without a partner, the second result is the `gates` of the backward pass to come.
     """
     dtype, batch, (terms, channels, filters) = x.dtype, len(x), weight.shape
     width, partners = terms * channels, partner.shape[2]
-    layout = _layout(width, filters, partners, activated.shape[1:])
+    layout = _layout(width, filters, partners, gates.shape[1:])
     parts = parts_for(batch * operator.num_targets * (width + 16) * (filters + partners + 16))
     out = buffers.empty((batch, operator.num_targets, filters), dtype)
     scratch = buffers.per_thread(parts, layout.size, dtype)
     launch(
         _convolve, dtype, parts, operator.starts, operator.sources, operator.values(dtype),
-        x, weight, bias, relu, out, partner, activated, scratch, *layout[:5], layout.tile_nodes,
+        x, weight, bias, relu, out, partner, gates, scratch, *layout[:5], layout.tile_nodes,
     )  # fmt: skip
     if not partners:
         return out, out, bias
