@@ -6,6 +6,7 @@ import dataclasses
 import importlib.util
 import os
 import sys
+from itertools import product
 
 import numpy as np
 from bench import machine
@@ -111,12 +112,7 @@ def has_cora() -> bool:
 
 
 def scaling(args: argparse.Namespace) -> None:
-    for name, change in (
-        ("narrow", {"batch": 1280}),
-        ("narrow", {"size": 89}),
-        ("wide", {"batch": 1280}),
-        ("wide", {"size": 89}),
-    ):
+    for name, change in product(("narrow", "head", "wide"), ({"batch": 1280}, {"size": 89})):
         cases = CASES[name], dataclasses.replace(CASES[name], **change)  # type: ignore[arg-type]
         small, large = pair = [Contender("ours", "tuned", case, args.threads) for case in cases]
         alternate(pair, args.rounds)
