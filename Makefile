@@ -8,7 +8,7 @@ train: .venv/has-package
 	$(BIN)/python scripts/train_mnist.py $(ARGS)
 
 test: .venv/has-test .venv/has-onnx .venv/has-visualdl
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .
