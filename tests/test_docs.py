@@ -58,11 +58,12 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda file: file.stem)
-def test_a_notebook_is_stored_with_its_figures_and_runs(file):
+def test_a_notebook_is_stored_with_its_figures_and_runs(file, monkeypatch):
     def figures():
         outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
         return sum("image/png" in output.get("data", ()) for output in outputs)
 
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "1")  # The other test worker has the other core.
     notebook = nbformat.read(file, as_version=4)
     stored = figures()
     nbclient.NotebookClient(notebook).execute()
