@@ -30,7 +30,8 @@ def _tuned(
 
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
         grad, grad_bias = activation_gradients(grad.reshape(out.shape), out, relu, wanted[2])
-        grad_weight = matmul(flat.T, grad, nonzeros=nonzeros) if wanted[1] else None
+        flipped = None if nonzeros is None else nonzeros.transpose()
+        grad_weight = matmul(flat.T, grad, nonzeros=flipped) if wanted[1] else None
         grad_x = matmul(grad, weight.T).reshape(x.shape) if wanted[0] else None
         return grad_x, grad_weight, grad_bias
 

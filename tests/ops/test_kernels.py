@@ -129,15 +129,29 @@ def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, r
     a = rng.normal(size=(701, 403)) * (rng.random((701, 403)) < 0.01)
     a[-1, -1], a[5, 63], a[9, 9] = 2, 3, np.nan
     b, bias = rng.normal(size=(701 if transposed else 403, width)), rng.normal(size=width)
+    expected = (a.T if transposed else a) @ b
     for dtype, tolerance in (("float64", 1e-10), ("float32", 1e-5)):
         x, w = a.astype(dtype), b.astype(dtype)
-        nonzeros, x = mostly_zero.find(x), x.T if transposed else x
+        nonzeros = mostly_zero.find(x)
+        if transposed:
+            x, nonzeros = x.T, nonzeros.transpose()
         assert nonzeros.counts.sum() == np.count_nonzero(a)
-        close(matmul(x, w, nonzeros=nonzeros), x @ w, tolerance)
+        close(matmul(x, w, nonzeros=nonzeros), expected, tolerance)
         y = matmul(x, w, bias.astype(dtype), True, nonzeros)
-        close(y, np.maximum(x @ w + bias, 0), tolerance)
+        close(y, np.maximum(expected + bias, 0), tolerance)
     w[0, 0] = np.nan
     assert np.isnan(matmul(x, w, nonzeros=nonzeros)[:, 0]).all()
+
+
+@pytest.mark.parametrize("shape", [(1, 300_000), (300_000, 1), (600, 600)])
+def test_a_mostly_zero_input_of_any_shape_gives_the_weights_gradient(shape, rng):
+    x = rng.normal(size=shape) * (rng.random(shape) < 0.01)
+    w, g = rng.normal(size=(shape[1], 3)), rng.normal(size=(shape[0], 3))
+    assert mostly_zero.find(x) is not None
+    y = ops.dense(tensor(x), weight := tensor(w, grad=True))
+    y.backward(tensor(g))
+    close(y, x @ w)
+    close(weight.grad, x.T @ g)
 
 
 def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():

@@ -26,6 +26,10 @@ class Nonzeros(NamedTuple):
     counts: np.ndarray
     columns: np.ndarray
     values: np.ndarray
+    transposed: bool = False  # Strides cannot tell: a single row is contiguous either way.
+
+    def transpose(self) -> "Nonzeros":
+        return self._replace(transposed=not self.transposed)
 
 
 def find(x: np.ndarray) -> Nonzeros | None:
@@ -39,8 +43,8 @@ def find(x: np.ndarray) -> Nonzeros | None:
 
 
 def matmul(a: np.ndarray, b: np.ndarray, nonzeros: Nonzeros) -> np.ndarray:
-    """a b, where a is the matrix of those entries or its transpose."""
-    (parts, *lists), transposed, size = nonzeros, not a.flags.c_contiguous, len(a) * b.shape[1]
+    """a b, where a is the matrix of those entries."""
+    (parts, *lists, transposed), size = nonzeros, len(a) * b.shape[1]
     sums = buffers.per_thread(parts if transposed else 1, size, a.dtype)
     sums.fill(0)
     launch(_matmul, a.dtype, parts, *lists, np.ascontiguousarray(b), transposed, sums)
