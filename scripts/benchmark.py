@@ -41,8 +41,7 @@ def best_peer(case: Case, ours: Contender, args: argparse.Namespace) -> tuple[Co
             continue
         require_same(ours, peer)
         tried.append(peer)
-    for peer in 3 * tried:  # In turns, so that a slow moment cannot cost a form its place.
-        peer.take_turn(0.3)
+    take_turns(tried, 3)  # So that one slow moment cannot cost a form its place.
     for peer in tried:
         print(f"  PyG, {peer.form}: {milliseconds(peer)}, {peer.megabytes:.0f} MB", file=sys.stderr)
     best, *others = sorted(tried, key=lambda peer: float(np.median(peer.seconds)))
@@ -58,10 +57,14 @@ def require_same(ours: Contender, other: Contender) -> None:
         raise SystemExit(f"the {other.form} form does not compute the same as the tuned one")
 
 
-def alternate(contenders: list[Contender], rounds: int) -> None:
+def take_turns(contenders: list[Contender], rounds: int) -> None:
     for _ in range(rounds):
         for contender in contenders:
             contender.take_turn(0.3)
+
+
+def alternate(contenders: list[Contender], rounds: int) -> None:
+    take_turns(contenders, rounds)
     for contender in contenders:
         contender.close()
 

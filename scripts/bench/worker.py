@@ -7,8 +7,6 @@ import sys
 import time
 from typing import Any
 
-import numpy as np
-
 from .cases import Case
 
 
@@ -24,13 +22,12 @@ class Contender:
         self.seconds: list[float] = []
         self.megabytes = 0.0
 
-    def take_turn(self, seconds: float) -> float:
-        """Time steps for about so long, and return their median."""
+    def take_turn(self, seconds: float) -> None:
+        """Time steps for about so long."""
         time.sleep(0.05)  # The other side's idle threads stop spinning.
         self._pipe.send(seconds)
         times, self.megabytes = self._pipe.recv()
         self.seconds += times
-        return float(np.median(times))
 
     def close(self) -> None:
         self._pipe.send(None)
