@@ -1,8 +1,10 @@
 """What released programs and stored runs rely on. Add to the fixtures, but never change them."""
 
-import argparse
 import inspect
+import re
 import shutil
+from functools import reduce
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -16,33 +18,81 @@ from paddle_gcn import cli
 FIXTURES = Path(__file__).with_name("fixtures")
 
 
-def signature(function):
-    found = inspect.signature(function)
-    bare = [p.replace(annotation=p.empty) for p in found.parameters.values()]
-    return str(found.replace(parameters=bare, return_annotation=found.empty))
+RELEASED = (FIXTURES / "interface.txt").read_text().splitlines()
+IS_FLAG = re.compile(r"[a-z-]+ ").match
 
 
-def public_interface():
-    named = {name: getattr(pg, name) for name in pg.__all__}
-    named |= {f"plotting.{name}": getattr(pg.plotting, name) for name in pg.plotting.__all__}
-    for name, value in named.items():
-        yield name + signature(value)
-        for owner in getattr(value, "__mro__", ()):
-            for key, member in vars(owner).items():
-                if owner.__module__.startswith("paddle_gcn") and not key.startswith("_"):
-                    if isinstance(member, property):
-                        yield f"{name}.{key}"
-                    elif callable(getattr(value, key)) and key != "extra_repr":
-                        yield f"{name}.{key}{signature(getattr(value, key))}"
-    for command, module in cli._COMMANDS.items():
-        module.add_arguments(parser := argparse.ArgumentParser(add_help=False))
-        for action in parser._actions:
-            for flag in action.option_strings or [action.metavar]:
-                yield from (f"{command} {flag} {each}".strip() for each in action.choices or [""])
+def parameters_of(arguments):
+    """The parameters of a line of the fixture, such as `x, *, graph=None`."""
+    return inspect.signature(eval(f"lambda {arguments}: None")).parameters
 
 
-def test_the_public_names_signatures_and_flags_are_the_pinned_ones():
-    assert sorted(set(public_interface())) == (FIXTURES / "interface.txt").read_text().splitlines()
+def broken_calls(released, now):
+    """The ways in which a call that fits the `released` parameters would fail or change."""
+    places = {name: place for place, name in enumerate(now)}
+    for place, (name, old) in enumerate(released.items()):
+        new = now.get(name)
+        if new is None or new.kind not in (old.kind, new.POSITIONAL_OR_KEYWORD):
+            yield f"{name} is gone"
+        elif old.kind is old.POSITIONAL_OR_KEYWORD and places[name] != place:
+            yield f"{name} has moved"
+        elif old.default is not old.empty and new.default != old.default:
+            yield f"{name} has another default"
+    for name, new in now.items():
+        is_rest = new.kind in (new.VAR_POSITIONAL, new.VAR_KEYWORD)
+        if name not in released and new.default is new.empty and not is_rest:
+            yield f"{name} is required"
+
+
+@pytest.mark.parametrize(
+    ("now", "is_broken"),
+    [
+        ("a, b=1, *, c=2, d=3", False),
+        ("a=0, b=1, c=2", False),
+        ("a, *, b=1, c=2", True),
+        ("a, d=3, b=1, *, c=2", True),
+        ("a, b=1, *, c=3", True),
+        ("a, b=1, *, c=2, d", True),
+        ("a, b=1", True),
+    ],
+)
+def test_growth_is_told_from_a_break(now, is_broken):
+    assert any(broken_calls(parameters_of("a, b=1, *, c=2"), parameters_of(now))) == is_broken
+
+
+def test_every_released_call_still_binds():
+    for line in filterfalse(IS_FLAG, RELEASED):
+        name, _, arguments = line.partition("(")
+        value = reduce(getattr, name.split("."), pg)
+        if arguments:
+            now = inspect.signature(value).parameters
+            assert list(broken_calls(parameters_of(arguments[:-1]), now)) == [], name
+
+
+def test_every_released_flag_still_parses():
+    required = {
+        "train": [],
+        "train-nodes": ["--dataset", "d"],
+        "train-graphs": ["--dataset", "d"],
+        "evaluate": ["run"],
+        "predict": ["run", "file"],
+        "export": ["run", "--out", "o"],
+        "plot": ["run"],
+    }
+    switches = [
+        "offline",
+        "json",
+        "overwrite",
+        "augment",
+        "no-augment",
+        "resume",
+        "visualdl",
+        "directed",
+    ]
+    for command, flag, *choice in map(str.split, filter(IS_FLAG, RELEASED)):
+        value = choice or ([] if flag[2:] in switches else ["0.5" if flag == "--dropout" else "1"])
+        words = [flag, *value] if flag.startswith("--") else []
+        assert cli.parser().parse_args([command, *required[command], *words]).command == command
 
 
 RUNS = FIXTURES / "format_1"

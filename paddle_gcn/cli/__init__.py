@@ -28,8 +28,7 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command line and return its exit status."""
+def parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="paddle-gcn", description="Graph convolution for PaddlePaddle.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -38,7 +37,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         # An abbreviated flag would stop working once a later release added a similar one.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command line and return its exit status."""
+    args = parser().parse_args(argv)
     try:
         return int(_COMMANDS[args.command].run(args))
     except BrokenPipeError:  # As after `| head`.
