@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from . import plotting as plotting
+    from .data.collating import collate as collate
     from .data.graph_data import GraphData as GraphData
     from .data.graph_data import NodeData as NodeData
     from .data.image_data import ImageData as ImageData
@@ -19,11 +20,19 @@ if TYPE_CHECKING:
     from .graph.graph import renormalize as renormalize
     from .graph.grid import grid_adjacency as grid_adjacency
     from .graph.grid import grid_graph as grid_graph
+    from .graph.neighbours import knn_graph as knn_graph
+    from .layers.base import GraphLayer as GraphLayer
     from .layers.cheb import ChebLayer as ChebLayer
     from .layers.dense import DenseLayer as DenseLayer
     from .layers.gat import GATLayer as GATLayer
+    from .layers.gated import GatedGCNLayer as GatedGCNLayer
     from .layers.gcn import GCNLayer as GCNLayer
     from .layers.gin import GINLayer as GINLayer
+    from .layers.gine import GINELayer as GINELayer
+    from .layers.messages import aggregate as aggregate
+    from .layers.messages import edge_softmax as edge_softmax
+    from .layers.messages import gather as gather
+    from .layers.messages import propagate as propagate
     from .layers.monet import MoNetLayer as MoNetLayer
     from .layers.polynomial import PolynomialLayer as PolynomialLayer
     from .layers.pooling import ClusterPool as ClusterPool
@@ -59,6 +68,15 @@ _MODULES = {
     "renormalize": "graph.graph",
     "grid_adjacency": "graph.grid",
     "grid_graph": "graph.grid",
+    "GraphLayer": "layers.base",
+    "GINELayer": "layers.gine",
+    "GatedGCNLayer": "layers.gated",
+    "propagate": "layers.messages",
+    "gather": "layers.messages",
+    "aggregate": "layers.messages",
+    "edge_softmax": "layers.messages",
+    "knn_graph": "graph.neighbours",
+    "collate": "data.collating",
     "ChebLayer": "layers.cheb",
     "DenseLayer": "layers.dense",
     "GATLayer": "layers.gat",

@@ -110,5 +110,5 @@ GRAPH_PRESETS = {
         | {"readout": "sum", "top_k": None},
         Recipe(100, 0.005, batch_size=32, one_cycle=True, weight_decay=0.02),
     )
-    for layer in ("gin", "gcn")
+    for layer in ("gin", "gcn", "gine", "gated")
 }

@@ -23,9 +23,10 @@ def polynomial(a, x, p, order):
 
 
 def cheb(a, x, p, order, lambda_max=2.0):
-    values, u = np.linalg.eigh(laplacian(a))
-    angles = np.arccos((2 * values / lambda_max - 1).astype(complex))
-    terms = [u * np.cos(k * angles).real @ u.T for k in range(order + 1)]
+    rescaled = 2 * laplacian(a) / lambda_max - np.eye(len(a))
+    powers = np.array([np.linalg.matrix_power(rescaled, k) for k in range(order + 1)])
+    monomials = [np.polynomial.chebyshev.cheb2poly([0] * k + [1]) for k in range(order + 1)]
+    terms = [np.tensordot(factors, powers[: len(factors)], 1) for factors in monomials]
     return sum(term @ x @ w for term, w in zip(terms, p["weight"], strict=True)) + p["bias"]
 
 
@@ -48,18 +49,19 @@ def sage(a, x, p, aggregate):
     return x @ p["weight"][0] + others @ p["weight"][1] + p["bias"]
 
 
-def gat_alpha(a, x, p, heads):
+def gat_alpha(a, x, p, heads, negative_slope=0.2):
     h = (x @ p["weight"]).reshape(len(a), heads, -1)
     own, other = (h * p["attention"][:, None]).sum(axis=-1)
     logits = own[:, None] + other[None]
-    logits = np.where(logits > 0, logits, 0.2 * logits)
+    logits = np.where(logits > 0, logits, negative_slope * logits)
     logits[a + np.eye(len(a)) == 0] = -np.inf
     alpha = np.exp(logits - logits.max(axis=1, keepdims=True))
     return alpha / alpha.sum(axis=1, keepdims=True), h
 
 
-def gat(a, x, p, heads):
-    return np.einsum("ijh,jhd->ihd", *gat_alpha(a, x, p, heads)).reshape(len(a), -1) + p["bias"]
+def gat(a, x, p, heads, negative_slope=0.2):
+    alpha, h = gat_alpha(a, x, p, heads, negative_slope)
+    return np.einsum("ijh,jhd->ihd", alpha, h).reshape(len(a), -1) + p["bias"]
 
 
 def monet(a, x, p, kernels, coordinates, aggregate="sum", positions=None):
@@ -80,3 +82,18 @@ def monet(a, x, p, kernels, coordinates, aggregate="sum", positions=None):
 def gin(a, x, p, epsilon=0.0, learn_epsilon=False):
     z = (1 + (p["epsilon"] if learn_epsilon else epsilon)) * x + a @ x
     return np.maximum(z @ p["weight"] + p["bias"], 0) @ p["output.weight"] + p["output.bias"]
+
+
+def gine(a, x, p, features, num_edge_features, epsilon=0.0, learn_epsilon=False):
+    """`features` is `[N, N, D]`, by target and source."""
+    messages = np.maximum(x + (features @ p["edge_input.weight"] if num_edge_features else 0), 0)
+    z = (1 + (p["epsilon"] if learn_epsilon else epsilon)) * x + (a[..., None] * messages).sum(1)
+    return np.maximum(z @ p["weight"] + p["bias"], 0) @ p["output.weight"] + p["output.bias"]
+
+
+def gated(a, x, p, features, num_edge_features, aggregate="sum"):
+    own, value, to, source = x @ p["weight"]
+    scores = to[:, None] + source + (features @ p["edge_input.weight"] if num_edge_features else 0)
+    gates = (a != 0)[..., None] / (1 + np.exp(-scores))
+    total = gates.sum(axis=1) + 1e-6 if aggregate == "mean" else 1
+    return own + (gates * value).sum(axis=1) / total + p["bias"]

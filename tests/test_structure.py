@@ -8,6 +8,7 @@ from helpers import ROOT, python
 
 PACKAGE = ROOT / "paddle_gcn"
 MAY_IMPORT = {
+    "checks": "",
     "files": "",
     "presets": "",
     "graph": "",
@@ -41,9 +42,10 @@ def imports(path):
 def test_imports_run_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
         for top, *rest in imports(path):
-            assert part in ONLY_IN.get(top, [part]), path
+            is_traced = path.name == "traced.py" and top == "paddle"  # Loaded only in tracing.
+            assert is_traced or part in ONLY_IN.get(top, [part]), path
             if top == "paddle_gcn":
-                assert rest[0] in [part, *MAY_IMPORT[part].split()], path
+                assert rest[0] in [part, "checks", *MAY_IMPORT[part].split()], path
 
 
 def test_scripts_and_notebooks_use_public_names_only():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..graph.graph import Graph
-from ..graph.matrices import as_nodes
+from ..graph.inputs import as_nodes
 from .labels import require_labels
 
 

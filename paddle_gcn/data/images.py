@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ..graph.matrices import require_count
+from ..checks import PathLike, require_count
 from . import image_files, mnist
 from .digits import look_prepared
 from .idx import find_idx_files
@@ -15,7 +15,7 @@ from .image_files import Part
 from .labels import class_names_of, numbered
 from .limits import MAX_SIDE, require_fits
 from .pictures import resized
-from .sources import PathLike, Unavailable, plain_name
+from .sources import Unavailable, plain_name
 from .splits import hold_out
 
 _NAMES = {plain_name(name): name for name in (*mnist.SOURCES, mnist.SAMPLE)}

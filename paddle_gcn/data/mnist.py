@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..checks import PathLike
 from .idx import find_idx_files, read_idx_pair
 from .image_data import ImageData
-from .sources import PathLike, candidate_folders, download, has_md5
+from .sources import candidate_folders, download, has_md5
 
 SAMPLE = "mnist-5k"
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 from pathlib import Path
 
+from ..checks import PathLike
 from . import planetoid
 from .graph_data import NodeData
 from .node_tables import read_node_tables
-from .sources import PathLike
 
 
 def load_nodes(

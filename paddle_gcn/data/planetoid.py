@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from ..checks import PathLike
 from ..graph.graph import Graph
 from .graph_data import NodeData
 from .limits import require_fits
 from .safe_pickle import load_pickle
-from .sources import PathLike, candidate_folders, download, dropped_if_bad
+from .sources import candidate_folders, download, dropped_if_bad
 
 NAMES = ("cora", "citeseer", "pubmed")
 

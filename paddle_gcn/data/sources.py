@@ -9,7 +9,7 @@ from typing import Any
 
 import pooch
 
-PathLike = str | os.PathLike[str]
+from ..checks import PathLike
 
 _TIMEOUT_SECONDS = (4, 8)  # To connect, and between bytes.
 

@@ -9,11 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..graph.graph import Graph
+from ..checks import PathLike
+from ..graph.graph import Graph, batched_as, members
+from ..graph.operator import membership
 from .graph_data import GraphData
 from .labels import class_names_of, label_text, numbered
 from .limits import require_fits
-from .sources import PathLike, candidate_folders, download, dropped_if_bad, visible
+from .sources import candidate_folders, download, dropped_if_bad, visible
 
 _MIRRORS = ("https://www.chrsmrrs.com/graphkerneldatasets/",)
 _MARK = "_graph_indicator.txt"
@@ -28,6 +30,7 @@ def load_graphs(
     """Load a TU data set by its name, such as "MUTAG", or from its folder or zip file.
 
     A node's features are its labels, one-hot, and its attributes; without either, its degree.
+    An edge's labels and attributes become the graph's `edge_features` in the same way.
 
     >>> len(load_graphs("my_molecules").graphs)
     40
@@ -94,23 +97,37 @@ def _read(source: Path, files: Files, wanted: str | None = None) -> GraphData:
         raise ValueError(f"{source / name}_A.txt must hold pairs of nodes from 1 to {len(owners)}")
     if len(edges) and (owners[edges[:, 0]] != owners[edges[:, 1]]).any():
         raise ValueError(f"{source / name}_A.txt joins nodes of different graphs; fetch it again")
-    whole = Graph.from_edges(edges.T, len(owners)).symmetrized()
+    order = np.argsort(owners, kind="stable")
+    edges = np.argsort(order)[edges.reshape(-1, 2)]
 
-    blocks = []
-    if has("node_labels"):
-        blocks += [_one_hot(source, kinds) for kinds in table("node_labels", float, len(owners)).T]
-    if has("node_attributes"):
-        blocks.append(table("node_attributes", float, len(owners)))
+    def features_of(kind: str, rows: int) -> list[np.ndarray]:
+        labels, attributes = f"{kind}_labels", f"{kind}_attributes"
+        columns = table(labels, float, rows).T if has(labels) else ()
+        blocks = [_one_hot(source, column) for column in columns]
+        return blocks + ([table(attributes, float, rows)] if has(attributes) else [])
+
+    blocks = features_of("edge", len(edges)) if len(edges) else []
+    whole = _undirected(edges, len(owners), np.hstack(blocks, dtype=np.float32) if blocks else None)
+
+    blocks = [block[order] for block in features_of("node", len(owners))]
     if not blocks:
         degrees = whole.degrees
         blocks = [_one_hot(source, degrees.clip(0, _MOST_DEGREES)), np.log1p(degrees)[:, None]]
 
-    order, ends = np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))
-    adjacency = whole.adjacency[order][:, order]
-    graphs = [Graph(adjacency[a:b, a:b]) for a, b in zip([0, *ends], ends, strict=False)]
-    features = np.split(np.hstack(blocks, dtype=np.float32)[order], ends[:-1])
+    graphs = members(batched_as(whole, owners[order]))
+    features = np.split(np.hstack(blocks, dtype=np.float32), np.cumsum(np.bincount(owners))[:-1])
     class_names = class_names_of(source, texts)
     return GraphData(name, graphs, features, numbered(texts, class_names), class_names)
+
+
+def _undirected(edges: np.ndarray, num_nodes: int, features: np.ndarray | None) -> Graph:
+    """A repeated row is one edge, with the mean of the features."""
+    keys = edges[:, 0] * num_nodes + edges[:, 1]
+    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(firsts)
+    if features is not None:
+        features = (membership(kinds).row_mean().to_matrix() @ features)[order].astype(np.float32)
+    return Graph.from_edges(edges[firsts[order]].T, num_nodes, edge_features=features).symmetrized()
 
 
 def _numbers(file: Path, content: bytes, dtype: type, rows: int | None) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from . import normalize
-from .graph import Graph, as_graph
+from .graph import Graph, as_graph, batched_as
+from .operator import Operator, membership
 
 
 def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
@@ -12,7 +12,8 @@ def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
 
     Edges are matched greedily, in the order of `w_ij · (1/d_i + 1/d_j)`, ties by node number.
     Returns the coarse graph and the `[N]` cluster of each node, for `ClusterPool`. Weights
-    between clusters add, those inside one are dropped, and positions average.
+    between clusters add, those inside one are dropped, and positions average. Edge features
+    are not carried over.
 
     >>> coarse, clusters = coarsen(pg.grid_graph(1, 3))
     >>> coarse.num_nodes, clusters.tolist()
@@ -21,10 +22,8 @@ def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
     graph = as_graph(graph)
     adjacency, nodes = graph.adjacency, np.arange(graph.num_nodes)
     undirected = adjacency + adjacency.T
-    edges, share = (
-        sparse.triu(undirected, k=1, format="coo"),
-        normalize.degree_power(undirected, -1),
-    )
+    edges = sparse.triu(undirected, k=1, format="coo")
+    share = Operator.from_matrix(undirected).degree_power(-1)
     score = edges.data * (share[edges.row] + share[edges.col])
     order = np.lexsort((edges.col, edges.row, -score.astype(np.float32)))
 
@@ -34,14 +33,9 @@ def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
             leader[high], is_free[low], is_free[high] = low, False, False
     leaders, clusters = np.unique(leader, return_inverse=True)
 
-    members = membership(clusters)
+    members, means = membership(clusters).to_matrix(), membership(clusters).row_mean().to_matrix()
     merged = members @ adjacency @ members.T
     merged = merged - sparse.diags_array(merged.diagonal())
-    positions = None if graph.positions is None else normalize.row_mean(members) @ graph.positions
+    positions = None if graph.positions is None else means @ graph.positions
     coarse = Graph(merged, positions=positions)
-    return coarse._batched_as(graph.graph_ids[leaders]), clusters
-
-
-def membership(groups: np.ndarray) -> sparse.csr_array:
-    """The `[groups, N]` matrix with a 1 where a node is in a group."""
-    return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    return batched_as(coarse, graph.graph_ids[leaders]), clusters

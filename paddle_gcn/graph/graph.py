@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from . import normalize, spectrum
-from .matrices import as_array, as_matrix, as_nodes, require_count
-
-T = TypeVar("T")
+from ..checks import as_array, require_count
+from . import inputs, spectrum
+from .edge_list import EdgeList, concatenate
+from .operator import MAX_ENTRIES, Edges, Operator
 
 
 class Graph:
@@ -19,6 +20,7 @@ class Graph:
 
     Args:
         adjacency: `[N, N]` SciPy, NumPy or Paddle matrix of finite weights >= 0. It is copied.
+            Its non-zero entries are the edges, row by row.
         positions: optional `[N, D]` coordinates of the nodes.
 
     >>> graph = Graph([[0, 1], [1, 0]])
@@ -27,32 +29,110 @@ class Graph:
     """
 
     def __init__(self, adjacency: Any, *, positions: Any = None) -> None:
-        self._adjacency = as_matrix(adjacency)
-        self._positions = None if positions is None else self._checked_positions(positions)
-        self._sizes = np.array([self.num_nodes])
-        self._cache: dict[Hashable, Any] = {}
+        entries = inputs.as_matrix(adjacency).tocoo()
+        edges = EdgeList(np.array([entries.col, entries.row], np.int32), entries.data)
+        count = entries.shape[0]
+        self._hold(edges, np.array([count]), inputs.as_positions(positions, count))
+
+    def _hold(self, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> None:
+        for array in (*edges, positions):
+            if array is not None:
+                array.flags.writeable = False
+        self._edges, self._sizes, self._positions = edges, sizes, positions
+        count, self._num_given_edges = int(sizes.sum()), len(edges.weights)
+        self._operator = Operator(Edges(edges.ends[0], edges.ends[1], count, count), edges.weights)
+
+    @classmethod
+    def _of(cls, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> Graph:
+        """A graph from parts that have been checked."""
+        graph = cls.__new__(cls)
+        graph._hold(edges, sizes, positions)
+        return graph
 
     @classmethod
     def from_edges(
-        cls, edges: Any, num_nodes: int, weights: Any = None, *, positions: Any = None
+        cls,
+        edges: Any,
+        num_nodes: int,
+        weights: Any = None,
+        *,
+        positions: Any = None,
+        edge_features: Any = None,
     ) -> Graph:
-        """Build from `[2, E]` sources and targets. Edge `(s, t)` adds its weight to `A[t, s]`.
+        """Build from a list of edges. Edge `(s, t)` adds its weight to `A[t, s]`.
+
+        The edges keep their order. A repeated edge merges into its first occurrence, and an edge
+        of weight 0 is left out.
+
+        Args:
+            edges: `[2, E]` sources and targets.
+            num_nodes: N.
+            weights: `[E]` finite weights >= 0, by default 1.
+            positions: optional `[N, D]` coordinates of the nodes.
+            edge_features: optional `[E, D]` features. Repeats of an edge must have the same.
 
         >>> Graph.from_edges([[0], [1]], num_nodes=2).adjacency.toarray().tolist()
         [[0.0, 0.0], [1.0, 0.0]]
         """
-        num_nodes = require_count("num_nodes", num_nodes)
-        edges = as_nodes(edges, num_nodes, "edges")
-        if edges.size == 0:
-            edges = edges.reshape(2, 0)
-        if edges.ndim != 2 or len(edges) != 2:
-            raise ValueError(f"edges must be [2, E] (sources, targets), got {list(edges.shape)}")
-        sources, targets = edges.astype(np.int32)
-        weights = np.ones(len(sources)) if weights is None else as_array(weights).astype(float)
-        if weights.shape != sources.shape:
-            raise ValueError(f"weights must be [{len(sources)}], got {list(weights.shape)}")
-        entries = sparse.coo_array((weights, (targets, sources)), shape=(num_nodes, num_nodes))
-        return cls(entries, positions=positions)
+        num_nodes = require_count("num_nodes", num_nodes, maximum=MAX_ENTRIES)
+        ends = inputs.as_edges(edges, num_nodes)
+        features = inputs.as_edge_features(edge_features, ends.shape[1])
+        given = EdgeList(ends, inputs.as_weights(weights, ends), features)
+        positions = inputs.as_positions(positions, num_nodes)
+        graph = cls._of(given.merged(), np.array([num_nodes]), positions)
+        graph._num_given_edges = ends.shape[1]
+        return graph
+
+    @classmethod
+    def from_tensors(
+        cls,
+        edges: Any,
+        graph_ids: Any,
+        *,
+        weights: Any = None,
+        positions: Any = None,
+        edge_features: Any = None,
+    ) -> Graph:
+        """Build a batch of graphs inside a network's `forward`, from the tensors of `collate`.
+
+        While Paddle traces the network the edges stay symbolic, so an export takes any graph.
+
+        Args:
+            edges: `[2, E]` sources and targets, with the nodes counted through the whole batch.
+            graph_ids: `[N]`, the graph of each node, counting up from 0.
+            weights, positions, edge_features: as in `from_edges`.
+
+        >>> Graph.from_tensors(paddle.to_tensor([[0], [1]]), paddle.to_tensor([0, 0, 1])).num_graphs
+        2
+        """
+        from paddle_gcn.graph import traced  # It needs Paddle.
+
+        given = edges, graph_ids, weights, positions, edge_features
+        is_symbolic = any(map(inputs.is_symbolic, given))
+        return traced.call_as_written(traced.TracedGraph if is_symbolic else cls._joined, *given)
+
+    @classmethod
+    def _joined(
+        cls, edges: Any, graph_ids: Any, weights: Any, positions: Any, features: Any
+    ) -> Graph:
+        if (
+            list(getattr(edges, "shape", ())) == [2, 1]
+            and as_array(edges).tolist() == inputs.NO_EDGE
+        ):
+            edges = np.empty((2, 0), int)
+            weights, features = (each if each is None else each[:0] for each in (weights, features))
+        sizes = inputs.as_sizes(graph_ids)
+        more = {"positions": positions, "edge_features": features}
+        graph = cls.from_edges(edges, int(sizes.sum()), weights, **more)
+        graph._sizes = sizes
+        owners = graph.graph_ids[graph._edges.ends]
+        if (crosses := owners[0] != owners[1]).any():
+            source, target = graph.edges[:, crosses.argmax()]
+            raise ValueError(
+                f"the edge {source} → {target} joins two graphs of the batch; count the nodes "
+                "through the whole batch, as collate does"
+            )
+        return graph
 
     @classmethod
     def from_networkx(cls, graph: Any, *, weight: str | None = "weight") -> Graph:
@@ -77,17 +157,15 @@ class Graph:
         graphs = list(graphs)
         if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
             raise ValueError("Graph.batch needs one or more Graph objects")
-        blocks = [graph._adjacency for graph in graphs]
-        offsets = np.cumsum([0, *(graph.num_nodes for graph in graphs)])
-        weights = np.concatenate([block.data for block in blocks])
-        sources = np.concatenate([b.indices + o for b, o in zip(blocks, offsets, strict=False)])
-        starts = np.cumsum(np.concatenate([[0], *(np.diff(block.indptr) for block in blocks)]))
+        sizes = np.concatenate([graph._sizes for graph in graphs])
+        require_count("the number of nodes", sizes.sum(), maximum=MAX_ENTRIES)
+        edges = concatenate([graph._edges for graph in graphs])
+        offsets = np.cumsum([0, *(graph.num_nodes for graph in graphs[:-1])], dtype=np.int32)
+        edges.ends[:] += np.repeat(offsets, [graph.num_edges for graph in graphs])
         positions = [graph._positions for graph in graphs if graph._positions is not None]
-        joined = cls(
-            sparse.csr_array((weights, sources, starts), shape=(offsets[-1],) * 2),
-            positions=np.concatenate(positions) if len(positions) == len(graphs) else None,
-        )
-        joined._sizes = np.concatenate([graph._sizes for graph in graphs])
+        is_placed = len(positions) == len(graphs)
+        joined = cls._of(edges, sizes, np.concatenate(positions) if is_placed else None)
+        joined._num_given_edges = sum(graph._num_given_edges for graph in graphs)
         return joined
 
     @property
@@ -102,17 +180,32 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
-        return int(self._adjacency.shape[0])
+        return self._operator.edges.num_targets
 
     @property
     def num_edges(self) -> int:
         """The non-zero entries of A, so an undirected edge counts twice."""
-        return int(self._adjacency.nnz)
+        return len(self._edges.weights)
+
+    @property
+    def edges(self) -> np.ndarray:
+        """A copy of the `[2, E]` sources and targets. Every per-edge array follows their order."""
+        return self._edges.ends.astype(np.int64)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The read-only `[E]` weights."""
+        return self._edges.weights
+
+    @property
+    def edge_features(self) -> np.ndarray | None:
+        """The read-only `[E, D]` features, if the graph has any."""
+        return self._edges.features
 
     @property
     def adjacency(self) -> sparse.csr_array:
         """A copy of A, in float64 CSR form."""
-        return self._adjacency.copy()
+        return self._operator.to_matrix()
 
     @property
     def positions(self) -> np.ndarray | None:
@@ -122,35 +215,49 @@ class Graph:
     @property
     def degrees(self) -> np.ndarray:
         """The `[N]` weighted row sums of A."""
-        return self._adjacency.sum(axis=1)
+        return self._operator.degrees()
 
     @property
     def is_directed(self) -> bool:
         """Whether A differs from its transpose by more than float32 rounding."""
-        a = self._adjacency
-        return self._cached("directed", lambda: bool((abs(a - a.T) > 1e-6 * a).nnz))
+
+        def compare() -> bool:
+            a = self.adjacency
+            return bool((abs(a - a.T) > 1e-6 * a).nnz)
+
+        return self._operator.cached("directed", compare)
 
     def symmetrized(self) -> Graph:
-        """The undirected graph with the weights `max(A, Aᵀ)`."""
-        graph = Graph(self._adjacency.maximum(self._adjacency.T), positions=self._positions)
-        return graph._batched_as(self.graph_ids)
+        """The undirected graph with the weights `max(A, Aᵀ)`.
+
+        The edges stay in place. Those that had no reverse get one at the end, with their features.
+        """
+        return Graph._of(self._edges.symmetrized(), self._sizes, self._positions)
 
     def subgraph(self, nodes: Any) -> Graph:
-        """The graph among the given nodes, which are renumbered in the order given."""
-        nodes = as_nodes(nodes, self.num_nodes, "nodes")
-        if nodes.ndim != 1 or len(np.unique(nodes)) != len(nodes):
-            raise ValueError("nodes must be a flat list without repeats")
+        """The graph among the given nodes, which are renumbered in the order given.
+
+        The edges that remain keep their order and their features.
+        """
+        edges, nodes = self._edges, inputs.as_nodes(nodes, self.num_nodes, "nodes")
+        if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
+            raise ValueError("nodes must be a flat list of one or more nodes, without repeats")
+        if (np.diff(ids := self.graph_ids[nodes]) < 0).any():
+            raise ValueError("the nodes of a batch must stay in the order of their graphs")
+        numbers = np.full(self.num_nodes, -1, np.int32)
+        numbers[nodes] = np.arange(len(nodes))
+        ends = numbers[edges.ends]
+        edges = edges._replace(ends=ends).take(ends.min(axis=0) >= 0)
         positions = None if self._positions is None else self._positions[nodes]
-        graph = Graph(self._adjacency[nodes][:, nodes], positions=positions)
-        return graph._batched_as(self.graph_ids[nodes])
+        return Graph._of(edges, np.unique(ids, return_counts=True)[1], positions)
 
     def renormalized(self) -> sparse.csr_array:
         """Â = D̃^-1/2 (A + I) D̃^-1/2."""
-        return normalize.symmetric(normalize.with_self_loops(self._adjacency))
+        return self._operator.renormalized().to_matrix()
 
     def first_order(self) -> sparse.csr_array:
         """I + D^-1/2 A D^-1/2, the operator that Â renormalizes."""
-        return normalize.with_self_loops(normalize.symmetric(self._adjacency))
+        return self._operator.symmetric().plus_identity().to_matrix()
 
     def laplacian(self, *, normalized: bool = True) -> sparse.csr_array:
         """I − D^-1/2 A D^-1/2, or D − A if not `normalized`.
@@ -159,13 +266,15 @@ class Graph:
         [[1.0, -1.0], [-1.0, 1.0]]
         """
         if normalized:
-            return normalize.identity(self.num_nodes) - normalize.symmetric(self._adjacency)
-        return sparse.diags_array(self.degrees, format="csr") - self._adjacency
+            return self._operator.laplacian().to_matrix()
+        return sparse.diags_array(self.degrees, format="csr") - self.adjacency
 
     def lambda_max(self) -> float:
         """The largest eigenvalue of the normalised Laplacian."""
-        self._require_undirected("lambda_max")
-        return self._cached("lambda_max", lambda: spectrum.largest_eigenvalue(self.laplacian()))
+        require_undirected(self, "lambda_max")
+        return self._operator.cached(
+            "lambda_max", lambda: spectrum.largest_eigenvalue(self.laplacian())
+        )
 
     def fourier_basis(self, num_eigenvectors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The K lowest eigenvalues of the normalised Laplacian, by default all, and `[N, K]` U.
@@ -173,11 +282,11 @@ class Graph:
         >>> pg.grid_graph(1, 3).fourier_basis()[0].round(6).tolist()
         [0.0, 1.0, 2.0]
         """
-        self._require_undirected("the Fourier basis")
+        require_undirected(self, "the Fourier basis")
         count = self.num_nodes if num_eigenvectors is None else num_eigenvectors
         if require_count("num_eigenvectors", count) > self.num_nodes:
             raise ValueError(f"num_eigenvectors is {count}, but there are {self.num_nodes} nodes")
-        values, vectors = self._cached(
+        values, vectors = self._operator.cached(
             ("fourier", count), lambda: spectrum.lowest_eigenpairs(self.laplacian(), count)
         )
         values.flags.writeable = vectors.flags.writeable = False
@@ -194,43 +303,6 @@ class Graph:
         """x = U x̂, for the K lowest coefficients as `[K]`, `[K, C]` or `[B, K, C]`."""
         spectrum = np.atleast_1d(as_array(spectrum))
         return self.fourier_basis(spectrum.shape[-min(spectrum.ndim, 2)])[1] @ spectrum
-
-    def _require_undirected(self, user: str) -> None:
-        if self.is_directed:
-            raise ValueError(
-                f"{user} needs an undirected graph (a symmetric A); "
-                "symmetrise it with graph.symmetrized()"
-            )
-
-    def _batched_as(self, graph_ids: np.ndarray) -> Graph:
-        """Finish a new graph by saying which graph of a batch each node is in."""
-        if (np.diff(graph_ids) < 0).any():
-            raise ValueError("the nodes of a batch must stay in the order of their graphs")
-        self._sizes = np.unique(graph_ids, return_counts=True)[1]
-        return self
-
-    def _members(self) -> list[Graph]:
-        if self.num_graphs == 1:
-            return [self]
-        groups = np.split(np.arange(self.num_nodes), np.cumsum(self._sizes)[:-1])
-        return [self.subgraph(nodes) for nodes in groups]
-
-    def _cached(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Keep what layers derive from this graph for as long as the graph lives."""
-        if key not in self._cache:
-            self._cache[key] = build()
-        return self._cache[key]
-
-    def _checked_positions(self, positions: Any) -> np.ndarray:
-        positions = as_array(positions).astype(np.float64)
-        if positions.ndim != 2 or len(positions) != self.num_nodes:
-            raise ValueError(
-                f"positions must be [{self.num_nodes}, D], got {list(positions.shape)}"
-            )
-        if not np.isfinite(positions).all():
-            raise ValueError("positions must be finite")
-        positions.flags.writeable = False
-        return positions
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self
@@ -250,3 +322,50 @@ def renormalize(adjacency: Any) -> sparse.csr_array:
 
 def as_graph(adjacency: Any) -> Graph:
     return adjacency if isinstance(adjacency, Graph) else Graph(adjacency)
+
+
+# What the rest of the package needs of a graph. As methods, these would be public names.
+
+
+def operator_of(graph: Graph) -> Operator:
+    """A itself. Its cache keeps what layers derive from the graph."""
+    return graph._operator
+
+
+def require_undirected(graph: Graph, user: str) -> None:
+    if isinstance(graph, Graph) and graph.is_directed:
+        raise ValueError(
+            f"{user} needs an undirected graph (a symmetric A); "
+            "symmetrise it with graph.symmetrized()"
+        )
+
+
+def explain_edge_count(graph: Graph) -> str:
+    """Why a per-edge array may be too long."""
+    if graph._num_given_edges == graph.num_edges:
+        return ""
+    return (
+        f"; of the {graph._num_given_edges} edges given, repeated ones were merged and those of "
+        "weight 0 left out, so follow graph.edges"
+    )
+
+
+def batched_as(graph: Graph, graph_ids: np.ndarray) -> Graph:
+    """The same graph as a batch. No edge may join two of its parts."""
+    return Graph._of(graph._edges, inputs.as_sizes(graph_ids), graph.positions)
+
+
+def members(batch: Graph) -> list[Graph]:
+    """The graphs of a batch."""
+    if batch.num_graphs == 1:
+        return [batch]
+    owners = batch.graph_ids[batch._edges.ends[0]]
+    edges = batch._edges.take(np.argsort(owners, kind="stable"))
+    edge_starts = [0, *np.bincount(owners, minlength=batch.num_graphs).cumsum().tolist()]
+    node_starts, graphs = [0, *batch._sizes.cumsum().tolist()], []
+    for k, (first, stop) in enumerate(pairwise(node_starts)):
+        own = edges.take(slice(edge_starts[k], edge_starts[k + 1]))
+        positions = None if batch.positions is None else batch.positions[first:stop]
+        own = own._replace(ends=own.ends - first)
+        graphs.append(Graph._of(own, batch._sizes[k : k + 1], positions))
+    return graphs

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
+from ..checks import require_choice, require_count
 from .graph import Graph
-from .matrices import require_choice, require_count
 
 
 def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_array:

@@ -1,5 +1,7 @@
 """Eigenvalues and eigenvectors of a normalised Laplacian, which lie in [0, 2]."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
@@ -7,7 +9,8 @@ from scipy.sparse import csgraph, linalg
 MAX_BASIS_ENTRIES = 10_000**2
 SAME_EIGENVALUE = 1e-9
 
-_DENSE_NODES = 1500
+_DENSE_NODES = 500
+_MOST_RESTARTS = 300  # Of plain Lanczos, before a factorisation is tried.
 _MAX_ENVELOPE = 400_000_000  # Entries that a factorisation may fill.
 
 
@@ -36,22 +39,59 @@ def lowest_eigenpairs(laplacian: sparse.csr_array, count: int) -> tuple[np.ndarr
 
 
 def largest_eigenvalue(laplacian: sparse.csr_array) -> float:
-    flipped = 2 * sparse.eye_array(laplacian.shape[0], format="csr") - laplacian
-    return 2 - float(_lowest(flipped, 1)[0][0])
+    return 2 - float(_lowest(_flipped(laplacian), 1)[0][0])
+
+
+def _flipped(matrix: sparse.csr_array) -> sparse.csr_array:
+    return 2 * sparse.eye_array(matrix.shape[0], format="csr") - matrix
 
 
 def _lowest(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
     num_nodes = matrix.shape[0]
-    if num_nodes <= max(_DENSE_NODES, 5 * count):
+    if num_nodes <= max(_DENSE_NODES, 15 * count):
         values, vectors = np.linalg.eigh(matrix.toarray())
         return values[:count], vectors[:, :count]
+    envelope = _envelope(matrix)
+    can_factorise = envelope <= _MAX_ENVELOPE
+    # Paths, grids and meshes factorise cheaply, and their crowded spectra stall plain Lanczos.
+    # With hubs it is the other way round.
+    if not (can_factorise and envelope <= num_nodes ** (5 / 3) / 2):
+        try:
+            values, vectors = _highest(_flipped(matrix), count, can_factorise)
+            return 2 - values, vectors
+        except linalg.ArpackNoConvergence:
+            if not can_factorise:
+                raise
+    shifted = (matrix + 1e-9 * sparse.eye_array(num_nodes)).tocsc()
+    factors = linalg.splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    inverse = linalg.LinearOperator(matrix.shape, factors.solve, dtype=float)
     start = np.random.default_rng(0).standard_normal(num_nodes)
-    if _envelope(matrix) <= _MAX_ENVELOPE:
-        # Grids and paths factorise cheaply, and their crowded spectra stall plain Lanczos.
-        values, vectors = linalg.eigsh(matrix.tocsc(), count, sigma=-1e-9, v0=start)
-    else:
-        values, vectors = linalg.eigsh(matrix, count, which="SA", v0=start)
+    values, vectors = linalg.eigsh(matrix, count, sigma=-1e-9, v0=start, OPinv=inverse)
     order = np.argsort(values)
+    return values[order], vectors[:, order]
+
+
+def _highest(
+    matrix: sparse.csr_array, count: int, may_give_up: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """By Lanczos, in descending order. It can miss repeats of an eigenvalue, so it looks again."""
+    random, restarts = np.random.default_rng(0), _MOST_RESTARTS if may_give_up else None
+
+    def solve(operator: Any, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+        start = random.standard_normal(matrix.shape[0])
+        return linalg.eigsh(operator, wanted, which="LA", v0=start, maxiter=restarts)
+
+    def without_those_found(x: np.ndarray) -> np.ndarray:
+        return matrix @ x - vectors @ (values * (vectors.T @ x))
+
+    values, vectors = solve(matrix, count)
+    while count > 1:
+        rest = linalg.LinearOperator(matrix.shape, without_those_found, dtype=float)
+        (value,), vector = solve(rest, 1)
+        if value <= values.min() + SAME_EIGENVALUE:
+            break
+        vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value
+    order = np.argsort(-values)
     return values[order], vectors[:, order]
 
 

@@ -1,143 +1,109 @@
-"""What every graph layer shares: its graph, its bias, its activation and its input checks."""
+"""What every graph layer shares: its graph, its activation and the checks of a call."""
 
-import copy
 import functools
 import inspect
-import math
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import paddle
-import paddle.nn.functional as F
 from paddle import Tensor
-from paddle.jit.sot.utils import no_eval_frame
 
+from ..checks import require_count
 from ..graph.graph import Graph
-from ..graph.matrices import require_choice, require_count
-
-Activation = str | Callable[[Tensor], Tensor] | None
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-_ACTIVATIONS = ("relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh")
-_TENSOR = Tensor, paddle.pir.Value
+from .activations import Activation, activate, require_activation
+from .adjacency import choose_graph, per_edge, require_graph
+from .signals import Signal
+from .tracing import TakesGraph, traced_forward
 
 
-def traced(function: Function) -> Function:
-    """Keep `jit.save` and `to_static` from rewriting this Python, and the SciPy that it calls."""
-    wrapper: Any = functools.wraps(function)(no_eval_frame(function))
-    wrapper.__signature__ = inspect.signature(function)  # jit.save matches its specs to this.
-    return paddle.jit.not_to_static(wrapper)
+class GraphLayer(TakesGraph):
+    """The base class of layers that map `[..., N, C]` to `[..., N, F]` on a graph.
 
+    A subclass writes its equation in `convolve`. The base class checks the input, chooses the
+    graph, handles the leading axes and applies the activation.
 
-class GraphLayer(paddle.nn.Layer):
-    """A map from `[N, C]` or `[B, N, C]` to F channels. Subclasses define `_convolve`."""
+    Args:
+        graph: a `Graph`, or None to pass `graph=` with each call.
+        num_signals: C.
+        num_filters: F.
+        activation: a name, a callable or None.
 
-    _needs_undirected = False
+    >>> class Difference(GraphLayer):
+    ...     def convolve(self, x, graph, edge_weights=None):
+    ...         return pg.propagate(x, graph, edge_weights) - x
+    >>> layer = Difference(pg.grid_graph(1, 2), 1, 1)
+    >>> layer(paddle.to_tensor([[1.0], [5.0]]), edge_weights=[2.0, 1.0]).tolist()
+    [[9.0], [0.0]]
+    """
 
     def __init__(
-        self, graph: Any, num_signals: int, num_filters: int, activation: Activation
+        self, graph: Any, num_signals: int, num_filters: int, activation: Activation = "relu"
     ) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
-        self.graph: Any = None if graph is None else self._accept(graph)
+        self.graph: Any = None if graph is None else require_graph(self, graph)
         self.num_signals = require_count("num_signals", num_signals)
         self.num_filters = require_count("num_filters", num_filters)
         self.activation = require_activation(activation)
 
-    @traced
-    def forward(self, x: Tensor, *, graph: Any = None) -> Tensor:
-        batch, graph = self._checked(x, graph)
-        y = self._convolve(batch, graph, relu=self.activation == "relu")
-        return activate_unfused(y if batch is x else y.squeeze(0), self.activation)
+    @traced_forward
+    def forward(
+        self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
+    ) -> Tensor:
+        """Apply the layer to x of `[..., N, C]`.
 
-    def _convolve(self, x: Tensor, graph: Any, relu: bool) -> Tensor:
-        """The layer's equation on a `[B, N, C]` signal, through a fused ReLU if asked."""
-        raise NotImplementedError
+        Args:
+            graph: in place of the layer's own.
+            edge_weights: `[E]`, or `[B, E]` for the first axis of x, in place of the graph's
+                weights and in the order of `graph.edges`. They get a gradient.
+            edge_features: `[E, D]` or `[B, E, D]`, in place of the graph's. Likewise.
+        """
+        graph = require_graph(self, choose_graph(self, graph))
+        signal = checked_input(self, x, graph.num_nodes)
+        return run_hook(self, signal, graph, edge_weights, edge_features)
 
-    def _accept(self, graph: Any) -> Any:
-        require_graph(self, graph)
-        if self._needs_undirected:
-            graph._require_undirected(type(self).__name__)
-        return graph
+    def convolve(self, x: Tensor, graph: Graph, *options: Any, **named: Any) -> Tensor:
+        """The equation before the activation, from `[B, N, C]` to `[B, N, F]`. Override it.
 
-    def _create_weight(self, shape: list[int], attr: Any, fan_in: int = 0) -> Tensor:
-        """Glorot initialisation of `[..., C, F]`. By default all leading axes count as inputs."""
-        if attr is False:
-            raise ValueError("weight_attr cannot be False: only the bias is optional")
-        glorot = paddle.nn.initializer.XavierUniform(fan_in or math.prod(shape[:-1]), shape[-1])
-        return self.create_parameter(shape, attr=attr, default_initializer=glorot)
+        It receives each of these arguments only if it names it. A call that gives one that it does
+        not name is refused.
 
-    def _create_bias(self, attr: Any) -> Tensor | None:
-        return self.create_parameter([self.num_filters], attr=attr, is_bias=True)
-
-    def _checked(self, x: Tensor, graph: Any) -> tuple[Tensor, Any]:
-        """The signal as `[B, N, C]`, and the graph of this call."""
-        graph = choose_graph(self, None) if graph is None else self._accept(graph)
-        return as_batch(self, x, graph.num_nodes, self.num_signals, self.weight.dtype), graph
+        Args:
+            edge_weights: `[B or 1, E]`, or None where the call gave none.
+            edge_features: `[B or 1, E, D]`, the call's or else the graph's, or None.
+            relu: whether the activation is ReLU, which the method must then apply by itself.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define convolve(self, x, graph)")
 
     def extra_repr(self) -> str:
-        return f"{self.graph}, {self.num_signals} -> {self.num_filters}"
+        graph = f"Tensor({list(self.graph.shape)})" if hasattr(self.graph, "shape") else self.graph
+        return f"{graph}, {self.num_signals} -> {self.num_filters}"
 
 
-def require_activation(activation: Activation) -> Activation:
-    if activation is not None and not callable(activation):
-        require_choice("activation", activation, _ACTIVATIONS)
-    return activation
+def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
+    dtype = getattr(getattr(layer, "weight", None), "dtype", None)
+    return Signal(layer, x, num_nodes, layer.num_signals, dtype)
 
 
-def activate_unfused(y: Tensor, activation: Activation) -> Tensor:
-    """Apply any activation but ReLU, which the primitives have applied already."""
-    if activation is None or activation == "relu":
-        return y
-    if callable(activation):
-        return activation(y)
-    if not paddle.in_dynamic_mode():  # paddle2onnx aborts on the one and misreads the other.
-        if activation == "softplus":
-            return (y + y.abs()) / 2 + paddle.log(1 + paddle.exp(-y.abs()))
-        if activation == "leaky_relu":
-            return paddle.maximum(y, 0.01 * y)
-    return getattr(F, activation)(y)
-
-
-def second_attr(attr: Any) -> Any:
-    """The same settings for another parameter, which must not repeat the name."""
-    if isinstance(attr, paddle.ParamAttr):
-        attr = copy.copy(attr)
-        attr.name = None
-    return None if isinstance(attr, str) else attr
-
-
-def choose_graph(layer: paddle.nn.Layer, graph: Any) -> Any:
-    if graph is None and layer.graph is None:
-        raise ValueError(f"{type(layer).__name__} has no graph: call it as layer(x, graph=...)")
-    return layer.graph if graph is None else graph
-
-
-def _name(owner: object) -> str:
-    return getattr(owner, "__name__", None) or type(owner).__name__
-
-
-def require_graph(owner: object, graph: Any) -> Graph:
-    if not isinstance(graph, Graph):
-        raise TypeError(
-            f"{_name(owner)} needs a Graph, got {type(graph).__name__}: "
-            "wrap an adjacency matrix as paddle_gcn.Graph(A)"
+def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, features: Any) -> Tensor:
+    names, activation, options = _arguments_of(type(layer)), layer.activation, {}
+    for name, value in (("edge_weights", weights), ("edge_features", features)):
+        if value is not None and name not in names:
+            raise ValueError(f"{type(layer).__name__} takes no {name}=: its formula has none")
+    if "edge_weights" in names:
+        given = weights is not None
+        options["edge_weights"] = (
+            per_edge(signal, "edge_weights", weights, graph) if given else None
         )
-    return graph
+    if "edge_features" in names:
+        features = graph.edge_features if features is None else features
+        if features is not None:
+            features = per_edge(signal, "edge_features", features, graph, None)
+        options["edge_features"] = features
+    if "relu" in names:
+        options["relu"] = activation == "relu"
+        activation = None if activation == "relu" else activation
+    return activate(signal.restore(layer.convolve(signal.batch, graph, **options)), activation)
 
 
-def as_batch(
-    owner: object, x: Tensor, num_nodes: int, channels: int | None = None, dtype: Any = None
-) -> Tensor:
-    """Check a signal's shape and dtype, and give it a batch axis if it has none."""
-    if not isinstance(x, _TENSOR):
-        raise TypeError(f"{_name(owner)} expects a paddle.Tensor, got {type(x).__name__}")
-    shape = x.shape
-    if len(shape) not in (2, 3) or shape[-2] != num_nodes or channels not in (None, shape[-1]):
-        expected = f"{num_nodes}, {channels or 'C'}"
-        raise ValueError(
-            f"{_name(owner)} expects [{expected}] or [B, {expected}], got {list(shape)}"
-        )
-    if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
-        wanted = dtype or "a float type"
-        raise TypeError(f"{_name(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
-    return x if len(shape) == 3 else x.unsqueeze(0)
+@functools.cache
+def _arguments_of(kind: type[GraphLayer]) -> frozenset[str]:
+    return frozenset(inspect.signature(kind.convolve).parameters)

@@ -6,10 +6,12 @@ import numpy as np
 from paddle import Tensor
 
 from .. import ops
-from ..graph.graph import Graph
-from ..graph.matrices import require_count
-from ..graph.normalize import identity
-from .base import Activation, GraphLayer
+from ..checks import require_count
+from ..graph.graph import Graph, require_undirected
+from .activations import Activation
+from .adjacency import adjacency
+from .base import GraphLayer
+from .parameters import create_bias, create_weight
 
 
 class ChebLayer(GraphLayer):
@@ -24,8 +26,6 @@ class ChebLayer(GraphLayer):
     ((4, 1, 8), (16, 8))
     """
 
-    _needs_undirected = True
-
     def __init__(
         self,
         graph: Graph | None,
@@ -39,21 +39,20 @@ class ChebLayer(GraphLayer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
+        require_undirected(graph, type(self).__name__)
         if not isinstance(lambda_max, int | float | np.number) or not 0 < lambda_max < np.inf:
             raise ValueError(f"lambda_max must be a number above 0, got {lambda_max!r}")
         self.order = require_count("order", order, minimum=0)
         self.lambda_max = float(lambda_max)
-        self.weight = self._create_weight([order + 1, num_signals, num_filters], weight_attr)
-        self.bias = self._create_bias(bias_attr)
+        self.weight = create_weight(self, [order + 1, num_signals, num_filters], weight_attr)
+        self.bias = create_bias(self, bias_attr)
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        def rescale() -> ops.Operator:
-            return ops.Operator(2 / self.lambda_max * graph.laplacian() - identity(graph.num_nodes))
-
-        rescaled = graph._cached(("chebyshev", self.lambda_max), rescale)
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
+        require_undirected(graph, type(self).__name__)
+        a, scale = adjacency(graph, x, edge_weights), 2 / self.lambda_max
+        rescaled = a.cached(
+            ("chebyshev", scale), lambda: a.symmetric().scaled(-scale).plus_identity(scale - 1)
+        )
         return ops.polynomial(rescaled, x, self.weight, self.bias, relu, chebyshev=True)
-
-    def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """The `[C, F, len(eigenvalues)]` gain on an eigenvector of L."""
-        rescaled = 2 * eigenvalues / self.lambda_max - 1
-        return np.asarray(np.polynomial.chebyshev.chebval(rescaled, self.weight.numpy()))

@@ -6,8 +6,9 @@ import paddle
 from paddle import Tensor
 
 from .. import ops
-from ..graph.matrices import require_count
-from .base import Activation, activate_unfused, require_activation, traced
+from ..checks import require_count
+from .activations import Activation, activate, require_activation
+from .tracing import traced
 
 
 class DenseLayer(paddle.nn.Layer):
@@ -42,7 +43,7 @@ class DenseLayer(paddle.nn.Layer):
         if x.dtype != self.weight.dtype:
             raise TypeError(f"DenseLayer expects x of {self.weight.dtype}, got {x.dtype}")
         y = ops.dense(x, self.weight, self.bias, relu=self.activation == "relu")
-        return activate_unfused(y, self.activation)
+        return y if self.activation == "relu" else activate(y, self.activation)
 
     def extra_repr(self) -> str:
         return f"{self.num_signals} -> {self.num_filters}"

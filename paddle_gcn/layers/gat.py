@@ -7,10 +7,13 @@ import paddle
 from paddle import Tensor
 
 from .. import ops
+from ..checks import require_count, require_rate
 from ..graph.graph import Graph
-from ..graph.matrices import require_count
-from ..graph.normalize import with_self_loops
-from .base import Activation, GraphLayer, second_attr
+from ..graph.operator import Edges
+from .activations import Activation
+from .adjacency import choose_graph, edges_of, require_known
+from .base import GraphLayer, checked_input
+from .parameters import create_bias, create_weight, second_attr
 
 
 class GATLayer(GraphLayer):
@@ -43,39 +46,39 @@ class GATLayer(GraphLayer):
         self.heads, self.negative_slope = require_count("heads", heads), float(negative_slope)
         if num_filters % heads:
             raise ValueError(f"num_filters={num_filters} must be a multiple of heads={heads}")
-        self.attention_dropout = ops.require_rate("attention_dropout", attention_dropout)
-        self.weight = self._create_weight([num_signals, num_filters], weight_attr)
+        self.attention_dropout = require_rate("attention_dropout", attention_dropout)
+        self.weight = create_weight(self, [num_signals, num_filters], weight_attr)
         shape = [2, heads, num_filters // heads]
-        self.attention = self._create_weight(shape, second_attr(weight_attr), fan_in=heads)
-        self.bias = self._create_bias(bias_attr)
+        self.attention = create_weight(self, shape, second_attr(weight_attr), fan_in=heads)
+        self.bias = create_bias(self, bias_attr)
 
     def attention_weights(self, x: Tensor, *, graph: Any = None) -> tuple[np.ndarray, Tensor]:
         """The `[2, E]` edges, self-loops included, and their `[..., E, heads]` α before dropout.
+
+        These edges are sorted by target, and then by source.
 
         >>> layer = GATLayer(pg.grid_graph(1, 2), 1, 4)
         >>> edges, alpha = layer.attention_weights(paddle.ones([2, 1]))
         >>> edges.tolist(), alpha.flatten().tolist()
         ([[0, 1, 0, 1], [0, 0, 1, 1]], [0.5, 0.5, 0.5, 0.5])
         """
-        batch, graph = self._checked(x, graph)
-        edges = _edges(graph)
+        graph = require_known(self.attention_weights, choose_graph(self, graph))
+        signal = checked_input(self, x, graph.num_nodes)
+        edges, batch = edges_of(graph).with_single_loops(), signal.batch
         alpha = self._alpha(edges, batch, ops.dense(batch, self.weight))
-        pairs = np.array([edges.sources, edges.targets], np.int64)
-        return pairs, alpha if x.ndim == 3 else alpha.squeeze(0)
+        order = np.lexsort((edges.sources, edges.targets))
+        pairs = np.array([edges.sources[order], edges.targets[order]], np.int64)
+        return pairs, signal.restore(paddle.index_select(alpha, paddle.to_tensor(order), axis=1))
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        edges, h = _edges(graph), ops.dense(x, self.weight)
+    def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
+        edges, h = edges_of(graph).with_single_loops(), ops.dense(x, self.weight)
         alpha = ops.dropout(self._alpha(edges, x, h), self.attention_dropout, self.training)
-        return ops.aggregate(edges, h, alpha, self.bias, relu)
+        return ops.propagate_heads(edges, h, alpha, self.bias, relu)
 
-    def _alpha(self, edges: ops.Operator, x: Tensor, h: Tensor) -> Tensor:
+    def _alpha(self, edges: Edges, x: Tensor, h: Tensor) -> Tensor:
         own_head = paddle.eye(self.heads, dtype=x.dtype).reshape([self.heads, 1, 1, self.heads])
         a = self.attention.transpose([1, 2, 0]).unsqueeze(-1) * own_head
         a = a.reshape([self.num_filters, 2 * self.heads])
         if self.num_signals < self.num_filters:  # (x W) a = x (W a), so read the narrower one.
             h, a = x, paddle.matmul(self.weight, a)
-        return ops.edge_softmax(edges, ops.dense(h, a), self.negative_slope)
-
-
-def _edges(graph: Graph) -> ops.Operator:
-    return graph._cached("self-loops", lambda: ops.Operator(with_self_loops(graph.adjacency)))
+        return ops.edge_softmax(edges, ops.pair_scores(edges, ops.dense(h, a), self.negative_slope))

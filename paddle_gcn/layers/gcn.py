@@ -5,19 +5,31 @@ from typing import Any
 from paddle import Tensor
 
 from .. import ops
-from ..graph.graph import Graph
-from ..graph.matrices import as_matrix
-from .base import Activation, GraphLayer
+from .activations import Activation
+from .adjacency import (
+    GRAPH,
+    SparseConstant,
+    adjacency,
+    choose_graph,
+    count_nodes,
+    dense_product,
+    is_dense_tensor,
+)
+from .base import GraphLayer, checked_input, run_hook
+from .parameters import create_bias, create_weight
+from .tracing import traced_forward
 
 
 class GCNLayer(GraphLayer):
     """Y = σ(Â X W + b), with Â = D̃^-1/2 (A + I) D̃^-1/2 (Kipf and Welling 2017).
 
-    Maps `[N, C]` to `[N, F]`, or `[B, N, C]` to `[B, N, F]`. `weight` is `[C, F]`.
+    Maps `[..., N, C]` to `[..., N, F]`. `weight` is `[C, F]`.
 
     Args:
-        graph: a `Graph`, whose Â the layer takes; a SciPy, NumPy or Paddle matrix, which is
-            copied and used as Â **as given**; or None, to pass `graph=` with each call.
+        graph: a `Graph`, whose Â the layer takes; a SciPy, NumPy or Paddle matrix, which is used
+            as Â **as given**; or None, to pass `graph=` with each call. A dense tensor may be
+            `[N, N]`, or `[B, N, N]` with one matrix for each sample, and gets a gradient.
+            A constant matrix is copied here.
         num_signals: C.
         num_filters: F.
         activation: σ, as a name, a callable or None.
@@ -38,27 +50,39 @@ class GCNLayer(GraphLayer):
         weight_attr: Any = None,
         bias_attr: Any = None,
     ) -> None:
-        super().__init__(graph, num_signals, num_filters, activation)
-        self.weight = self._create_weight([num_signals, num_filters], weight_attr)
-        self.bias = self._create_bias(bias_attr)
+        super().__init__(None, num_signals, num_filters, activation)
+        is_learned = is_dense_tensor(graph) and (not graph.stop_gradient or graph.ndim > 2)
+        self.weight = create_weight(self, [num_signals, num_filters], weight_attr)
+        self.bias = create_bias(self, bias_attr)
+        del self.graph  # Paddle cannot turn a plain attribute into a parameter.
+        self.graph = graph if is_learned or graph is None else _constant(graph)
 
-    def _convolve(self, x: Tensor, graph: Any, relu: bool) -> Tensor:
-        return ops.convolve(a_hat(graph), x, self.weight, self.bias, relu)
+    @traced_forward
+    def forward(
+        self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
+    ) -> Tensor:
+        """As `GraphLayer.forward`, but `graph` may also be a matrix."""
+        graph = choose_graph(self, graph)
+        if edge_weights is not None and not isinstance(graph, GRAPH):
+            raise TypeError("edge_weights= needs a Graph; a matrix is already its own weights")
+        if isinstance(graph, GRAPH) or not is_dense_tensor(graph):
+            graph = _constant(graph)
+            signal = checked_input(self, x, graph.num_nodes)
+        else:
+            signal = checked_input(self, x, nodes := count_nodes(graph))
+            graph = signal.per_sample("a matrix", graph, (nodes, nodes))
+        return run_hook(self, signal, graph, edge_weights, edge_features)
 
-    def _accept(self, graph: Any) -> Any:
-        return graph if isinstance(graph, Graph | _GivenMatrix) else _GivenMatrix(graph)
+    def convolve(
+        self, x: Tensor, graph: Any, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
+        if isinstance(graph, SparseConstant):
+            return ops.convolve(graph.operator, x, self.weight, self.bias, relu)
+        if not isinstance(graph, GRAPH):
+            return ops.dense(dense_product(graph, x), self.weight, self.bias, relu)
+        a = adjacency(graph, x, edge_weights)
+        return ops.convolve(a.cached("gcn", a.renormalized), x, self.weight, self.bias, relu)
 
 
-class _GivenMatrix:
-    def __init__(self, matrix: Any) -> None:
-        self.operator = ops.Operator(as_matrix(matrix, allow_negative=True))
-        self.num_nodes = self.operator.num_targets
-
-    def __repr__(self) -> str:
-        return f"Matrix(num_nodes={self.num_nodes})"
-
-
-def a_hat(graph: Graph | _GivenMatrix) -> ops.Operator:
-    if isinstance(graph, _GivenMatrix):
-        return graph.operator
-    return graph._cached("gcn", lambda: ops.Operator(graph.renormalized()))
+def _constant(graph: Any) -> Any:
+    return graph if isinstance(graph, (*GRAPH, SparseConstant)) else SparseConstant(graph)

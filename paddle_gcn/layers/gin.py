@@ -2,15 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import Tensor
 
 from .. import ops
+from ..checks import require_count
 from ..graph.graph import Graph
-from ..graph.matrices import require_count
-from ..graph.normalize import identity
-from .base import Activation, GraphLayer, second_attr
+from ..graph.operator import membership
+from .activations import Activation
+from .adjacency import adjacency
+from .base import GraphLayer
 from .dense import DenseLayer
+from .parameters import create_epsilon, create_weight, second_attr
 
 
 class GINLayer(GraphLayer):
@@ -40,7 +44,7 @@ class GINLayer(GraphLayer):
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         hidden = num_filters if hidden is None else require_count("hidden", hidden)
-        self.weight = self._create_weight([num_signals, hidden], weight_attr)
+        self.weight = create_weight(self, [num_signals, hidden], weight_attr)
         self.bias = self.create_parameter([hidden], attr=bias_attr, is_bias=True)
         self.output = DenseLayer(
             hidden,
@@ -48,22 +52,20 @@ class GINLayer(GraphLayer):
             weight_attr=second_attr(weight_attr),
             bias_attr=second_attr(bias_attr),
         )
-        if learn_epsilon:
-            start = paddle.nn.initializer.Constant(epsilon)
-            self.epsilon = self.create_parameter([1], default_initializer=start)
-        else:
-            self.epsilon = float(epsilon)
+        self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        nodes, own = graph.num_nodes, 1 + self.epsilon
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
+        a, own = adjacency(graph, x, edge_weights), 1 + self.epsilon
         if isinstance(own, float):
-            summed = graph._cached(
-                ("gin", own), lambda: ops.Operator(own * identity(nodes) + graph.adjacency)
-            )
-            weight = self.weight
+            summed, weight = a.cached(("gin", own), lambda: a.plus_identity(own)), self.weight
         else:
-            summed = graph._cached("gin", lambda: ops.Operator(identity(nodes), graph.adjacency))
+            summed = a.cached("gin", a.after_identity)
             weight = paddle.concat([own * self.weight, self.weight])
         hidden = ops.convolve(summed, x, weight, self.bias, relu=True)
-        alone = graph._cached("identity", lambda: ops.Operator(identity(nodes)))
-        return ops.convolve(alone, hidden, self.output.weight, self.output.bias, relu)
+        if isinstance(a, ops.LearnedOperator):
+            return ops.dense(hidden, self.output.weight, self.output.bias, relu)
+        # The fused kernel gives all three gradients in one pass, which repays gathering by I.
+        identity = a.cached("identity", lambda: membership(np.arange(graph.num_nodes)))
+        return ops.convolve(identity, hidden, self.output.weight, self.output.bias, relu)

@@ -8,12 +8,15 @@ from paddle import Tensor
 from paddle.nn.initializer import Assign, Constant
 
 from .. import ops
+from ..checks import require_choice, require_count
 from ..graph.coordinates import pseudo_coordinates
-from ..graph.graph import Graph
-from ..graph.matrices import require_choice, require_count
-from ..graph.normalize import row_mean, with_self_loops
-from ..ops.rows import activate, constant, take
-from .base import Activation, GraphLayer
+from ..graph.graph import Graph, operator_of
+from ..graph.operator import Operator
+from ..ops import stock
+from .activations import Activation
+from .adjacency import adjacency
+from .base import GraphLayer
+from .parameters import create_bias, create_weight
 
 _FEW_OFFSETS = 9
 
@@ -53,50 +56,71 @@ class MoNetLayer(GraphLayer):
         has_positions = graph is not None and graph.positions is not None
         self.coordinates = coordinates or ("positions" if has_positions else "degrees")
         self.kernels, self.aggregate = require_count("kernels", kernels), aggregate
-        self.weight = self._create_weight([kernels, num_signals, num_filters], weight_attr)
-        self.bias = self._create_bias(bias_attr)
+        self.weight = create_weight(self, [kernels, num_signals, num_filters], weight_attr)
+        self.bias = create_bias(self, bias_attr)
 
-        seen = None if graph is None else self._edges(graph)[1]
+        seen = None if graph is None else offsets(self, graph)[0]
         means, width = _spread(seen, kernels, self.coordinates)
         shape = list(means.shape)
         self.means = self.create_parameter(shape, default_initializer=Assign(means))
         self.log_widths = self.create_parameter(shape, default_initializer=Constant(np.log(width)))
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        edges, distinct, kinds = self._edges(graph)
-        gaussians = self._gaussians(distinct)
-        if len(distinct) <= _FEW_OFFSETS:
-            # As on a grid: sum the kernels first, to one matrix for each offset.
-            key = ("offsets", self.coordinates, self.aggregate)
-            by_offset = graph._cached(key, lambda: edges.split(kinds))
-            mixed = paddle.matmul(gaussians, self.weight.reshape([self.kernels, -1]))
-            return ops.convolve(
-                by_offset, x, mixed.reshape([-1, self.num_filters]), self.bias, relu
-            )
-        weights = take(gaussians.unsqueeze(0), kinds) * constant(edges.matrix.data[:, None], x)
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
+        a = adjacency(graph, x, edge_weights)
+        looped = a.cached("looped", a.plus_identity)
+        weighted = looped.cached("mean", looped.row_mean) if self.aggregate == "mean" else looped
+        if isinstance(a, ops.LearnedOperator):
+            weights = self._gaussians(self._coordinates(looped, graph)) * weighted.values
+        else:
+            distinct, kinds = offsets(self, graph)
+            gaussians = self._gaussians(stock.constant(distinct, x))
+            if len(distinct) <= _FEW_OFFSETS:
+                # As on a grid: sum the kernels first, to one matrix for each offset.
+                by_offset = weighted.cached(self.coordinates, lambda: weighted.split(kinds))
+                mixed = paddle.matmul(gaussians, self.weight.reshape([self.kernels, -1]))
+                mixed = mixed.reshape([-1, self.num_filters])
+                return ops.convolve(by_offset, x, mixed, self.bias, relu)
+            gaussians = paddle.index_select(gaussians, paddle.to_tensor(kinds)).unsqueeze(0)
+            weights = gaussians * stock.constant(weighted.values[:, None], x)
         h = ops.dense(x, self.weight.transpose([1, 0, 2]).reshape([self.num_signals, -1]))
-        by_kernel = ops.aggregate(edges, h, weights)
-        by_kernel = by_kernel.reshape([-1, graph.num_nodes, self.kernels, self.num_filters])
-        return activate(by_kernel.sum(axis=2), self.bias, relu)
+        by_kernel = ops.propagate_heads(looped.edges, h, weights)
+        by_kernel = by_kernel.reshape([0, 0, self.kernels, self.num_filters])
+        return stock.activate(by_kernel.sum(axis=2), self.bias, relu)
 
-    def _gaussians(self, coordinates: np.ndarray) -> Tensor:
-        """wₖ(u) as `[U, kernels]`."""
-        given, expected = coordinates.shape[1], self.means.shape[1]
+    def _gaussians(self, coordinates: Tensor) -> Tensor:
+        """wₖ(u), from `[..., D]` to `[..., kernels]`."""
+        given, expected = coordinates.shape[-1], self.means.shape[1]
         if given != expected:
             raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
-        offsets = constant(coordinates[:, None], self.means) - self.means
-        return paddle.exp(-0.5 * (offsets * paddle.exp(-self.log_widths)).square().sum(axis=2))
+        scaled = (coordinates.unsqueeze(-2) - self.means) * paddle.exp(-self.log_widths)
+        return paddle.exp(-0.5 * scaled.square().sum(axis=-1))
 
-    def _edges(self, graph: Graph) -> tuple[ops.Operator, np.ndarray, np.ndarray]:
-        def build() -> tuple[ops.Operator, np.ndarray, np.ndarray]:
-            if self.coordinates == "positions" and graph.positions is None:
-                raise ValueError('this graph has no positions; use coordinates="degrees"')
-            looped = with_self_loops(graph.adjacency)
-            positions = graph.positions if self.coordinates == "positions" else None
-            edges = ops.Operator(row_mean(looped) if self.aggregate == "mean" else looped)
-            return edges, *pseudo_coordinates(looped, positions)
+    def _coordinates(self, looped: Operator, graph: Graph) -> Tensor:
+        """`pseudo_coordinates` for each edge, on tensors."""
+        if (positions := _positions(self, graph)) is None:
+            scale = looped.degree_power(-0.5)
+            return paddle.concat([looped.at_targets(scale), looped.at_sources(scale)], axis=2)
+        if isinstance(graph, Graph):  # Differences of large positions need float64.
+            distinct, kinds = offsets(self, graph)
+            return stock.constant(distinct[kinds][None], looped.values)
+        positions = positions.unsqueeze(0)
+        differences = looped.at_sources(positions) - looped.at_targets(positions)
+        return stock.constant(differences, looped.values)
 
-        return graph._cached(("monet", self.coordinates, self.aggregate), build)
+
+def offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct pseudo-coordinates that a layer sees on a graph, and which each edge has."""
+    a, positions = operator_of(graph), _positions(layer, graph)
+    looped = a.cached("looped", a.plus_identity)
+    return a.cached(("monet", layer.coordinates), lambda: pseudo_coordinates(looped, positions))
+
+
+def _positions(layer: MoNetLayer, graph: Graph) -> Any:
+    if layer.coordinates == "positions" and graph.positions is None:
+        raise ValueError('this graph has no positions; use coordinates="degrees"')
+    return graph.positions if layer.coordinates == "positions" else None
 
 
 def _spread(seen: np.ndarray | None, kernels: int, coordinates: str) -> tuple[np.ndarray, float]:

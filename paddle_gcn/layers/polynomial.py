@@ -2,13 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from paddle import Tensor
 
 from .. import ops
-from ..graph.graph import Graph
-from ..graph.matrices import require_count
-from .base import Activation, GraphLayer
+from ..checks import require_count
+from ..graph.graph import Graph, require_undirected
+from .activations import Activation
+from .adjacency import adjacency
+from .base import GraphLayer
+from .parameters import create_bias, create_weight
 
 
 class PolynomialLayer(GraphLayer):
@@ -22,8 +24,6 @@ class PolynomialLayer(GraphLayer):
     (16, 8)
     """
 
-    _needs_undirected = True
-
     def __init__(
         self,
         graph: Graph | None,
@@ -36,14 +36,15 @@ class PolynomialLayer(GraphLayer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
+        require_undirected(graph, type(self).__name__)
         self.order = require_count("order", order, minimum=0)
-        self.weight = self._create_weight([order + 1, num_signals, num_filters], weight_attr)
-        self.bias = self._create_bias(bias_attr)
+        self.weight = create_weight(self, [order + 1, num_signals, num_filters], weight_attr)
+        self.bias = create_bias(self, bias_attr)
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        laplacian = graph._cached("laplacian", lambda: ops.Operator(graph.laplacian()))
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
+        require_undirected(graph, type(self).__name__)
+        a = adjacency(graph, x, edge_weights)
+        laplacian = a.cached("laplacian", a.laplacian)
         return ops.polynomial(laplacian, x, self.weight, self.bias, relu, chebyshev=False)
-
-    def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """The `[C, F, len(eigenvalues)]` gain on an eigenvector of L."""
-        return np.polynomial.polynomial.polyval(eigenvalues, self.weight.numpy())

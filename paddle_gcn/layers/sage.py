@@ -4,13 +4,15 @@ from typing import Any
 
 import paddle
 from paddle import Tensor
-from scipy import sparse
 
 from .. import ops
+from ..checks import require_choice
 from ..graph.graph import Graph
-from ..graph.matrices import require_choice
-from ..graph.normalize import row_mean
-from .base import Activation, GraphLayer
+from ..graph.operator import Operator
+from .activations import Activation
+from .adjacency import adjacency, edges_of
+from .base import GraphLayer
+from .parameters import create_bias, create_weight
 
 
 class SAGELayer(GraphLayer):
@@ -39,18 +41,22 @@ class SAGELayer(GraphLayer):
         super().__init__(graph, num_signals, num_filters, activation)
         require_choice("aggregate", aggregate, ("mean", "max"))
         self.aggregate = aggregate
-        self.weight = self._create_weight([2, num_signals, num_filters], weight_attr)
-        self.bias = self._create_bias(bias_attr)
+        self.weight = create_weight(self, [2, num_signals, num_filters], weight_attr)
+        self.bias = create_bias(self, bias_attr)
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+    ) -> Tensor:
         if self.aggregate == "mean":
-            both = graph._cached("sage", lambda: own_and_mean(graph.adjacency))
+            a = adjacency(graph, x, edge_weights)
+            both = a.cached("sage", lambda: own_and_mean(a))
             return ops.convolve(both, x, self.weight, self.bias, relu)
-        neighbours = graph._cached("adjacency", lambda: ops.Operator(graph.adjacency))
-        joined = paddle.concat([x, ops.gather_max(neighbours, x)], axis=2)
+        if edge_weights is not None:
+            raise ValueError('SAGELayer takes no edge_weights= with "max": its formula has none')
+        joined = paddle.concat([x, ops.gather_max(edges_of(graph), x)], axis=2)
         return ops.dense(joined, self.weight.reshape([-1, self.num_filters]), self.bias, relu)
 
 
-def own_and_mean(adjacency: sparse.csr_array) -> ops.Operator:
-    """I and D⁻¹A. A sampled adjacency is `[targets, sources]`, with the targets first."""
-    return ops.Operator(sparse.eye_array(*adjacency.shape, format="csr"), row_mean(adjacency))
+def own_and_mean(a: Operator) -> Operator:
+    """I and D⁻¹A. A sampled A is `[targets, sources]`, and its first sources are the targets."""
+    return a.row_mean().after_identity()

@@ -8,10 +8,14 @@ from paddle import Tensor
 from scipy import sparse
 
 from .. import ops
-from ..graph.graph import Graph
-from ..graph.matrices import require_count
+from ..checks import require_count
+from ..graph.graph import Graph, members, operator_of, require_undirected
+from ..graph.operator import Operator
 from ..graph.spectrum import SAME_EIGENVALUE
-from .base import Activation, GraphLayer
+from .activations import Activation
+from .adjacency import require_known
+from .base import GraphLayer
+from .parameters import create_bias, create_weight
 
 
 class SpectralLayer(GraphLayer):
@@ -26,8 +30,6 @@ class SpectralLayer(GraphLayer):
     >>> tuple(layer.weight.shape), tuple(layer(paddle.rand([16, 1])).shape)
     ((6, 1, 8), (16, 8))
     """
-
-    _needs_undirected = True
 
     def __init__(
         self,
@@ -47,36 +49,32 @@ class SpectralLayer(GraphLayer):
             num_eigenvectors = graph.num_nodes
         self.num_eigenvectors = require_count("num_eigenvectors", num_eigenvectors)
         if graph is not None:
-            self._basis(graph)  # Refuses one that is too large, before the weights are allocated.
+            basis(self, graph)  # Refuses one that is too large, before the weights are allocated.
         shape = [self.num_eigenvectors, num_signals, num_filters]
-        self.weight = self._create_weight(shape, weight_attr, fan_in=num_signals)
-        self.bias = self._create_bias(bias_attr)
+        self.weight = create_weight(self, shape, weight_attr, fan_in=num_signals)
+        self.bias = create_bias(self, bias_attr)
 
-    def _convolve(self, x: Tensor, graph: Graph, relu: bool) -> Tensor:
-        basis, _, owners = self._basis(graph)
-        spectrum = ops.propagate(basis.transposed, x).transpose([1, 0, 2])
+    def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
+        u, _, owners = basis(self, graph)
+        spectrum = ops.propagate(u.transposed(), x).transpose([1, 0, 2])
         theta = paddle.index_select(self.weight, paddle.to_tensor(owners), axis=0)
         filtered = paddle.matmul(spectrum, theta).transpose([1, 0, 2])
         unmixed = paddle.eye(self.num_filters, dtype=x.dtype)
-        return ops.convolve(basis, filtered, unmixed, self.bias, relu)
+        return ops.convolve(u, filtered, unmixed, self.bias, relu)
 
-    def _basis(self, graph: Graph) -> tuple[ops.Operator, np.ndarray, np.ndarray]:
-        """U, its eigenvalues, and the index of each one's weight. Batched graphs stay apart."""
 
-        def build() -> tuple[ops.Operator, np.ndarray, np.ndarray]:
-            parts = [_whole_eigenspaces(part, self.num_eigenvectors) for part in graph._members()]
-            vectors, values, owners = zip(*parts, strict=True)
-            basis = sparse.block_diag([sparse.csr_array(block) for block in vectors], "csr")
-            return ops.Operator(basis), np.concatenate(values), np.concatenate(owners)
+def basis(layer: SpectralLayer, graph: Graph) -> tuple[Operator, np.ndarray, np.ndarray]:
+    """U, its eigenvalues, and the index of each one's weight. Batched graphs stay apart."""
 
-        return graph._cached(("spectral", self.num_eigenvectors), build)
+    def build() -> tuple[Operator, np.ndarray, np.ndarray]:
+        require_undirected(graph, type(layer).__name__)
+        parts = [_whole_eigenspaces(part, layer.num_eigenvectors) for part in members(graph)]
+        vectors, values, owners = zip(*parts, strict=True)
+        u = sparse.block_diag([sparse.csr_array(block) for block in vectors], "csr")
+        return Operator.from_matrix(u), np.concatenate(values), np.concatenate(owners)
 
-    def _response(self, eigenvalues: np.ndarray) -> np.ndarray:
-        """The `[C, F, len(eigenvalues)]` gain on the eigenvectors with these eigenvalues."""
-        _, kept, owners = self._basis(self.graph)
-        nearest = np.abs(eigenvalues[:, None] - kept).argmin(axis=1)
-        is_kept = eigenvalues <= kept.max() + SAME_EIGENVALUE
-        return self.weight.numpy()[owners[nearest]].transpose(1, 2, 0) * is_kept
+    a = operator_of(require_known(layer, graph))
+    return a.cached(("spectral", layer.num_eigenvectors), build)
 
 
 def _whole_eigenspaces(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -6,12 +6,14 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ..checks import require_count
 from ..graph.graph import Graph
-from ..graph.matrices import require_count
-from .base import as_batch, choose_graph, require_graph, traced
+from .adjacency import choose_graph, require_graph, require_known
+from .signals import Signal
+from .tracing import TakesGraph, traced_forward
 
 
-class TopKPool(paddle.nn.Layer):
+class TopKPool(TakesGraph):
     """Keep the nodes of the highest score s = x·p / ‖p‖, as x · tanh(s) (Gao and Ji 2019).
 
     Each graph of a batch keeps `ceil(ratio · n)` of its n nodes, or `min(k, n)` if `k` is given.
@@ -41,14 +43,15 @@ class TopKPool(paddle.nn.Layer):
         self.ratio, self.k = ratio, None if k is None else require_count("k", k)
         self.weight = self.create_parameter([num_signals], attr=weight_attr)
 
-    @traced
-    def forward(self, x: Tensor, *, graph: Graph | None = None) -> tuple[Tensor, Tensor]:
-        graph = require_graph(self, choose_graph(self, graph))
-        batch = as_batch(self, x, graph.num_nodes, self.num_signals, self.weight.dtype)
+    @traced_forward
+    def forward(self, x: Tensor, graph: Graph | None = None) -> tuple[Tensor, Tensor]:
+        graph = require_known(self, choose_graph(self, graph))
+        signal = Signal(self, x, graph.num_nodes, self.num_signals, self.weight.dtype)
+        batch = signal.batch
         scores = (batch * self.weight).sum(axis=2) / (self.weight.square().sum() + 1e-24).sqrt()
         kept = self._select(scores, graph.graph_ids)
         y = paddle.take_along_axis(batch * scores.tanh().unsqueeze(2), kept.unsqueeze(2), axis=1)
-        return (y, kept) if x.ndim == 3 else (y.squeeze(0), kept.squeeze(0))
+        return signal.restore(y), signal.restore(kept)
 
     def _select(self, scores: Tensor, graph_ids: np.ndarray) -> Tensor:
         sizes = np.bincount(graph_ids)

@@ -4,8 +4,10 @@ from typing import Any
 
 from ..layers.cheb import ChebLayer
 from ..layers.gat import GATLayer
+from ..layers.gated import GatedGCNLayer
 from ..layers.gcn import GCNLayer
 from ..layers.gin import GINLayer
+from ..layers.gine import GINELayer
 from ..layers.monet import MoNetLayer
 from ..layers.polynomial import PolynomialLayer
 from ..layers.sage import SAGELayer
@@ -20,4 +22,6 @@ LAYERS: dict[str, Any] = {
     "gat": GATLayer,
     "monet": MoNetLayer,
     "gin": GINLayer,
+    "gine": GINELayer,
+    "gated": GatedGCNLayer,
 }

@@ -9,13 +9,14 @@ from paddle import Tensor
 from scipy import sparse
 
 from .. import ops
+from ..checks import require_choice, require_count
 from ..graph.graph import Graph, as_graph
 from ..graph.grid import grid_graph
-from ..graph.matrices import require_choice, require_count
-from ..layers.base import as_batch, traced
 from ..layers.dense import DenseLayer
 from ..layers.gcn import GCNLayer
 from ..layers.pooling import GridPool
+from ..layers.signals import Signal
+from ..layers.tracing import traced
 from ..presets import GRAPHS, IMAGE_PRESETS, POOL, choose
 from .families import LAYERS
 from .stored import StoredNetwork
@@ -106,9 +107,8 @@ class ImageClassifier(StoredNetwork):
     @traced
     def forward(self, x: Tensor) -> Tensor:
         height, width, channels = self.shape
-        batch = as_batch(self, x, height * width, channels, self.output.weight.dtype)
-        logits = self._head(self.features(self.standardize(batch)))
-        return logits if x.ndim == 3 else logits.squeeze(0)
+        signal = Signal(self, x, height * width, channels, self.output.weight.dtype)
+        return signal.restore(self._head(self.features(self.standardize(signal.batch))))
 
     def standardize(self, x: Tensor) -> Tensor:
         """(x − mean) / std, which is what the first layer of `features` receives."""

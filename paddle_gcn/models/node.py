@@ -10,9 +10,12 @@ from scipy import sparse
 
 from .. import ops
 from ..graph.graph import Graph
-from ..layers.base import as_batch, require_graph, traced
+from ..graph.operator import Operator
+from ..layers.adjacency import require_graph
 from ..layers.dense import DenseLayer
 from ..layers.sage import own_and_mean
+from ..layers.signals import Signal
+from ..layers.tracing import traced_forward
 from .families import LAYERS
 from .stored import StoredNetwork, scaled
 
@@ -34,10 +37,10 @@ class NodeClassifier(StoredNetwork):
             else:
                 self.layers.append(LAYERS[architecture["layer"]](None, *pair, **options))
 
-    @traced
-    def forward(self, x: Tensor, *, graph: Graph) -> Tensor:
+    @traced_forward
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
         channels, dtype = self._architecture["num_signals"], self.layers[0].weight.dtype
-        as_batch(self, x, require_graph(self, graph).num_nodes, channels, dtype)
+        Signal(self, x, require_graph(self, graph).num_nodes, channels, dtype)
         return self._outputs(self._scaled(x), graph)[-1]
 
     def _scaled(self, x: Tensor) -> Tensor:
@@ -59,5 +62,7 @@ class NodeClassifier(StoredNetwork):
         for layer, block in zip(self.layers, blocks, strict=True):
             x = ops.dropout(x, self._architecture["dropout"], self.training)
             relu = layer.activation == "relu"
-            x = ops.convolve(own_and_mean(block), x, layer.weight, layer.bias, relu)
+            x = ops.convolve(
+                own_and_mean(Operator.from_matrix(block)), x, layer.weight, layer.bias, relu
+            )
         return x.squeeze(0)

@@ -6,12 +6,13 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..ops.rows import constant
+from ..layers.tracing import TakesGraph
+from ..ops.stock import constant
 
 Network = TypeVar("Network", bound="StoredNetwork")
 
 
-class StoredNetwork(paddle.nn.Layer):
+class StoredNetwork(TakesGraph):
     """Subclasses define `_build`."""
 
     @classmethod

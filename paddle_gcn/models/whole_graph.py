@@ -7,10 +7,11 @@ from paddle import Tensor
 
 from .. import ops
 from ..graph.graph import Graph
-from ..layers.base import require_graph, traced
+from ..layers.adjacency import require_graph
 from ..layers.dense import DenseLayer
 from ..layers.pooling import readout
 from ..layers.topk import TopKPool
+from ..layers.tracing import traced_forward
 from .families import LAYERS
 from .stored import StoredNetwork, scaled
 
@@ -30,8 +31,8 @@ class GraphClassifier(StoredNetwork):
         self.hidden = DenseLayer(width * len(inputs), width, activation="relu")
         self.output = DenseLayer(width, architecture["num_classes"])
 
-    @traced
-    def forward(self, x: Tensor, *, graph: Graph) -> Tensor:
+    @traced_forward
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
         settings, summaries = self._architecture, []
         x, graph = scaled(x, settings["scaling"]), require_graph(self, graph)
         for index, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):

@@ -1,24 +1,29 @@
-"""The differentiable primitives. Each has one entry point, a tuned form and a portable form."""
+"""The differentiable primitives, on `[B, N, C]` signals whose shapes they check.
 
-from .aggregate import aggregate
-from .attention import edge_softmax
+Each has one entry point, a tuned form and a portable form.
+"""
+
+from .attention import edge_softmax, pair_scores
 from .convolve import convolve
 from .dense import dense
-from .dropout import dropout, require_rate
+from .dropout import dropout
 from .gather_max import gather_max
-from .operator import Operator
+from .learned import LearnedOperator
+from .messages import gather, sum_messages
 from .polynomial import polynomial
-from .propagate import propagate
+from .propagate import propagate, propagate_heads
 
 __all__ = [
-    "Operator",
-    "aggregate",
+    "LearnedOperator",
     "convolve",
     "dense",
     "dropout",
     "edge_softmax",
+    "gather",
     "gather_max",
+    "pair_scores",
     "polynomial",
     "propagate",
-    "require_rate",
+    "propagate_heads",
+    "sum_messages",
 ]

@@ -1,43 +1,51 @@
-"""αᵢⱼ = softmaxⱼ LeakyReLU(tᵢ + sⱼ), over the edges into each node."""
+"""Scores for edges, and their softmax over the edges into each node."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch, rows
+from ..graph.operator import Edges
+from . import dispatch, stock
 from .kernels import softmax
-from .operator import Operator
+from .shapes import require_shape
 
 
-def edge_softmax(edges: Operator, scores: Tensor, slope: float) -> Tensor:
-    """`[B, N, 2·H]` scores, t and then s for each of H heads, to `[B, E, H]` weights."""
-    return dispatch.run(_tuned, _portable, (scores,), edges, slope)
+def pair_scores(edges: Edges, halves: Tensor, slope: float) -> Tensor:
+    """LeakyReLU(tᵢ + sⱼ) as `[B, E, H]`, from `[B, N, 2·H]`: t and then s for each of H heads."""
+    require_shape("the scores", halves, (None, edges.num_targets, None), halves.dtype)
+    return dispatch.run(_tuned_pairs, _portable_pairs, (halves,), edges, slope)
 
 
-def _portable(scores: Tensor, edges: Operator, slope: float) -> Tensor:
-    (own, other), blocks = paddle.split(scores, 2, axis=2), []
-    tables = [table for table in edges.edges_by_degree[0] if table.size]
-    for table in tables:
-        logits = rows.take(own, edges.targets[table]) + rows.take(other, edges.sources[table])
-        logits = paddle.where(logits > 0, logits, rows.constant(np.array(slope), logits) * logits)
-        # Paddle Inference's passes break a softmax between transposes.
-        largest = logits.max(axis=2, keepdim=True)
-        largest.stop_gradient = True
-        powers = paddle.exp(logits - largest)
-        weights = powers / powers.sum(axis=2, keepdim=True)
-        blocks.append(weights.reshape([-1, table.size, own.shape[2]]))
-    places = np.argsort(np.concatenate([table.ravel() for table in tables]))
-    return rows.take(paddle.concat(blocks, axis=1), places)
+def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
+    """`[B, E, H]` to the same."""
+    require_shape("the scores", scores, (None, edges.count, None), scores.dtype)
+    return dispatch.run(_tuned_softmax, _portable_softmax, (scores,), edges)
 
 
-def _tuned(
-    scores: np.ndarray, edges: Operator, slope: float
-) -> tuple[np.ndarray, dispatch.Pullback]:
-    out = softmax.edge_softmax(edges, scores, slope)
+def _portable_pairs(halves: Tensor, edges: Edges, slope: float) -> Tensor:
+    own, other = paddle.split(halves, 2, axis=2)
+    both = stock.take(own, edges, "targets") + stock.take(other, edges, "sources")
+    return paddle.where(both > 0, both, stock.constant(np.array([slope]), both) * both)
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        return (softmax.edge_softmax_gradient(edges, scores, slope, out, grad),)
 
-    return out, pullback
+def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
+    largest = stock.largest(scores, edges, -math.inf)
+    powers = paddle.exp(scores - stock.take(largest, edges, "targets"))
+    return powers / stock.take(stock.add_up(powers, edges), edges, "targets")
+
+
+def _tuned_pairs(halves: np.ndarray, edges: Edges, slope: float) -> dispatch.Forward:
+    return dispatch.Forward(
+        softmax.pair_scores(edges, halves, slope),
+        lambda grad, wanted, halves: [softmax.pair_scores_gradient(edges, halves, slope, grad)],
+        (halves,),
+    )
+
+
+def _tuned_softmax(scores: np.ndarray, edges: Edges) -> dispatch.Forward:
+    out = softmax.edge_softmax(edges, scores)
+    return dispatch.Forward(
+        out, lambda grad, wanted, out: [softmax.edge_softmax_gradient(edges, out, grad)], (out,)
+    )

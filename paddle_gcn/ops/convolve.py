@@ -1,44 +1,64 @@
 """act(Σₖ Sₖ X Wₖ + b), the sum that most graph convolutions are."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch, rows
+from ..graph.operator import Operator
+from . import dispatch, stock
 from .dense import dense
 from .kernels import convolution
-from .operator import Operator
+from .learned import LearnedOperator
+from .propagate import propagate, propagate_heads
+from .shapes import require_shape
 
 
 def convolve(
     operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False
 ) -> Tensor:
     """`[B, M, C]` to `[B, N, F]`. The weight is `[K, C, F]` or `[K·C, F]`."""
-    channels, filters = x.shape[2], weight.shape[-1]
-    if operator.terms == 1 and channels > max(64, 2 * filters):  # Narrow first, gather less.
+    require_shape("x", x, (None, operator.edges.num_sources, None), x.dtype)
+    terms, channels, filters = operator.terms, x.shape[2], weight.shape[-1]
+    rows = (terms, channels) if weight.ndim == 3 else (terms * channels,)
+    require_shape("the weight", weight, (*rows, filters), x.dtype)
+    require_shape("the bias", bias, (filters,), x.dtype)
+    if isinstance(operator, LearnedOperator):
+        return _in_two_steps(x, weight, bias, operator, relu)
+    if terms == 1 and channels > max(64, 2 * filters):  # Narrow first, gather less.
         x = dense(x, weight if weight.ndim == 2 else weight[0])
         weight = paddle.eye(filters, dtype=x.dtype)
-    return dispatch.run(_tuned, _portable, (x, weight, bias), operator, relu)
+    return dispatch.run(_tuned, _in_two_steps, (x, weight, bias), operator, relu)
 
 
-def _portable(
+def _in_two_steps(
     x: Tensor, weight: Tensor, bias: Tensor | None, operator: Operator, relu: bool
 ) -> Tensor:
-    width = operator.terms * x.shape[2]
-    gathered = rows.sparse_product(operator, x).reshape([-1, operator.num_targets, width])
-    return rows.activate(paddle.matmul(gathered, weight.reshape([width, -1])), bias, relu)
+    width, filters = operator.terms * x.shape[2], weight.shape[-1]
+    weight = weight if weight.ndim == 2 else weight.reshape([width, filters])
+    if operator.terms > 1:
+        nodes = operator.num_targets if isinstance(operator.num_targets, int) else -1
+        return dense(propagate(operator, x).reshape([0, nodes, width]), weight, bias, relu)
+    if filters >= width:
+        return dense(propagate(operator, x), weight, bias, relu)
+    if isinstance(operator, LearnedOperator):
+        return propagate_heads(operator.edges, dense(x, weight), operator.values, bias, relu)
+    return stock.activate(propagate(operator, dense(x, weight)), bias, relu)
 
 
 def _tuned(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, operator: Operator, relu: bool
-) -> tuple[np.ndarray, dispatch.Pullback]:
-    by_term = weight.reshape(operator.terms, x.shape[2], weight.shape[-1])
-    out, gates = convolution.convolve(operator, x, by_term, bias, relu)
+) -> dispatch.Forward:
+    by_term = operator.terms, x.shape[2], weight.shape[-1]
+    out, gates = convolution.convolve(operator, x, weight.reshape(by_term), bias, relu)
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        found = convolution.gradients(operator, x, by_term, relu, gates, grad, with_x=wanted[0])
-        return found[0], found[1].reshape(weight.shape), found[2]
+    def pullback(
+        grad: np.ndarray, wanted: Sequence[bool], x: np.ndarray, weight: np.ndarray, gates: Any
+    ) -> dispatch.Gradients:
+        saved = convolution.Saved(x, weight.reshape(by_term), gates)
+        grad_x, grad_weight, grad_bias = convolution.gradients(operator, saved, grad, wanted[0])
+        return grad_x, grad_weight.reshape(weight.shape), grad_bias
 
-    return out, pullback
+    return dispatch.Forward(out, pullback, (x, weight, gates))

@@ -6,19 +6,33 @@ import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
+from .kernels import elementwise
+
 Gradients = Sequence[Any]  # An array for each input that wants one.
-Pullback = Callable[[np.ndarray, Sequence[bool]], Gradients]
-"""Maps the output's gradient, and which inputs want one, to the inputs' gradients."""
+
+
+class Forward(NamedTuple):
+    """What a tuned form returns.
+
+    `pullback(grad, wanted, *saved)` maps the output's gradient, and which inputs want one, to the
+    inputs' gradients. It must read the inputs and the output only through `saved`.
+    """
+
+    out: np.ndarray
+    pullback: Callable[..., Gradients]
+    saved: Sequence[np.ndarray | None] = ()
+
 
 _FLOATS = (paddle.float32, paddle.float64)
 _CPU = paddle.CPUPlace()
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
+_PROBES = 64
 _blanks: list[Tensor] = []
 _portable = contextvars.ContextVar("portable", default=False)
 
@@ -51,7 +65,7 @@ def is_tuned(tensor: Tensor) -> bool:
 
 
 def run(
-    tuned: Callable[..., tuple[np.ndarray, Pullback]],
+    tuned: Callable[..., Forward],
     stock: Callable[..., Tensor],
     tensors: Sequence[Tensor | None],
     *constants: Any,
@@ -61,12 +75,13 @@ def run(
     assert first is not None
     if not is_tuned(first):
         return stock(*tensors, *constants)
-    out, pullback = tuned(*map(to_array, tensors), *constants)
+    arrays = list(map(to_array, tensors))
+    forward = tuned(*arrays, *constants)
     if paddle.is_grad_enabled():
         wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
         if any(wanted):
-            return _record(out, pullback, tensors, wanted)
-    return to_tensor(out)
+            return _record(forward, list(zip(tensors, arrays, strict=True)), wanted)
+    return to_tensor(forward.out)
 
 
 def to_array(tensor: Tensor | None) -> Any:
@@ -95,20 +110,22 @@ def _blank() -> Tensor:
         return first
 
 
-def _record(
-    array: np.ndarray, pullback: Pullback, tensors: Sequence[Tensor | None], wanted: list[bool]
-) -> Tensor:
+def _record(forward: Forward, inputs: list[tuple[Any, Any]], wanted: list[bool]) -> Tensor:
+    pullback, saved, watched = forward.pullback, list(forward.saved), list[_Watch]()
+
     def backward(grad: Tensor) -> list[Tensor]:
         if paddle.is_grad_enabled():  # Only create_graph=True enables it here.
             raise RuntimeError(
                 "the tuned kernels have no second derivative; "
                 "run the forward pass inside `with paddle_gcn.portable():`"
             )
-        if any(tensor.inplace_version != version for tensor, version in watched):
+        if any(watch.has_changed() for watch in watched):
             raise RuntimeError(
-                "a layer's input or output changed in place before the backward pass"
+                "a layer's input, or the output of its activation, changed in place before the "
+                "backward pass; change a .clone() of it"
             )
-        return [to_tensor(array) for array in compress(pullback(to_array(grad), wanted), wanted)]
+        gradients = pullback(to_array(grad), wanted, *saved)
+        return [to_tensor(array) for array in compress(gradients, wanted)]
 
     def refuse_second_pass(_: Tensor) -> None:
         # Paddle frees a PyLayer's context in `.backward()`, and segfaults if it comes again.
@@ -119,12 +136,35 @@ def _record(
             )
 
     # One list, not one argument each: only then can paddle.grad ask for some of the inputs.
-    out = _Recorded.apply(list(compress(tensors, wanted)), array, backward)
-    # Detached, or the context and the output would keep each other alive for ever.
-    watched = [(t.detach(), t.inplace_version) for t in (*tensors, out) if t is not None]
+    out = _Recorded.apply([pair[0] for pair in compress(inputs, wanted)], forward.out, backward)
     context = weakref.ref(backward)
     out._register_grad_hook(refuse_second_pass)
-    return out
+    for place, array in enumerate(saved):
+        if array is forward.out:
+            watched.append(_Watch(out, array))
+        for tensor, view in inputs:
+            if view is array and array is not None and array.size >= _COPY_FLOATS:
+                if tensor.is_leaf:  # Users refill these with set_value, which leaves no trace.
+                    saved[place] = elementwise.copy(array)
+                else:
+                    watched.append(_Watch(tensor, array))
+    # Paddle drops what a hook on a PyLayer's own output returns. It cannot view an empty tensor.
+    return out.view(out.shape) if forward.out.size else out
+
+
+class _Watch:
+    """Notices when a tensor changes in place: by its version, or else by a few of its values."""
+
+    def __init__(self, tensor: Tensor, array: np.ndarray) -> None:
+        self._tensor = tensor.detach()  # Or the context and the output would keep each other alive.
+        self._probes = array.ravel()[:: array.size // _PROBES | 1]
+        self._first = self._state()
+
+    def _state(self) -> tuple[int, bytes]:
+        return self._tensor.inplace_version, self._probes.tobytes()
+
+    def has_changed(self) -> bool:
+        return self._state() != self._first
 
 
 class _Recorded(paddle.autograd.PyLayer):

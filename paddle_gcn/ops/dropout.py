@@ -13,17 +13,11 @@ def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     return dispatch.run(_tuned, _portable, (x,), rate) if training and rate else x
 
 
-def require_rate(name: str, rate: float) -> float:
-    if not 0 <= rate < 1:
-        raise ValueError(f"{name} must be at least 0 and below 1, got {rate!r}")
-    return float(rate)
-
-
 def _portable(x: Tensor, rate: float) -> Tensor:
     return paddle.nn.functional.dropout(x, rate)
 
 
-def _tuned(x: np.ndarray, rate: float) -> tuple[np.ndarray, dispatch.Pullback]:
+def _tuned(x: np.ndarray, rate: float) -> dispatch.Forward:
     seed = int(paddle.randint(0, 2**31 - 1, []))
     out = elementwise.dropout(x, rate, seed)
-    return out, lambda grad, wanted: (elementwise.dropout(grad, rate, seed),)
+    return dispatch.Forward(out, lambda grad, wanted: [elementwise.dropout(grad, rate, seed)])

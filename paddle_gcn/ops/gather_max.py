@@ -1,37 +1,40 @@
-"""yᵢ = max over the sources j of row i of xⱼ."""
+"""yᵢ = max over the sources j of node i of xⱼ."""
 
-from collections.abc import Sequence
+import math
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch, rows
+from ..graph.operator import Edges
+from . import dispatch, stock
 from .kernels import maximum
-from .operator import Operator
+from .shapes import require_shape
 
 
-def gather_max(operator: Operator, x: Tensor) -> Tensor:
-    """`[B, M, C]` to `[B, N, C]`. An empty row gives 0. Of ties, the first gets the gradient."""
-    return dispatch.run(_tuned, _portable, (x,), operator)
+def gather_max(edges: Edges, x: Tensor) -> Tensor:
+    """`[B, M, C]` to `[B, N, C]`. No edge gives 0. Of ties, the first edge gets the gradient."""
+    require_shape("x", x, (None, edges.num_sources, None), x.dtype)
+    return dispatch.run(_tuned, _portable, (x,), edges)
 
 
-def _portable(x: Tensor, operator: Operator) -> Tensor:
-    def largest(edges: np.ndarray) -> Tensor:
-        # paddle.max would give every tied input the whole gradient.
-        block = rows.take(x, operator.sources[edges])
-        rank = paddle.where(paddle.isnan(block), paddle.full_like(block, np.inf), block)
-        winner = paddle.argmax(rank, axis=2, keepdim=True)
-        is_winner = winner == paddle.to_tensor(np.arange(edges.shape[1])[:, None], dtype="int64")
-        return paddle.where(is_winner, block, paddle.zeros_like(block)).sum(axis=2)
+def _portable(x: Tensor, edges: Edges) -> Tensor:
+    def is_largest(values: Tensor) -> Tensor:
+        return values == stock.take(stock.largest(values, edges, -math.inf), edges, "targets")
 
-    return rows.reduce_rows(operator, x, largest)
+    # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
+    messages = stock.take(x, edges, "sources")
+    ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)
+    numbers = paddle.arange(stock.size(messages, 1), dtype="int64").astype("float64").unsqueeze(1)
+    earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - numbers
+    winners = paddle.where(is_largest(earliness), messages, paddle.zeros_like(messages))
+    return stock.add_up(winners, edges)
 
 
-def _tuned(x: np.ndarray, operator: Operator) -> tuple[np.ndarray, dispatch.Pullback]:
-    out = maximum.gather_max(operator, x)
-
-    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        return (maximum.gather_max_gradient(operator, x, out, grad),)
-
-    return out, pullback
+def _tuned(x: np.ndarray, edges: Edges) -> dispatch.Forward:
+    out = maximum.gather_max(edges, x)
+    return dispatch.Forward(
+        out,
+        lambda grad, wanted, x, out: [maximum.gather_max_gradient(edges, x, out, grad)],
+        (x, out),
+    )

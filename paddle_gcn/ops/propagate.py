@@ -1,26 +1,93 @@
-"""S X, for one constant operator."""
+"""Σⱼ wᵢⱼ xⱼ, with constant or learned weights."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import paddle
 from paddle import Tensor
 
-from . import dispatch, rows
-from .kernels.edges import weighted_sum
-from .operator import Operator
+from ..graph.operator import Edges, Operator
+from . import dispatch, stock
+from .kernels.activation import activation_gradients
+from .kernels.edges import constant, edge_products, ending, weighted, weighted_sum
+from .learned import LearnedOperator
+from .shapes import require_shape
 
 
 def propagate(operator: Operator, x: Tensor) -> Tensor:
-    """`[B, M, C]` to `[B, N, C]`."""
+    """S x: `[B, M, C]` to `[B, N·K, C]`."""
+    if isinstance(operator, LearnedOperator):
+        return propagate_heads(operator.edges, x, operator.values)
+    require_shape("x", x, (None, operator.edges.num_sources, None), x.dtype)
     return dispatch.run(_tuned, _portable, (x,), operator)
 
 
+def propagate_heads(
+    edges: Edges, x: Tensor, weights: Tensor, bias: Tensor | None = None, relu: bool = False
+) -> Tensor:
+    """act(Σⱼ wᵢⱼ xⱼ + b) on `[B, M, H·D]`. Each of H heads has its weights: `[B or 1, E, H]`."""
+    require_shape("x", x, (None, edges.num_sources, None), x.dtype)
+    batch = 1 if weights.shape[0] == 1 else x.shape[0]
+    require_shape("the weights", weights, (batch, edges.count, None), x.dtype)
+    require_shape("the bias", bias, (x.shape[2],), x.dtype)
+    if x.shape[2] % weights.shape[2]:
+        raise ValueError(f"{weights.shape[2]} heads cannot share {x.shape[2]} channels")
+    return dispatch.run(_tuned_heads, _portable_heads, (x, weights, bias), edges, relu)
+
+
 def _portable(x: Tensor, operator: Operator) -> Tensor:
-    return rows.sparse_product(operator, x)
+    edges = operator.edges
+    if edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets):  # A Fourier basis.
+        return paddle.matmul(stock.constant(operator.to_matrix().toarray(), x), x)
+    weights = stock.constant(operator.values[:, None], x)
+    return stock.add_up(stock.take(x, edges, "sources") * weights, edges)
 
 
-def _tuned(x: np.ndarray, operator: Operator) -> tuple[np.ndarray, dispatch.Pullback]:
+def _portable_heads(
+    x: Tensor, weights: Tensor, bias: Tensor | None, edges: Edges, relu: bool
+) -> Tensor:
+    heads, channels = weights.shape[2], x.shape[2]
+    if heads == 1:
+        messages = stock.take(x, edges, "sources") * weights
+    else:
+        by_head = stock.take(x.reshape([0, 0, heads, channels // heads]), edges, "sources")
+        messages = (by_head * weights.unsqueeze(3)).flatten(2)
+    return stock.activate(stock.add_up(messages, edges), bias, relu)
+
+
+def _tuned(x: np.ndarray, operator: Operator) -> dispatch.Forward:
+    def product(matrix: Operator, values: np.ndarray) -> np.ndarray:
+        return weighted_sum(constant(matrix, values.dtype), values[:, :, None])[:, :, 0]
+
     def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        return (weighted_sum(operator, grad[:, :, None], transpose=True)[:, :, 0],)
+        whole = operator if operator.terms == 1 else Operator(operator.edges, operator.values)
+        return [product(whole.transposed(), grad)]
 
-    return weighted_sum(operator, x[:, :, None])[:, :, 0], pullback
+    return dispatch.Forward(product(operator, x), pullback)
+
+
+def _tuned_heads(
+    x: np.ndarray, weights: np.ndarray, bias: np.ndarray | None, edges: Edges, relu: bool
+) -> dispatch.Forward:
+    heads = weights.shape[2], x.shape[2] // weights.shape[2]
+    shape = len(x), edges.num_targets, *heads
+    plus = None if bias is None else np.broadcast_to(bias.reshape(heads), shape)
+    end = ending(x.dtype, plus=plus, relu=relu)
+    out = weighted_sum(weighted(edges, weights), x.reshape(*x.shape[:2], *heads), end)
+    out = out.reshape(*shape[:2], x.shape[2])
+
+    def pullback(
+        grad: np.ndarray, wanted: Sequence[bool], x: np.ndarray, weights: np.ndarray, out: Any
+    ) -> dispatch.Gradients:
+        grad, grad_bias = activation_gradients(grad, out, wanted[2])
+        grad, grad_x, grad_weights = grad.reshape(shape), None, None
+        if wanted[0]:
+            grad_x = weighted_sum(weighted(edges.reversed(), weights), grad).reshape(x.shape)
+        if wanted[1]:
+            grad_weights = edge_products(edges, grad, x.reshape(*x.shape[:2], *heads))
+            if len(weights) != len(x):
+                grad_weights = grad_weights.sum(axis=0, keepdims=True)
+        return grad_x, grad_weights, grad_bias
+
+    return dispatch.Forward(out, pullback, (x, weights, out if relu else None))

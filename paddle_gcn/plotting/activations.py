@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import FigureBase
 
-from ..graph.matrices import as_array
+from ..checks import as_array
 from .canvas import (
     SIGNED,
     axes_or_new,

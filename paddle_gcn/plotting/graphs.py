@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import FigureBase
 
+from ..checks import as_array, require_count
 from ..graph.coarsening import coarsen
 from ..graph.graph import Graph
-from ..graph.matrices import as_array, require_count
 from .canvas import COLOURS, axes_or_new, figure_or_new, natural_scale, panels, signed_scale
 
 

@@ -8,14 +8,20 @@ from matplotlib.figure import FigureBase
 from matplotlib.patches import Ellipse
 from matplotlib.ticker import MaxNLocator
 
+from ..graph.spectrum import SAME_EIGENVALUE
+from ..layers.adjacency import SparseConstant
+from ..layers.cheb import ChebLayer
 from ..layers.gat import GATLayer
-from ..layers.gcn import GCNLayer, a_hat
-from ..layers.monet import MoNetLayer
+from ..layers.gcn import GCNLayer
+from ..layers.monet import MoNetLayer, offsets
+from ..layers.polynomial import PolynomialLayer
 from ..layers.sage import SAGELayer
+from ..layers.spectral import SpectralLayer, basis
 from .activations import MOST_PANELS, attention, feature_maps
 from .canvas import axes_or_new, figure_or_new, image_panels, signed_scale, style
 from .probes import Shape, centre, crop_to_support, grid_shape, impulse_responses
 
+_SPECTRAL = ChebLayer | PolynomialLayer | SpectralLayer
 _MOST_CURVES = 7
 _MOST_EIGENVALUES = 1100  # Above this many nodes a polynomial is drawn on an even grid.
 
@@ -60,7 +66,7 @@ def filters(
 def depends_on_input(layer: Any) -> bool:
     if isinstance(layer, SAGELayer):
         return layer.aggregate == "max"
-    return not (isinstance(layer, GCNLayer | MoNetLayer) or hasattr(layer, "_response"))
+    return not isinstance(layer, GCNLayer | MoNetLayer | _SPECTRAL)
 
 
 def frequency_response(layer: Any, *, ax: Axes | None = None) -> Axes:
@@ -71,16 +77,16 @@ def frequency_response(layer: Any, *, ax: Axes | None = None) -> Axes:
     >>> len(frequency_response(pg.ChebLayer(pg.grid_graph(4, 4), 1, 3)).get_legend().texts)
     3
     """
-    if not hasattr(layer, "_response") or layer.graph is None:
+    if not isinstance(layer, _SPECTRAL) or layer.graph is None:
         raise ValueError("frequency_response needs a spectral layer that was built with a graph")
-    if hasattr(layer, "_basis"):
-        eigenvalues = np.sort(layer._basis(layer.graph)[1])
+    if isinstance(layer, SpectralLayer):
+        eigenvalues = np.sort(basis(layer, layer.graph)[1])
     elif layer.graph.num_nodes <= _MOST_EIGENVALUES:
         eigenvalues = layer.graph.fourier_basis()[0]
     else:
         eigenvalues = np.linspace(0, 2, 200)
-    ax, is_free = axes_or_new(ax), hasattr(layer, "_basis")
-    for index, gain in enumerate(layer._response(eigenvalues)[0, :_MOST_CURVES]):
+    ax, is_free = axes_or_new(ax), isinstance(layer, SpectralLayer)
+    for index, gain in enumerate(_gains(layer, eigenvalues)[0, :_MOST_CURVES]):
         look: dict[str, Any] = (
             {"marker": ".", "markersize": 3, "linestyle": "none"} if is_free else {}
         )
@@ -89,6 +95,20 @@ def frequency_response(layer: Any, *, ax: Axes | None = None) -> Axes:
     ax.grid(alpha=0.25)
     ax.legend(title="filter", loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize=8)
     return ax
+
+
+def _gains(layer: Any, eigenvalues: np.ndarray) -> np.ndarray:
+    """The `[C, F, len(eigenvalues)]` gain on the eigenvectors with these eigenvalues."""
+    weight = layer.weight.numpy()
+    if isinstance(layer, PolynomialLayer):
+        return np.polynomial.polynomial.polyval(eigenvalues, weight)
+    if isinstance(layer, ChebLayer):
+        rescaled = 2 * eigenvalues / layer.lambda_max - 1
+        return np.asarray(np.polynomial.chebyshev.chebval(rescaled, weight))
+    _, kept, owners = basis(layer, layer.graph)
+    nearest = np.abs(eigenvalues[:, None] - kept).argmin(axis=1)
+    is_kept = eigenvalues <= kept.max() + SAME_EIGENVALUE
+    return weight[owners[nearest]].transpose(1, 2, 0) * is_kept
 
 
 def _side_by_side(fig: FigureBase, *widths: int) -> Any:
@@ -104,8 +124,8 @@ def _impulses(layer: Any, shape: Shape, fig: FigureBase, count: int, columns: in
 
 
 def _gaussians(layer: MoNetLayer, ax: Axes) -> None:
-    offsets, widths = layer._edges(layer.graph)[1], np.exp(layer.log_widths.numpy())
-    ax.plot(offsets[:, 1], offsets[:, 0], "k+", markersize=7, label="offsets that occur")
+    seen, widths = offsets(layer, layer.graph)[0], np.exp(layer.log_widths.numpy())
+    ax.plot(seen[:, 1], seen[:, 0], "k+", markersize=7, label="offsets that occur")
     for index, (mean, width) in enumerate(zip(layer.means.numpy(), widths, strict=True)):
         look = style(index) | {"fill": False, "linewidth": 1.5}
         ax.add_patch(Ellipse((mean[1], mean[0]), 2 * width[1], 2 * width[0], **look))
@@ -118,7 +138,9 @@ def _gaussians(layer: MoNetLayer, ax: Axes) -> None:
 
 def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
     left, right = _side_by_side(fig, 1, 2)
-    row = a_hat(layer.graph).matrix[[centre(shape)]].toarray()
+    is_given = isinstance(layer.graph, SparseConstant)
+    a_hat = layer.graph.operator.to_matrix() if is_given else layer.graph.renormalized()
+    row = a_hat[[centre(shape)]].toarray()
     stencil, ax = crop_to_support(row.reshape(1, *shape))[0], left.subplots()
     ax.imshow(stencil, cmap="Greys", vmin=0, vmax=2 * np.abs(stencil).max())
     if len(stencil) <= 7:

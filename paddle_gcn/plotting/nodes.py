@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
-from ..graph.matrices import as_array
+from ..checks import as_array
 from .canvas import COLOURS, add_legend, axes_or_new, figure_or_new, style
 
 _MOST_NAMED_CLASSES = 21

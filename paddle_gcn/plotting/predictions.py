@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import FigureBase
 
-from ..graph.matrices import as_array
+from ..checks import as_array
 from .canvas import axes_or_new, figure_or_new, legible, panels, plain, show_picture
 
 _MOST_NAMED_CLASSES = 30

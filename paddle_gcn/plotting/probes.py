@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import paddle
 
-from ..graph.matrices import as_array
+from ..checks import as_array
 
 Shape = tuple[int, int]
 
@@ -14,7 +14,7 @@ def grid_shape(layer: Any, shape: Shape | None) -> Shape:
     """The (height, width) of the layer's grid: as given, or else from its graph's positions."""
     if not hasattr(layer, "num_filters") or not hasattr(layer, "graph"):
         raise TypeError(f"expected one graph layer, such as network[0], got {type(layer).__name__}")
-    if layer.graph is None:
+    if not hasattr(layer.graph, "num_nodes"):
         raise ValueError("to plot a layer, build it with a graph")
     positions = getattr(layer.graph, "positions", None)
     if shape is None and positions is not None and positions.shape[1] == 2:
@@ -32,7 +32,11 @@ def one_signal(layer: Any, x: Any) -> paddle.Tensor:
     if x.size != layer.graph.num_nodes * layer.num_signals:
         expected = [layer.graph.num_nodes, layer.num_signals]
         raise ValueError(f"expected one signal of {expected}, got {list(x.shape)}")
-    return paddle.to_tensor(x.reshape(-1, layer.num_signals), dtype=layer.weight.dtype)
+    return paddle.to_tensor(x.reshape(-1, layer.num_signals), dtype=_dtype(layer))
+
+
+def _dtype(layer: Any) -> Any:
+    return next((weight.dtype for weight in layer.parameters()), paddle.get_default_dtype())
 
 
 def centre(shape: Shape) -> int:
@@ -44,7 +48,7 @@ def impulse_responses(layer: Any, shape: Shape) -> np.ndarray:
     """`[F, H, W]`: layer(δ) − layer(0) before the activation, for δ in channel 0 of the centre."""
     x = np.zeros((2, layer.graph.num_nodes, layer.num_signals))
     x[0, centre(shape), 0] = 1
-    y = layer._convolve(paddle.to_tensor(x, dtype=layer.weight.dtype), layer.graph, False).numpy()
+    y = layer.convolve(paddle.to_tensor(x, dtype=_dtype(layer)), layer.graph).numpy()
     return (y[0] - y[1]).T.reshape(-1, *shape)
 
 

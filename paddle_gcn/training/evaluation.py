@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import paddle
 
+from ..checks import PathLike
 from ..data.images import known_name, load_images, read_parts, reshaped
 from ..data.labels import numbered
 from ..data.nodes import load_nodes
-from ..data.sources import PathLike
 from .images import image_logits
 from .loading import load_model
 from .run import CONFIG, METRICS, Run

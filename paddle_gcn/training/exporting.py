@@ -9,10 +9,9 @@ import numpy as np
 import paddle
 import paddle.inference
 
-from ..data.image_data import as_signal
-from ..data.sources import PathLike
+from ..checks import PathLike, require_choice
+from ..data.image_data import to_signal
 from ..files import write_atomically
-from ..graph.matrices import require_choice
 from .extras import require_extra
 from .loading import load_model
 from .run import SAMPLES, Run
@@ -44,7 +43,7 @@ def export(
             raise ValueError(f"{target} exists; pass another --out or --overwrite")
     network = load_model(run)
     with stored.reading(SAMPLES):
-        samples = as_signal(stored.read_arrays(SAMPLES)["images"])
+        samples = to_signal(stored.read_arrays(SAMPLES)["images"])
     with tempfile.TemporaryDirectory() as folder:
         prefix = str(Path(folder, "model"))
         spec = paddle.static.InputSpec([None, *samples.shape[1:]], "float32", "x")

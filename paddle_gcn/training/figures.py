@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 
 from .. import plotting
-from ..data.image_data import as_signal
+from ..data.image_data import to_signal
 from ..layers.gin import GINLayer
 from ..models.image import ImageClassifier
 from ..plotting.activations import class_weights
@@ -84,7 +84,7 @@ def _history(metrics: dict[str, Any], fig: Any) -> None:
 
 
 def _filters(network: ImageClassifier, image: np.ndarray, name: str, fig: Any) -> None:
-    x = network.standardize(paddle.to_tensor(as_signal(image[None])))
+    x = network.standardize(paddle.to_tensor(to_signal(image[None])))
     first, shape = network.features[0], (image.shape[0], image.shape[1])
     top, middle, bottom = fig.subfigures(3, 1, height_ratios=[3, 3, 1.7], hspace=0.06)
     if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.

@@ -6,11 +6,10 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ..checks import PathLike, require_choice, require_count
 from ..data.graph_data import GraphData
-from ..data.sources import PathLike
 from ..data.splits import fold_numbers, hold_out
 from ..graph.graph import Graph
-from ..graph.matrices import require_choice, require_count
 from ..models.stored import choose_scaling
 from ..models.whole_graph import GraphClassifier
 from ..presets import GRAPH_PRESETS, READOUTS, Recipe, choose
@@ -57,6 +56,11 @@ def train_graphs(
     if len(np.unique(data.labels)) < 2 or np.bincount(data.labels).max() < 4:
         raise ValueError(f"{data.name} is too small: give two or more classes of four graphs each")
     architecture = architecture | {"readout": readout, "top_k": top_k}
+    if model in ("gine", "gated"):
+        features = data.graphs[0].edge_features
+        architecture["options"] = {
+            "num_edge_features": 0 if features is None else features.shape[1]
+        }
     run, seed = Run(out), require_count("seed", seed, minimum=0)
     run.require_free(overwrite)
 

@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import paddle
 
-from ..data.image_data import ImageData, as_signal
-from ..data.sources import PathLike
+from ..checks import PathLike, require_count, require_rate
+from ..data.image_data import ImageData, to_signal
 from ..data.splits import hold_out
-from ..graph.matrices import require_count
 from ..models.image import ImageClassifier
-from ..ops import require_rate
 from ..ops.kernels.warp import warp
 from ..presets import IMAGE_PRESETS, Recipe, choose
 from . import ranks
@@ -98,7 +96,7 @@ def _recipe(
 def _config(
     data: ImageData, model: str, graph: str, recipe: Recipe, dropout: float | None, seed: int
 ) -> dict[str, Any]:
-    some = as_signal(data.train_images[:: max(1, data.train_images.size >> 22)])
+    some = to_signal(data.train_images[:: max(1, data.train_images.size >> 22)])
     mean, std = float(some.mean(dtype=float)), max(float(some.std(dtype=float)), 1e-3)
     shape: Any = data.train_images.shape[1:]
     network = ImageClassifier(model, shape, len(data.class_names), graph=graph, mean=mean, std=std)
@@ -133,7 +131,7 @@ def _train(run: Run, data: ImageData, progress: bool, callbacks: list[Any]) -> d
 
     def load(chosen: np.ndarray, random: np.random.Generator) -> np.ndarray:
         images = data.train_images[chosen]
-        signal = as_signal(images)
+        signal = to_signal(images)
         if not recipe.warp:
             return signal
         maps = _random_maps(images.shape, recipe.warp, random)
@@ -171,7 +169,7 @@ def _train(run: Run, data: ImageData, progress: bool, callbacks: list[Any]) -> d
 
 
 def image_logits(network: paddle.nn.Layer, images: np.ndarray) -> np.ndarray:
-    return predict_logits(network, images, 128, as_signal)
+    return predict_logits(network, images, 128, to_signal)
 
 
 def _random_maps(shape: tuple[int, ...], size: float, random: np.random.Generator) -> np.ndarray:

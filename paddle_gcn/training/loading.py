@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..data.sources import PathLike
+from ..checks import PathLike
 from ..models.image import ImageClassifier
 from ..models.node import NodeClassifier
 from ..models.whole_graph import GraphClassifier

@@ -7,15 +7,13 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ..checks import PathLike, require_count, require_rate
 from ..data.graph_data import NodeData
-from ..data.sources import PathLike
 from ..data.tables import to_csv
-from ..graph.matrices import require_count
 from ..graph.sampling import sample_blocks, without_nodes
 from ..layers.smoothness import laplacian_regularizer
 from ..models.node import NodeClassifier
 from ..models.stored import choose_scaling
-from ..ops import require_rate
 from ..presets import NODE_PRESETS, Recipe, choose
 from .batches import Batches
 from .figures import draw_run

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from ..checks import PathLike
 from ..data.digits import WORKING_SIDE, prepare_digit
 from ..data.limits import MAX_SIDE
 from ..data.pictures import picture_files, read_picture, resized
-from ..data.sources import PathLike
 from ..files import unused_path
 from .images import image_logits
 from .loading import load_model

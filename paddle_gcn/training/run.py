@@ -11,7 +11,7 @@ import paddle
 import safetensors.numpy
 
 from .. import __version__
-from ..data.sources import PathLike
+from ..checks import PathLike
 from ..files import write_atomically
 from . import ranks
 

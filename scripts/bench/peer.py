@@ -16,7 +16,7 @@ from .cases import Case
 Weights = list[dict[str, np.ndarray]]
 
 
-def _linear(module: Any, weight: np.ndarray, bias: np.ndarray | None = None) -> Any:
+def linear(module: Any, weight: np.ndarray, bias: np.ndarray | None = None) -> Any:
     module.weight.data = torch.tensor(weight.T.copy())
     if bias is not None:
         module.bias.data = torch.tensor(bias)
@@ -27,16 +27,16 @@ def convert(layer: str, ours: dict[str, np.ndarray], dense: bool = False) -> Any
     """PyG's layer with the parameters of ours. GCN takes the entries of Â as its weights."""
     weight, (inputs, outputs) = ours["weight"], ours["weight"].shape[-2:]
     if layer == "gin":
-        second = _linear(torch.nn.Linear(1, 1), ours["output.weight"], ours["output.bias"])
-        first = _linear(torch.nn.Linear(1, 1), weight, ours["bias"])
+        second = linear(torch.nn.Linear(1, 1), ours["output.weight"], ours["output.bias"])
+        first = linear(torch.nn.Linear(1, 1), weight, ours["bias"])
         conv = (pyg.DenseGINConv if dense else pyg.GINConv)(torch.nn.Identity())
         conv.nn = torch.nn.Sequential(first, torch.nn.ReLU(), second)
         return conv
     if layer == "sage":
         conv = (pyg.DenseSAGEConv if dense else pyg.SAGEConv)(inputs, outputs)
         own, others = (conv.lin_root, conv.lin_rel) if dense else (conv.lin_r, conv.lin_l)
-        _linear(own, weight[0], ours["bias"] if dense else None)
-        _linear(others, weight[1], None if dense else ours["bias"])
+        linear(own, weight[0], ours["bias"] if dense else None)
+        linear(others, weight[1], None if dense else ours["bias"])
         return conv
     if layer == "gcn":
         conv = (
@@ -44,15 +44,15 @@ def convert(layer: str, ours: dict[str, np.ndarray], dense: bool = False) -> Any
             if dense
             else pyg.GCNConv(inputs, outputs, normalize=False)
         )
-        _linear(conv.lin, weight)
+        linear(conv.lin, weight)
     elif layer == "cheb":
         conv = pyg.ChebConv(inputs, outputs, K=len(weight))
         for module, term in zip(conv.lins, weight, strict=True):
-            _linear(module, term)
+            linear(module, term)
     elif layer == "gat":
         _, heads, width = ours["attention"].shape
         conv = pyg.GATConv(inputs, width, heads=heads)
-        _linear(conv.lin, weight)
+        linear(conv.lin, weight)
         conv.att_dst.data, conv.att_src.data = (torch.tensor(a[None]) for a in ours["attention"])
     else:
         kernels, dimensions = ours["means"].shape
@@ -100,7 +100,7 @@ def build(
     modules = [convert(case.layer, w, form == "dense") for w in weights[: len(case.layers())]]
     relus = [relu for *_, relu in case.layers()]
     if case.has_head:
-        modules.append(_linear(torch.nn.Linear(1, 1), weights[-1]["weight"], weights[-1]["bias"]))
+        modules.append(linear(torch.nn.Linear(1, 1), weights[-1]["weight"], weights[-1]["bias"]))
     optimizer = torch.optim.Adam(torch.nn.ModuleList(modules).parameters(), 1e-5, fused=True)
 
     def forward(h: Any) -> Any:

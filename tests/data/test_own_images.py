@@ -119,3 +119,18 @@ def test_as_signal_puts_a_pixel_at_row_times_width_plus_column():
     image = np.zeros((1, 2, 3, 1), np.uint8)
     image[0, 1, 2] = 255
     close(pg.as_signal(image)[0, :, 0], np.eye(6)[5], 1e-6)
+
+
+def test_as_signal_is_right_or_refuses(rng):
+    images = rng.integers(256, size=(2, 8, 8, 3), dtype=np.uint8)
+    for form in (images, images.astype(float), images.astype(int)):
+        assert pg.as_signal(form).dtype == np.float32
+        np.testing.assert_allclose(pg.as_signal(form), images.reshape(2, 64, 3) / 255, 1e-6)
+    for form, cause in (
+        (images / 255, "0..1"),
+        (images - 9.0, "0 to 255"),
+        (images.transpose(0, 3, 1, 2), "transpose"),
+        (images[..., 0], "None"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            pg.as_signal(form)

@@ -61,3 +61,25 @@ def test_folds_and_splits_are_stratified(labels, folds):
     kept, held = hold_out(labels, 0.2)
     assert sorted([*kept, *held]) == list(range(len(labels)))
     assert set(labels[kept]) == set(labels)
+
+
+def test_edge_labels_and_attributes_follow_their_edges():
+    data = load(A="4, 3\n1, 2\n2, 1\n", edge_labels="7\n5\n5\n", edge_attributes="0.5\n2\n3\n")
+    assert data.graphs[1].edges.tolist() == [[1, 0], [0, 1]]
+    close(data.graphs[1].edge_features, [[0, 1, 0.5]] * 2)
+    close(data.graphs[0].edge_features, [[1, 0, 2], [1, 0, 3]])
+
+
+@pytest.mark.parametrize("model", ["gine", "gated"])
+def test_a_class_that_only_the_edge_labels_show_is_learned(model, no_figures):
+    nodes, classes = np.arange(80), np.arange(40) % 2
+    texts = {
+        "A": [f"{a + 1}, {a + 2}" for a in nodes[::2]],
+        "graph_indicator": nodes // 2 + 1,
+        "graph_labels": classes,
+        "edge_labels": classes,
+        "node_attributes": np.ones(80),
+    }
+    data = load(**{part: "\n".join(map(str, rows)) for part, rows in texts.items()})
+    metrics = pg.train_graphs(data, "run", model=model, folds=2, epochs=30, progress=False)
+    assert metrics["test_accuracy"] == 1

@@ -106,3 +106,85 @@ def test_coarsening_is_a_maximal_matching_that_sums_weights(seed, nodes):
 def test_coarsening_prefers_heavy_edges():
     square = pg.Graph.from_edges([[0, 1, 2, 3], [1, 2, 3, 0]], 4, [1, 9, 1, 9]).symmetrized()
     assert pg.coarsen(square)[1].tolist() == [0, 1, 1, 0]
+
+
+def test_a_list_of_pairs_is_told_what_to_write():
+    with pytest.raises(ValueError, match=r"edges\.T"):
+        pg.Graph.from_edges([[0, 1], [1, 2], [2, 0]], 3)
+
+
+EDGE_LISTS = st.lists(st.tuples(*[st.integers(0, 4)] * 2, st.integers(0, 3)), max_size=14)
+
+
+def labelled(triples):
+    """Each edge has its two ends as features."""
+    table = np.array(triples, int).reshape(-1, 3)
+    return pg.Graph.from_edges(table[:, :2].T, 5, table[:, 2], edge_features=table[:, :2])
+
+
+def listed(graph):
+    return list(zip(map(tuple, graph.edges.T.tolist()), graph.weights.tolist(), strict=True))
+
+
+@given(EDGE_LISTS, st.permutations(range(5)))
+def test_edges_keep_the_callers_order_and_their_features(triples, order):
+    graph, expected = labelled(triples), {}
+    for source, target, weight in triples:
+        if weight:
+            expected[source, target] = expected.get((source, target), 0) + weight
+    assert listed(graph) == list(expected.items())
+    close(graph.edge_features, graph.edges.T)
+
+    both = {(s, t): max(w, expected.get((t, s), 0)) for (s, t), w in expected.items()}
+    added = {(t, s): w for (s, t), w in expected.items() if (t, s) not in expected}
+    assert listed(graph.symmetrized()) == list((both | added).items())
+    features = [*expected, *((s, t) for t, s in added)]
+    assert list(map(tuple, graph.symmetrized().edge_features.tolist())) == features
+
+    part = graph.subgraph(nodes := order[:3])
+    kept = [list(edge) for edge in expected if set(edge) <= set(nodes)]
+    assert np.array(nodes)[part.edges].T.tolist() == part.edge_features.tolist() == kept
+
+    batch = pg.Graph.batch([part, graph])
+    close(batch.edges, np.hstack([part.edges, graph.edges + 3]))
+    close(batch.edge_features, np.vstack([part.edge_features, graph.edge_features]))
+    again = pg.Graph.from_tensors(batch.edges, batch.graph_ids, weights=batch.weights)
+    assert listed(again) == listed(batch) and again.num_graphs == 2
+
+
+def test_a_matrix_gives_its_edges_row_by_row():
+    assert pg.Graph([[0, 0, 1], [1, 1, 0], [1, 0, 0]]).edges.tolist() == [
+        [2, 0, 1, 0],
+        [0, 1, 1, 2],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (
+            lambda: pg.Graph.from_edges([[0, 0], [1, 1]], 2, edge_features=[[1], [2]]),
+            "0 → 1 is rep",
+        ),
+        (lambda: pg.Graph.from_edges([[0], [1]], 2, edge_features=[[1], [2]]), r"\[1, D\]"),
+        (lambda: pg.Graph.from_edges([[0], [1]], 2, edge_features=[[np.nan]]), "finite"),
+        (lambda: pg.Graph.from_edges([[0], [1]], 2, [-1]), "not negative"),
+        (lambda: pg.Graph.batch([labelled([]), pg.grid_graph(1, 2)]), "edge_features"),
+        (lambda: pg.Graph.from_tensors([[0], [1]], [0, 1]), "joins two graphs"),
+        (lambda: pg.Graph.from_tensors([[0], [1]], [0, 0, 2]), "without gaps"),
+        (lambda: pg.Graph.from_tensors([[0], [1]], [1, 1, 0]), "count up"),
+    ],
+)
+def test_what_would_be_misread_is_refused(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
+
+
+@given(st.integers(0, 999), st.integers(1, 15), st.integers(1, 6))
+def test_each_node_gathers_from_its_nearest_others(seed, nodes, k):
+    points = np.random.default_rng(seed).integers(3, size=(nodes, 2))  # Many coincide.
+    graph, k = pg.knn_graph(points, k), min(k, nodes - 1)
+    sources, targets = graph.edges
+    distances = np.linalg.norm(points[:, None] - points, axis=2) + 99 * np.eye(nodes)
+    close(distances[targets, sources].reshape(nodes, k), np.sort(distances)[:, :k])
+    close(graph.positions, points)

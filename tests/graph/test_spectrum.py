@@ -24,6 +24,7 @@ def test_both_iterative_solvers_equal_the_dense_one(envelope, monkeypatch):
     expected = np.linalg.eigvalsh(graph.laplacian().toarray())
     monkeypatch.setattr(spectrum, "_DENSE_NODES", 10)
     monkeypatch.setattr(spectrum, "_MAX_ENVELOPE", envelope)
+    monkeypatch.setattr(spectrum, "_MOST_RESTARTS", 1)
     values, u = graph.fourier_basis(8)
     close(values, expected[:8], 1e-7)
     close(graph.laplacian() @ u, u * values, 1e-7)
@@ -40,3 +41,15 @@ def test_a_large_graph_has_a_truncated_basis_but_no_whole_one():
 def test_a_directed_graph_has_no_spectrum():
     with pytest.raises(ValueError, match="symmetrized"):
         pg.Graph([[0, 1], [0, 0]]).lambda_max()
+
+
+def test_a_graph_with_hubs_is_not_factorised_and_keeps_its_repeated_eigenvalues(rng, monkeypatch):
+    chances = np.arange(1, 901) ** -0.75
+    hubs = [rng.choice(900, 4500, p=chances / chances.sum()), rng.integers(900, size=4500)]
+    tails = 900 + np.arange(16).reshape(4, 4)  # Equal tails on one node share an eigenvalue.
+    links = [np.c_[np.zeros(4, int), tails[:, :-1]].ravel(), tails.ravel()]
+    graph = pg.Graph.from_edges(np.hstack([hubs, links]), 916).symmetrized()
+    expected = np.linalg.eigvalsh(graph.laplacian().toarray())
+    monkeypatch.delattr(spectrum.linalg, "splu")
+    close(graph.fourier_basis(8)[0], expected[:8], 1e-8)
+    close(graph.lambda_max(), expected[-1], 1e-8)

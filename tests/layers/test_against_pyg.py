@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import close, parameters, random_adjacency, tensor
+from kinds import KINDS
 
 import paddle_gcn as pg
 
@@ -41,3 +42,96 @@ def test_the_same_weights_give_the_same_output_and_input_gradient(name, options,
     theirs.sum().backward()
     close(y, theirs.detach(), 1e-5)
     close(our_x.grad, their_x.grad, 1e-5)
+
+
+def pyg_twin(name, p):
+    """PyG's layer with the parameters of ours."""
+    from bench import peer
+    from torch_geometric import nn
+
+    if name == "gine":
+        conv = nn.GINEConv(torch.nn.Linear(5, 1), edge_dim=2)
+        conv.nn = peer.convert("gin", p).nn
+        peer.linear(conv.lin, p["edge_input.weight"], np.zeros(5, "f"))
+    elif name == "gated":  # PyG also gives the edge features to the values, and to both ends.
+        conv = nn.ResGatedGraphConv(5, 6, edge_dim=2)
+        (u, v, a, b), c = p["weight"], p["edge_input.weight"]
+        for module, parts in zip(("key", "query", "value"), ([a, c], [b, 0 * c], [v, 0 * c])):  # noqa: B905
+            peer.linear(getattr(conv, f"lin_{module}"), np.vstack(parts), np.zeros(6, "f"))
+        peer.linear(conv.lin_skip, u)
+    elif name == "gin":  # PyG's GINConv takes no weights, so its weighted sum goes first.
+        mlp, summed = peer.convert("gin", p).nn, nn.SimpleConv(combine_root="sum")
+        return lambda *arguments: mlp(summed(*arguments))
+    else:
+        conv = peer.convert(name, p)
+        conv.normalize = conv.add_self_loops = True
+    if name == "cheb":
+        return lambda *arguments: conv(*arguments, lambda_max=2.0)
+    return conv
+
+
+def agree(ours, theirs, *inputs):
+    """Both give the same output, and the same gradient of each input."""
+    inputs = [np.float32(array) for array in inputs]
+    mine = [tensor(array, grad=True) for array in inputs]
+    peers = [torch.tensor(array, requires_grad=True) for array in inputs]
+    y, expected = ours(*mine), theirs(*peers)
+    direction = np.random.default_rng(1).normal(size=y.shape).astype("f")
+    y.backward(tensor(direction))
+    expected.backward(torch.tensor(direction))
+    close(y, expected.detach(), 1e-5)
+    for our_input, their_input in zip(mine, peers, strict=True):
+        close(our_input.grad, their_input.grad, 1e-5)
+
+
+def shuffled(rng, directed=True):
+    """The graph, and the edges as they were given to it."""
+    pairs = np.argwhere(random_adjacency(rng, 12, directed) * (1 - np.eye(12)))
+    edges = rng.permutation(pairs).T.copy()
+    return pg.Graph.from_edges(edges, 12), torch.tensor(edges)
+
+
+@pytest.mark.parametrize("name", ["gcn", "cheb", "gin"])
+def test_edge_weights_and_their_gradients_agree_in_any_edge_order(name, path, rng):
+    graph, edges = shuffled(rng, directed=name != "cheb")
+    layer = KINDS[name].layer(graph, 5, 6, activation=None)
+    conv, owners = pyg_twin(name, parameters(layer)), np.arange(graph.num_edges)
+    if name == "cheb":  # Both directions of an edge share a weight.
+        owners = np.unique(np.sort(graph.edges, axis=0), axis=1, return_inverse=True)[1].ravel()
+    agree(
+        lambda x, w: layer(x, edge_weights=w[tensor(owners)]),
+        lambda x, w: conv(x, edges, w[owners]),
+        rng.normal(size=(12, 5)),
+        rng.uniform(0.2, 2, owners.max() + 1),
+    )
+
+
+@pytest.mark.parametrize("name", ["gine", "gated"])
+def test_edge_features_and_their_gradients_agree_in_any_edge_order(name, path, rng):
+    graph, edges = shuffled(rng)
+    layer = KINDS[name].layer(graph, 5, 6, num_edge_features=2, activation=None)
+    conv = pyg_twin(name, parameters(layer))
+    agree(
+        lambda x, e: layer(x, edge_features=e),
+        lambda x, e: conv(x, edges, e),
+        rng.normal(size=(12, 5)),
+        rng.normal(size=(graph.num_edges, 2)),
+    )
+
+
+@pytest.mark.parametrize("reduce", ["sum", "mean", "max"])
+def test_the_primitives_agree_in_any_edge_order(reduce, path, rng):
+    from torch_geometric.utils import scatter, softmax
+
+    graph, (sources, targets) = shuffled(rng)
+
+    def ours(x, w):
+        alpha = pg.edge_softmax(pg.gather(x, graph, "target") * w.unsqueeze(1), graph)
+        return pg.aggregate(alpha * pg.gather(x, graph), graph, reduce) + pg.propagate(x, graph, w)
+
+    def theirs(x, w):
+        alpha = softmax(x[targets] * w[:, None], targets, num_nodes=12)
+        reduced = scatter(alpha * x[sources], targets, dim_size=12, reduce=reduce)
+        return reduced + scatter(w[:, None] * x[sources], targets, dim_size=12)
+
+    agree(ours, theirs, rng.normal(size=(12, 5)), rng.normal(size=graph.num_edges))

@@ -1,62 +1,18 @@
 """What every graph layer promises."""
 
 import copy
-from typing import NamedTuple
 
-import formulas
 import numpy as np
 import paddle
 import pytest
-from helpers import close, parameters, random_adjacency, tensor
+from helpers import close, parameters, tensor
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from kinds import KINDS, shuffled_graph
 
 import paddle_gcn as pg
 
 pytestmark = pytest.mark.usefixtures("float64")
-
-
-class Kind(NamedTuple):
-    layer: type
-    formula: object
-    options: dict
-    directed: bool = True
-    few_offsets: bool = False
-
-    def graph(self, rng, nodes=7):
-        positions = rng.integers(2, size=(nodes, 2)) if self.few_offsets else rng.random((nodes, 2))
-        return pg.Graph(random_adjacency(rng, nodes, self.directed), positions=positions)
-
-    def build(self, graph, channels=3, filters=4, **more):
-        layer = self.layer(graph, channels, filters, **self.options, **more)
-        for parameter in layer.parameters():
-            parameter.set_value(parameter + 0.2 * paddle.randn(parameter.shape))
-        return layer
-
-    def expected(self, layer, graph, x, p=None):
-        more = {"positions": graph.positions} if self.layer is pg.MoNetLayer else {}
-        a, p = graph.adjacency.toarray(), p or parameters(layer)
-        return np.maximum([self.formula(a, one, p, **self.options, **more) for one in x], 0)
-
-
-_BY_POSITION = {"kernels": 3, "coordinates": "positions"}
-KINDS = {
-    "gcn": Kind(pg.GCNLayer, formulas.gcn, {}),
-    "polynomial": Kind(pg.PolynomialLayer, formulas.polynomial, {"order": 3}, False),
-    "cheb": Kind(pg.ChebLayer, formulas.cheb, {"order": 4, "lambda_max": 1.9}, False),
-    "cheb-0": Kind(pg.ChebLayer, formulas.cheb, {"order": 0}, False),
-    "spectral": Kind(pg.SpectralLayer, formulas.spectral, {"num_eigenvectors": 5}, False),
-    "sage-mean": Kind(pg.SAGELayer, formulas.sage, {"aggregate": "mean"}),
-    "sage-max": Kind(pg.SAGELayer, formulas.sage, {"aggregate": "max"}),
-    "gat": Kind(pg.GATLayer, formulas.gat, {"heads": 2}),
-    "monet": Kind(pg.MoNetLayer, formulas.monet, _BY_POSITION),
-    "monet-lattice": Kind(pg.MoNetLayer, formulas.monet, _BY_POSITION, few_offsets=True),
-    "monet-degrees": Kind(
-        pg.MoNetLayer, formulas.monet, {"kernels": 2, "coordinates": "degrees", "aggregate": "mean"}
-    ),
-    "gin": Kind(pg.GINLayer, formulas.gin, {"epsilon": 0.3}),
-    "gin-learned": Kind(pg.GINLayer, formulas.gin, {"learn_epsilon": True}),
-}
 
 
 @pytest.fixture(params=KINDS)
@@ -128,25 +84,29 @@ def test_a_second_graph_gives_its_own_result(kind, rng):
 
 
 def test_relabelling_the_nodes_relabels_the_output(kind, rng):
-    for graph in (kind.graph(rng, 9), pg.grid_graph(3, 3)):  # The grid repeats eigenvalues.
+    grid = pg.grid_graph(3, 3)  # It repeats eigenvalues.
+    grid = shuffled_graph(rng, grid.adjacency.toarray(), positions=grid.positions)
+    for graph in (kind.graph(rng, 9), grid):
         layer, x, order = kind.build(graph), rng.normal(size=(9, 3)), rng.permutation(9)
         close(layer(tensor(x[order]), graph=graph.subgraph(order)), layer(tensor(x)).numpy()[order])
 
 
 @pytest.mark.parametrize("a", [[[0]], [[0, 1, 0], [1, 0, 0], [0, 0, 0]]])
 def test_isolated_nodes_are_kept_and_finite(kind, path, rng, a):
-    graph, x = pg.Graph(a, positions=rng.random((len(a), 2))), rng.normal(size=(1, len(a), 3))
+    graph = shuffled_graph(rng, a, positions=rng.random((len(a), 2)))
+    x = rng.normal(size=(1, len(a), 3))
     layer = kind.build(graph)
     results = output_and_gradients(layer, x, np.ones((1, len(a), 4)))
     close(results[0], kind.expected(layer, graph, x))
     assert all(np.isfinite(result.numpy()).all() for result in results)
 
 
-def test_an_empty_batch(kind, path, rng):
+@pytest.mark.parametrize("leading", [(0,), (2, 0)])
+def test_an_empty_batch(kind, path, rng, leading):
     layer = kind.build(kind.graph(rng))
-    y = layer(tensor(np.zeros((0, 7, 3)), grad=True))
-    assert list(y.shape) == [0, 7, 4]
-    y.sum().backward()
+    y = layer(tensor(np.zeros((*leading, 7, 3)), grad=True))
+    assert list(y.shape) == [*leading, 7, 4]
+    y.backward(paddle.zeros_like(y))
     assert layer.weight.grad is None or not layer.weight.grad.numpy().any()
 
 
@@ -164,7 +124,7 @@ def test_nan_reaches_the_output_of_its_own_sample_only(kind, path, rng):
     assert np.isnan(y[1, 0]).all() and np.isfinite(y[[0, 2]]).all()
 
 
-@pytest.mark.parametrize("shape", [(7,), (1, 1, 7, 3), (6, 3), (2, 7, 2)])
+@pytest.mark.parametrize("shape", [(7,), (1, 7, 3, 1), (6, 3), (2, 7, 2)])
 def test_a_wrong_shape_is_named_with_the_right_one(kind, rng, shape):
     with pytest.raises(ValueError, match=r"\[7, 3\] or \[B, 7, 3\]") as error:
         kind.build(kind.graph(rng))(paddle.zeros(shape))
@@ -186,6 +146,8 @@ def test_only_gcn_takes_a_matrix_and_spectral_kinds_refuse_direction(kind):
     if not kind.directed:
         with pytest.raises(ValueError, match="symmetrized"):
             kind.build(pg.Graph(one_way))
+        with pytest.raises(ValueError, match="symmetrized"):
+            kind.build(None)(paddle.ones([2, 3]), graph=pg.Graph(one_way))
 
 
 def test_paddle_attributes_are_honoured(kind, rng):
@@ -243,3 +205,74 @@ def test_any_number_of_threads_gives_the_same(kind, rng, monkeypatch):
         results.append(output_and_gradients(*arguments))
     for one, five in zip(*results, strict=True):
         close(one, five, 1e-9)
+
+
+@pytest.mark.parametrize("leading", [(2, 3), (1, 2, 1, 2)])
+def test_any_number_of_leading_axes(kind, path, rng, leading):
+    graph, x = kind.graph(rng), rng.normal(size=(*leading, 7, 3))
+    layer = kind.build(graph)
+    expected = kind.expected(layer, graph, x.reshape(-1, 7, 3))
+    close(layer(tensor(x)), expected.reshape(*leading, 7, 4))
+
+
+@pytest.mark.parametrize("own", [(), (2,), (2, 2)], ids=["shared", "B", "BT"])
+@pytest.mark.parametrize("name", ["edge_weights", "edge_features"])
+def test_per_edge_inputs_give_the_formula_and_its_gradient(kind, path, rng, name, own):
+    graph, x, upstream = kind.graph(rng), *(rng.normal(size=(2, 2, 7, c)) for c in (3, 4))
+    layer, width = kind.build(graph), (2,) if name == "edge_features" else ()
+    values = rng.uniform(0.2, 2, (*own, graph.num_edges, *width))
+    if not ("num_edge_features" in kind.options if width else kind.is_weighted):
+        with pytest.raises(ValueError, match=f"takes no {name}="):
+            layer(tensor(x), **{name: tensor(values)})
+        return
+
+    def expected(values):
+        points = (parameters(layer) | {name: values[at[: len(own)]]} for at in np.ndindex(2, 2))
+        pairs = zip(x.reshape(4, 1, 7, 3), points, strict=True)
+        return np.reshape([kind.expected(layer, graph, *pair) for pair in pairs], upstream.shape)
+
+    y = layer(tensor(x), **{name: (given := tensor(values, grad=True))})
+    close(y, expected(values))
+    y.backward(tensor(upstream))
+    step = 1e-6 * rng.normal(size=values.shape)
+    slope = ((expected(values + step) - expected(values - step)) * upstream).sum() / 2e-6
+    close(0 if given.grad is None else (given.grad.numpy() * step).sum() * 1e6, slope, 1e-6)
+
+
+def test_weights_of_zero_give_finite_gradients(kind, path, rng):
+    graph, x = kind.graph(rng), rng.normal(size=(1, 7, 3))
+    if kind.is_weighted:
+        layer, weights = kind.build(graph), tensor(np.zeros(graph.num_edges), grad=True)
+        y = layer(tensor(x), edge_weights=weights)
+        point = parameters(layer) | {"edge_weights": weights.numpy()}
+        close(y, kind.expected(layer, graph, x, point))
+        y.sum().backward()
+        assert weights.grad is None or np.isfinite(weights.grad.numpy()).all()
+
+
+@pytest.mark.parametrize("shape", [(7, 3), (2, 7, 3)])
+def test_the_output_is_an_ordinary_tensor(kind, rng, shape):
+    layer, x = kind.build(kind.graph(rng), activation=None), rng.normal(size=shape)
+
+    def gradient(change):
+        y = layer(given := tensor(x, grad=True))
+        change(y)
+        y.sum().backward()
+        return given.grad.numpy()
+
+    close(gradient(lambda y: y.register_hook(lambda g: -2 * g)), -2 * gradient(lambda y: None))
+    for change in (lambda y: y.__setitem__(0, 0), paddle.nn.functional.relu_):
+        with pg.portable():
+            expected = gradient(change)
+        close(gradient(change), expected)
+
+
+def test_recompute_gives_the_same_gradients(kind, rng):
+    from paddle.distributed.fleet.utils import recompute
+
+    graph, x = kind.graph(rng), tensor(rng.normal(size=(7, 3)), grad=True)
+    layer = kind.build(None)
+    expected = paddle.grad(layer(x, graph=graph).sum(), [x, layer.weight])
+    recompute(layer, x, graph=graph).sum().backward()
+    close(x.grad, expected[0])
+    close(layer.weight.grad, expected[1])

@@ -73,3 +73,68 @@ def test_to_static_gives_the_same_output_and_gradient(full_graph):
     compiled.sum().backward()
     close(compiled, y, 1e-5)
     close(layer.weight.grad, expected, 1e-5)
+
+
+@pytest.mark.parametrize("own", [(), (2,)], ids=["shared", "B"])
+@pytest.mark.parametrize("through", ["layer", "propagate"])
+def test_a_dense_matrix_gets_its_gradient(own, through, path, float64, rng):
+    a, x, g = (rng.normal(size=shape) for shape in ((*own, 5, 5), (2, 2, 5, 3), (2, 2, 5, 4)))
+    layer, given = pg.GCNLayer(None, 3, 4, activation=None), tensor(a, grad=True)
+    signal, w = tensor(x, grad=True), layer.weight.numpy()
+    if through == "layer":
+        y = layer(signal, graph=given)
+    else:
+        y = pg.propagate(signal, given) @ layer.weight
+    y.backward(tensor(g))
+    each = a[..., None, :, :]
+    close(y, each @ x @ w)
+    close(signal.grad, each.swapaxes(-1, -2) @ g @ w.T)
+    close(given.grad, np.einsum("btif,btjf->" + "b" * len(own) + "ij", g, x @ w))
+
+
+def test_a_parameter_as_the_graph_is_trained_with_the_layer():
+    a = paddle.create_parameter([4, 4], "float32")
+    layer = pg.GCNLayer(a, 2, 3, activation=None)
+    assert any(parameter is a for parameter in layer.parameters()) and "[4, 4]" in repr(layer)
+    layer(paddle.ones([4, 2])).sum().backward()
+    assert a.grad.numpy().all()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda w: pg.Graph(w),
+        lambda w: pg.Graph([[w[0, 0], w[0, 1]], [w[1, 0], w[1, 1]]]),
+        lambda w: pg.renormalize(w),
+        lambda w: pg.GCN(w),
+        lambda w: pg.GCNLayer(w.to_sparse_coo(2), 1, 1),
+        lambda w: pg.Graph(np.eye(2), positions=w),
+        lambda w: pg.knn_graph(w, 1),
+        lambda w: pg.Graph.from_edges([[0, 1], [1, 0]], 2, w[0]),
+        lambda w: pg.Graph.from_edges([[0, 1], [1, 0]], 2, edge_features=w),
+        lambda w: pg.Graph.from_tensors([[0, 1], [1, 0]], [0, 0], weights=w[0]),
+    ],
+)
+def test_no_gradient_is_dropped_in_silence(build):
+    with pytest.raises(ValueError, match="needs a gradient.*edge_weights="):
+        build(tensor(np.ones((2, 2), "float32"), grad=True))
+    build(paddle.ones([2, 2]))
+
+
+def test_a_lone_layer_trains_in_paddle_model_and_takes_its_graph_by_position():
+    layer, graph = pg.GCNLayer(pg.grid_graph(2, 2), 1, 1, activation=None), pg.grid_graph(1, 4)
+    model, x = paddle.Model(layer), paddle.rand([3, 4, 1])
+    model.prepare(paddle.optimizer.SGD(0.1, layer.parameters()), paddle.nn.MSELoss())
+    model.fit([(x.numpy(), np.full((3, 4, 1), 5, "float32"))] * 5, verbose=0)
+    assert layer.bias.item() > 1
+    close(layer(x, graph), layer(x, graph=graph), 0)
+
+
+def test_edge_weights_of_a_wrong_shape_are_named_with_the_cause():
+    layer = pg.GCNLayer(pg.Graph.from_edges([[0, 0, 1, 2], [1, 1, 2, 0]], 3, [1, 1, 1, 0]), 1, 1)
+    with pytest.raises(ValueError, match=r"\[2\], got \[4\].*4 edges given.*merged.*weight 0"):
+        layer(paddle.ones([3, 1]), edge_weights=paddle.ones([4]))
+    with pytest.raises(ValueError, match=r"\[2\] or \[5, 2\] or \[5, 4, 2\], got \[4, 2\]"):
+        layer(paddle.ones([5, 4, 3, 1]), edge_weights=paddle.ones([4, 2]))
+    with pytest.raises(TypeError, match="needs a Graph"):
+        layer(paddle.ones([3, 1]), graph=np.eye(3), edge_weights=paddle.ones([3]))

@@ -1,6 +1,7 @@
 """The traps of Paddle's PyLayer: each is right or refused."""
 
 import gc
+import sys
 
 import numpy as np
 import paddle
@@ -47,8 +48,8 @@ def test_paddle_grad_may_ask_for_any_one_input_again_and_again(case):
 
 
 def test_a_change_in_place_before_the_backward_pass_is_refused(case):
-    layer, x, _ = case
-    y = layer(x)
+    _, x, a = case
+    y = pg.GCNLayer(a, 2, 3, activation="relu")(x.unsqueeze(0))
     y.scale_(2.0)
     with pytest.raises(REFUSAL, match="in place"):
         y.sum().backward()
@@ -60,10 +61,49 @@ def test_memory_is_recycled_only_once_nothing_uses_it():
     expected = view.numpy()
     gc.disable()
     try:
-        buffers._idle.clear()
+        buffers._blocks.clear()
         addresses = {layer(x * scale).data_ptr() for scale in range(20)}  # And no backward pass.
-        assert any(block.size >= 8 * 784 * 16 * 4 for block in buffers._idle)
+        assert any(block.size >= 8 * 784 * 16 * 4 for block in buffers._blocks)
     finally:
         gc.enable()
     assert len(addresses) <= 2
     close(view, expected, 0)
+
+
+def test_no_python_runs_when_a_buffer_dies():
+    """Python drops a Ctrl-C that arrives in a finalizer."""
+    layer, calls = pg.GCNLayer(pg.grid_graph(32, 32), 4, 32), []
+    y = layer(paddle.rand([4, 1024, 4]))
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    del y
+    sys.setprofile(None)
+    assert calls == []
+
+
+def test_the_kept_buffers_stay_within_their_budget(monkeypatch):
+    monkeypatch.setattr(buffers, "_blocks", [])
+    monkeypatch.setattr(buffers, "_MAX_BYTES", 5 << 18)
+    held = [buffers.empty((1 << 18,), np.dtype("uint8")) for _ in range(9)]
+    assert len({array.ctypes.data for array in held}) == 9 and len(buffers._blocks) == 5
+    del held
+    buffers.empty((1 << 20,), np.dtype("uint8"))
+    assert sorted(block.size for block in buffers._blocks) == [1 << 18, 1 << 20]
+
+
+@pytest.mark.parametrize("kind", [pg.GCNLayer, pg.GATLayer, pg.GatedGCNLayer])
+@pytest.mark.parametrize("side", [4, 64])
+def test_refilling_an_input_before_the_backward_pass_changes_nothing(kind, side):
+    layer, x = kind(pg.grid_graph(side, side), 16, 4), paddle.rand([side * side, 16])
+    (expected,), loss = paddle.grad(layer(x).sum(), layer.weight), layer(x).sum()
+    changed = x.numpy()
+    changed[7, 3] = 1000
+    x.set_value(changed)
+    close(paddle.grad(loss, layer.weight)[0], expected, 0)
+
+
+def test_refilling_a_computed_input_is_refused():
+    layer, x = pg.GCNLayer(pg.grid_graph(64, 64), 16, 4), tensor(np.ones((4096, 16), "f"), True) * 2
+    loss = layer(x).sum()
+    x.set_value(np.zeros(x.shape, "float32"))
+    with pytest.raises(REFUSAL, match="in place"):
+        loss.backward()

@@ -12,8 +12,8 @@ from scipy import ndimage, sparse
 
 import paddle_gcn as pg
 from paddle_gcn import ops
+from paddle_gcn.graph.operator import Operator
 from paddle_gcn.ops.kernels import lanes, mostly_zero
-from paddle_gcn.ops.kernels.matmul import matmul
 from paddle_gcn.ops.kernels.warp import warp
 
 sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
@@ -69,12 +69,35 @@ def test_several_python_threads_may_share_a_layer():
 
 
 POOL = "import paddle, paddle_gcn as pg; print(pg.GridPool(1, 2)(paddle.ones([2, 1])).item())"
+SORT = """
+import sys, types, numpy as np, paddle_gcn
+sys.modules["paddle_gcn.ops"] = ops = types.ModuleType("ops")  # Spares the import of Paddle.
+ops.__path__ = [paddle_gcn.__path__[0] + "/ops"]
+from paddle_gcn.graph.operator import membership
+from paddle_gcn.ops.kernels.rows import rows_of
+print(rows_of(membership(np.array([1])).edges).starts)
+"""
+OTHER_CPU = """
+from llvmlite import binding
+features = binding.get_host_cpu_features()
+features["avx512f"] = not features.get("avx512f")
+binding.get_host_cpu_features = lambda: features
+"""
 
 
-def test_a_compile_is_announced_and_happens_once(tmp_path):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "numba")}
-    first, second = (python("-c", POOL, env=environment).stderr for _ in range(2))
-    assert "compiling kernels" in first and "compiling kernels" not in second
+def test_a_compile_is_announced_and_happens_again_only_for_a_useless_cache(tmp_path):
+    def compiles(before=""):
+        cache = {"NUMBA_CACHE_DIR": str(tmp_path / "numba"), "NUMBA_CPU_NAME": "generic"}
+        done = python("-c", before + SORT, env=os.environ | cache)
+        assert done.stdout == "[0 0 1]\n"
+        return "compiling kernels" in done.stderr
+
+    assert compiles() and not compiles()
+    for pattern, kept in (("*.nbc", 0), ("*.nbi", 40)):
+        for file in (tmp_path / "numba").rglob(pattern):
+            file.write_bytes(file.read_bytes()[:kept])
+        assert compiles()
+    assert not compiles() and compiles(OTHER_CPU)
 
 
 def test_it_works_where_no_cache_can_be_written(tmp_path):
@@ -93,7 +116,9 @@ def test_the_gate_fused_into_a_large_batch_equals_numpy(batch, channels, filters
 
 @given(st.integers(16, 50), st.integers(1, 16), st.integers(1, 8), st.booleans(), st.booleans())
 def test_narrow_layers_with_a_sample_in_each_lane_equal_numpy(batch, channels, filters, relu, dx):
-    assert lanes.suits(ops.Operator(*[sparse.eye_array(103)] * 2), batch, channels, filters)
+    assert lanes.suits(
+        Operator.from_matrix(sparse.eye_array(103)).after_identity(), batch, channels, filters
+    )
     check_convolution(batch, channels, filters, relu, dx)
 
 
@@ -112,7 +137,8 @@ def check_convolution(batch, channels, filters, relu, with_x):
     shapes = (batch, 103, channels), (2, channels, filters), filters, (batch, 110, filters)
     x, w, b, g = (rng.normal(size=shape) for shape in shapes)
     inputs, z = [tensor(x, with_x), tensor(w, True), tensor(b, True)], a[:, None] @ x
-    y = ops.convolve(ops.Operator(*map(sparse.csr_array, a)), *inputs, relu)
+    interleaved = Operator.from_matrix(sparse.csr_array(a.swapaxes(0, 1).reshape(220, 103)))
+    y = ops.convolve(Operator(interleaved.edges, interleaved.values, terms=2), *inputs, relu)
     y.backward(tensor(g))
     linear = (z @ w[:, None]).sum(axis=0) + b
     close(y, np.maximum(linear, 0) if relu else linear)
@@ -133,14 +159,13 @@ def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, r
     for dtype, tolerance in (("float64", 1e-10), ("float32", 1e-5)):
         x, w = a.astype(dtype), b.astype(dtype)
         nonzeros = mostly_zero.find(x)
-        if transposed:
-            x, nonzeros = x.T, nonzeros.transpose()
-        assert nonzeros.counts.sum() == np.count_nonzero(a)
-        close(matmul(x, w, nonzeros=nonzeros), expected, tolerance)
-        y = matmul(x, w, bias.astype(dtype), True, nonzeros)
-        close(y, np.maximum(expected + bias, 0), tolerance)
+        assert nonzeros.lists.counts.sum() == np.count_nonzero(a)
+        close(nonzeros.times(w, transposed), expected, tolerance)
+        if not transposed:
+            y = ops.dense(tensor(x), tensor(w), tensor(bias.astype(dtype)), True)
+            close(y, np.maximum(expected + bias, 0), tolerance)
     w[0, 0] = np.nan
-    assert np.isnan(matmul(x, w, nonzeros=nonzeros)[:, 0]).all()
+    assert np.isnan(nonzeros.times(w, transposed)[:, 0]).all()
 
 
 @pytest.mark.parametrize("shape", [(1, 300_000), (300_000, 1), (600, 600)])
@@ -159,3 +184,27 @@ def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
     assert mostly_zero.find(a) is None
     a.ravel()[mostly_zero._PLACES % a.size] = 0
     assert mostly_zero.find(a) is None
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda a, ones: ops.propagate(a, ones(1, 3, 2)),
+        lambda a, ones: ops.convolve(a, ones(1, 3, 2), ones(2, 2)),
+        lambda a, ones: ops.convolve(a, ones(1, 4, 2), ones(3, 2)),
+        lambda a, ones: ops.convolve(a, ones(1, 4, 2), ones(2, 2), ones(1)),
+        lambda a, ones: ops.polynomial(a, ones(1, 3, 2), ones(2, 2, 2), None, False, True),
+        lambda a, ones: ops.dense(ones(4, 2), ones(1, 2)),
+        lambda a, ones: ops.dense(ones(4, 2), ones(2, 2), ones(1)),
+        lambda a, ones: ops.gather(a.edges, ones(1, 3, 2)),
+        lambda a, ones: ops.gather_max(a.edges, ones(1, 3, 2)),
+        lambda a, ones: ops.sum_messages(a.edges, ones(1, 3, 2)),
+        lambda a, ones: ops.edge_softmax(a.edges, ones(1, 3, 2)),
+        lambda a, ones: ops.pair_scores(a.edges, ones(1, 3, 2), 0.2),
+        lambda a, ones: ops.propagate_heads(a.edges, ones(1, 4, 2), ones(1, 3, 1)),
+        lambda a, ones: ops.propagate_heads(a.edges, ones(3, 4, 2), ones(2, 4, 1)),
+    ],
+)
+def test_no_primitive_reads_past_a_short_input(call):
+    with pytest.raises(ValueError, match="must be"):
+        call(Operator.from_matrix(sparse.eye_array(4)), lambda *shape: paddle.ones(shape))

@@ -1,18 +1,22 @@
-"""Recycle large arrays, since fresh memory costs a page fault for every 4 KB touched."""
+"""Recycle large arrays, since fresh memory costs a page fault for every 4 KB touched.
+
+A block is free again once the weak reference to its user is dead. A finalizer could tell us
+sooner, but Python drops a Ctrl-C that arrives inside one.
+"""
 
 import math
+import os
+import threading
 import weakref
-from collections import deque
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 _SMALLEST_BYTES = 1 << 17  # Below this malloc recycles by itself.
 _LARGEST_RECYCLED_BYTES = 31 << 20
-_MAX_IDLE_BYTES = 1 << 30
+_MAX_BYTES, _MAX_BLOCKS = 1 << 30, 256  # Of the blocks that are kept, in use or not.
 _ALIGNMENT = 64
-
-# A deque's operations are atomic, and a finalizer may run in any thread at any time.
-_idle: deque["_Block"] = deque(maxlen=64)
 
 
 class _Block:
@@ -23,19 +27,27 @@ class _Block:
         memory = np.empty(size + _ALIGNMENT, np.uint8)
         self.size = size
         self.memory = memory[-memory.ctypes.data % _ALIGNMENT :].data
+        self.user: Callable[[], Any] = lambda: None
+
+
+_blocks: list[_Block] = []  # The one that was lent last comes last.
+_lock = threading.RLock()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: globals().update(_lock=threading.RLock()))
 
 
 def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """Like `np.empty`, but the memory returns here when its last view or tensor dies."""
+    """Like `np.empty`, but the memory is used again once its last view or tensor has died."""
     count = math.prod(shape)
     size = count * dtype.itemsize
     if size < _SMALLEST_BYTES:
         return np.empty(shape, dtype)
     step = 1 << (size.bit_length() - 4)  # Similar sizes share blocks, wasting at most an eighth.
-    block = _take(-(-size // step) * step)
-    owner = np.frombuffer(block.memory, dtype, count)  # Every view keeps this array alive.
-    weakref.finalize(owner, _give_back, block).atexit = False
-    return owner.reshape(shape)
+    with _lock:
+        block = _take(-(-size // step) * step)
+        user = np.frombuffer(block.memory, dtype, count)  # Every view keeps this array alive.
+        block.user = weakref.ref(user)
+    return user.reshape(shape)
 
 
 def per_thread(parts: int, count: int, dtype: np.dtype) -> np.ndarray:
@@ -44,17 +56,17 @@ def per_thread(parts: int, count: int, dtype: np.dtype) -> np.ndarray:
 
 
 def _take(size: int) -> _Block:
-    for block in reversed(tuple(_idle)):  # The newest is the likeliest to be in the CPU's cache.
-        if block.size == size:
-            try:
-                _idle.remove(block)
-            except (ValueError, IndexError, RuntimeError):  # Another thread came first.
-                continue
+    for block in reversed(_blocks):  # The newest is the likeliest to be in the CPU's cache.
+        if block.size == size and block.user() is None:
+            _blocks.remove(block)
+            _blocks.append(block)
             return block
-    return _Block(size)
-
-
-def _give_back(block: _Block) -> None:
-    _idle.append(block)
-    while sum(idle.size for idle in tuple(_idle)) > _MAX_IDLE_BYTES:
-        _idle.popleft()
+    excess = sum(block.size for block in _blocks) + size - _MAX_BYTES
+    for free in [block for block in _blocks if block.user() is None]:
+        if excess > 0 or len(_blocks) >= _MAX_BLOCKS:
+            _blocks.remove(free)
+            excess -= free.size
+    block = _Block(size)
+    if excess <= 0 and len(_blocks) < _MAX_BLOCKS:
+        _blocks.append(block)
+    return block

@@ -1,8 +1,10 @@
 """Compile a kernel on first use, once for each float type, and keep it on disk.
 
 A kernel's annotations are its Numba signature, so no argument ever triggers a second compile.
+Arguments that belong together come as a `NamedTuple`, which is annotated in the same way.
 """
 
+import contextlib
 import functools
 import hashlib
 import logging
@@ -14,6 +16,11 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.typeconv import Conversion
+from numba.extending import models, register_model
+
+from .simd import WIDEST
 
 Pointer = Any
 Dense1 = Annotated[np.ndarray, None, 1, "C"]
@@ -48,20 +55,42 @@ class Kernel:
         return self._compiled[dtype]
 
     def _compile(self, real: Any) -> Callable[..., None]:
-        hints = get_type_hints(self._function, include_extras=True)
-        del hints["return"]
-        signature = tuple(_numba_type(hint, real) for hint in hints.values())
-        # Numba watches only the kernel's own file. This name makes it see the routines' too.
-        self._function.__qualname__ = f"{self._function.__name__}_{_source_digest()}"
+        function, signatures = self._function, [_numba_types(self._function, real)]
+        # Numba's cache watches only the kernel's own file, and under NUMBA_CPU_NAME it ignores
+        # the CPU that chose the vector width. This name makes it see the routines and the width.
+        function.__qualname__ = f"{function.__name__}_{WIDEST}_{_source_digest()}"
+        with contextlib.suppress(Exception):  # A cut-off cache file can raise almost anything.
+            return numba.njit(signatures, cache=True, **_OPTIONS)(function)
         try:
-            return numba.njit([signature], cache=True, **_OPTIONS)(self._function)
+            FunctionCache(function).flush()
+            return numba.njit(signatures, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # Nowhere to write the cache.
-            return numba.njit([signature], **_OPTIONS)(self._function)
+            return numba.njit(signatures, **_OPTIONS)(function)
+
+
+class _Bundle(types.NamedTuple):
+    """Accepts what each of its fields accepts. Numba's own type wants an exact match."""
+
+    def can_convert_from(self, context: Any, given: Any) -> Any:
+        if getattr(given, "instance_class", None) is not self.instance_class:
+            return None
+        conversions = list(map(context.can_convert, given.types, self.types))
+        return None if None in conversions else max(Conversion.safe, *conversions)
+
+
+register_model(_Bundle)(models.TupleModel)
+
+
+def _numba_types(annotated: Any, real: Any) -> tuple[Any, ...]:
+    hints = get_type_hints(annotated, include_extras=True)
+    return tuple(_numba_type(hint, real) for name, hint in hints.items() if name != "return")
 
 
 def _numba_type(hint: Any, real: Any) -> Any:
     if hint in _SCALARS:
         return _SCALARS[hint]
+    if hasattr(hint, "_fields"):
+        return _Bundle(_numba_types(hint, real), hint)
     dtype, rank, layout = hint.__metadata__
     return types.Array(dtype or real, rank, layout, readonly=True)  # Kernels write by pointer.
 

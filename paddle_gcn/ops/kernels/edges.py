@@ -1,60 +1,81 @@
 """Sums and products along edges, for weights that may differ by sample and by head."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ..operator import Operator
+from ...graph.operator import Edges, Operator
 from . import buffers
-from .compiling import Dense3, Indices, Kernel, Pointer, Strided3, Strided4, routine
+from .compiling import Dense3, Kernel, Pointer, Strided3, Strided4, routine
+from .rows import Rows, matrix_of, rows_of
 from .simd import LANES, WIDEST, address, at, fma, if_less, load_some, splat, store_some, total
 from .threads import launch, parts_for, share
 
-_IN_ORDER = np.empty(0, np.int32)
+_IN_PLACE = np.empty(0, np.int32)
 
 
-def weighted_sum(
-    operator: Operator,
-    x: np.ndarray,
-    weights: np.ndarray | None = None,
-    *,
-    transpose: bool = False,
+class WeightedRows(NamedTuple):
+    """Weights of `[B or 1, E or 1, H or 1]`. With an empty order they follow the places."""
+
+    rows: Rows
+    weights: np.ndarray
+
+
+def weighted(edges: Edges, weights: np.ndarray) -> WeightedRows:
+    return WeightedRows(rows_of(edges), weights)
+
+
+def unweighted(edges: Edges, dtype: np.dtype) -> WeightedRows:
+    return WeightedRows(rows_of(edges)._replace(order=_IN_PLACE), np.ones((1, 1, 1), dtype))
+
+
+def constant(operator: Operator, dtype: np.dtype) -> WeightedRows:
+    starts, sources, values = matrix_of(operator, dtype)
+    return WeightedRows(Rows(starts, sources, _IN_PLACE), values[None, :, None])
+
+
+class Ending(NamedTuple):
+    """Turns a sum s into `act(scale · s − minus + plus)`. An empty array counts as 0."""
+
+    scale: float
+    minus: Strided4
+    plus: Strided4
+    relu: bool
+
+
+def ending(
+    dtype: np.dtype,
     scale: float = 1.0,
     minus: np.ndarray | None = None,
     plus: np.ndarray | None = None,
     relu: bool = False,
-    out: np.ndarray | None = None,
+) -> Ending:
+    zero = np.empty((0, 0, 0, 0), dtype)
+    return Ending(scale, zero if minus is None else minus, zero if plus is None else plus, relu)
+
+
+def weighted_sum(
+    matrix: WeightedRows, x: np.ndarray, end: Ending | None = None, out: np.ndarray | None = None
 ) -> np.ndarray:
-    """`act(scale · S x − minus + plus)` on `[B, N, H, D]` arrays whose last axis is contiguous.
-
-    `weights`, `[B or 1, E, H]`, replace the operator's values.
-    """
-    order = operator.transposed_edges if transpose and weights is not None else _IN_ORDER
-    operator = operator.transposed if transpose else operator
-    batch, _, heads, channels = x.shape
-    shape = (batch, operator.num_targets, heads, channels)
-    weights = operator.values(x.dtype)[:, None] if weights is None else weights
+    """S x, on `[B, N, H, D]` arrays whose last axis is contiguous."""
+    (batch, _, heads, channels), rows = x.shape, matrix.rows
+    shape = (batch, len(rows.starts) - 1, heads, channels)
     out = buffers.empty(shape, x.dtype) if out is None else out
-    absent = np.empty((0, 0, 0, 0), x.dtype)
-    launch(
-        _weighted_sum, x.dtype, _parts(operator, x), operator.starts, operator.sources, order,
-        np.broadcast_to(weights, (batch, operator.num_edges, heads)), x, scale,
-        absent if minus is None else minus,
-        absent if plus is None else np.broadcast_to(plus, shape), relu, out,
-    )  # fmt: skip
+    weights = np.broadcast_to(matrix.weights, (batch, len(rows.sources), heads))
+    launch(_weighted_sum, x.dtype, _parts(rows, x), rows, weights, x, end or ending(x.dtype), out)
     return out
 
 
-def edge_products(operator: Operator, at_target: np.ndarray, at_source: np.ndarray) -> np.ndarray:
+def edge_products(edges: Edges, at_target: np.ndarray, at_source: np.ndarray) -> np.ndarray:
     """The `[B, E, H]` dot products of two `[B, N, H, D]` signals at the ends of each edge."""
-    out = buffers.empty((len(at_source), operator.num_edges, at_source.shape[2]), at_source.dtype)
-    parts = _parts(operator, at_source)
-    launch(
-        _products, out.dtype, parts, operator.starts, operator.sources, at_target, at_source, out
-    )
+    rows, dtype = rows_of(edges), at_source.dtype
+    out = buffers.empty((len(at_source), edges.count, at_source.shape[2]), dtype)
+    launch(_products, dtype, _parts(rows, at_source), rows, at_target, at_source, out)
     return out
 
 
-def _parts(operator: Operator, x: np.ndarray) -> int:
-    return parts_for(8 * len(x) * operator.num_edges * x.shape[2] * (x.shape[3] + WIDEST))
+def _parts(rows: Rows, x: np.ndarray) -> int:
+    return parts_for(8 * len(x) * len(rows.sources) * x.shape[2] * (x.shape[3] + WIDEST))
 
 
 @routine
@@ -70,9 +91,9 @@ def _node_step(array: Strided4) -> int:
 
 @Kernel
 def _weighted_sum(
-    part: int, parts: int, starts: Indices, sources: Indices, order: Indices, weights: Strided3,
-    x: Strided4, scale: float, minus: Strided4, plus: Strided4, relu: bool, out: Strided4,
-) -> None:  # fmt: skip
+    part: int, parts: int, rows: Rows, weights: Strided3, x: Strided4, end: Ending, out: Strided4
+) -> None:
+    (starts, sources, order), (scale, minus, plus, relu) = rows, end
     batch, num_targets, heads, channels = out.shape
     zero, factor = splat(address(x), 0, WIDEST), splat(address(x), scale, WIDEST)
     floor = splat(address(x), 0 if relu else -np.inf, WIDEST)
@@ -103,9 +124,9 @@ def _weighted_sum(
 
 @Kernel
 def _products(
-    part: int, parts: int, starts: Indices, sources: Indices,
-    at_target: Strided4, at_source: Strided4, out: Dense3,
-) -> None:  # fmt: skip
+    part: int, parts: int, rows: Rows, at_target: Strided4, at_source: Strided4, out: Dense3
+) -> None:
+    starts, sources, order = rows
     batch, num_targets, heads, channels = at_target.shape
     target_step, source_step = _node_step(at_target), _node_step(at_source)
     start, stop = share(num_targets, part, parts)
@@ -124,4 +145,4 @@ def _products(
                         load_some(there, column, left, LANES),
                         value,
                     )
-                result[edge * heads] = total(value)
+                result[order[edge] * heads] = total(value)

@@ -1,4 +1,4 @@
-"""Dropout and the Adam step: single passes that LLVM vectorises by itself."""
+"""Copying, dropout and the Adam step: single passes that LLVM vectorises by itself."""
 
 import numpy as np
 
@@ -6,6 +6,12 @@ from . import buffers
 from .compiling import Dense1, Kernel
 from .simd import address, at
 from .threads import launch, parts_for, share
+
+
+def copy(x: np.ndarray) -> np.ndarray:
+    out = buffers.empty(x.shape, x.dtype)
+    launch(_copy, x.dtype, parts_for(4 * x.size), x.ravel(), out.ravel())
+    return out
 
 
 def dropout(x: np.ndarray, rate: float, seed: int) -> np.ndarray:
@@ -26,6 +32,14 @@ def adam_step(
 
 
 @Kernel
+def _copy(part: int, parts: int, x: Dense1, out: Dense1) -> None:
+    start, stop = share(x.size, part, parts)
+    source, target = at(address(x), start), at(address(out), start)
+    for index in range(stop - start):
+        target[index] = source[index]
+
+
+@Kernel
 def _dropout(part: int, parts: int, x: Dense1, rate: float, seed: int, out: Dense1) -> None:
     start, stop = share(x.size, part, parts)
     source, target = at(address(x), start), at(address(out), start)
@@ -40,9 +54,14 @@ def _dropout(part: int, parts: int, x: Dense1, rate: float, seed: int, out: Dens
 
 @Kernel
 def _adam(
-    part: int, parts: int, weight: Dense1, grad: Dense1, mean: Dense1, square: Dense1,
+    part: int,
+    parts: int,
+    weight: Dense1,
+    grad: Dense1,
+    mean: Dense1,
+    square: Dense1,
     constants: Dense1,
-) -> None:  # fmt: skip
+) -> None:
     rate, beta1, beta2, epsilon, l2, shrink = constants
     one, zero, tiny = grad.dtype.type(1), grad.dtype.type(0), grad.dtype.type(1e-30)
     start, stop = share(weight.size, part, parts)

@@ -1,18 +1,35 @@
 """The sparse half of the fused kernel: S x for a tile of rows and a few samples."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .compiling import Pointer, routine
 from .simd import LANES, WIDEST, at, fma, load, load_some, splat, store
 
 
+class RowRange(NamedTuple):
+    """Consecutive rows of a `SparseMatrix`."""
+
+    starts: Pointer
+    sources: Pointer
+    values: Pointer
+    rows: int
+
+
+class Samples(NamedTuple):
+    """Signals of `[nodes, channels]`, each `step` floats after the one before."""
+
+    start: Pointer
+    samples: int
+    step: int
+    channels: int
+
+
 def _gather_by(lanes: int) -> Callable[..., None]:
     @routine
-    def gather(
-        starts: Pointer, sources: Pointer, values: Pointer, rows: int,
-        x: Pointer, x_sample: int, x_size: int, channels: int,
-        z: Pointer, z_sample: int, samples: int,
-    ) -> None:  # fmt: skip
+    def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int) -> None:
+        (starts, sources, values, rows), (x, samples, x_sample, channels) = matrix, signals
+        x_size = samples * x_sample
         # A row's last vector spills into the next row, so passes go from right to left.
         slots = -(-channels // lanes) * samples
         if slots == 1:  # One narrow sample, as in inference: four sums would all be the same.

@@ -1,17 +1,24 @@
 """Dense routines on a tile of `[nodes, channels, WIDEST]`, where each lane holds one sample."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from .compiling import Pointer, routine
 from .simd import WIDEST, at, fma, if_less, keep_lanes, load, nonzero_lanes, splat, store, transpose
 
 
+class Group(NamedTuple):
+    """The `WIDEST` samples from `first` on, of an array of `[B, num_nodes, channels]`."""
+
+    array: Pointer
+    first: int
+    num_nodes: int
+    channels: int
+
+
 @routine
-def move(
-    array: Pointer, first: int, num_nodes: int, channels: int,
-    node: int, nodes: int, lanes: Pointer, inwards: bool,
-) -> None:  # fmt: skip
-    """Copy `array[first : first + WIDEST, node : node + nodes]` into the lanes, or out of them."""
+def move(group: Group, node: int, nodes: int, lanes: Pointer, inwards: bool) -> None:
+    """Copy the group's nodes from `node` on into the lanes, or out of them."""
+    array, first, num_nodes, channels = group
     rows, count = at(array, (first * num_nodes + node) * channels), nodes * channels
     for block in range(0, count, WIDEST):
         column = min(block, count - WIDEST)
@@ -81,10 +88,10 @@ def gate(
 
 
 @routine
-def correlate(p: Pointer, z: Pointer, sums: Pointer, nodes: int, partners: int, width: int) -> None:
+def correlate(p: Pointer, z: Pointer, sums: Pointer, nodes: int, others: int, width: int) -> None:
     """sums[i, j] += Σ p[node, i] · z[node, j], in blocks of four i and two j."""
-    for i in range(0, partners, 4):
-        last = (partners - 1 - i) * WIDEST  # Spare rows and columns repeat the last one.
+    for i in range(0, others, 4):
+        last = (others - 1 - i) * WIDEST  # Spare rows and columns repeat the last one.
         i1, i2, i3 = min(WIDEST, last), min(2 * WIDEST, last), min(3 * WIDEST, last)
         for j in range(0, width, 2):
             j1, top = min(1, width - 1 - j) * WIDEST, at(sums, (i * width + j) * WIDEST)
@@ -94,7 +101,7 @@ def correlate(p: Pointer, z: Pointer, sums: Pointer, nodes: int, partners: int, 
             s2, t2 = load(r2, 0, WIDEST), load(r2, j1, WIDEST)
             s3, t3 = load(r3, 0, WIDEST), load(r3, j1, WIDEST)
             for node in range(nodes):
-                left = at(p, (node * partners + i) * WIDEST)
+                left = at(p, (node * others + i) * WIDEST)
                 right = at(z, (node * width + j) * WIDEST)
                 a, b = load(right, 0, WIDEST), load(right, j1, WIDEST)
                 v0, v1 = load(left, 0, WIDEST), load(left, i1, WIDEST)

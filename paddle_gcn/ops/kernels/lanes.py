@@ -5,14 +5,17 @@ out, so the layout never leaves the kernel.
 """
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
-from ..operator import Operator
+from ...graph.operator import Operator
 from . import buffers
-from .compiling import Bits3, Dense1, Dense2, Dense3, Indices, Kernel, Strided3, routine
-from .gather import wide_gather
-from .lane_tiles import correlate, finish, gate, mix, move
+from .compiling import Bits3, Dense2, Dense3, Kernel, routine
+from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, Job, Result
+from .gather import RowRange, Samples, wide_gather
+from .lane_tiles import Group, correlate, finish, gate, mix, move
+from .rows import SparseMatrix, matrix_of
 from .simd import WIDEST, address, at
 from .threads import launch, parts_for, share
 
@@ -22,7 +25,7 @@ _MOST_VECTORS = 1 << 17  # In a group's transposed input.
 
 
 def suits(operator: Operator, batch: int, channels: int, filters: int) -> bool:
-    nodes = operator.num_targets, operator.num_sources
+    nodes = operator.num_targets, operator.edges.num_sources
     return (
         min(batch, *nodes) >= WIDEST
         and max(channels, filters) <= _MOST_CHANNELS
@@ -31,60 +34,78 @@ def suits(operator: Operator, batch: int, channels: int, filters: int) -> bool:
     )
 
 
-def fused(
-    operator: Operator, x: np.ndarray, weight: np.ndarray, bias: np.ndarray, relu: bool,
-    partner: np.ndarray, gates: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """The same job as `convolution._fused`, but the gates are a bit for each output."""
-    dtype, batch, (terms, channels, filters) = x.dtype, len(x), weight.shape
-    width, partners, gated = terms * channels, partner.shape[2], gates.shape[2]
-    *places, size = _layout(x.shape[1] * channels, width, filters, partners, gated)
-    parts = parts_for(batch * operator.num_targets * (width + 4) * (filters + partners + 4))
-    out = buffers.empty((batch, operator.num_targets, filters), dtype)
-    scratch = buffers.per_thread(parts, size, dtype)
-    if not partners:
-        gates = np.empty((-(-batch // WIDEST), *out.shape[1:]), np.int32)
-    launch(
-        _convolve, dtype, parts, operator.starts, operator.sources, operator.values(dtype),
-        x, weight, bias, relu, out, partner, gates, scratch, *places,
-    )  # fmt: skip
-    if not partners:
-        return out, gates, bias
-    totals = np.add.reduce(scratch[:, : partners * width + gated])
-    return out, totals[: partners * width].reshape(partners, width), totals[partners * width :]
+class _Layout(NamedTuple):
+    """Where each part of a thread's scratch starts. The first holds its totals."""
+
+    sums: int
+    weight: int
+    gathered: int
+    mixed: int
+    paired: int
+    signal: int
+    size: int
+
+
+class _Arrays(NamedTuple):
+    out: Dense3
+    gates: Bits3
+    scratch: Dense2
+
+
+def run(operator: Operator, job: Job, gates: np.ndarray | None) -> Result:
+    """The gates of a ReLU are a bit for each output."""
+    dtype, batch, (terms, channels, filters) = job.x.dtype, len(job.x), job.weight.shape
+    width, others, nodes = terms * channels, job.other.shape[2], operator.num_targets
+    out = buffers.empty((batch, nodes, filters), dtype)
+    _, *gated = (out, job.x, job.other)[job.mode].shape  # Whichever is of the layer's output.
+    if gates is None:
+        gates = np.empty((-(-batch // WIDEST), *gated), np.int32)
+    layout = _layout(job.x.shape[1] * channels, width, filters, others, gated[1])
+    parts = parts_for(batch * nodes * (width + 4) * (filters + others + 4))
+    scratch = buffers.per_thread(parts, layout.size, dtype)
+    arrays = _Arrays(out, gates, scratch)
+    launch(_convolve, dtype, parts, matrix_of(operator, dtype), job, arrays, layout)
+    if job.mode == FORWARD:
+        return Result(out, gates)
+    totals, size = np.add.reduce(scratch[:, : others * width + gated[1]]), others * width
+    return Result(out, None, totals[:size].reshape(others, width), totals[size:])
 
 
 @functools.lru_cache(256)
-def _layout(inputs: int, width: int, filters: int, partners: int, gated: int) -> list[int]:
-    """Where each part of a thread's scratch ends. The first holds its totals."""
+def _layout(inputs: int, width: int, filters: int, others: int, gated: int) -> _Layout:
     vectors = (
-        (partners * width + gated) // WIDEST + 1,
-        partners * width + gated,
+        (others * width + gated) // WIDEST + 1,
+        others * width + gated,
         width * filters // WIDEST + 1,
         2 * _TILE * width,
         2 * _TILE * filters,
-        2 * _TILE * partners,
+        2 * _TILE * others,
         inputs,
     )
-    return (WIDEST * np.cumsum(vectors)).tolist()
+    return _Layout._make((WIDEST * np.cumsum(vectors)).tolist())
 
 
 @Kernel
 def _convolve(
-    part: int, parts: int, starts: Indices, sources: Indices, values: Dense1,
-    x: Dense3, weight: Strided3, bias: Dense1, relu: bool, out: Dense3,
-    partner: Dense3, gates: Bits3, scratch: Dense2,
-    sums_at: int, weight_at: int, gathered_at: int, mixed_at: int, paired_at: int, signal_at: int,
-) -> None:  # fmt: skip
+    part: int, parts: int, matrix: SparseMatrix, job: Job, arrays: _Arrays, layout: _Layout
+) -> None:
+    (mode, x, weight, bias, relu, other), (out, gates, scratch) = job, arrays
     (batch, num_targets, filters), num_sources = out.shape, x.shape[1]
-    (terms, channels, _), partners, gated = weight.shape, partner.shape[2], gates.shape[2]
+    (terms, channels, _), others, gated = weight.shape, other.shape[2], gates.shape[2]
     width, totals = terms * channels, at(address(scratch), part * scratch.shape[1])
-    sums, w, gathered = at(totals, sums_at), at(totals, weight_at), at(totals, gathered_at)
-    mixed, paired, signal = at(totals, mixed_at), at(totals, paired_at), at(totals, signal_at)
-    bias_sums = at(sums, partners * width * WIDEST)
-    mix_first = terms == 1 and filters < channels and not partners  # There is less to gather.
+    sums, w = at(totals, layout.sums), at(totals, layout.weight)
+    gathered, mixed = at(totals, layout.gathered), at(totals, layout.mixed)
+    paired, signal = at(totals, layout.paired), at(totals, layout.signal)
+    bias_sums = at(sums, others * width * WIDEST)
+    mix_first = terms == 1 and filters < channels and mode == FORWARD  # There is less to gather.
     node_size = (filters if mix_first else channels) * WIDEST
-    for index in range(weight_at):
+    signals = Samples(signal, 1, num_sources * node_size, node_size)
+    starts, sources, values = (
+        address(matrix.starts),
+        address(matrix.sources),
+        address(matrix.values),
+    )
+    for index in range(layout.weight):
         totals[index] = 0
     for row in range(width):
         for column in range(filters):
@@ -98,30 +119,28 @@ def _convolve(
             node, nodes = _span(tile, num_sources)
             target = at(signal, node * node_size)
             landing = gathered if mix_first else target
-            move(address(x), first, num_sources, channels, node, nodes, landing, True)
+            move(Group(address(x), first, num_sources, channels), node, nodes, landing, True)
             if mix_first:
                 mix(landing, w, target, nodes, width, filters)
-            if partners and filters:
+            if mode == BACKWARD:
                 gate(target, at(bits, node * gated), relu, bias_sums, nodes, gated)
         for tile in range(num_targets // _TILE):
             node, nodes = _span(tile, num_targets)
-            edges = at(address(starts), node * terms), address(sources), address(values)
-            source = signal, 0, num_sources * node_size, node_size
-            landing = mixed if mix_first else gathered
-            wide_gather(*edges, nodes * terms, *source, landing, 0, 1)
-            if filters:
+            rows = RowRange(at(starts, node * terms), sources, values, nodes * terms)
+            wide_gather(rows, signals, mixed if mix_first else gathered, 0)
+            if mode != WEIGHT_ONLY:
                 if not mix_first:
                     mix(gathered, w, mixed, nodes, width, filters)
-                if not partners:
+                if mode == FORWARD:
                     ending = address(bias), bias.size, relu, at(bits, node * gated)
                     finish(mixed, *ending, nodes, filters)
-                move(address(out), first, num_targets, filters, node, nodes, mixed, False)
-            if partners:
-                move(address(partner), first, num_targets, partners, node, nodes, paired, True)
-                if not filters:
+                move(Group(address(out), first, num_targets, filters), node, nodes, mixed, False)
+            if mode != FORWARD:
+                move(Group(address(other), first, num_targets, others), node, nodes, paired, True)
+                if mode == WEIGHT_ONLY:
                     gate(paired, at(bits, node * gated), relu, bias_sums, nodes, gated)
-                correlate(paired, gathered, sums, nodes, partners, width)
-        for index in range((partners * width + gated) * WIDEST if partners else 0):
+                correlate(paired, gathered, sums, nodes, others, width)
+        for index in range(0 if mode == FORWARD else (others * width + gated) * WIDEST):
             is_new = first + index % WIDEST >= group * WIDEST
             totals[index // WIDEST] += sums[index] if is_new else 0
             sums[index] = 0

@@ -21,24 +21,24 @@ _yield = types.ExternalFunction("sched_yield", types.intc())
 class Mailbox:
     def __init__(self) -> None:
         self._queue: SimpleQueue[Any] = SimpleQueue()
-        self._bell = np.zeros(1, np.int32)  # Only a hint: the queue does the synchronising.
+        self._has_mail = np.zeros(1, np.int32)  # Only a hint: the queue does the synchronising.
         self._linger = _linger.compiled(np.dtype("float32")) if _CAN_YIELD else None
 
     def put(self, item: Any) -> None:
         self._queue.put(item)
-        self._bell[0] = 1
+        self._has_mail[0] = 1
 
     def get(self) -> Any:
-        self._bell[0] = 0
+        self._has_mail[0] = 0
         if self._linger and self._queue.empty():
-            self._linger(self._bell)
+            self._linger(self._has_mail)
         return self._queue.get()
 
 
 @Kernel
-def _linger(bell: Indices) -> None:
+def _linger(has_mail: Indices) -> None:
     for _ in range(_PATIENCE):
-        if bell[0]:
+        if has_mail[0]:
             break
         _yield()  # Any thread with work to do gets the core.
     for _ in range(_HANDOVER):

@@ -1,29 +1,34 @@
 """A blocked matrix product on our own threads. Paddle's reaches a third of the CPU's rate."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from . import buffers, mostly_zero
+from . import buffers
 from .compiling import Dense1, Dense2, Kernel, Pointer, Strided2, routine
 from .simd import LANES, address, at, load_some, store
 from .threads import launch, parts_for, share
-from .tiles import PANEL, ROWS, finish, multiply, round_up
+from .tiles import PANEL, ROWS, Strided, Tile, finish, multiply, round_up
 
 _BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_DEPTH = 132, 128, 256
 _PACKED = _BLOCK_DEPTH * _BLOCK_COLUMNS
 
 
+class _Product(NamedTuple):
+    a: Strided2
+    b: Strided2
+    bias: Dense1
+    relu: bool
+    out: Dense2
+
+
 def matmul(
-    a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None, relu: bool = False,
-    nonzeros: mostly_zero.Nonzeros | None = None,
-) -> np.ndarray:  # fmt: skip
-    """`act(a b + bias)`, for any non-negative strides. `nonzeros` are those of a."""
+    a: np.ndarray, b: np.ndarray, bias: np.ndarray | None = None, relu: bool = False
+) -> np.ndarray:
+    """`act(a b + bias)`, for any non-negative strides."""
     dtype, (rows, depth), columns = a.dtype, a.shape, b.shape[1]
     if depth == 0:
         return np.zeros((rows, columns), dtype)
-    if nonzeros is not None and np.isfinite(b).all():  # Skipping 0 · inf would hide a NaN.
-        out = mostly_zero.matmul(a, b, nonzeros)
-        out = out if bias is None else out + bias
-        return np.maximum(out, 0) if relu else out
     if bias is None and not relu and a.strides[0] < a.strides[1] and columns <= PANEL < rows:
         return matmul(b.T, a.T).T  # So the large matrix is read along its rows.
     parts = parts_for((rows + 16) * (depth + 16) * (columns + 16))
@@ -33,15 +38,13 @@ def matmul(
     out = buffers.empty((rows, columns), dtype)
     scratch = buffers.per_thread(parts, _PACKED + _BLOCK_ROWS * _BLOCK_COLUMNS, dtype)
     bias = np.zeros(columns, dtype) if bias is None else bias
-    launch(_matmul, dtype, parts, a, b, bias, relu, out, scratch, block_rows)
+    launch(_matmul, dtype, parts, _Product(a, b, bias, relu, out), scratch, block_rows)
     return out
 
 
 @Kernel
-def _matmul(
-    part: int, parts: int, a: Strided2, b: Strided2, bias: Dense1, relu: bool,
-    out: Dense2, scratch: Dense2, block_rows: int,
-) -> None:  # fmt: skip
+def _matmul(part: int, parts: int, job: _Product, scratch: Dense2, block_rows: int) -> None:
+    a, b, bias, relu, out = job
     (all_rows, all_depth), all_columns = a.shape, b.shape[1]
     a_row, a_step = a.strides[0] // a.itemsize, a.strides[1] // a.itemsize
     b_row, b_step = b.strides[0] // b.itemsize, b.strides[1] // b.itemsize
@@ -59,14 +62,13 @@ def _matmul(
                 block = at(address(b), step * b_row + column * b_step)
                 _pack(block, b_row, b_step, packed, depth, columns)
                 packed_column = column
-            left = at(address(a), row * a_row + step * a_step)
+            left = Strided(at(address(a), row * a_row + step * a_step), a_row, a_step)
             for panel in range(0, columns, PANEL):
-                multiply(
-                    left, a_row, a_step, at(packed, panel * depth), PANEL, at(tile, panel),
-                    tile_row, rows, min(PANEL, columns - panel), depth, step > 0,
-                )  # fmt: skip
-        target = at(address(out), row * all_columns + column)
-        finish(tile, tile_row, at(address(bias), column), relu, target, all_columns, rows, columns)
+                right = Tile(at(packed, panel * depth), PANEL)
+                product = Tile(at(tile, panel), tile_row)
+                multiply(left, right, product, rows, min(PANEL, columns - panel), depth, step > 0)
+        target = Tile(at(address(out), row * all_columns + column), all_columns)
+        finish(Tile(tile, tile_row), at(address(bias), column), relu, target, rows, columns)
 
 
 @routine

@@ -2,37 +2,37 @@
 
 import numpy as np
 
-from ..operator import Operator
+from ...graph.operator import Edges
 from . import buffers
-from .compiling import Dense3, Indices, Kernel
+from .compiling import Dense3, Kernel
+from .rows import Rows, rows_of
 from .simd import LANES, address, at, if_less, load_some, maximum, splat, store_some
 from .threads import launch, parts_for, share
 
 
-def gather_max(operator: Operator, x: np.ndarray) -> np.ndarray:
-    out = buffers.empty((len(x), operator.num_targets, x.shape[2]), x.dtype)
-    parts = parts_for(_work(operator, x))
-    launch(_forward, x.dtype, parts, operator.starts, operator.sources, x, out)
+def gather_max(edges: Edges, x: np.ndarray) -> np.ndarray:
+    out = buffers.empty((len(x), edges.num_targets, x.shape[2]), x.dtype)
+    parts = parts_for(_work(edges, x))
+    launch(_forward, x.dtype, parts, rows_of(edges), x, out)
     return out
 
 
 def gather_max_gradient(
-    operator: Operator, x: np.ndarray, out: np.ndarray, grad: np.ndarray
+    edges: Edges, x: np.ndarray, out: np.ndarray, grad: np.ndarray
 ) -> np.ndarray:
     grad_x = buffers.empty(x.shape, x.dtype)
-    parts = min(parts_for(_work(operator, x)), max(len(x), 1))  # Scattering: a sample to a thread.
-    launch(_backward, x.dtype, parts, operator.starts, operator.sources, x, out, grad, grad_x)
+    parts = min(parts_for(_work(edges, x)), max(len(x), 1))  # Scattering: a sample to a thread.
+    launch(_backward, x.dtype, parts, rows_of(edges), x, out, grad, grad_x)
     return grad_x
 
 
-def _work(operator: Operator, x: np.ndarray) -> int:
-    return 8 * len(x) * operator.num_edges * (x.shape[2] + LANES)
+def _work(edges: Edges, x: np.ndarray) -> int:
+    return 8 * len(x) * edges.count * (x.shape[2] + LANES)
 
 
 @Kernel
-def _forward(
-    part: int, parts: int, starts: Indices, sources: Indices, x: Dense3, out: Dense3
-) -> None:
+def _forward(part: int, parts: int, rows: Rows, x: Dense3, out: Dense3) -> None:
+    starts, sources, _ = rows
     batch, num_targets, channels = out.shape
     start, stop = share(num_targets, part, parts)
     for sample in range(batch):
@@ -52,9 +52,9 @@ def _forward(
 
 @Kernel
 def _backward(
-    part: int, parts: int, starts: Indices, sources: Indices,
-    x: Dense3, out: Dense3, grad: Dense3, grad_x: Dense3,
-) -> None:  # fmt: skip
+    part: int, parts: int, rows: Rows, x: Dense3, out: Dense3, grad: Dense3, grad_x: Dense3
+) -> None:
+    starts, sources, _ = rows
     batch, num_targets, channels = out.shape
     size, zero = x.shape[1] * channels, splat(address(x), 0, LANES)
     start, stop = share(batch, part, parts)

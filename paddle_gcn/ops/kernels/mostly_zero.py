@@ -19,17 +19,30 @@ _PLACES = np.arange(_PROBES, dtype=np.int64) * _STRIDE
 _ROOM = 8  # The lists have room for one entry in so many.
 
 
-class Nonzeros(NamedTuple):
+class _Lists(NamedTuple):
     """Each thread lists its share of the rows, from the start of its own stretch."""
 
-    parts: int
-    counts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    transposed: bool = False  # Strides cannot tell: a single row is contiguous either way.
+    counts: Indices
+    columns: Indices
+    values: Dense1
 
-    def transpose(self) -> "Nonzeros":
-        return self._replace(transposed=not self.transposed)
+
+class Nonzeros(NamedTuple):
+    lists: _Lists
+    parts: int
+    depth: int
+
+    def times(self, b: np.ndarray, transposed: bool = False) -> np.ndarray:
+        """The matrix of these entries, or its transpose, times b."""
+        rows, b = self.depth if transposed else len(self.lists.counts), np.ascontiguousarray(b)
+        size = rows * b.shape[1]
+        sums = buffers.per_thread(self.parts if transposed else 1, size, b.dtype)
+        sums.fill(0)
+        launch(_matmul, b.dtype, self.parts, self.lists, b, transposed, sums)
+        product = np.add.reduce(sums[:, :size]).reshape(rows, -1)
+        if not np.isfinite(b).all():  # Skipping 0 · inf would hide a NaN.
+            product[:, ~np.isfinite(b).all(axis=0)] = np.nan
+        return product
 
 
 def find(x: np.ndarray) -> Nonzeros | None:
@@ -37,24 +50,16 @@ def find(x: np.ndarray) -> Nonzeros | None:
     if x.size < _SMALLEST or np.count_nonzero(x.ravel()[_PLACES % x.size]) > _MOST_NONZERO:
         return None
     parts, room, index = parts_for(4 * x.size), (x.size // _ROOM,), np.dtype(np.int32)
-    lists = np.zeros(len(x), index), buffers.empty(room, index), buffers.empty(room, x.dtype)
-    launch(_find, x.dtype, parts, x, *lists)
-    return Nonzeros(parts, *lists) if lists[0].min() >= 0 else None
-
-
-def matmul(a: np.ndarray, b: np.ndarray, nonzeros: Nonzeros) -> np.ndarray:
-    """a b, where a is the matrix of those entries."""
-    (parts, *lists, transposed), size = nonzeros, len(a) * b.shape[1]
-    sums = buffers.per_thread(parts if transposed else 1, size, a.dtype)
-    sums.fill(0)
-    launch(_matmul, a.dtype, parts, *lists, np.ascontiguousarray(b), transposed, sums)
-    return np.add.reduce(sums[:, :size]).reshape(len(a), -1)
+    lists = _Lists(
+        np.zeros(len(x), index), buffers.empty(room, index), buffers.empty(room, x.dtype)
+    )
+    launch(_find, x.dtype, parts, x, lists)
+    return Nonzeros(lists, parts, x.shape[1]) if lists.counts.min() >= 0 else None
 
 
 @Kernel
-def _find(
-    part: int, parts: int, x: Dense2, counts: Indices, columns: Indices, values: Dense1
-) -> None:
+def _find(part: int, parts: int, x: Dense2, lists: _Lists) -> None:
+    counts, columns, values = lists
     depth, (start, stop) = x.shape[1], share(len(x), part, parts)
     entry, end = share(len(values), part, parts)
     for row in range(start, stop):
@@ -76,9 +81,9 @@ def _find(
 
 @Kernel
 def _matmul(
-    part: int, parts: int, counts: Indices, columns: Indices, values: Dense1,
-    b: Dense2, transposed: bool, sums: Dense2,
-) -> None:  # fmt: skip
+    part: int, parts: int, lists: _Lists, b: Dense2, transposed: bool, sums: Dense2
+) -> None:
+    counts, columns, values = lists
     width, out = b.shape[1], at(address(sums), part * sums.shape[1] if transposed else 0)
     (start, stop), (first, _) = share(len(counts), part, parts), share(len(values), part, parts)
     for row in range(start, stop):

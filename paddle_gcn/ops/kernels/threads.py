@@ -11,7 +11,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from ...graph.matrices import require_count
+from ...checks import require_count
 from .compiling import Kernel, routine
 from .mailbox import Mailbox
 

@@ -1,6 +1,7 @@
 """Dense routines on tiles that fit the cache, shared by the convolution and the matrix product."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .compiling import Pointer, routine
 from .simd import LANES, WIDEST, at, fma, if_less, load, load_some, splat, store, store_some
@@ -9,12 +10,27 @@ ROWS = 6  # Six rows of two vectors, and their operands, fill AVX2's sixteen reg
 PANEL = 2 * WIDEST
 
 
+class Tile(NamedTuple):
+    """Entry [i, j] is `start[i * row + j]`."""
+
+    start: Pointer
+    row: int
+
+
+class Strided(NamedTuple):
+    """Entry [i, j] is `start[i * row + j * step]`."""
+
+    start: Pointer
+    row: int
+    step: int
+
+
 def _panel_product(lanes: int) -> Callable[..., None]:
     @routine
     def panel(
-        a: Pointer, a_row: int, a_step: int, b: Pointer, b_row: int,
-        c: Pointer, c_row: int, rows: int, depth: int, accumulate: bool,
-    ) -> None:  # fmt: skip
+        first: Strided, second: Tile, product: Tile, rows: int, depth: int, accumulate: bool
+    ) -> None:
+        (a, a_row, a_step), (b, b_row), (c, c_row) = first, second, product
         last = (rows - 1) * a_row  # Spare rows repeat the last one, into the padding of c.
         for row in range(0, rows, ROWS):
             r0 = row * a_row
@@ -55,33 +71,30 @@ def round_up(count: int, multiple: int) -> int:
 
 @routine
 def multiply(
-    a: Pointer, a_row: int, a_step: int, b: Pointer, b_row: int, c: Pointer, c_row: int,
-    rows: int, columns: int, depth: int, accumulate: bool,
-) -> None:  # fmt: skip
-    """c = a b, or c += a b, where a[i, k] is `a[i * a_row + k * a_step]`.
+    a: Strided, b: Tile, c: Tile, rows: int, columns: int, depth: int, accumulate: bool
+) -> None:
+    """c = a b, or c += a b.
 
     The rows of b and c are padded to whole vectors, and c to a multiple of `ROWS` rows.
     """
     column, columns = 0, -(-columns // LANES) * LANES
     while column < columns:
-        right, out = at(b, column), at(c, column)
+        right, out = Tile(at(b.start, column), b.row), Tile(at(c.start, column), c.row)
         if columns - column >= PANEL:
-            _wide_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            _wide_panel(a, right, out, rows, depth, accumulate)
             column += PANEL
         elif columns - column >= WIDEST:
-            _vector_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            _vector_panel(a, right, out, rows, depth, accumulate)
             column += WIDEST
         else:
-            _narrow_panel(a, a_row, a_step, right, b_row, out, c_row, rows, depth, accumulate)
+            _narrow_panel(a, right, out, rows, depth, accumulate)
             column += LANES
 
 
 @routine
-def finish(
-    tile: Pointer, tile_row: int, bias: Pointer, relu: bool,
-    out: Pointer, out_row: int, rows: int, columns: int,
-) -> None:  # fmt: skip
-    """out = tile + bias, or its ReLU, without the tile's padding."""
+def finish(padded: Tile, bias: Pointer, relu: bool, result: Tile, rows: int, columns: int) -> None:
+    """result = padded + bias, or its ReLU, without the padding."""
+    (tile, tile_row), (out, out_row) = padded, result
     zero = splat(tile, 0, LANES)
     floor = splat(tile, 0 if relu else -float("inf"), LANES)
     # Masked stores are slow. Where rows adjoin, a whole vector may spill into the next row,

@@ -1,0 +1,162 @@
+"""Read users' matrices, edge lists and tensors into checked arrays."""
+
+import sys
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ..checks import as_array
+
+_FOR_WEIGHTS = (
+    "To learn the edges, call layer(x, graph=graph, edge_weights=w), or give GCNLayer a dense "
+    "tensor as graph="
+)
+
+NO_EDGE = [[-1], [-1]]  # Stands for an empty list of edges where no empty array can pass.
+
+
+def is_symbolic(values: Any) -> bool:
+    """Whether this is the placeholder that stands for a tensor while Paddle traces a network."""
+    paddle = sys.modules.get("paddle")  # Where Paddle is not loaded, there is no tensor.
+    return paddle is not None and isinstance(values, paddle.pir.Value)
+
+
+def require_constant(name: str, values: Any, advice: str = _FOR_WEIGHTS) -> None:
+    """Refuse a tensor whose gradient would be lost in a NumPy array."""
+    if is_symbolic(values):
+        raise TypeError(f"{name} is a traced tensor; build the graph with Graph.from_tensors")
+    if isinstance(values, list | tuple):
+        for value in values if values and not np.isscalar(values[0]) else ():
+            require_constant(name, value, advice)
+    elif not getattr(values, "stop_gradient", True) and sys.modules["paddle"].is_grad_enabled():
+        raise ValueError(
+            f"the tensor given as {name} needs a gradient, but a Graph holds constants. "
+            f"{advice}. Otherwise pass its .detach()"
+        )
+
+
+def as_matrix(matrix: Any, *, allow_negative: bool = False) -> sparse.csr_array:
+    """Copy a square SciPy, NumPy or Paddle matrix into float64 CSR, adding duplicates."""
+    require_constant("the adjacency", matrix)
+    if hasattr(matrix, "is_sparse") and matrix.is_sparse():
+        matrix = _from_paddle_sparse(matrix)
+    if not sparse.issparse(matrix):
+        given, matrix = type(matrix).__name__, as_array(matrix)
+        if matrix.dtype.kind not in "biuf":
+            raise TypeError(f"expected a matrix of real numbers, got {given} of {matrix.dtype}")
+        if matrix.dtype == np.float16:
+            matrix = matrix.astype(np.float32)
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+        raise ValueError(
+            f"expected a square [N, N] matrix with N >= 1, got shape {list(matrix.shape)}; "
+            "for a list of edges use Graph.from_edges"
+        )
+    if matrix.dtype.kind == "c":
+        raise TypeError(f"expected a matrix of real numbers, got {matrix.dtype}")
+
+    entries = sparse.coo_array(matrix)
+    weights = entries.data.astype(np.float64)
+    _require_valid(weights, entries.col, entries.row, allow_negative)
+    result = sparse.csr_array((weights, (entries.row, entries.col)), shape=entries.shape)
+    result.eliminate_zeros()
+    return result
+
+
+def _require_valid(
+    weights: np.ndarray, sources: np.ndarray, targets: np.ndarray, allow_negative: bool
+) -> None:
+    allowed = np.isfinite(weights) & (allow_negative | (weights >= 0))
+    if not allowed.all():
+        bad = np.argmin(allowed)
+        raise ValueError(
+            f"entry [{targets[bad]}, {sources[bad]}] is {weights[bad]}, but weights "
+            f"must be finite{'' if allow_negative else ' and not negative'}"
+        )
+
+
+def _from_paddle_sparse(tensor: Any) -> sparse.sparray:
+    values, shape = tensor.values().numpy(), tuple(tensor.shape)
+    if tensor.is_sparse_csr():
+        return sparse.csr_array((values, tensor.cols().numpy(), tensor.crows().numpy()), shape)
+    return sparse.coo_array((values, tuple(tensor.indices().numpy())), shape)
+
+
+def as_nodes(nodes: Any, num_nodes: int, name: str) -> np.ndarray:
+    """Check that every value is a node number, so that no kernel has to."""
+    require_constant(name, nodes)
+    nodes = as_array(nodes)
+    if nodes.size == 0:
+        return nodes.astype(np.int64)
+    if nodes.dtype.kind not in "iu":
+        raise ValueError(f"{name} must hold integers, got {nodes.dtype}")
+    for node in (nodes.min(), nodes.max()):
+        if not 0 <= node < num_nodes:
+            raise ValueError(f"{name} names node {node}, but the nodes are 0 to {num_nodes - 1}")
+    return nodes
+
+
+def as_edges(edges: Any, num_nodes: int) -> np.ndarray:
+    """`[2, E]` int32 sources and targets."""
+    edges = as_nodes(edges, num_nodes, "edges")
+    edges = edges if edges.size else edges.reshape(2, 0)
+    require_edge_shape(edges.shape)
+    return edges.astype(np.int32, order="C")
+
+
+def require_edge_shape(shape: Any) -> None:
+    if len(shape) != 2 or shape[0] != 2:
+        is_pairs = len(shape) == 2 and shape[1] == 2
+        hint = "; for a list of pairs, pass np.transpose(edges) or edges.T" if is_pairs else ""
+        raise ValueError(f"edges must be [2, E] (sources, targets), got {list(shape)}{hint}")
+
+
+def as_weights(weights: Any, edges: np.ndarray) -> np.ndarray:
+    if weights is None:
+        return np.ones(edges.shape[1])
+    require_constant("weights", weights)
+    weights = as_array(weights).astype(np.float64)
+    if weights.shape != edges.shape[1:]:
+        raise ValueError(f"weights must be [{edges.shape[1]}], got {list(weights.shape)}")
+    _require_valid(weights, edges[0], edges[1], allow_negative=False)
+    return weights
+
+
+def as_positions(positions: Any, num_nodes: int) -> np.ndarray | None:
+    if positions is None:
+        return None
+    advice = "To learn from them, take pg.gather(positions, graph) into edge_weights="
+    return _as_rows("positions", positions, num_nodes, advice).astype(np.float64, copy=False)
+
+
+def as_edge_features(features: Any, num_edges: int) -> np.ndarray | None:
+    if features is None:
+        return None
+    advice = "To learn them, pass edge_features= to the layer's call, as you would edge_weights="
+    return _as_rows("edge_features", features, num_edges, advice)
+
+
+def _as_rows(name: str, values: Any, count: int, advice: str) -> np.ndarray:
+    require_constant(name, values, advice)
+    values = np.array(as_array(values))
+    if values.ndim != 2 or len(values) != count:
+        raise ValueError(f"{name} must be [{count}, D], got {list(values.shape)}")
+    if values.dtype.kind not in "biuf":
+        values = values.astype(np.float64)
+    if not np.isfinite(values).all():
+        raise ValueError(f"{name} must be finite")
+    return values
+
+
+def as_sizes(graph_ids: Any) -> np.ndarray:
+    """The node count of each graph of a batch."""
+    ids = as_array(graph_ids)
+    if ids.ndim != 1 or not ids.size or ids.dtype.kind not in "iu":
+        raise ValueError(
+            f"graph_ids must be [N] integers with N >= 1, got {list(ids.shape)} of {ids.dtype}"
+        )
+    ids = ids.astype(np.int64)
+    steps = np.diff(ids)
+    if ids[0] != 0 or ((steps != 0) & (steps != 1)).any():
+        raise ValueError("graph_ids must count up from 0 without gaps, as in [0, 0, 1, 2, 2]")
+    return np.bincount(ids)

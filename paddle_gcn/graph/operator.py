@@ -1,0 +1,205 @@
+"""Sparse matrices as plain arrays, and the normalisations that layers apply to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+T = TypeVar("T")
+AnyOperator = TypeVar("AnyOperator", bound="Operator")
+
+MAX_ENTRIES = 2**31 - 1
+
+
+@dataclass(eq=False)
+class Cache:
+    """Keeps what is derived from an object that never changes, for as long as the object lives."""
+
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
+        if key not in self._derived:
+            self._derived[key] = build()
+        return self._derived[key]
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_derived": {}}
+
+
+@dataclass(eq=False)
+class Edges(Cache):
+    """Edge e leads from `sources[e]` to `targets[e]`. Both are int32, in range and in any order."""
+
+    sources: Any
+    targets: Any
+    num_sources: Any
+    num_targets: Any
+
+    def __post_init__(self) -> None:
+        if max(len(self.sources), self.num_sources, self.num_targets) > MAX_ENTRIES:
+            raise ValueError(f"an operator may have at most {MAX_ENTRIES:,} rows and entries")
+
+    @property
+    def count(self) -> Any:
+        return len(self.sources)
+
+    def numbers(self, count: Any) -> Any:
+        return np.arange(count, dtype=np.int32)
+
+    def join(self, first: Any, second: Any) -> Any:
+        return np.concatenate([first, second])
+
+    def where(self, is_kept: Any) -> Edges:
+        return replace(self, sources=self.sources[is_kept], targets=self.targets[is_kept])
+
+    def reversed(self) -> Edges:
+        ends = self.targets, self.sources, self.num_targets, self.num_sources
+        return self.cached("reversed", lambda: type(self)(*ends))
+
+    def into_targets(self) -> Edges:
+        """From each edge to its target, so that a sum over nodes can add per-edge values."""
+
+        def build() -> Edges:
+            return replace(self, sources=self.numbers(self.count), num_sources=self.count)
+
+        return self.cached("into targets", build)
+
+    def with_loops(self, terms: int = 1) -> Edges:
+        """These edges, and then a loop at each target. With two terms, the loops are the first."""
+
+        def build() -> Edges:
+            nodes = self.numbers(self.num_targets)
+            rows = self.join(self.targets * terms + (terms - 1), nodes * terms)
+            sources = self.join(self.sources, nodes)
+            return type(self)(sources, rows, self.num_sources, self.num_targets * terms)
+
+        return self.cached(("loops", terms), build)
+
+    def with_single_loops(self) -> Edges:
+        """The edges of A + I: each node has exactly one loop."""
+        return self.cached(
+            "single loops", lambda: self.where(self.sources != self.targets).with_loops()
+        )
+
+
+@dataclass(eq=False)
+class Operator(Cache):
+    """K sparse `[N, M]` matrices S₁ … Sₖ, interleaved: row `i·K + k` is row i of Sₖ.
+
+    So one product with an `[M, C]` signal, reshaped to `[N, K·C]`, is `[S₁X ‖ … ‖ SₖX]`.
+    Edge e is the entry `values[e]`, in the row `targets[e]`. Entries at one place add.
+    """
+
+    edges: Edges
+    values: Any
+    terms: int = 1
+
+    @classmethod
+    def from_matrix(cls, matrix: sparse.sparray) -> Operator:
+        entries = sparse.coo_array(matrix)
+        columns, rows = (ends.astype(np.int32, copy=False) for ends in (entries.col, entries.row))
+        edges = Edges(columns, rows, int(entries.shape[1]), int(entries.shape[0]))
+        return cls(edges, entries.data.astype(np.float64, copy=False))
+
+    def to_matrix(self) -> sparse.csr_array:
+        edges = self.edges
+        shape = edges.num_targets, edges.num_sources
+        matrix = sparse.csr_array((self.values, (edges.targets, edges.sources)), shape=shape)
+        matrix.eliminate_zeros()
+        return matrix
+
+    @property
+    def num_targets(self) -> Any:
+        return self.edges.num_targets // self.terms if self.terms > 1 else self.edges.num_targets
+
+    def transposed(self) -> Operator:
+        """S₁ᵀ … Sₖᵀ."""
+
+        def build() -> Operator:
+            if self.terms == 1:
+                return replace(self, edges=self.edges.reversed())
+            (nodes, term), terms = np.divmod(self.edges.targets, self.terms), self.terms
+            rows, num_rows = self.edges.sources * terms + term, self.edges.num_sources * terms
+            return replace(self, edges=Edges(nodes, rows, self.num_targets, num_rows))
+
+        return self.cached("transposed", build)
+
+    def split(self, kinds: np.ndarray) -> Operator:
+        """One term for each kind of edge."""
+        terms, edges = int(kinds.max()) + 1, self.edges
+        rows = edges.targets * terms + kinds.astype(np.int32)
+        edges = replace(edges, targets=rows, num_targets=edges.num_targets * terms)
+        return replace(self, edges=edges, terms=terms)
+
+    def scaled(self: AnyOperator, factors: Any) -> AnyOperator:
+        """Times a number, or entry by entry."""
+        return replace(self, values=self.values * factors)
+
+    def plus_identity(self: AnyOperator, weight: float = 1.0) -> AnyOperator:
+        """S + weight · I."""
+        if weight == 0:
+            return self
+        return self.plus_diagonal(self.per_node(weight))
+
+    def plus_diagonal(self: AnyOperator, diagonal: Any) -> AnyOperator:
+        return replace(self, edges=self.edges.with_loops(), values=self.values_and(diagonal))
+
+    def after_identity(self: AnyOperator) -> AnyOperator:
+        """The two terms I and S."""
+        values = self.values_and(self.per_node(1.0))
+        return replace(self, edges=self.edges.with_loops(terms=2), values=values, terms=2)
+
+    def symmetric(self: AnyOperator) -> AnyOperator:
+        """D^-1/2 S D^-1/2."""
+        scale = self.degree_power(-0.5)
+        return self.scaled(self.at_targets(scale) * self.at_sources(scale))
+
+    def row_mean(self: AnyOperator) -> AnyOperator:
+        """D⁻¹ S."""
+        return self.scaled(self.at_targets(self.degree_power(-1)))
+
+    def renormalized(self: AnyOperator) -> AnyOperator:
+        """D̃^-1/2 (S + I) D̃^-1/2."""
+        return self.plus_identity().symmetric()
+
+    def laplacian(self: AnyOperator) -> AnyOperator:
+        """I − D^-1/2 S D^-1/2."""
+        return self.symmetric().scaled(-1).plus_identity()
+
+    def degree_power(self, exponent: float) -> Any:
+        return self.power(self.degrees(), exponent)
+
+    # The arithmetic that the methods above stand on. `ops.LearnedOperator` has it for tensors.
+
+    def degrees(self) -> Any:
+        return np.bincount(self.edges.targets, self.values, self.edges.num_targets).astype(float)
+
+    def power(self, degrees: Any, exponent: float) -> Any:
+        """A node of degree 0 scales by 0."""
+        return np.power(degrees, exponent, out=np.zeros_like(degrees), where=degrees != 0)
+
+    def at_sources(self, of_nodes: Any) -> Any:
+        return of_nodes[self.edges.sources]
+
+    def at_targets(self, of_nodes: Any) -> Any:
+        return of_nodes[self.edges.targets]
+
+    def per_node(self, value: float) -> Any:
+        return np.full(self.edges.num_targets, value)
+
+    def values_and(self, more: Any) -> Any:
+        return np.concatenate([self.values, more])
+
+
+def membership(groups: np.ndarray) -> Operator:
+    """The `[groups, N]` matrix with a 1 where a node is in a group."""
+    nodes = np.arange(len(groups), dtype=np.int32)
+    edges = Edges(nodes, groups.astype(np.int32), len(groups), int(groups.max()) + 1)
+    return Operator(edges, np.ones(len(groups)))

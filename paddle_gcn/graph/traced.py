@@ -1,0 +1,116 @@
+"""What `Graph.from_tensors` gives while Paddle traces a network."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import paddle
+from paddle import Tensor
+from paddle.jit.sot.utils import no_eval_frame
+from paddle.jit.sot.utils.paddle_api_config import add_break_graph_function
+
+from .inputs import require_edge_shape
+from .operator import Cache, Edges
+
+
+class TracedEdges(Edges):
+    """The ends are int64 tensors and the counts are 0-D tensors."""
+
+    def __post_init__(self) -> None:
+        """Nothing is known of the sizes yet."""
+
+    @property
+    def count(self) -> Tensor:
+        return paddle.shape(self.sources)[0]
+
+    def numbers(self, count: Tensor) -> Tensor:
+        return paddle.arange(count, dtype="int64")
+
+    def join(self, first: Tensor, second: Tensor) -> Tensor:
+        return paddle.concat([first, second])
+
+    def where(self, is_kept: Tensor) -> Edges:
+        kept = _places(is_kept)
+        ends = (paddle.index_select(end, kept) for end in (self.sources, self.targets))
+        return TracedEdges(*ends, self.num_sources, self.num_targets)
+
+
+class TracedGraph(Cache):
+    """Has the arrays of a `Graph` as tensors, with repeats merged and weights of 0 left out."""
+
+    @paddle.jit.not_to_static
+    def __init__(
+        self, edges: Any, graph_ids: Any, weights: Any, positions: Any, edge_features: Any
+    ) -> None:
+        Cache.__init__(self)
+        edges, graph_ids = (_tensor(each).astype("int64") for each in (edges, graph_ids))
+        # jit.save refuses an input that the network does not use, so use each of them.
+        given = [each for each in (edges, weights, positions, edge_features) if each is not None]
+        lengths = paddle.stack([paddle.shape(_tensor(each))[0] for each in given])
+        self.graph_ids = graph_ids + (lengths.min() < 0).astype("int64")
+        require_edge_shape(edges.shape)
+        self.num_nodes, self.num_graphs = paddle.shape(self.graph_ids)[0], self.graph_ids.max() + 1
+        sources, targets = paddle.unbind(edges)  # Paddle Inference cannot slice an empty tensor.
+        keys = targets * self.num_nodes + sources
+        kept, self.weights = _merged(keys, _tensor(weights))
+        self.edges = paddle.index_select(edges, kept, axis=1)
+        self.num_edges, self.positions = paddle.shape(kept)[0], _tensor(positions)
+        features = _tensor(edge_features)
+        self.edge_features = None if features is None else paddle.index_select(features, kept)
+        ends = (paddle.index_select(end, kept) for end in (sources, targets))
+        self.ends = TracedEdges(*ends, self.num_nodes, self.num_nodes)
+
+    def membership(self) -> TracedEdges:
+        """From each node to its graph."""
+        nodes = self.ends.numbers(self.num_nodes)
+        return TracedEdges(nodes, self.graph_ids, self.num_nodes, self.num_graphs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(untraceable(f"graph.{name}"))
+
+
+def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Keep `jit.save` and `to_static` from rewriting a function, and the NumPy that it calls."""
+    wrapper = functools.wraps(function)(no_eval_frame(function))
+    add_break_graph_function(wrapper)
+    return paddle.jit.not_to_static(wrapper)
+
+
+@as_written
+def call_as_written(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def untraceable(what: str) -> str:
+    return (
+        f"{what} needs the values of the graph, so it cannot be traced with the graph as an "
+        "input; build the Graph outside forward, or run the network in eager mode"
+    )
+
+
+def _tensor(values: Any) -> Any:
+    is_ready = values is None or isinstance(values, paddle.pir.Value)
+    return values if is_ready else paddle.to_tensor(values)
+
+
+def _places(flags: Tensor) -> Tensor:
+    return paddle.unbind(paddle.nonzero(flags), axis=1)[0]
+
+
+def _merged(keys: Tensor, weights: Tensor | None) -> tuple[Tensor, Tensor]:
+    """The edges that `EdgeList.merged` would keep, and their weights."""
+    weights = paddle.ones_like(keys, "float32") if weights is None else weights
+    weights = weights if paddle.is_floating_point(weights) else weights.astype("float32")
+    # One more edge, of weight 0, since Paddle Inference cannot scatter nothing.
+    keys = paddle.concat([keys, paddle.zeros([1], "int64")])
+    weights = paddle.concat([weights, paddle.zeros([1], weights.dtype)])
+    weights = weights * (keys >= 0).astype(weights.dtype)  # The placeholder of `collate`.
+    keys = paddle.where(weights == 0, paddle.full_like(keys, -1), keys)
+    order = paddle.argsort(keys, stable=True)  # paddle2onnx mistranslates `unique`.
+    keys, weights = (paddle.index_select(each, order) for each in (keys, weights))
+    is_first = keys != paddle.concat([paddle.full([1], -2, "int64"), keys])[:-1]
+    firsts = paddle.index_select(order, _places(is_first))
+    first = paddle.index_select(firsts, is_first.astype("int64").cumsum(0) - 1)
+    sums = paddle.put_along_axis(paddle.zeros_like(weights), first, weights, 0, "add", True, False)
+    kept = _places(sums != 0)
+    return kept, paddle.index_select(sums, kept)

@@ -1,0 +1,61 @@
+"""The gated graph convolution of Bresson and Laurent."""
+
+from typing import Any, Literal
+
+import paddle
+from paddle import Tensor
+
+from .. import ops
+from ..checks import require_choice
+from ..graph.graph import Graph
+from ..ops import stock
+from .activations import Activation
+from .base import GraphLayer
+from .edge_input import EdgeInput
+from .messages import aggregate, gather
+from .parameters import create_bias, create_weight, second_attr
+
+
+class GatedGCNLayer(GraphLayer):
+    """yᵢ = σ(xᵢ U + Σⱼ ηᵢⱼ ⊙ xⱼ V + b), ηᵢⱼ = sigmoid(xᵢ A + xⱼ B + eᵢⱼ C) (Bresson 2017).
+
+    Maps `[..., N, C]` to `[..., N, F]`. j runs over the neighbours of i, whatever the edge
+    weights. `weight` is `[4, C, F]`: U, V, A and B. `edge_input.weight`, C, is `[D, F]`. Other
+    arguments are as in `GCNLayer`.
+
+    Args:
+        num_edge_features: D, by default that of `graph`. With 0, edge features are not used.
+        aggregate: "sum", or "mean" to divide by Σⱼ ηᵢⱼ + 10⁻⁶, as Dwivedi et al. do.
+
+    >>> layer = GatedGCNLayer(pg.grid_graph(4, 4), 1, 8)
+    >>> tuple(layer(paddle.rand([16, 1])).shape)
+    (16, 8)
+    """
+
+    def __init__(
+        self,
+        graph: Graph | None,
+        num_signals: int,
+        num_filters: int,
+        *,
+        num_edge_features: int | None = None,
+        aggregate: Literal["sum", "mean"] = "sum",
+        activation: Activation = "relu",
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__(graph, num_signals, num_filters, activation)
+        require_choice("aggregate", aggregate, ("sum", "mean"))
+        self.aggregate = aggregate
+        self.weight = create_weight(self, [4, num_signals, num_filters], weight_attr, num_signals)
+        self.bias = create_bias(self, bias_attr)
+        self.edge_input = EdgeInput(graph, num_edge_features, num_filters, second_attr(weight_attr))
+
+    def convolve(self, x: Tensor, graph: Graph, edge_features: Any = None) -> Tensor:
+        u, v, a, b = paddle.unstack(self.weight)
+        scores = gather(ops.dense(x, a), graph, "target") + gather(ops.dense(x, b), graph)
+        gates = stock.sigmoid(self.edge_input(scores, edge_features))
+        others = aggregate(gates * gather(ops.dense(x, v), graph), graph)
+        if self.aggregate == "mean":
+            others = others / (aggregate(gates, graph) + 1e-6)
+        return ops.dense(x, u, self.bias) + others

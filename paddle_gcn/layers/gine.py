@@ -1,0 +1,63 @@
+"""GIN with edge features, of Hu et al."""
+
+from typing import Any
+
+from paddle import Tensor
+
+from .. import ops
+from ..checks import require_count
+from ..graph.graph import Graph
+from ..ops import stock
+from .activations import Activation, activate
+from .base import GraphLayer
+from .dense import DenseLayer
+from .edge_input import EdgeInput
+from .messages import aggregate, gather
+from .parameters import create_epsilon, create_weight, second_attr
+
+
+class GINELayer(GraphLayer):
+    """yᵢ = σ(MLP((1 + ε) xᵢ + Σⱼ Aᵢⱼ ReLU(xⱼ + eᵢⱼ Wₑ))), with edge features e (Hu et al. 2020).
+
+    Maps `[..., N, C]` to `[..., N, F]`. `edge_input.weight`, Wₑ, is `[D, C]`. The MLP and the
+    other arguments are as in `GINLayer`.
+
+    Args:
+        num_edge_features: D, by default that of `graph`. With 0, edge features are not used.
+
+    >>> graph = pg.Graph.from_edges([[0, 1], [1, 0]], 2, edge_features=[[1, 0], [0, 1]])
+    >>> tuple(GINELayer(graph, 3, 8)(paddle.rand([2, 3])).shape)
+    (2, 8)
+    """
+
+    def __init__(
+        self,
+        graph: Graph | None,
+        num_signals: int,
+        num_filters: int,
+        *,
+        num_edge_features: int | None = None,
+        hidden: int | None = None,
+        epsilon: float = 0.0,
+        learn_epsilon: bool = False,
+        activation: Activation = "relu",
+        weight_attr: Any = None,
+        bias_attr: Any = None,
+    ) -> None:
+        super().__init__(graph, num_signals, num_filters, activation)
+        hidden = num_filters if hidden is None else require_count("hidden", hidden)
+        attrs = {"weight_attr": second_attr(weight_attr), "bias_attr": second_attr(bias_attr)}
+        self.weight = create_weight(self, [num_signals, hidden], weight_attr)
+        self.bias = self.create_parameter([hidden], attr=bias_attr, is_bias=True)
+        self.output = DenseLayer(hidden, num_filters, **attrs)
+        self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
+        self.edge_input = EdgeInput(graph, num_edge_features, num_signals, attrs["weight_attr"])
+
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_weights: Any = None, edge_features: Any = None
+    ) -> Tensor:
+        messages = activate(self.edge_input(gather(x, graph), edge_features), "relu")
+        weights = stock.constant(graph.weights, x) if edge_weights is None else edge_weights
+        messages = messages * weights.unsqueeze(-1)
+        summed = (1 + self.epsilon) * x + aggregate(messages, graph)
+        return self.output(ops.dense(summed, self.weight, self.bias, relu=True))

@@ -1,0 +1,125 @@
+"""Message passing as four functions. Per-edge arrays follow the order of `graph.edges`."""
+
+from typing import Any, Literal
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from .. import ops
+from ..checks import require_choice
+from ..graph.graph import Graph, explain_edge_count
+from ..graph.operator import Edges, Operator
+from .adjacency import (
+    GRAPH,
+    SparseConstant,
+    adjacency,
+    count_nodes,
+    dense_product,
+    edges_of,
+    is_dense_tensor,
+    per_edge,
+    require_graph,
+)
+from .signals import Signal
+from .tracing import traced
+
+Reduction = Literal["sum", "mean", "max"]
+
+
+@traced
+def propagate(x: Tensor, graph: Any, weights: Any = None) -> Tensor:
+    """yᵢ = Σⱼ wᵢⱼ xⱼ, in one pass that makes no per-edge copy of x.
+
+    Args:
+        x: `[..., N, C]`, which is also the shape of the result.
+        graph: a `Graph`, whose A is used. Or a matrix, which is used as given: a dense tensor of
+            `[N, N]` or `[B, N, N]` gets a gradient, and any other is converted on each call.
+        weights: `[E]` or `[B, E]`, in place of a `Graph`'s own. They get a gradient.
+
+    >>> propagate(paddle.to_tensor([[1.0], [5.0]]), pg.grid_graph(1, 2)).tolist()
+    [[5.0], [1.0]]
+    """
+    if isinstance(graph, GRAPH) or weights is not None:
+        signal = Signal(propagate, x, require_graph(propagate, graph).num_nodes)
+        weights = None if weights is None else per_edge(signal, "weights", weights, graph)
+        return signal.restore(ops.propagate(adjacency(graph, x, weights), signal.batch))
+    if is_dense_tensor(graph):
+        signal = Signal(propagate, x, nodes := count_nodes(graph))
+        matrices = signal.per_sample("a matrix", graph, (nodes, nodes))
+        return signal.restore(dense_product(matrices, signal.batch))
+    matrix = SparseConstant(graph)
+    signal = Signal(propagate, x, matrix.num_nodes)
+    return signal.restore(ops.propagate(matrix.operator, signal.batch))
+
+
+@traced
+def gather(x: Tensor, graph: Graph, end: Literal["source", "target"] = "source") -> Tensor:
+    """The values of x at one end of each edge: `[..., N, C]` to `[..., E, C]`.
+
+    Args:
+        x: a signal on the nodes.
+        graph: the edges.
+        end: "source" gives xⱼ for the edge j → i, and "target" gives xᵢ.
+
+    >>> gather(paddle.to_tensor([[1.0], [5.0]]), pg.Graph.from_edges([[1], [0]], 2)).tolist()
+    [[5.0]]
+    """
+    require_choice("end", end, ("source", "target"))
+    signal, edges = Signal(gather, x, require_graph(gather, graph).num_nodes), edges_of(graph)
+    return signal.restore(ops.gather(edges.reversed() if end == "source" else edges, signal.batch))
+
+
+@traced
+def aggregate(messages: Tensor, graph: Graph, reduce: Reduction = "sum") -> Tensor:
+    """Reduce the messages of the edges into each node: `[..., E, C]` to `[..., N, C]`.
+
+    Args:
+        messages: a row for each edge.
+        graph: the edges. Their weights are not used.
+        reduce: "sum", "mean" or "max". A node that no edge enters gets 0.
+
+    >>> graph = pg.Graph.from_edges([[0, 1], [1, 1]], 2)
+    >>> aggregate(paddle.to_tensor([[1.0], [5.0]]), graph).tolist()
+    [[0.0], [6.0]]
+    """
+    signal = _on_edges(aggregate, messages, graph)
+    return signal.restore(reduced(edges_of(graph).into_targets(), signal.batch, reduce))
+
+
+@traced
+def edge_softmax(scores: Tensor, graph: Graph) -> Tensor:
+    """αᵢⱼ = exp(sᵢⱼ) / Σₖ exp(sᵢₖ), over the edges into each node, for each of H heads.
+
+    Args:
+        scores: `[..., E, H]`, which is also the shape of the result.
+        graph: the edges. Their weights are not used.
+
+    >>> edge_softmax(paddle.ones([4, 1]), pg.grid_graph(1, 3)).flatten().tolist()
+    [1.0, 0.5, 0.5, 1.0]
+    """
+    signal = _on_edges(edge_softmax, scores, graph)
+    return signal.restore(ops.edge_softmax(edges_of(graph), signal.batch))
+
+
+def _on_edges(owner: object, values: Tensor, graph: Graph) -> Signal:
+    count = require_graph(owner, graph).num_edges
+    try:
+        return Signal(owner, values, count)
+    except ValueError as error:
+        hint = explain_edge_count(graph) if isinstance(graph, Graph) else ""
+        raise ValueError(f"{error}{hint}") from None
+
+
+def reduced(edges: Edges, x: Tensor, reduce: str) -> Tensor:
+    """The sum, mean or max of `[B, M, C]` at the targets, where source e has the one edge e."""
+    require_choice("reduce", reduce, ("max", "mean", "sum"))
+    if reduce == "max":
+        return ops.gather_max(edges, x)
+    if isinstance(edges.targets, np.ndarray):
+        ones = edges.cached("ones", lambda: Operator(edges, np.ones(edges.count)))
+        return ops.propagate(ones.cached("mean", ones.row_mean) if reduce == "mean" else ones, x)
+    sums = ops.sum_messages(edges, x)
+    if reduce == "sum":
+        return sums
+    return sums / ops.sum_messages(edges, paddle.ones([1, edges.count, 1], x.dtype)).clip(1)

@@ -1,0 +1,98 @@
+"""Users' tensors have any leading axes, and the primitives take exactly one."""
+
+import math
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ..ops import stock
+from ..ops.shapes import fits
+
+TENSOR = Tensor, paddle.pir.Value
+
+
+def name_of(owner: object) -> str:
+    return getattr(owner, "__name__", None) or type(owner).__name__
+
+
+class Signal:
+    """Checks x of `[..., rows, channels]`, and holds it as the `[B, rows, channels]` batch."""
+
+    def __init__(
+        self, owner: object, x: Tensor, rows: Any, channels: int | None = None, dtype: Any = None
+    ) -> None:
+        if not isinstance(x, TENSOR):
+            raise TypeError(f"{name_of(owner)} expects a paddle.Tensor, got {type(x).__name__}")
+        shape = x.shape
+        if len(shape) < 2 or not fits(shape[-2], rows) or shape[-1] != (channels or shape[-1] or 1):
+            expected = f"{rows if isinstance(rows, int) else 'N'}, {channels or 'C'}"
+            raise ValueError(
+                f"{name_of(owner)} expects [{expected}] or [B, {expected}], with any number of "
+                f"leading axes; got {list(shape)}"
+            )
+        if shape[-1] < 0:
+            raise ValueError(f"{name_of(owner)} cannot trace x with a free number of channels")
+        if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
+            wanted = dtype or "a float type"
+            raise TypeError(f"{name_of(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
+        self._owner, self._x, self._rank, self._is_empty = owner, x, len(shape), False
+        if 0 in shape and 0 in shape[:-2]:  # Several of Paddle's gradients fail on no sample.
+            self._is_empty, flat = True, x.flatten(0, -3)
+            self.batch = paddle.concat([flat, paddle.zeros([1, *flat.shape[1:]], x.dtype)])
+        else:
+            self.batch = x if self._rank == 3 else _with_one_leading_axis(x, 2)
+
+    def restore(self, y: Tensor) -> Tensor:
+        """Give `[B, ...]` the leading axes of x."""
+        y = y[:0] if self._is_empty else y
+        if self._rank == 3:
+            return y
+        if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
+            return y.squeeze(0) if paddle.in_dynamic_mode() else y.sum(axis=0)
+        return y.reshape([*stock.sizes(self._x)[:-2], *stock.sizes(y)[1:]])
+
+    def per_sample(self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "") -> Any:
+        """`[*trailing]`, shared by all samples, or with the first axes of x in front.
+
+        Returns it in the type of x, with one leading axis that holds each value once.
+        """
+        if not isinstance(values, TENSOR):
+            values = np.asarray(values)
+        shape, leading = list(values.shape), list(self._x.shape[:-2])
+        own = shape[: max(len(shape) - len(trailing), 0)]
+        is_aligned = own == [1] or (len(own) <= len(leading) and all(map(fits, own, leading)))
+        if (
+            not (len(shape) >= len(trailing) and all(map(fits, shape[len(own) :], trailing)))
+            or not is_aligned
+        ):
+            sizes = [size if isinstance(size, int) else "any" for size in trailing]
+            options = ([*leading[:count], *sizes] for count in range(len(leading) + 1))
+            allowed = " or ".join(map(str, options)).replace("'", "")
+            raise ValueError(
+                f"{name_of(self._owner)} expects {name} of {allowed}, got {shape}{hint}"
+            )
+        values = stock.constant(values, self.batch)
+        if self._is_empty and 0 in own:
+            return paddle.ones([1, *shape[len(own) :]], values.dtype)
+        return _with_one_leading_axis(values, len(trailing))
+
+    def repeated(self, values: Tensor) -> Tensor:
+        """What `per_sample` gave, as `[1, ...]` or with a row for each of the batch."""
+        count, batch = values.shape[0], self.batch.shape[0]
+        if count == 1 or self._rank <= 3 or 0 < count == batch:
+            return values
+        if self._is_empty:
+            return values[:1]
+        count, batch = stock.size(values, 0), stock.size(self.batch, 0)
+        rest = stock.sizes(values)[1:]
+        return values.unsqueeze(1).expand([count, batch // count, *rest]).flatten(0, 1)
+
+
+def _with_one_leading_axis(x: Tensor, trailing: int) -> Tensor:
+    if x.ndim <= trailing + 1:
+        return x.unsqueeze(0) if x.ndim == trailing else x
+    if 0 in x.shape:
+        return x.reshape([math.prod(x.shape[:-trailing]), *x.shape[-trailing:]])
+    return x.flatten(0, -trailing - 1)

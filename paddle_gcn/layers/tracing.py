@@ -1,0 +1,42 @@
+"""Let Paddle trace our layers by running them, not by rewriting their Python."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import paddle
+from paddle.jit.sot.utils.paddle_api_config import add_break_graph_layer_class
+
+from ..graph.traced import as_written
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def traced(function: Function) -> Function:
+    wrapper: Any = as_written(function)
+    wrapper.__signature__ = inspect.signature(function)  # jit.save matches its specs to this.
+    return wrapper
+
+
+def traced_forward(function: Function) -> Function:
+    """The same for a `forward` that has options after x.
+
+    `paddle.Model` would feed labels to options that can be positional, and `recompute` refuses
+    those that cannot. The first reads this wrapper's signature, and the second the function's.
+    """
+    call = as_written(function)
+
+    @functools.wraps(function)
+    def forward(self: Any, x: Any, *options: Any, **named: Any) -> Any:
+        return call(self, x, *options, **named)
+
+    return paddle.jit.not_to_static(forward)
+
+
+class TakesGraph(paddle.nn.Layer):
+    """The default `to_static` fails on a call with the keyword `graph`, unless it leaves it out."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        add_break_graph_layer_class(cls)

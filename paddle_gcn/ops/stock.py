@@ -1,0 +1,83 @@
+"""The stock operators that the portable forms are made of. Nodes and edges are on axis 1."""
+
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ..graph.operator import Edges
+
+
+def constant(values: Any, like: Tensor) -> Tensor:
+    """An array or a tensor, in the float type and on the device of another tensor."""
+    if not isinstance(values, np.ndarray):
+        return values if values.dtype == like.dtype else values.astype(like.dtype)
+    place = like.place if paddle.in_dynamic_mode() else None
+    return paddle.to_tensor(values, dtype=like.dtype, place=place)
+
+
+def size(x: Tensor, axis: int) -> Any:
+    """An int, or a 0-D tensor where the size is not known in tracing."""
+    return x.shape[axis] if x.shape[axis] >= 0 else paddle.shape(x)[axis % x.ndim]
+
+
+def sizes(x: Tensor) -> list[Any]:
+    return [size(x, axis) for axis in range(x.ndim)]
+
+
+def indices(edges: Edges, end: str, like: Tensor) -> Tensor:
+    """The edges' "sources" or "targets". A tensor kept from an earlier call would break export."""
+    values = getattr(edges, end)
+    if not isinstance(values, np.ndarray):
+        return values
+    if not paddle.in_dynamic_mode():
+        return paddle.to_tensor(values, dtype="int64")
+    place = like.place
+    return edges.cached((end, str(place)), lambda: paddle.to_tensor(values, "int64", place))
+
+
+def take(x: Tensor, edges: Edges, end: str) -> Tensor:
+    """`[B, N, ...]` to `[B, E, ...]`."""
+    return paddle.index_select(x, indices(edges, end, x), axis=1)
+
+
+def add_up(messages: Tensor, edges: Edges) -> Tensor:
+    """`[B, E, C]` to the `[B, N, C]` sums at the targets."""
+    if paddle.in_dynamic_mode():  # It has a second derivative, but paddle2onnx aborts on it.
+        targets = indices(edges, "targets", messages)
+        return paddle.index_add(_filled(messages, edges, 0), targets, 1, messages)
+    targets, messages = _never_empty(messages, edges, 0)
+    zeros, by_edge = (each.transpose([1, 0, 2]) for each in (_filled(messages, edges, 0), messages))
+    return paddle.scatter_nd_add(zeros, targets.unsqueeze(1), by_edge).transpose([1, 0, 2])
+
+
+def largest(messages: Tensor, edges: Edges, floor: float) -> Tensor:
+    """`[B, E, C]` to the `[B, N, C]` maxima at the targets, at least `floor`. No gradient."""
+    targets, messages = _never_empty(messages.detach(), edges, floor)
+    places = targets.reshape([1, -1, 1]).expand(sizes(messages))
+    start = _filled(messages, edges, floor)
+    return paddle.put_along_axis(start, places, messages, 1, "amax", broadcast=False).detach()
+
+
+def _filled(like: Tensor, edges: Edges, value: float) -> Tensor:
+    return paddle.full([size(like, 0), edges.num_targets, size(like, 2)], value, like.dtype)
+
+
+def _never_empty(messages: Tensor, edges: Edges, neutral: float) -> tuple[Tensor, Tensor]:
+    """The targets and the messages. Paddle cannot scatter nothing, so there may be one more."""
+    targets = indices(edges, "targets", messages)
+    if targets.shape[0] > 0:
+        return targets, messages
+    extra = paddle.full([size(messages, 0), 1, size(messages, 2)], neutral, messages.dtype)
+    return paddle.concat([targets, paddle.zeros([1], "int64")]), paddle.concat([messages, extra], 1)
+
+
+def activate(y: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
+    y = y if bias is None else y + bias
+    return paddle.where(y <= 0, paddle.zeros_like(y), y) if relu else y  # F.relu turns NaN to 0.
+
+
+def sigmoid(x: Tensor) -> Tensor:
+    """Paddle Inference fuses it with a sum before it, into an operator that fails on no edges."""
+    return paddle.nn.functional.sigmoid(x if paddle.in_dynamic_mode() else paddle.maximum(x, x))
