@@ -7,7 +7,7 @@ BIN := .venv/bin
 train: .venv/has-package
 	$(BIN)/python scripts/train_mnist.py $(ARGS)
 
-test: .venv/has-test .venv/has-onnx .venv/has-visualdl
+test: .venv/has-test .venv/has-onnx .venv/has-visualdl .venv/has-examples
 	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
 
 lint: .venv/has-lint

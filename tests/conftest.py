@@ -9,12 +9,14 @@ import threadpoolctl
 from hypothesis import settings
 
 import paddle_gcn as pg
+from paddle_gcn.ops.kernels.compiling import Kernel
 
 # Only tests that ask for the real data may find it. The second name reaches xdist's workers.
 if "PADDLE_GCN_DATA" in os.environ:
     os.environ["TESTS_REAL_DATA"] = os.environ.pop("PADDLE_GCN_DATA")
 REAL_DATA = os.environ.get("TESTS_REAL_DATA")
 os.environ["PADDLE_GCN_OFFLINE"] = "1"
+Kernel.checks_types = True
 matplotlib.use("agg")
 threadpoolctl.threadpool_limits(1)
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True, database=None)

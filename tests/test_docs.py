@@ -4,6 +4,7 @@ import doctest
 import importlib
 import json
 import re
+import runpy
 from pathlib import Path
 
 import nbclient
@@ -44,7 +45,8 @@ def test_docstring_examples(name, users_files, digit_run):
 )
 def test_a_pages_examples_run_in_order(page, users_files):
     blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-    exec(compile("\n".join(blocks), page.name, "exec"), {"__name__": "__main__"})
+    Path("page.py").write_text("\n".join(blocks), "utf-8")  # jit.save reads the source.
+    runpy.run_path("page.py", run_name="__main__")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

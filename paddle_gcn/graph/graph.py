@@ -332,7 +332,7 @@ def operator_of(graph: Graph) -> Operator:
     return graph._operator
 
 
-def require_undirected(graph: Graph, user: str) -> None:
+def require_undirected(graph: Graph | None, user: str) -> None:
     if isinstance(graph, Graph) and graph.is_directed:
         raise ValueError(
             f"{user} needs an undirected graph (a symmetric A); "

@@ -21,10 +21,10 @@ class Cache:
 
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def cached(self, key: Hashable, build: Callable[[], T]) -> T:
-        if key not in self._derived:
-            self._derived[key] = build()
-        return self._derived[key]
+    def cached(self, key: Hashable, build: Callable[..., T], *arguments: Any) -> T:
+        if (found := self._derived.get(key)) is None:
+            found = self._derived[key] = build(*arguments)
+        return found
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
         return self

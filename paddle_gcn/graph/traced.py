@@ -31,8 +31,8 @@ class TracedEdges(Edges):
 
     def where(self, is_kept: Tensor) -> Edges:
         kept = _places(is_kept)
-        ends = (paddle.index_select(end, kept) for end in (self.sources, self.targets))
-        return TracedEdges(*ends, self.num_sources, self.num_targets)
+        sources, targets = (paddle.index_select(end, kept) for end in (self.sources, self.targets))
+        return TracedEdges(sources, targets, self.num_sources, self.num_targets)
 
 
 class TracedGraph(Cache):
@@ -57,8 +57,8 @@ class TracedGraph(Cache):
         self.num_edges, self.positions = paddle.shape(kept)[0], _tensor(positions)
         features = _tensor(edge_features)
         self.edge_features = None if features is None else paddle.index_select(features, kept)
-        ends = (paddle.index_select(end, kept) for end in (sources, targets))
-        self.ends = TracedEdges(*ends, self.num_nodes, self.num_nodes)
+        sources, targets = (paddle.index_select(end, kept) for end in (sources, targets))
+        self.ends = TracedEdges(sources, targets, self.num_nodes, self.num_nodes)
 
     def membership(self) -> TracedEdges:
         """From each node to its graph."""

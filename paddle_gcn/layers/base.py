@@ -73,37 +73,51 @@ class GraphLayer(TakesGraph):
         """
         raise NotImplementedError(f"{type(self).__name__} must define convolve(self, x, graph)")
 
+    def __getattr__(self, name: str) -> Any:
+        """Finds a parameter in half of Paddle's time, which shows on small graphs."""
+        parameters = self.__dict__.get("_parameters", ())
+        if name in parameters and paddle.in_dynamic_mode():
+            return parameters[name]
+        return super().__getattr__(name)
+
     def extra_repr(self) -> str:
         graph = f"Tensor({list(self.graph.shape)})" if hasattr(self.graph, "shape") else self.graph
         return f"{graph}, {self.num_signals} -> {self.num_filters}"
 
 
 def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
-    dtype = getattr(getattr(layer, "weight", None), "dtype", None)
-    return Signal(layer, x, num_nodes, layer.num_signals, dtype)
+    weight = vars(layer)["_parameters"].get("weight")  # Quicker than Paddle's attribute lookup.
+    return Signal(layer, x, num_nodes, layer.num_signals, None if weight is None else weight.dtype)
 
 
 def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, features: Any) -> Tensor:
-    names, activation, options = _arguments_of(type(layer)), layer.activation, {}
-    for name, value in (("edge_weights", weights), ("edge_features", features)):
-        if value is not None and name not in names:
-            raise ValueError(f"{type(layer).__name__} takes no {name}=: its formula has none")
+    names, activation = _arguments_of(type(layer).convolve), layer.activation
+    options: dict[str, Any] = {}
     if "edge_weights" in names:
-        given = weights is not None
-        options["edge_weights"] = (
-            per_edge(signal, "edge_weights", weights, graph) if given else None
-        )
+        options["edge_weights"] = None
+    if weights is not None:
+        _require_argument(layer, "edge_weights")
+        options["edge_weights"] = per_edge(signal, "edge_weights", weights, graph)
     if "edge_features" in names:
-        features = graph.edge_features if features is None else features
-        if features is not None:
-            features = per_edge(signal, "edge_features", features, graph, None)
-        options["edge_features"] = features
+        options["edge_features"], features = (
+            None,
+            graph.edge_features if features is None else features,
+        )
+    if features is not None:
+        _require_argument(layer, "edge_features")
+        options["edge_features"] = per_edge(signal, "edge_features", features, graph, None)
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    return activate(signal.restore(layer.convolve(signal.batch, graph, **options)), activation)
+    y = signal.restore(layer.convolve(signal.batch, graph, **options))
+    return y if activation is None else activate(y, activation)
+
+
+def _require_argument(layer: GraphLayer, name: str) -> None:
+    if name not in _arguments_of(type(layer).convolve):
+        raise ValueError(f"{type(layer).__name__} takes no {name}=: its formula has none")
 
 
 @functools.cache
-def _arguments_of(kind: type[GraphLayer]) -> frozenset[str]:
-    return frozenset(inspect.signature(kind.convolve).parameters)
+def _arguments_of(method: Any) -> frozenset[str]:
+    return frozenset(inspect.signature(method).parameters)

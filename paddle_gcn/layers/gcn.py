@@ -63,9 +63,11 @@ class GCNLayer(GraphLayer):
     ) -> Tensor:
         """As `GraphLayer.forward`, but `graph` may also be a matrix."""
         graph = choose_graph(self, graph)
-        if edge_weights is not None and not isinstance(graph, GRAPH):
+        if isinstance(graph, GRAPH):
+            signal = checked_input(self, x, graph.num_nodes)
+        elif edge_weights is not None:
             raise TypeError("edge_weights= needs a Graph; a matrix is already its own weights")
-        if isinstance(graph, GRAPH) or not is_dense_tensor(graph):
+        elif not is_dense_tensor(graph):
             graph = _constant(graph)
             signal = checked_input(self, x, graph.num_nodes)
         else:
@@ -76,12 +78,12 @@ class GCNLayer(GraphLayer):
     def convolve(
         self, x: Tensor, graph: Any, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
+        if isinstance(graph, GRAPH):
+            a = adjacency(graph, x, edge_weights)
+            return ops.convolve(a.cached("gcn", a.renormalized), x, self.weight, self.bias, relu)
         if isinstance(graph, SparseConstant):
             return ops.convolve(graph.operator, x, self.weight, self.bias, relu)
-        if not isinstance(graph, GRAPH):
-            return ops.dense(dense_product(graph, x), self.weight, self.bias, relu)
-        a = adjacency(graph, x, edge_weights)
-        return ops.convolve(a.cached("gcn", a.renormalized), x, self.weight, self.bias, relu)
+        return ops.dense(dense_product(graph, x), self.weight, self.bias, relu)
 
 
 def _constant(graph: Any) -> Any:

@@ -26,6 +26,10 @@ class Signal:
         if not isinstance(x, TENSOR):
             raise TypeError(f"{name_of(owner)} expects a paddle.Tensor, got {type(x).__name__}")
         shape = x.shape
+        self._owner, self._x, self._rank, self._is_empty = owner, x, len(shape), False
+        if type(rows) is int and shape[1:] == [rows, channels] and shape[0] and x.dtype is dtype:
+            self.batch = x  # The usual call.
+            return
         if len(shape) < 2 or not fits(shape[-2], rows) or shape[-1] != (channels or shape[-1] or 1):
             expected = f"{rows if isinstance(rows, int) else 'N'}, {channels or 'C'}"
             raise ValueError(
@@ -34,10 +38,9 @@ class Signal:
             )
         if shape[-1] < 0:
             raise ValueError(f"{name_of(owner)} cannot trace x with a free number of channels")
-        if x.dtype != dtype and (dtype is not None or not paddle.is_floating_point(x)):
+        if x.dtype is not dtype and not _has_type(x, dtype):
             wanted = dtype or "a float type"
             raise TypeError(f"{name_of(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
-        self._owner, self._x, self._rank, self._is_empty = owner, x, len(shape), False
         if 0 in shape and 0 in shape[:-2]:  # Several of Paddle's gradients fail on no sample.
             self._is_empty, flat = True, x.flatten(0, -3)
             self.batch = paddle.concat([flat, paddle.zeros([1, *flat.shape[1:]], x.dtype)])
@@ -88,6 +91,10 @@ class Signal:
         count, batch = stock.size(values, 0), stock.size(self.batch, 0)
         rest = stock.sizes(values)[1:]
         return values.unsqueeze(1).expand([count, batch // count, *rest]).flatten(0, 1)
+
+
+def _has_type(x: Tensor, dtype: Any) -> bool:
+    return bool(paddle.is_floating_point(x) if dtype is None else x.dtype == dtype)
 
 
 def _with_one_leading_axis(x: Tensor, trailing: int) -> Tensor:

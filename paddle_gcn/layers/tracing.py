@@ -25,11 +25,16 @@ def traced_forward(function: Function) -> Function:
     `paddle.Model` would feed labels to options that can be positional, and `recompute` refuses
     those that cannot. The first reads this wrapper's signature, and the second the function's.
     """
-    call = as_written(function)
 
     @functools.wraps(function)
     def forward(self: Any, x: Any, *options: Any, **named: Any) -> Any:
-        return call(self, x, *options, **named)
+        translator = paddle.framework.core.set_eval_frame(
+            None
+        )  # As in `as_written`, without one more call.
+        try:
+            return function(self, x, *options, **named)
+        finally:
+            paddle.framework.core.set_eval_frame(translator)
 
     return paddle.jit.not_to_static(forward)
 

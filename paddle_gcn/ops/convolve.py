@@ -20,11 +20,18 @@ def convolve(
     operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False
 ) -> Tensor:
     """`[B, M, C]` to `[B, N, F]`. The weight is `[K, C, F]` or `[K·C, F]`."""
-    require_shape("x", x, (None, operator.edges.num_sources, None), x.dtype)
-    terms, channels, filters = operator.terms, x.shape[2], weight.shape[-1]
-    rows = (terms, channels) if weight.ndim == 3 else (terms * channels,)
-    require_shape("the weight", weight, (*rows, filters), x.dtype)
-    require_shape("the bias", bias, (filters,), x.dtype)
+    shape, (*rows, filters), dtype = x.shape, weight.shape, x.dtype
+    terms, sources, channels = operator.terms, operator.edges.num_sources, shape[-1]
+    wanted = [terms, channels] if len(rows) == 2 else [terms * channels]
+    is_plainly_right = (  # The full checks cost a tenth of a call on one image.
+        (len(shape) == 3 and type(sources) is int and shape[1] == sources)
+        and (rows == wanted and weight.dtype is dtype)
+        and (bias is None or (bias.shape == [filters] and bias.dtype is dtype))
+    )
+    if not is_plainly_right:
+        require_shape("x", x, (None, sources, None), dtype)
+        require_shape("the weight", weight, (*wanted, filters), dtype)
+        require_shape("the bias", bias, (filters,), dtype)
     if isinstance(operator, LearnedOperator):
         return _in_two_steps(x, weight, bias, operator, relu)
     if terms == 1 and channels > max(64, 2 * filters):  # Narrow first, gather less.
@@ -53,12 +60,11 @@ def _tuned(
 ) -> dispatch.Forward:
     by_term = operator.terms, x.shape[2], weight.shape[-1]
     out, gates = convolution.convolve(operator, x, weight.reshape(by_term), bias, relu)
+    return dispatch.Forward(out, _pullback, (x, weight, gates, operator))
 
-    def pullback(
-        grad: np.ndarray, wanted: Sequence[bool], x: np.ndarray, weight: np.ndarray, gates: Any
-    ) -> dispatch.Gradients:
-        saved = convolution.Saved(x, weight.reshape(by_term), gates)
-        grad_x, grad_weight, grad_bias = convolution.gradients(operator, saved, grad, wanted[0])
-        return grad_x, grad_weight.reshape(weight.shape), grad_bias
 
-    return dispatch.Forward(out, pullback, (x, weight, gates))
+def _pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+    x, weight, gates, operator = saved
+    kept = convolution.Saved(x, weight.reshape(operator.terms, x.shape[2], -1), gates)
+    grad_x, grad_weight, grad_bias = convolution.gradients(operator, kept, grad, wanted[0])
+    return grad_x, grad_weight.reshape(weight.shape), grad_bias

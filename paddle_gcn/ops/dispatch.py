@@ -26,7 +26,7 @@ class Forward(NamedTuple):
 
     out: np.ndarray
     pullback: Callable[..., Gradients]
-    saved: Sequence[np.ndarray | None] = ()
+    saved: Sequence[Any] = ()
 
 
 _FLOATS = (paddle.float32, paddle.float64)
@@ -75,12 +75,13 @@ def run(
     assert first is not None
     if not is_tuned(first):
         return stock(*tensors, *constants)
+    if not paddle.is_grad_enabled():
+        return to_tensor(tuned(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))
     forward = tuned(*arrays, *constants)
-    if paddle.is_grad_enabled():
-        wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
-        if any(wanted):
-            return _record(forward, list(zip(tensors, arrays, strict=True)), wanted)
+    wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
+    if any(wanted):
+        return _record(forward, list(zip(tensors, arrays, strict=True)), wanted)
     return to_tensor(forward.out)
 
 
@@ -88,9 +89,8 @@ def to_array(tensor: Tensor | None) -> Any:
     """A C-contiguous array with the tensor's values, for reading only."""
     if tensor is None:
         return None
-    if math.prod(tensor.shape) < _COPY_FLOATS:
-        return np.ascontiguousarray(tensor.numpy())
-    return np.ascontiguousarray(np.from_dlpack(tensor.detach()))
+    is_small = math.prod(tensor.shape) < _COPY_FLOATS
+    return np.ascontiguousarray(tensor.numpy() if is_small else np.from_dlpack(tensor.detach()))
 
 
 def to_tensor(array: np.ndarray) -> Tensor:

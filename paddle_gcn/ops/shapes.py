@@ -10,10 +10,14 @@ def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], d
     if tensor is None:
         return
     shape = tensor.shape
-    if len(shape) != len(expected) or not all(map(fits, shape, expected)):
+    is_right = len(shape) == len(expected)
+    for size, wanted in zip(shape, expected):  # noqa: B905 (every call of a layer comes here)
+        if isinstance(wanted, int) and size != wanted and not fits(size, wanted):
+            is_right = False
+    if not is_right:
         sizes = ", ".join(str(size) if isinstance(size, int) else "any" for size in expected)
         raise ValueError(f"{name} must be [{sizes}], got {list(shape)}")
-    if tensor.dtype != dtype:
+    if tensor.dtype is not dtype and tensor.dtype != dtype:  # The first test is far quicker.
         raise TypeError(f"{name} must be of {dtype}, got {tensor.dtype}: use .astype")
 
 

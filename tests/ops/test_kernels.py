@@ -208,3 +208,13 @@ def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
 def test_no_primitive_reads_past_a_short_input(call):
     with pytest.raises(ValueError, match="must be"):
         call(Operator.from_matrix(sparse.eye_array(4)), lambda *shape: paddle.ones(shape))
+
+
+@pytest.mark.parametrize("heads", [1, 4, 7])
+def test_the_float32_softmax_is_exact_to_rounding_over_its_whole_range(heads):
+    gaps = np.float32([*np.linspace(-87, 0, 700 * heads - 2), -1e30, -np.inf]).reshape(-1, heads)
+    nodes = np.arange(len(gaps))
+    graph = pg.Graph.from_edges([np.r_[nodes, np.roll(nodes, 1)], np.r_[nodes, nodes]], len(nodes))
+    alpha = pg.edge_softmax(tensor(np.vstack([gaps, np.zeros_like(gaps)])), graph)[: len(gaps)]
+    powers = np.exp(gaps.astype(float))
+    np.testing.assert_allclose(alpha.numpy(), powers / (1 + powers), rtol=5e-7)

@@ -52,6 +52,8 @@ def empty(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
 
 def per_thread(parts: int, count: int, dtype: np.dtype) -> np.ndarray:
     """Room for `count` values in each row, so far apart that no thread prefetches another's."""
+    if parts == 1 and count < _SMALLEST_BYTES // 8:
+        return np.empty((1, count), dtype)
     return empty((parts, count + (-count % _ALIGNMENT) + 2048 * (parts > 1)), dtype)
 
 

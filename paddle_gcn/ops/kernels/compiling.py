@@ -44,17 +44,24 @@ routine: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
 class Kernel:
     """Decorates `function(part, parts, ...)`, which does one of `parts` shares of a job."""
 
+    # Numba takes longer to check the arguments' types than a small job takes. The tests ask for it.
+    checks_types = False
+
     def __init__(self, function: Callable[..., None]) -> None:
         self._function = function
         self._compiled: dict[np.dtype, Callable[..., None]] = {}
+        self._dispatchers: list[Any] = []
 
     def compiled(self, dtype: np.dtype) -> Callable[..., None]:
         if dtype not in self._compiled:
             with event.install_listener("numba:compile", _Announcer()):
-                self._compiled[dtype] = self._compile(numba.from_dtype(dtype))
+                checked = self._compile(numba.from_dtype(dtype))
+            direct = checked.get_overload(checked.signatures[0])
+            self._compiled[dtype] = checked if self.checks_types else direct
+            self._dispatchers.append(checked)  # It owns the machine code.
         return self._compiled[dtype]
 
-    def _compile(self, real: Any) -> Callable[..., None]:
+    def _compile(self, real: Any) -> Any:
         function, signatures = self._function, [_numba_types(self._function, real)]
         # Numba's cache watches only the kernel's own file, and under NUMBA_CPU_NAME it ignores
         # the CPU that chose the vector width. This name makes it see the routines and the width.

@@ -25,10 +25,11 @@ _MOST_VECTORS = 1 << 17  # In a group's transposed input.
 
 
 def suits(operator: Operator, batch: int, channels: int, filters: int) -> bool:
+    if batch < WIDEST or max(channels, filters) > _MOST_CHANNELS:
+        return False
     nodes = operator.num_targets, operator.edges.num_sources
     return (
-        min(batch, *nodes) >= WIDEST
-        and max(channels, filters) <= _MOST_CHANNELS
+        min(nodes) >= WIDEST
         and operator.terms * channels * filters <= _MOST_WEIGHTS
         and max(nodes) * max(channels, filters) <= _MOST_VECTORS
     )

@@ -36,11 +36,12 @@ def rows_of(edges: Edges) -> Rows:
 
 
 def matrix_of(operator: Operator, dtype: np.dtype) -> SparseMatrix:
-    def build() -> SparseMatrix:
-        starts, sources, order = rows_of(operator.edges)
-        return SparseMatrix(starts, sources, operator.values.astype(dtype, copy=False)[order])
+    return operator.cached(dtype, _matrix, operator, dtype)
 
-    return operator.cached(dtype, build)
+
+def _matrix(operator: Operator, dtype: np.dtype) -> SparseMatrix:
+    starts, sources, order = rows_of(operator.edges)
+    return SparseMatrix(starts, sources, operator.values.astype(dtype, copy=False)[order])
 
 
 @Kernel

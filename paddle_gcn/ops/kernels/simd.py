@@ -5,6 +5,7 @@ explicit vectors, which LLVM maps to the CPU's own instructions. No fast-math fl
 NaN and inf behave as they do in stock operators.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -177,6 +178,36 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def exp(_: Any, x: Any) -> Any:
+    """Lane by lane eˣ, for x up to 0. In float32 it is 2ⁿ eʳ, with eʳ by its Taylor series."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, whole = args[0].type, ir.VectorType(_I32, x.lanes)
+        if x.dtype.bitwidth == 64:
+            return _call(builder, f"llvm.exp.{_suffix(x)}", floats, args[0])
+
+        def all_of(value: Any, kind: Any = floats) -> Any:
+            return kind([value] * x.lanes)
+
+        def times_plus(*terms: Any) -> Any:
+            return _call(builder, f"llvm.fmuladd.{_suffix(x)}", floats, *terms)
+
+        rounder = all_of(1.5 * 2**23)  # Adding it leaves the nearest integer in the low bits.
+        shifted = times_plus(args[0], all_of(math.log2(math.e)), rounder)
+        n, high = builder.fsub(shifted, rounder), 0.693359375  # ln 2, in two parts.
+        r = times_plus(n, all_of(high - math.log(2)), times_plus(n, all_of(-high), args[0]))
+        series = all_of(1 / math.factorial(7))
+        for power in reversed(range(7)):
+            series = times_plus(series, r, all_of(1 / math.factorial(power)))
+        biased = builder.add(builder.bitcast(shifted, whole), all_of(127, whole))
+        scale = builder.bitcast(builder.shl(biased, all_of(23, whole)), floats)
+        is_tiny = builder.fcmp_ordered("<", args[0], all_of(-87.0))
+        return builder.select(is_tiny, floats(None), builder.fmul(series, scale))
+
+    return x(x), emit
+
+
+@intrinsic
 def nonzero_lanes(_: Any, vector: Any) -> Any:
     """An integer with a bit set for each lane that is not 0."""
 
@@ -253,3 +284,4 @@ def _define(symbol: Callable[..., Any], instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -6,13 +6,15 @@ from ...graph.operator import Edges
 from . import buffers
 from .compiling import Dense3, Kernel
 from .rows import Rows, rows_of
-from .simd import address, at
+from .simd import address, at, exp, fma, if_less, load_some, maximum, splat, store_some
 from .threads import launch, parts_for, share
+
+_HEADS = 4  # In one vector.
 
 
 def edge_softmax(edges: Edges, scores: np.ndarray) -> np.ndarray:
     out = buffers.empty(scores.shape, scores.dtype)
-    launch(_softmax, out.dtype, parts_for(256 * out.size), rows_of(edges), scores, out)
+    launch(_softmax, out.dtype, parts_for(64 * out.size), rows_of(edges), scores, out)
     return out
 
 
@@ -39,79 +41,89 @@ def pair_scores_gradient(
 
 @Kernel
 def _softmax(part: int, parts: int, rows: Rows, scores: Dense3, out: Dense3) -> None:
-    (batch, num_edges, heads), real = out.shape, out.dtype.type
-    starts, order = address(rows.starts), address(rows.order)
+    (batch, num_edges, heads), starts, order = out.shape, address(rows.starts), address(rows.order)
+    zero, lowest = splat(address(out), 0, _HEADS), splat(address(out), -np.inf, _HEADS)
     start, stop = share(len(rows.starts) - 1, part, parts)
-    for unit in range(batch * heads):
-        offset = unit // heads * num_edges * heads + unit % heads
-        score, alpha = at(address(scores), offset), at(address(out), offset)
-        for row in range(start, stop):
-            first, last, largest, total = starts[row], starts[row + 1], real(-np.inf), real(0)
-            for place in range(first, last):
-                largest = max(largest, score[order[place] * heads])
-            for place in range(first, last):
-                edge = order[place] * heads
-                alpha[edge] = weight = np.exp(score[edge] - largest)
-                total += weight
-            for place in range(first, last):
-                alpha[order[place] * heads] *= real(1) / total
+    for sample in range(batch):
+        for head in range(0, heads, _HEADS):
+            offset, left = sample * num_edges * heads + head, heads - head
+            score, alpha = at(address(scores), offset), at(address(out), offset)
+            for row in range(start, stop):
+                first, last, largest, total = starts[row], starts[row + 1], lowest, zero
+                for place in range(first, last):
+                    largest = maximum(largest, load_some(score, order[place] * heads, left, _HEADS))
+                for place in range(first, last):
+                    weight = exp(load_some(score, order[place] * heads, left, _HEADS) - largest)
+                    store_some(alpha, order[place] * heads, weight, left)
+                    total = total + weight
+                for place in range(first, last):
+                    edge = order[place] * heads
+                    store_some(alpha, edge, load_some(alpha, edge, left, _HEADS) / total, left)
 
 
 @Kernel
 def _softmax_gradient(
     part: int, parts: int, rows: Rows, out: Dense3, grad: Dense3, result: Dense3
 ) -> None:
-    (batch, num_edges, heads), real = out.shape, out.dtype.type
-    starts, order = address(rows.starts), address(rows.order)
+    (batch, num_edges, heads), starts, order = out.shape, address(rows.starts), address(rows.order)
     start, stop = share(len(rows.starts) - 1, part, parts)
-    for unit in range(batch * heads):
-        offset = unit // heads * num_edges * heads + unit % heads
-        alpha, d_alpha = at(address(out), offset), at(address(grad), offset)
-        d_score = at(address(result), offset)
-        for row in range(start, stop):
-            first, last, mean = starts[row], starts[row + 1], real(0)
-            for place in range(first, last):
-                mean += alpha[order[place] * heads] * d_alpha[order[place] * heads]
-            for place in range(first, last):
-                edge = order[place] * heads
-                d_score[edge] = alpha[edge] * (d_alpha[edge] - mean)
+    for sample in range(batch):
+        for head in range(0, heads, _HEADS):
+            offset, left = sample * num_edges * heads + head, heads - head
+            alpha, d_alpha = at(address(out), offset), at(address(grad), offset)
+            for row in range(start, stop):
+                first, last, mean = starts[row], starts[row + 1], splat(alpha, 0, _HEADS)
+                for place in range(first, last):
+                    edge = order[place] * heads
+                    weight = load_some(alpha, edge, left, _HEADS)
+                    mean = fma(weight, load_some(d_alpha, edge, left, _HEADS), mean)
+                for place in range(first, last):
+                    edge = order[place] * heads
+                    centred = load_some(d_alpha, edge, left, _HEADS) - mean
+                    d_score = load_some(alpha, edge, left, _HEADS) * centred
+                    store_some(address(result), offset + edge, d_score, left)
 
 
 @Kernel
 def _pairs(part: int, parts: int, rows: Rows, halves: Dense3, slope: float, out: Dense3) -> None:
-    (batch, num_edges, heads), num_nodes, real = out.shape, halves.shape[1], out.dtype.type
+    (batch, num_edges, heads), num_nodes = out.shape, halves.shape[1]
     starts, sources, order = address(rows.starts), address(rows.sources), address(rows.order)
+    zero, leak = splat(address(out), 0, _HEADS), splat(address(out), slope, _HEADS)
     start, stop = share(num_nodes, part, parts)
-    for unit in range(batch * heads):
-        sample, head = divmod(unit, heads)
-        own = at(address(halves), sample * num_nodes * 2 * heads + head)
-        other, score = at(own, heads), at(address(out), sample * num_edges * heads + head)
-        for row in range(start, stop):
-            for place in range(starts[row], starts[row + 1]):
-                both = own[row * 2 * heads] + other[sources[place] * 2 * heads]
-                score[order[place] * heads] = max(both, real(0)) + real(slope) * min(both, real(0))
+    for sample in range(batch):
+        for head in range(0, heads, _HEADS):
+            half, left = at(address(halves), sample * num_nodes * 2 * heads + head), heads - head
+            score = at(address(out), sample * num_edges * heads + head)
+            for row in range(start, stop):
+                own = load_some(half, row * 2 * heads, left, _HEADS)
+                for place in range(starts[row], starts[row + 1]):
+                    both = own + load_some(half, (sources[place] * 2 + 1) * heads, left, _HEADS)
+                    leaky = if_less(zero, both, both, leak * both)
+                    store_some(score, order[place] * heads, leaky, left)
 
 
 @Kernel
 def _pairs_gradient(
     part: int, parts: int, rows: Rows, halves: Dense3, slope: float, grad: Dense3, result: Dense3
 ) -> None:
-    (batch, num_edges, heads), num_nodes, real = grad.shape, halves.shape[1], grad.dtype.type
+    (batch, num_edges, heads), num_nodes = grad.shape, halves.shape[1]
     starts, sources, order = address(rows.starts), address(rows.sources), address(rows.order)
+    zero, leak = splat(address(grad), 0, _HEADS), splat(address(grad), slope, _HEADS)
     start, stop = share(batch, part, parts)
-    for unit in range(start * heads, stop * heads):
-        sample, head = divmod(unit, heads)
-        nodes, edges = sample * num_nodes * 2 * heads + head, sample * num_edges * heads + head
-        half, d_half = at(address(halves), nodes), at(address(result), nodes)
-        d_score = at(address(grad), edges)
-        for row in range(num_nodes):
-            d_half[(row * 2 + 1) * heads] = 0
-        for row in range(num_nodes):
-            own, total = row * 2 * heads, real(0)
-            for place in range(starts[row], starts[row + 1]):
-                other = (sources[place] * 2 + 1) * heads
-                steepness = real(slope) + real(1 - slope) * real(half[own] + half[other] > 0)
-                change = d_score[order[place] * heads] * steepness
-                d_half[other] += change
-                total += change
-            d_half[own] = total
+    for sample in range(start, stop):
+        for head in range(0, heads, _HEADS):
+            nodes, left = sample * num_nodes * 2 * heads + head, heads - head
+            half, d_half = at(address(halves), nodes), at(address(result), nodes)
+            d_score = at(address(grad), sample * num_edges * heads + head)
+            for row in range(num_nodes):
+                store_some(d_half, (row * 2 + 1) * heads, zero, left)
+            for row in range(num_nodes):
+                own, total = load_some(half, row * 2 * heads, left, _HEADS), zero
+                for place in range(starts[row], starts[row + 1]):
+                    other = (sources[place] * 2 + 1) * heads
+                    both = own + load_some(half, other, left, _HEADS)
+                    change = load_some(d_score, order[place] * heads, left, _HEADS)
+                    change = if_less(zero, both, change, leak * change)
+                    store_some(d_half, other, load_some(d_half, other, left, _HEADS) + change, left)
+                    total = total + change
+                store_some(d_half, row * 2 * heads, total, left)

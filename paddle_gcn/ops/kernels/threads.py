@@ -38,7 +38,7 @@ def get_num_threads() -> int:
 
 def parts_for(work: int) -> int:
     """The number of threads that about `work` multiply-adds are worth."""
-    return max(1, min(_num_threads, work // _WORK_PER_THREAD))
+    return 1 if work < 2 * _WORK_PER_THREAD else min(_num_threads, work // _WORK_PER_THREAD)
 
 
 def launch(kernel: Kernel, dtype: np.dtype, parts: int, *arguments: Any) -> None:

@@ -59,8 +59,9 @@ def run(operator: Operator, job: Job, gates: np.ndarray | None) -> Result:
     """The gates of a ReLU are its output."""
     dtype, batch, (terms, channels, filters) = job.x.dtype, len(job.x), job.weight.shape
     width, others, nodes = terms * channels, job.other.shape[2], operator.num_targets
-    activated, bias_gradient = job.other[:, :0, :0], None
+    activated, bias_gradient = job.other, None
     if job.mode != FORWARD:
+        activated = job.other[:, :0, :0]
         grad = job.x if job.mode == BACKWARD else job.other
         if batch >= 2 * _SAMPLES and grad[0].size <= _CACHED_FLOATS:
             activated = grad if gates is None else gates
