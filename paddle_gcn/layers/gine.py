@@ -59,5 +59,5 @@ class GINELayer(GraphLayer):
         messages = activate(self.edge_input(gather(x, graph), edge_features), "relu")
         weights = stock.constant(graph.weights, x) if edge_weights is None else edge_weights
         messages = messages * weights.unsqueeze(-1)
-        summed = (1 + self.epsilon) * x + aggregate(messages, graph)
+        summed = (1 + stock.constant(self.epsilon, x)) * x + aggregate(messages, graph)
         return self.output(ops.dense(summed, self.weight, self.bias, relu=True))

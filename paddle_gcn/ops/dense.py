@@ -22,9 +22,9 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = Fa
 
 
 def _portable(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
-    if x.ndim < 2 or x.shape[-2] >= 0:
+    if x.ndim < 2 or x.shape[-2] > 0:
         return stock.activate(paddle.matmul(x, weight), bias, relu)
-    # A traced product fails on no rows, as in a graph without edges. So it gets one more.
+    # A product of no rows, as in a graph without edges, fails in export and in its gradient.
     *leading, rows, depth = stock.sizes(x)
     padded = paddle.concat([x, paddle.zeros([*leading, 1, depth], x.dtype)], axis=-2)
     y = stock.activate(paddle.matmul(padded, weight), bias, relu)

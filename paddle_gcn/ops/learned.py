@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import paddle
 from paddle import Tensor
 
@@ -16,7 +15,7 @@ class LearnedOperator(Operator):
 
     def scaled(self, factors: Any) -> "LearnedOperator":
         if isinstance(factors, int | float):  # Paddle Inference cannot `scale` an empty tensor.
-            factors = stock.constant(np.array([factors]), self.values)
+            factors = stock.constant(factors, self.values)
         return super().scaled(factors)
 
     def degrees(self) -> Tensor:

@@ -10,7 +10,8 @@ from ..graph.operator import Edges
 
 
 def constant(values: Any, like: Tensor) -> Tensor:
-    """An array or a tensor, in the float type and on the device of another tensor."""
+    """A number, array or tensor, in the float type and on the device of another tensor."""
+    values = np.array([values]) if isinstance(values, int | float) else values
     if not isinstance(values, np.ndarray):
         return values if values.dtype == like.dtype else values.astype(like.dtype)
     place = like.place if paddle.in_dynamic_mode() else None
