@@ -7,14 +7,15 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from . import plotting as plotting
-    from .data.collating import collate as collate
-    from .data.graph_data import GraphData as GraphData
-    from .data.graph_data import NodeData as NodeData
-    from .data.image_data import ImageData as ImageData
-    from .data.image_data import as_signal as as_signal
-    from .data.images import load_images as load_images
-    from .data.nodes import load_nodes as load_nodes
-    from .data.tu import load_graphs as load_graphs
+    from .data.graphs.collating import collate as collate
+    from .data.graphs.data import GraphData as GraphData
+    from .data.graphs.tu import load_graphs as load_graphs
+    from .data.images.data import ImageData as ImageData
+    from .data.images.data import as_signal as as_signal
+    from .data.images.loading import load_images as load_images
+    from .data.images.preparation import prepare_picture as prepare_picture
+    from .data.nodes.data import NodeData as NodeData
+    from .data.nodes.loading import load_nodes as load_nodes
     from .graph.coarsening import coarsen as coarsen
     from .graph.graph import Graph as Graph
     from .graph.graph import renormalize as renormalize
@@ -46,23 +47,24 @@ if TYPE_CHECKING:
     from .models.image import ImageClassifier as ImageClassifier
     from .ops.dispatch import portable as portable
     from .ops.kernels.threads import set_num_threads as set_num_threads
-    from .training.evaluation import evaluate as evaluate
-    from .training.exporting import export as export
+    from .runs.exporting import export as export
+    from .runs.using import evaluate as evaluate
+    from .runs.using import load_model as load_model
+    from .runs.using import predict as predict
     from .training.graphs import train_graphs as train_graphs
     from .training.images import train_images as train_images
-    from .training.loading import load_model as load_model
     from .training.nodes import train_nodes as train_nodes
-    from .training.prediction import predict as predict
 
-# Names load on first use, so that `paddle-gcn --help` and graph code need not wait for Paddle.
+# Names load on first use, so that the command's help and graph code need not wait for Paddle.
 _MODULES = {
-    "GraphData": "data.graph_data",
-    "NodeData": "data.graph_data",
-    "ImageData": "data.image_data",
-    "as_signal": "data.image_data",
-    "load_images": "data.images",
-    "load_nodes": "data.nodes",
-    "load_graphs": "data.tu",
+    "GraphData": "data.graphs.data",
+    "NodeData": "data.nodes.data",
+    "ImageData": "data.images.data",
+    "as_signal": "data.images.data",
+    "prepare_picture": "data.images.preparation",
+    "load_images": "data.images.loading",
+    "load_nodes": "data.nodes.loading",
+    "load_graphs": "data.graphs.tu",
     "coarsen": "graph.coarsening",
     "Graph": "graph.graph",
     "renormalize": "graph.graph",
@@ -76,7 +78,7 @@ _MODULES = {
     "aggregate": "layers.messages",
     "edge_softmax": "layers.messages",
     "knn_graph": "graph.neighbours",
-    "collate": "data.collating",
+    "collate": "data.graphs.collating",
     "ChebLayer": "layers.cheb",
     "DenseLayer": "layers.dense",
     "GATLayer": "layers.gat",
@@ -95,13 +97,13 @@ _MODULES = {
     "ImageClassifier": "models.image",
     "portable": "ops.dispatch",
     "set_num_threads": "ops.kernels.threads",
-    "evaluate": "training.evaluation",
-    "export": "training.exporting",
+    "evaluate": "runs.using",
+    "export": "runs.exporting",
     "train_graphs": "training.graphs",
     "train_images": "training.images",
-    "load_model": "training.loading",
+    "load_model": "runs.using",
     "train_nodes": "training.nodes",
-    "predict": "training.prediction",
+    "predict": "runs.using",
 }
 __all__ = sorted(_MODULES)
 

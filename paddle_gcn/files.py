@@ -4,16 +4,23 @@ import itertools
 import os
 from pathlib import Path
 
+_LONGEST_STEM = 200  # Bytes. Most file systems allow 255 for a whole name.
+
+
+def numbered_path(folder: Path, stem: str, number: int, suffix: str = "") -> Path:
+    """STEM, STEM-2, STEM-3 and so on."""
+    stem = os.fsencode(stem)[:_LONGEST_STEM].decode(errors="ignore")
+    return folder / (stem + (f"-{number}" if number > 1 else "") + suffix)
+
 
 def unused_path(folder: Path, stem: str, suffix: str = "") -> Path:
-    """The first of STEM, STEM-2, STEM-3 … that does not exist."""
-    stems = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
-    return next(path for each in stems if not (path := folder / (each + suffix)).exists())
+    paths = (numbered_path(folder, stem, number, suffix) for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = path.with_name(f".{path.name[:60]}.partial")
     try:
         with partial.open("wb") as file:
             file.write(content)

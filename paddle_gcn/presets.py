@@ -1,43 +1,22 @@
 """The named models and how each is trained. Plain data, so that `--help` can read it.
 
 A run stores its whole architecture and recipe, so changing a preset breaks no stored run.
+What depends on the data, such as the number of classes, is filled in later.
 """
 
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-POOL = "pool"
+from .specs import POOL, GraphSpec, ImageSpec, NodeSpec, Recipe, Scaling, Stage
+
 GRAPHS = ("grid4", "grid8", "none", "random")
 READOUTS = ("sum", "mean", "max")
 
 _ALL = 2**31 - 1  # A batch that holds every example.
-
-
-@dataclass(frozen=True)
-class Recipe:
-    epochs: int
-    learning_rate: float
-    batch_size: int = 128
-    one_cycle: bool = False  # Otherwise the rate is constant.
-    l2: float = 0.0  # Added to the gradient.
-    weight_decay: float = 0.0  # Decoupled, as in AdamW.
-    label_smoothing: float = 0.0
-    patience: int | None = None  # Epochs without a better validation score; None keeps the last.
-    warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
-    smoothness: float = 0.0  # The weight of the Laplacian regulariser.
-    neighbours: tuple[int, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
-
-    def __post_init__(self) -> None:
-        for name in ("epochs", "batch_size", "learning_rate"):
-            if not 0 < getattr(self, name) < float("inf"):
-                raise ValueError(f"{name} must be above 0, got {getattr(self, name)!r}")
-
-    def overridden(self, **given: Any) -> "Recipe":
-        return replace(self, **{name: value for name, value in given.items() if value is not None})
+_UNKNOWN: dict[str, Any] = {"num_signals": 1, "num_classes": 2, "scaling": Scaling("none")}
 
 
 class Preset(NamedTuple):
-    architecture: dict[str, Any]
+    architecture: Any
     recipe: Recipe
 
 
@@ -47,24 +26,20 @@ def choose(presets: dict[str, Preset], model: str) -> Preset:
     return presets[model]
 
 
-def _image(layer: str, stages: list[int | str], hidden: int, epochs: int, **options: Any) -> Preset:
+def _image(layer: str, stages: list[Stage], hidden: int, epochs: int, **options: Any) -> Preset:
+    mnist: dict[str, Any] = {"shape": (28, 28, 1), "num_classes": 10, "mean": 0.1307, "std": 0.3081}
+    mnist |= {"graph": "grid4", "dropout": 0.1}
     return Preset(
-        {"layer": layer, "options": options, "stages": stages, "hidden": hidden, "dropout": 0.1},
+        ImageSpec(layer=layer, options=options, stages=tuple(stages), hidden=hidden, **mnist),
         Recipe(epochs, 0.005, one_cycle=True, weight_decay=0.02, label_smoothing=0.05, warp=1.0),
     )
 
 
+_CLASSIC = _image("gcn", [16, 8, 4, 2, 1], 0, 3, activation="softplus", bias_attr=False)
 IMAGE_PRESETS = {
     "gcn": _image("gcn", [8, 8, POOL], hidden=512, epochs=15),
     "classic": Preset(
-        {
-            "layer": "gcn",
-            "options": {"activation": "softplus", "bias_attr": False},
-            "stages": [16, 8, 4, 2, 1],
-            "hidden": 0,
-            "dropout": 0.0,
-        },
-        Recipe(3, 0.02, batch_size=64, one_cycle=True),
+        _CLASSIC.architecture.changed(dropout=0.0), Recipe(3, 0.02, batch_size=64, one_cycle=True)
     ),
     "spectral": _image("spectral", [8, POOL], hidden=256, epochs=6, num_eigenvectors=200),
     "polynomial": _image("polynomial", [8, POOL, 16], hidden=256, epochs=6, order=2),
@@ -77,9 +52,11 @@ IMAGE_PRESETS = {
 
 
 def _node(layer: str, hidden: int = 16, recipe: Recipe | None = None, **changes: Any) -> Preset:
-    architecture = {"layer": layer, "options": {}, "hidden": hidden, "depth": 2, "dropout": 0.5}
-    paper = Recipe(200, 0.01, batch_size=_ALL, l2=5e-4, patience=50)  # Kipf and Welling's.
-    return Preset(architecture | {"activation": "relu"} | changes, recipe or paper)
+    usual: dict[str, Any] = {"options": {}, "depth": 2, "dropout": 0.5, "activation": "relu"}
+    return Preset(
+        NodeSpec(layer=layer, hidden=hidden, **usual | _UNKNOWN | changes),
+        recipe or Recipe(200, 0.01, batch_size=_ALL, l2=5e-4, patience=50),
+    )
 
 
 NODE_PRESETS = {
@@ -104,10 +81,10 @@ NODE_PRESETS = {
     ),
 }
 
+_WHOLE: dict[str, Any] = {"hidden": 32, "depth": 4, "dropout": 0.2, "readout": "sum", "top_k": None}
 GRAPH_PRESETS = {
     layer: Preset(
-        {"layer": layer, "options": {}, "hidden": 32, "depth": 4, "dropout": 0.2}
-        | {"readout": "sum", "top_k": None},
+        GraphSpec(layer=layer, options={}, mean_nodes=1.0, **_WHOLE, **_UNKNOWN),
         Recipe(100, 0.005, batch_size=32, one_cycle=True, weight_decay=0.02),
     )
     for layer in ("gin", "gcn", "gine", "gated")

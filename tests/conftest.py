@@ -101,5 +101,4 @@ def cli(capsys):
 @pytest.fixture
 def no_figures(monkeypatch):
     """Drawing takes longer than a tiny training."""
-    for task in ("images", "nodes", "graphs"):
-        monkeypatch.setattr(f"paddle_gcn.training.{task}.draw_run", lambda run, metrics: [])
+    monkeypatch.setattr("paddle_gcn.runs.figures.draw_run", lambda stored, metrics: [])

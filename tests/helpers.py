@@ -1,6 +1,8 @@
 """Inputs and checks that several test files share."""
 
+import contextlib
 import gzip
+import itertools
 import struct
 import subprocess
 import sys
@@ -9,9 +11,12 @@ from pathlib import Path
 import networkx
 import numpy as np
 import paddle
+import pytest
 from PIL import Image
 
 import paddle_gcn as pg
+from paddle_gcn.training import fit
+from paddle_gcn.training.checkpoint import Checkpoint
 
 ROOT = Path(__file__).parent.parent
 
@@ -124,3 +129,20 @@ def redrawn(digit, rng, transparent=False):
     light = light * np.linspace(*rng.uniform(0.7, 1, 2), width)
     paper = (1 - ink[..., None] * [0.85, 0.8, 0.55]) * light[..., None] * [250, 245, 230]
     return Image.fromarray(np.uint8((paper + rng.normal(0, 4, (height, width, 1))).clip(0, 255)))
+
+
+@contextlib.contextmanager
+def stopped_at(epoch, raises=True):
+    """Ctrl-C in that epoch, counted through all trials, with a checkpoint after each."""
+
+    def begin(self, *arguments):
+        if next(counter) == epoch:
+            raise KeyboardInterrupt
+        real(self, *arguments)
+
+    counter, real = itertools.count(1), fit._Epochs.on_epoch_begin
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(fit._Epochs, "on_epoch_begin", begin)
+        patch.setattr(Checkpoint, "is_due", True)
+        with pytest.raises(KeyboardInterrupt) if raises else contextlib.nullcontext():
+            yield

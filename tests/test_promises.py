@@ -1,6 +1,7 @@
 """What released programs and stored runs rely on. Add to the fixtures, but never change them."""
 
 import inspect
+import json
 import re
 import shutil
 from functools import reduce
@@ -111,6 +112,17 @@ def test_a_run_of_format_1_gives_its_logits_and_figures(name, cli):
     with np.load(RUNS / "expected.npz") as expected:
         close(logits_of(RUNS / name, expected[f"{name}/x"]), expected[f"{name}/logits"], 1e-4)
     assert cli("plot", shutil.copytree(RUNS / name, name))[0] == 0
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in FIXTURES.glob("format_2/*-run")))
+def test_a_run_of_format_2_resumes_to_its_stored_answers(name, cli, no_figures):
+    shutil.copytree(FIXTURES / "format_2", ".", dirs_exist_ok=True)
+    expected = json.loads(Path("expected.json").read_bytes())[name]
+    stopped = name.replace("-run", "-stopped")
+    command, dataset, new = expected["command"], expected["dataset"], expected["new"]
+    assert cli(command, "--resume", "--out", stopped, "--dataset", dataset)[0] == 0
+    for run, tolerance in ((name, 1e-4), (stopped, 5e-3)):
+        close([a["confidence"] for a in pg.predict(run, new)], expected["confidence"], tolerance)
 
 
 def test_a_checkpoint_of_format_1_resumes(no_figures):

@@ -10,21 +10,25 @@ PACKAGE = ROOT / "paddle_gcn"
 MAY_IMPORT = {
     "checks": "",
     "files": "",
-    "presets": "",
+    "extras": "",
+    "notices": "",
+    "specs": "",
+    "presets": "specs",
     "graph": "",
-    "data": "graph",
+    "data": "graph notices",
     "ops": "graph",
     "layers": "ops graph",
     "plotting": "layers graph",
-    "models": "layers ops graph presets",
-    "training": "models plotting layers ops data graph presets files __version__",
-    "cli": "training ops data presets files __version__",
+    "models": "layers ops graph presets specs",
+    "runs": "models plotting layers data graph specs notices extras files __version__",
+    "training": "runs models layers ops data graph presets specs notices extras",
+    "cli": "training runs ops data presets specs notices files __version__",
 }
 ONLY_IN = {
     "matplotlib": {"plotting"},
     "numba": {"ops"},
     "pickle": {"data"},
-    "paddle": {"ops", "layers", "plotting", "models", "training", "cli"},
+    "paddle": {"ops", "layers", "plotting", "models", "runs", "training", "cli"},
 }
 
 
@@ -75,3 +79,15 @@ print("same")
 
 def test_the_library_changes_no_process_wide_setting():
     assert python("-c", UNCHANGED).stdout == "same\n"
+
+
+def test_no_private_name_crosses_a_module():
+    for path in PACKAGE.glob("**/*.py"):
+        names = [parts[-1] for parts in imports(path) if parts[0] == "paddle_gcn"]
+        assert [name for name in names if re.match("_[^_]", name)] == [], path
+
+
+def test_the_library_does_not_speak_in_flags():
+    paths = [path for path in PACKAGE.glob("**/*.py") if path.parent.name != "cli"]
+    flag = re.compile(r"(?<![`\w-])--[a-z]{2}")
+    assert [path for path in paths if flag.search(path.read_text("utf-8"))] == []

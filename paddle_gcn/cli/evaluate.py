@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from ..notices import printable
 from . import options, report
 from .startup import start_paddle
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..training.evaluation import evaluate
+    from ..runs.using import evaluate
 
     result = evaluate(args.run, args.dataset, data_dir=args.data_dir, offline=args.offline)
     if args.json:
@@ -26,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     names, matrix = result["class_names"], result["confusion"]
     true, said = list(map(sum, matrix)), list(map(sum, zip(*matrix, strict=True)))
-    dataset = report.printable(result["dataset"])
+    dataset = printable(result["dataset"])
     print(f"Accuracy {result['accuracy']:.2%} on {sum(true):,} examples of {dataset}\n")
     scores = [
         (name, true[k], _share(matrix[k][k], said[k]), _share(matrix[k][k], true[k]))

@@ -1,8 +1,8 @@
-"""Export an image run to Paddle Inference or ONNX."""
+"""Export a run to Paddle Inference or ONNX."""
 
 import argparse
 
-from .report import printable
+from ..notices import printable
 from .startup import start_paddle
 
 
@@ -16,10 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..training.exporting import export
+    from ..runs.exporting import export_run
+    from ..runs.using import open_run
 
     format = args.format or ("onnx" if args.out.lower().endswith(".onnx") else "paddle")
-    for path in export(args.run, args.out, format=format, overwrite=args.overwrite):
+    paths, exported = export_run(open_run(args.run), args.out, format, args.overwrite)
+    for path in paths:
         print(f"Wrote {printable(path)}")
-    print("Checked against the live model. Input x: [batch, pixels, channels] floats in 0..1.")
+    for name, (shape, dtype, meaning) in exported.inputs.items():
+        print(
+            f"Input {name}: [{', '.join(str(size or 'any') for size in shape)}] {dtype}; {meaning}"
+        )
+    print("The output is logits. It was checked against the live model.")
     return 0

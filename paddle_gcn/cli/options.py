@@ -3,10 +3,9 @@
 import argparse
 import math
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
-from ..files import unused_path
+from ..specs import POOL
 
 
 def _number(kind: type, allowed: Callable[[Any], bool], expected: str) -> Callable[[str], Any]:
@@ -22,14 +21,19 @@ def _number(kind: type, allowed: Callable[[Any], bool], expected: str) -> Callab
 
 
 count = _number(int, lambda value: value >= 1, "a whole number of at least 1")
+width = _number(int, lambda value: value >= 0, "a whole number")
 seed = _number(int, lambda value: 0 <= value < 2**31, "a whole number from 0 to 2147483647")
 positive = _number(float, lambda value: 0 < value < math.inf, "a number above 0")
 share = _number(float, lambda value: 0 <= value < 1, "a number of at least 0 and below 1")
 
 
-def add_data(parser: argparse.ArgumentParser, datasets: str, required: bool = False) -> None:
+def add_data(parser: argparse.ArgumentParser, datasets: str) -> None:
+    parser.add_argument("--dataset", metavar="NAME|PATH", help=datasets)
+    add_sources(parser)
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--dataset", metavar="NAME|PATH", required=required, help=datasets)
     add("--data-dir", metavar="DIR", help="where a named data set lies (or PADDLE_GCN_DATA)")
     add("--offline", action="store_true", help="open no connection (or PADDLE_GCN_OFFLINE=1)")
 
@@ -43,22 +47,23 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
 def add_training(parser: argparse.ArgumentParser, models: Iterable[str]) -> None:
     add, models = parser.add_argument, list(models)
     add("--model", type=str.lower, choices=models, help=f"default: {models[0]}")
+    add("--hidden", type=width, metavar="N", help="the hidden width; default: the model's")
+    add("--init", metavar="RUN", help="fine-tune that run, with a new head if the classes differ")
     add("--epochs", type=count, metavar="N", help="default: the model's")
     add("--batch-size", type=count, metavar="N", help="default: the model's")
     add("--lr", dest="learning_rate", type=positive, metavar="RATE", help="default: the model's")
     add("--seed", type=seed, metavar="S", help="default: 0")
     add("--out", metavar="RUN", help="the run folder; default: a new one under runs/")
-    add("--overwrite", action="store_true", help="replace a run that --out holds")
+    add("--overwrite", action="store_true", help="replace the run in --out, once this one ends")
+    add("--resume", action="store_true", help="continue the run in --out from its checkpoint")
     add_machine(parser)
 
 
-def run_folder(args: argparse.Namespace, dataset: str, default_model: str) -> Path:
-    if args.out is not None:
-        return Path(args.out)
-    return unused_path(Path("runs"), f"{dataset}-{args.model or default_model}")
-
-
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    """Those of the shared training options, and of `names`, that the user set."""
-    names = ("model", "epochs", "batch_size", "learning_rate", "seed", *names)
-    return {name: getattr(args, name) for name in names if getattr(args, name) is not None}
+def stages(text: str) -> list[int | str]:
+    """Such as 16,16,pool,32."""
+    words = text.lower().replace(",", " ").split()
+    if not words or not all(word == POOL or word.isdecimal() for word in words):
+        raise argparse.ArgumentTypeError(
+            f"expected widths and pool, as in 16,pool,32; got {text!r}"
+        )
+    return [word if word == POOL else int(word) for word in words]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from .report import printable
+from ..notices import printable
 from .startup import start_paddle
 
 
@@ -12,11 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..training.figures import draw_run
-    from ..training.run import METRICS, Run
+    from ..runs.figures import draw_run
+    from ..runs.using import open_run
 
-    stored = Run(args.run)
-    stored.read_config()
-    for file in draw_run(stored, stored.read_json(METRICS)):
-        print(printable(stored.folder / file))
+    stored = open_run(args.run)
+    for file in draw_run(stored, stored.run.read_metrics()):
+        print(printable(stored.run.folder / file))
     return 0

@@ -4,10 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-
-def printable(text: object) -> str:
-    """Users' words with control characters escaped, so that they cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
+from ..notices import printable
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -32,7 +29,7 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) ->
         spread = f" ± {metrics['test_std']:.2%}" if count > 1 else ""
         test = f"{metrics['test_accuracy']:.2%}{spread} of {metrics['test_size']:,} {examples}"
     print(f"Data set       {printable(metrics['dataset'])}{note}")
-    print(f"Model          {metrics['model']}, {metrics['parameters']:,} parameters")
+    print(f"Model          {printable(metrics['model'])}, {metrics['parameters']:,} parameters")
     print(f"Training       {length} in {metrics['train_seconds']:.0f} s")
     print(f"Validation     {metrics['validation_accuracy']:.2%}")
     print(f"Test accuracy  {test}")

@@ -21,7 +21,7 @@ def start_paddle(args: argparse.Namespace) -> None:
     import threadpoolctl
 
     from ..ops.kernels.threads import get_num_threads, set_num_threads
-    from ..training.ranks import world_size
+    from ..runs.ranks import world_size
 
     signal.signal(signal.SIGTERM, _stop)  # Paddle has just put its crash reporter here.
     threadpoolctl.threadpool_limits(1, "blas")  # Idle BLAS threads would spin against ours.

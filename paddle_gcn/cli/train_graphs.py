@@ -3,13 +3,14 @@
 import argparse
 
 from ..presets import GRAPH_PRESETS, READOUTS
-from . import options, report
+from . import options
 from .startup import start_paddle
+from .training import Trainer, required_dataset, run_training
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    options.add_data(parser, "a TU data set's name, such as MUTAG, or its folder", required=True)
+    options.add_data(parser, "a TU data set's name, such as MUTAG, or its folder")
     options.add_training(parser, GRAPH_PRESETS)
     add("--folds", type=options.count, metavar="N", help="default: 10")
     add("--readout", type=str.lower, choices=READOUTS, help="default: sum")
@@ -18,12 +19,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..data.tu import load_graphs
+    from ..data.graphs.tu import load_graphs
     from ..training.graphs import train_graphs
 
-    data = load_graphs(args.dataset, data_dir=args.data_dir, offline=args.offline)
-    out = options.run_folder(args, data.name, "gin")
-    chosen = options.given(args, "folds", "readout", "top_k")
-    metrics = train_graphs(data, out, overwrite=args.overwrite, **chosen)
-    report.summary(metrics, "graphs", "folds", f"{out} (see accuracy.png)")
-    return 0
+    where = {"data_dir": args.data_dir, "offline": args.offline}
+    trainer = Trainer(
+        task="graphs",
+        load=lambda: load_graphs(required_dataset(args), **where),
+        train=train_graphs,
+        options=("folds", "readout", "top_k"),
+        default_model="gin",
+        trials="folds",
+        files="accuracy.png",
+    )
+    return run_training(args, trainer)

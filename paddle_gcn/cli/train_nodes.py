@@ -3,17 +3,17 @@
 import argparse
 
 from ..presets import NODE_PRESETS
-from . import options, report
+from . import options
 from .startup import start_paddle
+from .training import Trainer, required_dataset, run_training
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.count
     datasets = "cora, citeseer, pubmed, or a folder with nodes.csv and edges.csv"
-    options.add_data(parser, datasets, required=True)
+    options.add_data(parser, datasets)
     options.add_training(parser, NODE_PRESETS)
     add("--runs", type=count, metavar="N", help="train with N seeds, for a mean and deviation")
-    add("--hidden", type=count, metavar="N", help="the hidden width; default: the model's")
     add("--dropout", type=options.share, metavar="P", help="default: the model's")
     add("--directed", action="store_true", help="in edges.csv, only the target gathers")
     add("--neighbours", type=count, nargs="+", metavar="N", help="sage-sampled: how many a hop")
@@ -22,15 +22,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..data.nodes import load_nodes
+    from ..data.nodes.loading import load_nodes
     from ..training.nodes import train_nodes
-    from ..training.run import PREDICTIONS
 
-    data = load_nodes(
-        args.dataset, data_dir=args.data_dir, offline=args.offline, directed=args.directed
+    reading = {name: getattr(args, name) for name in ("data_dir", "offline", "directed")}
+    trainer = Trainer(
+        task="nodes",
+        load=lambda: load_nodes(required_dataset(args), **reading),
+        train=train_nodes,
+        options=("runs", "dropout", "neighbours", "depths"),
+        default_model="gcn",
+        trials="runs",
+        files="predictions.csv and embedding.png",
     )
-    out = options.run_folder(args, data.name, "gcn")
-    chosen = options.given(args, "runs", "hidden", "dropout", "neighbours", "depths")
-    metrics = train_nodes(data, out, overwrite=args.overwrite, **chosen)
-    report.summary(metrics, "nodes", "runs", f"{out} (see {PREDICTIONS} and embedding.png)")
-    return 0
+    return run_training(args, trainer)

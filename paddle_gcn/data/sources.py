@@ -3,6 +3,8 @@
 import contextlib
 import os
 import sys
+import zipfile
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,8 @@ import pooch
 
 from ..checks import PathLike
 
+# A RuntimeError is a password, or a compression that Python lacks.
+BAD_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 _TIMEOUT_SECONDS = (4, 8)  # To connect, and between bytes.
 
 
@@ -25,7 +29,7 @@ def candidate_folders(data_dir: PathLike | None, name: str) -> Iterator[Path]:
         return
     root = Path(data_dir).expanduser()
     if not root.is_dir():
-        raise ValueError(f"the data directory {root} does not exist; check --data-dir")
+        raise ValueError(f"the data directory {root} does not exist; check data_dir=")
     named = [path for path in sorted(root.iterdir()) if plain_name(path.name) == plain_name(name)]
     for folder in (*named, root):
         yield from (path for path in (folder, folder / "raw") if path.is_dir())
@@ -46,7 +50,7 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
     target = Path(pooch.os_cache("paddle_gcn")) / name / file
     if target.is_file() and (md5 is None or has_md5(target, md5)):
         return target
-    remedy = "put its files in a folder and pass --data-dir"
+    remedy = "put its files in a folder and pass data_dir="
     if offline or os.environ.get("PADDLE_GCN_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         raise Unavailable(f"{name} is not on this machine and downloads are off; {remedy}")
     target.unlink(missing_ok=True)

@@ -17,11 +17,12 @@ from ..layers.gcn import GCNLayer
 from ..layers.pooling import GridPool
 from ..layers.signals import Signal
 from ..layers.tracing import traced
-from ..presets import GRAPHS, IMAGE_PRESETS, POOL, choose
+from ..presets import GRAPHS, IMAGE_PRESETS, choose
+from ..specs import POOL, ImageSpec
 from .families import LAYERS
-from .stored import StoredNetwork
 
 _MAX_HEAD_NODES = 1024
+_MAX_WEIGHTS = 2**28  # Of one layer.
 
 
 class GCN(paddle.nn.Layer):
@@ -38,9 +39,9 @@ class GCN(paddle.nn.Layer):
     def __init__(self, adjacency: Any, num_signals: int = 1, *, num_classes: int = 10) -> None:
         super().__init__()
         graph, classic = as_graph(adjacency), IMAGE_PRESETS["classic"].architecture
-        widths = pairwise([num_signals, *classic["stages"]])
+        widths = pairwise([num_signals, *classic.stages])
         self.features = paddle.nn.Sequential(
-            *(GCNLayer(graph, *pair, **classic["options"]) for pair in widths)
+            *(GCNLayer(graph, *pair, **classic.options) for pair in widths)
         )
         self.output = DenseLayer(graph.num_nodes, num_classes)
 
@@ -48,7 +49,7 @@ class GCN(paddle.nn.Layer):
         return self.output(self.features(x).flatten(-2))
 
 
-class ImageClassifier(StoredNetwork):
+class ImageClassifier(paddle.nn.Layer):
     """A preset's network, from `[B, H·W, C]` pixels in 0..1 to `[B, num_classes]` logits.
 
     Args:
@@ -64,7 +65,7 @@ class ImageClassifier(StoredNetwork):
 
     def __init__(
         self,
-        model: str = "gcn",
+        model: str | ImageSpec = "gcn",
         shape: tuple[int, int, int] = (28, 28, 1),
         num_classes: int = 10,
         *,
@@ -73,53 +74,63 @@ class ImageClassifier(StoredNetwork):
         std: float = 0.3081,
     ) -> None:
         super().__init__()
-        require_choice("graph", graph, GRAPHS)
-        preset = choose(IMAGE_PRESETS, model).architecture
-        height, width, channels = (require_count("each of shape", size) for size in shape)
-        stages = list(preset["stages"])
-        while height * width > _MAX_HEAD_NODES * 4 ** stages.count(POOL):
-            stages.append(POOL)  # Or a large image's head would hold most of a gigabyte.
-        self._build(
-            preset
-            | {"stages": stages, "shape": [height, width, channels], "num_classes": num_classes}
-            | {"graph": graph, "mean": float(mean), "std": float(std)}
-        )
-
-    def _build(self, architecture: dict[str, Any]) -> None:
-        self._architecture = architecture
-        self.shape = height, width, channels = tuple(architecture["shape"])
-        family, stages = LAYERS[architecture["layer"]], []
-        graph = _pixel_graph(architecture["graph"], height, width)
-        for stage in architecture["stages"]:
-            if stage == POOL:
+        if not isinstance(model, ImageSpec):
+            require_choice("graph", graph, GRAPHS)
+            shape = tuple(require_count("each of shape", size) for size in shape)  # type: ignore[assignment]
+            given = {"num_classes": num_classes, "graph": graph, "mean": mean, "std": std}
+            preset = choose(IMAGE_PRESETS, model).architecture
+            model = with_small_head(preset.changed(shape=shape, **given))
+        self.spec = spec = model
+        self.shape = height, width, channels = spec.shape
+        family, stages = LAYERS[spec.layer], []
+        grid = _pixel_graph(spec.graph, height, width)
+        for stage in spec.stages:
+            if isinstance(stage, int):
+                _require_small(channels, stage)
+                stages.append(family(grid, channels, stage, **spec.options))
+                channels = stage
+            else:
                 stages.append(GridPool(height, width))
                 height, width = stages[-1].output_shape
-                graph = _pixel_graph(architecture["graph"], height, width)
-            else:
-                stages.append(family(graph, channels, stage, **architecture["options"]))
-                channels = stage
-        self.features = paddle.nn.Sequential(*stages)
-        self._feature_grid = height, width
-        flat, hidden = height * width * channels, architecture["hidden"]
-        self.hidden = DenseLayer(flat, hidden, activation="relu") if hidden else None
-        self.output = DenseLayer(hidden or flat, architecture["num_classes"])
+                grid = _pixel_graph(spec.graph, height, width)
+        self.features, self.feature_grid = paddle.nn.Sequential(*stages), (height, width)
+        flat = height * width * channels
+        _require_small(flat, spec.hidden or spec.num_classes)
+        self.hidden = DenseLayer(flat, spec.hidden, activation="relu") if spec.hidden else None
+        self.output = DenseLayer(spec.hidden or flat, spec.num_classes)
 
     @traced
     def forward(self, x: Tensor) -> Tensor:
         height, width, channels = self.shape
         signal = Signal(self, x, height * width, channels, self.output.weight.dtype)
-        return signal.restore(self._head(self.features(self.standardize(signal.batch))))
+        return signal.restore(self.head(self.features(self.standardize(signal.batch))))
 
     def standardize(self, x: Tensor) -> Tensor:
         """(x − mean) / std, which is what the first layer of `features` receives."""
-        mean, std = self._architecture["mean"], self._architecture["std"]
+        mean, std = self.spec.mean, self.spec.std
         return paddle.scale(x, 1 / std, -mean / std)
 
-    def _head(self, features: Tensor) -> Tensor:
+    def head(self, features: Tensor) -> Tensor:
+        """The logits, from the output of `features`."""
         flat = features.flatten(1)
         if self.hidden is not None:
-            flat = ops.dropout(self.hidden(flat), self._architecture["dropout"], self.training)
+            flat = ops.dropout(self.hidden(flat), self.spec.dropout, self.training)
         return self.output(flat)
+
+
+def with_small_head(spec: ImageSpec) -> ImageSpec:
+    """Add pooling for a large image, whose head would otherwise hold most of a gigabyte."""
+    while spec.shape[0] * spec.shape[1] > _MAX_HEAD_NODES * 4 ** spec.stages.count(POOL):
+        spec = spec.changed(stages=(*spec.stages, POOL))
+    return spec
+
+
+def _require_small(inputs: int, outputs: int) -> None:
+    if inputs * outputs > _MAX_WEIGHTS:
+        raise ValueError(
+            f"a layer of {inputs:,} × {outputs:,} weights is above the limit of {_MAX_WEIGHTS:,}; "
+            "use narrower layers or more pooling"
+        )
 
 
 def _pixel_graph(kind: str, height: int, width: int) -> Graph:

@@ -1,13 +1,14 @@
 """Curves of a training history: the `history` list of a run's metrics."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from .canvas import add_legend, axes_or_new, style
 
-History = Sequence[Mapping[str, float]]
+History = Sequence[Mapping[str, Any]]
 
 
 def accuracy(history: History, *, ax: Axes | None = None) -> Axes:

@@ -1,1 +1,1 @@
-"""Training through `paddle.Model`, and the run folder that it leaves."""
+"""One training pipeline, and an adapter for each task."""

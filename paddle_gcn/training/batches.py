@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from ..presets import Recipe
-from . import ranks
+from ..runs import ranks
+from ..specs import Recipe
 
 Load = Callable[[np.ndarray, np.random.Generator], np.ndarray]
 """Gives the network's input for some examples, drawing any augmentation from the generator."""
@@ -28,7 +28,7 @@ class Batches:
         load: Load = lambda chosen, random: chosen,
     ) -> None:
         self.recipe, self.seed, self.epoch = recipe, seed, 0
-        self._examples, self._labels, self._num_classes = examples, labels, num_classes
+        self._examples, self.labels, self._num_classes = examples, labels, num_classes
         self._load = load
 
     def __len__(self) -> int:
@@ -40,7 +40,7 @@ class Batches:
         for start in range(0, len(order), size):
             chosen = order[start : start + size]
             targets = np.full((len(chosen), self._num_classes), smoothing / self._num_classes)
-            targets[np.arange(len(chosen)), self._labels[chosen]] += 1 - smoothing
+            targets[np.arange(len(chosen)), self.labels[chosen]] += 1 - smoothing
             targets *= ranks.world_size() / len(chosen)
             inputs = self._load(chosen, random)
             if ranks.rank() < len(chosen):

@@ -8,13 +8,13 @@ from typing import Any
 from paddle.callbacks import Callback
 from tqdm import tqdm
 
-History = list[dict[str, float]]
+from ..runs.records import Epoch
 
 
 class Progress(Callback):
     """A bar on a terminal, and a line for each epoch or, with a label, one at the end."""
 
-    def __init__(self, history: History, epochs: int, steps: int, label: str | None) -> None:
+    def __init__(self, history: list[Epoch], epochs: int, steps: int, label: str | None) -> None:
         super().__init__()
         self._history, self._epochs, self._label = history, epochs, label
         self.bar = tqdm(

@@ -1,9 +1,9 @@
-"""The one training loop of every task: `paddle.Model.fit` with true means and early stopping."""
+"""The one training loop: `paddle.Model.fit` with true means, checkpoints and early stopping."""
 
 import contextlib
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,88 +11,83 @@ import paddle
 from paddle import Tensor
 from paddle.callbacks import Callback
 
-from ..presets import Recipe
-from . import ranks
+from ..runs import ranks
+from ..runs.folder import Arrays
+from ..runs.records import Epoch
+from ..runs.scores import RunningMeans, means, totals
+from ..runs.weights import load_weights, weights_of
+from ..specs import Recipe
 from .batches import Batches
-from .callbacks import DeferredSignals, History, Progress
+from .callbacks import DeferredSignals, Progress
+from .checkpoint import Checkpoint
 from .optimizer import Adam
-from .run import Run, load_weights, weights_of
-from .scores import RunningMeans, means
+from .task import Feeder, Plan
+
+_BEST = "best/"
 
 
 def fit(
-    network: paddle.nn.Layer,
+    feeder: Feeder,
     batches: Batches,
-    validate: Callable[[], np.ndarray],
-    *,
-    run: Run | None = None,
-    penalty: Callable[[], Tensor] | None = None,
-    label: str | None = None,
-    progress: bool = True,
-    callbacks: Sequence[Callback] = (),
-) -> History:
-    """Train the network, and return a record of each epoch.
-
-    Args:
-        validate: returns this process's `scores.totals` on the validation data.
-        run: receives a checkpoint after each epoch. Training goes on from the one that it has.
-        penalty: a term to add to the loss.
-        label: names the progress bar, which then prints no line for each epoch.
-    """
-    recipe = batches.recipe
-    optimizer = Adam(network, recipe, len(batches))
-    history: History = []
-    if run is not None and (checkpoint := run.read_checkpoint()):
-        arrays, history = checkpoint
-        load_weights(network, arrays, run.folder)
-        optimizer.restore(arrays, len(history) * len(batches))
+    plan: Plan,
+    checkpoint: Checkpoint,
+    progress: bool,
+    callbacks: Sequence[Callback],
+) -> None:
+    """Train from where the checkpoint stands, and add each epoch to its history."""
 
     def loss(logits: Tensor, targets: Tensor) -> Tensor:
         cross_entropy = -(targets * paddle.nn.functional.log_softmax(logits)).sum()
-        return cross_entropy if penalty is None else cross_entropy + penalty()
+        return cross_entropy if (penalty := feeder.penalty()) is None else cross_entropy + penalty
 
-    epochs = _Epochs(network, batches, optimizer, validate, history, run)
-    model = paddle.Model(network)
-    model.prepare(optimizer, loss, epochs.running)
+    recipe, history = batches.recipe, checkpoint.history
+    epochs = _Epochs(feeder, batches, plan.validation, checkpoint)
+    model = paddle.Model(feeder)
+    model.prepare(epochs.optimizer, loss, epochs.running)
     with contextlib.ExitStack() as stack:
         hooks = [epochs, *callbacks]
         if progress and ranks.rank() == 0:
-            hooks.append(bar := Progress(history, recipe.epochs, len(batches), label))
+            hooks.append(bar := Progress(history, recipe.epochs, len(batches), plan.label))
             stack.callback(bar.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
-        if remaining := recipe.epochs - len(history):
-            model.fit(batches, epochs=remaining, verbose=0, callbacks=hooks)
-    if epochs.best_weights is not None:
-        load_weights(network, epochs.best_weights, "the best epoch")
-    network.eval()
-    return history
+        if not _is_over(history, recipe):
+            model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
+    if epochs.best:
+        load_weights(feeder.network, epochs.best, "the checkpoint is damaged")
+    feeder.eval()
 
 
-def kept_epoch(history: History, recipe: Recipe) -> dict[str, float]:
-    """The epoch whose weights `fit` leaves in the network."""
-    return history[-1] if recipe.patience is None else _best_epoch(history)
-
-
-def _best_epoch(history: History) -> dict[str, float]:
-    """The epoch of the highest validation accuracy and, among equals, the lowest loss."""
+def kept_epoch(history: list[Epoch], recipe: Recipe) -> Epoch:
+    """The last epoch or, with early stopping, the best in validation accuracy and then in loss."""
+    if recipe.patience is None:
+        return history[-1]
     return max(history, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
+
+
+def _is_over(history: list[Epoch], recipe: Recipe) -> bool:
+    if not history or recipe.patience is None or len(history) >= recipe.epochs:
+        return len(history) >= recipe.epochs
+    lowest = min(history, key=lambda epoch: epoch["validation_loss"])
+    improved = max(kept_epoch(history, recipe)["epoch"], lowest["epoch"])
+    return len(history) - improved >= recipe.patience
 
 
 class _Epochs(Callback):
     def __init__(
-        self,
-        network: paddle.nn.Layer,
-        batches: Batches,
-        optimizer: Adam,
-        validate: Callable[[], np.ndarray],
-        history: History,
-        run: Run | None,
+        self, feeder: Feeder, batches: Batches, validation: np.ndarray, checkpoint: Checkpoint
     ) -> None:
         super().__init__()
-        self.running = RunningMeans()
-        self.best_weights: dict[str, np.ndarray] | None = None
-        self._network, self._batches, self._optimizer = network, batches, optimizer
-        self._validate, self._history, self._run = validate, history, run
+        self.running, self.best = RunningMeans(), Arrays()
+        self.optimizer = Adam(feeder.network, batches.recipe, len(batches))
+        self._feeder, self._batches, self._validation = feeder, batches, validation
+        self._checkpoint, self._history = checkpoint, checkpoint.history
+        if self._history:
+            arrays = checkpoint.arrays
+            best = [name for name in arrays if name.startswith(_BEST)]
+            self.best = {name.removeprefix(_BEST): arrays.pop(name) for name in best}
+            moments = {name: arrays.pop(name) for name in self.optimizer.state() if name in arrays}
+            load_weights(feeder.network, arrays, "the checkpoint does not fit this network")
+            self.optimizer.restore(moments, len(self._history) * len(batches))
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._started = time.perf_counter()
@@ -106,29 +101,39 @@ class _Epochs(Callback):
         self._require_finite(logs["loss"][0])
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        record: dict[str, float] = {"epoch": len(self._history) + 1}
-        record["train_loss"], record["train_accuracy"] = means(self.running.sums)
-        record["validation_loss"], record["validation_accuracy"] = means(self._validate())
-        self._require_finite(record["validation_loss"])
-        record["seconds"] = time.perf_counter() - self._started
-        self._history.append(record)
-        if self._run is not None:
-            arrays = weights_of(self._network) | self._optimizer.state()
-            self._run.write_checkpoint(arrays, self._history)
-        if (patience := self._batches.recipe.patience) is not None:
-            self._stop_early(record, patience)
-
-    def _stop_early(self, record: dict[str, float], patience: int) -> None:
-        best = _best_epoch(self._history)
-        if best is record:
-            self.best_weights = weights_of(self._network)
-        lowest = min(self._history, key=lambda epoch: epoch["validation_loss"])
-        waited = record["epoch"] - max(best["epoch"], lowest["epoch"])
-        self.model.stop_training = waited >= patience
+        network, recipe, history = self._feeder.network, self._batches.recipe, self._history
+        _share_statistics(network)
+        train_loss, train_accuracy = means(self.running.sums)
+        labels = self._batches.labels[self._validation]
+        loss, accuracy = means(totals(self._feeder.logits(self._validation), labels))
+        self._require_finite(loss)
+        record: Epoch = {
+            "epoch": len(history) + 1,
+            "train_loss": train_loss,
+            "train_accuracy": train_accuracy,
+            "validation_loss": loss,
+            "validation_accuracy": accuracy,
+            "seconds": time.perf_counter() - self._started,
+        }
+        history.append(record)
+        if recipe.patience is not None and kept_epoch(history, recipe) is record:
+            self.best = weights_of(network)
+        self.model.stop_training = _is_over(history, recipe)
+        if self.model.stop_training or self._checkpoint.is_due:
+            best = {_BEST + name: array for name, array in self.best.items()}
+            self._checkpoint.write(weights_of(network) | self.optimizer.state() | best)
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
             raise FloatingPointError(
                 f"the loss became {loss} in epoch {len(self._history) + 1}, so training stopped; "
-                "lower the learning rate (--lr)"
+                "lower the learning rate (learning_rate=)"
             )
+
+
+def _share_statistics(network: paddle.nn.Layer) -> None:
+    """Each process has its own BatchNorm statistics, and the checkpoint holds only one set."""
+    for tensor in network.state_dict().values() if ranks.world_size() > 1 else ():
+        if tensor.stop_gradient and paddle.is_floating_point(tensor):
+            mean = ranks.add_up(tensor.numpy()) / ranks.world_size()
+            tensor.set_value(paddle.to_tensor(mean, dtype=tensor.dtype))

@@ -1,5 +1,6 @@
-"""Cross-validate a classifier of whole graphs into a run folder."""
+"""Cross-validate a classifier of whole graphs."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -7,115 +8,150 @@ import paddle
 from paddle import Tensor
 
 from ..checks import PathLike, require_choice, require_count
-from ..data.graph_data import GraphData
+from ..data.graphs.data import GraphData
 from ..data.splits import fold_numbers, hold_out
-from ..graph.graph import Graph
-from ..models.stored import choose_scaling
-from ..models.whole_graph import GraphClassifier
-from ..presets import GRAPH_PRESETS, READOUTS, Recipe, choose
-from .batches import Batches
-from .figures import draw_run
-from .fit import fit
-from .run import Run
-from .scores import predict_logits, totals
-from .trials import Trial, store_trials
+from ..models.scaling import choose_scaling
+from ..presets import GRAPH_PRESETS, READOUTS
+from ..runs.records import GraphConfig
+from ..runs.tasks.graphs import matched, on_graphs
+from ..runs.tasks.tensor_form import fields_of
+from .pipeline import Request, train
+from .starting import Start
+from .task import Feeder, Plan, Task, checksum, listed
 
 _VALIDATION_SHARE = 0.1
+_READ_EDGE_FEATURES = ("gine", "gated")
 
 
 def train_graphs(
     data: GraphData,
     out: PathLike,
     *,
-    model: str = "gin",
+    model: Any = "gin",
     folds: int = 10,
     readout: str = "sum",
     top_k: float | None = None,
+    hidden: int | None = None,
+    init: PathLike | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
     seed: int = 0,
+    resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Cross-validate a preset on stratified folds, write the folder `out`, and return its metrics.
+    """Cross-validate a network on stratified folds, write the folder `out`, and return its metrics.
 
     Each fold is tested once, after the last epoch. A tenth of the other graphs is held out for
-    validation, and the folder keeps the network that did best there. `top_k` is the share of
-    the nodes that a `TopKPool` keeps after the middle layer.
+    validation, and the folder keeps the network that did best there.
+
+    Args:
+        data: the labelled graphs.
+        out: the run folder.
+        model: a preset's name, or a function that builds your own network. That is called as
+            `network(x, graph=batch)` with the `[N, C]` features as they are, and gives logits.
+        folds: how many.
+        readout: a preset's "sum", "mean" or "max" over the nodes.
+        top_k: the share of the nodes that a preset's `TopKPool` keeps after the middle layer.
+        hidden: the width of a preset's layers.
+        init, epochs, batch_size, learning_rate, seed, resume, overwrite, progress: as in
+            `train_images`.
 
     >>> data = pg.load_graphs("my_molecules")
     >>> len(train_graphs(data, "runs/rings", folds=2, epochs=3, progress=False)["trials"])
     2
     """
-    architecture, recipe = choose(GRAPH_PRESETS, model)
-    recipe = recipe.overridden(epochs=epochs, batch_size=batch_size, learning_rate=learning_rate)
     require_choice("readout", readout, READOUTS)
-    if require_count("folds", folds, minimum=2) > len(data.graphs):
-        raise ValueError(f"{data.name} has {len(data.graphs)} graphs; ask for fewer folds")
-    if len(np.unique(data.labels)) < 2 or np.bincount(data.labels).max() < 4:
-        raise ValueError(f"{data.name} is too small: give two or more classes of four graphs each")
-    architecture = architecture | {"readout": readout, "top_k": top_k}
-    if model in ("gine", "gated"):
-        features = data.graphs[0].edge_features
-        architecture["options"] = {
-            "num_edge_features": 0 if features is None else features.shape[1]
-        }
-    run, seed = Run(out), require_count("seed", seed, minimum=0)
-    run.require_free(overwrite)
+    shape = {"readout": None if readout == "sum" else readout, "top_k": top_k, "hidden": hidden}
+    recipe = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
+    request = Request(out, model, init, seed, resume, overwrite, progress)
+    return train(_Graphs(data, shape, recipe, folds), GRAPH_PRESETS, request)
 
-    numbers = fold_numbers(data.labels, folds, seed)
-    trials = [
-        _trial(
-            data, numbers == k, architecture, recipe, seed + k, f"fold {k + 1}/{folds}", progress
+
+@dataclass
+class _Graphs(Task):
+    data: GraphData
+    shape: dict[str, Any]
+    recipe: dict[str, Any]
+    folds: int
+    name = "graphs"
+
+    def adapt(self, earlier: GraphConfig) -> None:
+        self.data = matched(self.data, earlier)
+
+    def configure(self, start: Start, common: dict[str, Any]) -> GraphConfig:
+        data, folds = self.data, require_count("folds", self.folds, minimum=2)
+        if not data.class_names:
+            raise ValueError(f"{data.name} has no labels for its graphs; add them")
+        if folds > len(data.graphs):
+            raise ValueError(f"{data.name} has {len(data.graphs)} graphs; ask for fewer folds")
+        if len(np.unique(data.labels)) < 2 or np.bincount(data.labels).max() < 4:
+            raise ValueError(
+                f"{data.name} is too small: give two or more classes of four graphs each"
+            )
+        sizes = {"num_signals": data.features[0].shape[1], "num_classes": len(data.class_names)}
+        spec, fields = start.shaped(**self.shape).changed(**sizes), fields_of(data.graphs)
+        if spec.layer in _READ_EDGE_FEATURES and not start.earlier:
+            spec = spec.changed(options={"num_edge_features": fields.get("edge_features", 0)})
+        if not start.is_own:
+            fields.pop("positions", None)
+            if not spec.options.get("num_edge_features"):
+                fields.pop("edge_features", None)
+        return GraphConfig(
+            architecture=spec,
+            recipe=start.recipe.changed(**self.recipe),
+            feature_names=data.feature_names,
+            edge_feature_names=data.edge_feature_names,
+            fields=fields,
+            folds=folds,
+            **common,
         )
-        for k in range(folds)
-    ]
-    config = {"task": "graphs", "model": model, "dataset": data.name, "seed": seed}
-    metrics = store_trials(run, trials, config | {"class_names": data.class_names})
-    metrics["test_size"] = len(data.graphs)
-    draw_run(run, metrics)
-    run.finish(metrics)
-    return metrics
+
+    def checksum(self) -> int:
+        parts = ((g.edges, g.weights, g.edge_features) for g in self.data.graphs)
+        of_edges = (array for part in parts for array in part if array is not None)
+        return checksum(self.labels.astype("<i8"), *self.data.features, *of_edges)
+
+    def describe(self, config: GraphConfig, plans: list[Plan]) -> list[str]:
+        data, nodes = self.data, sum(graph.num_nodes for graph in self.data.graphs)
+        lines = [
+            f"Data: {data.name}, {len(data.graphs):,} graphs with {nodes:,} nodes",
+            f"Features: {listed(data.feature_names, config.architecture.num_signals)}",
+            f"{plans[0].split()} in the first of {len(plans)} folds",
+        ]
+        if (given := data.graphs[0].edge_features) is not None:
+            use = "" if "edge_features" in config.fields else f", which {config.model} does not use"
+            lines.insert(
+                2, f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}"
+            )
+        return lines
+
+    def plans(self, config: GraphConfig) -> list[Plan]:
+        numbers, plans = fold_numbers(self.labels, config.folds, config.seed), []
+        for k in range(config.folds):
+            test, rest, seed = (
+                np.flatnonzero(numbers == k),
+                np.flatnonzero(numbers != k),
+                config.seed + k,
+            )
+            parts = [rest[part] for part in hold_out(self.labels[rest], _VALIDATION_SHARE, seed)]
+            spec = config.architecture
+            if not (config.init or config.is_own):
+                features = np.concatenate([self.data.features[number] for number in parts[0]])
+                scaling = choose_scaling(features, allow_rows=False)
+                spec = spec.changed(scaling=scaling, mean_nodes=len(features) / len(parts[0]))
+            plans.append(Plan(seed, spec, parts[0], parts[1], test, f"fold {k + 1}/{config.folds}"))
+        return plans
+
+    def feeder(self, network: paddle.nn.Layer, config: GraphConfig) -> Feeder:
+        return _OnGraphs(network, self.data)
 
 
-class _OnGraphs(paddle.nn.Layer):
-    """Maps graph numbers to logits, since `paddle.Model` passes tensors and no graph."""
-
-    def __init__(self, network: GraphClassifier, data: GraphData) -> None:
-        super().__init__()
-        self.network, self._data = network, data
+class _OnGraphs(Feeder):
+    def __init__(self, network: paddle.nn.Layer, data: GraphData) -> None:
+        super().__init__(network)
+        self._data = data
 
     def forward(self, numbers: Tensor) -> Tensor:
-        chosen = numbers.tolist()
-        x = np.concatenate([self._data.features[number] for number in chosen], dtype=np.float32)
-        batch = Graph.batch(self._data.graphs[number] for number in chosen)
-        return self.network(paddle.to_tensor(x), graph=batch)
-
-
-def _trial(
-    data: GraphData, is_test: np.ndarray, architecture: dict[str, Any], recipe: Recipe,
-    seed: int, label: str, progress: bool,
-) -> Trial:  # fmt: skip
-    test, rest = np.flatnonzero(is_test), np.flatnonzero(~is_test)
-    train, validation = (
-        rest[part] for part in hold_out(data.labels[rest], _VALIDATION_SHARE, seed)
-    )
-    features = np.concatenate([data.features[number] for number in train])
-    architecture = architecture | {
-        "num_signals": features.shape[1],
-        "num_classes": len(data.class_names),
-        "scaling": choose_scaling(features, allow_rows=False),
-        "mean_nodes": len(features) / len(train),
-    }
-    paddle.seed(seed)
-    task = _OnGraphs(GraphClassifier._from_architecture(architecture), data)
-    history = fit(
-        task,
-        Batches(train, data.labels, len(data.class_names), recipe, seed),
-        lambda: totals(predict_logits(task, validation, 128), data.labels[validation]),
-        label=label,
-        progress=progress,
-    )
-    predicted = predict_logits(task, test, 128).argmax(axis=1)
-    return Trial(task.network, history, recipe, seed, data.labels[test], predicted)
+        return on_graphs(self.network, self._data, numbers.tolist())

@@ -1,36 +1,39 @@
-"""Train a node classifier into a run folder."""
+"""Train a classifier of the nodes of one graph."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import numpy as np
 import paddle
-from paddle import Tensor
 
-from ..checks import PathLike, require_count, require_rate
-from ..data.graph_data import NodeData
+from ..checks import PathLike, require_count
+from ..data.nodes.data import NodeData, with_features
 from ..data.tables import to_csv
-from ..graph.sampling import sample_blocks, without_nodes
-from ..layers.smoothness import laplacian_regularizer
-from ..models.node import NodeClassifier
-from ..models.stored import choose_scaling
-from ..presets import NODE_PRESETS, Recipe, choose
-from .batches import Batches
-from .figures import draw_run
-from .fit import fit
-from .run import PREDICTIONS, SAMPLES, Run
-from .scores import log_softmax, totals
-from .trials import Trial, best_trial, store_trials
+from ..models.scaling import choose_scaling
+from ..presets import NODE_PRESETS
+from ..runs.folder import PREDICTIONS, SAMPLES, Run
+from ..runs.records import NodeConfig
+from ..runs.scores import log_softmax
+from ..runs.tasks.tensor_form import fields_of
+from ..runs.watching import calls_to
+from .node_feeders import OnNodes, OnSampledNodes
+from .pipeline import Request, train
+from .starting import Start
+from .task import Feeder, Plan, Task, checksum, listed
 
 _MOST_DRAWN_NODES = 3000
+_MOST_RUNS, _MOST_DEPTH, _MOST_NEIGHBOURS = 10_000, 1024, 1_000_000
 
 
 def train_nodes(
     data: NodeData,
     out: PathLike,
     *,
-    model: str = "gcn",
+    model: Any = "gcn",
     runs: int = 1,
+    init: PathLike | None = None,
     epochs: int | None = None,
     batch_size: int | None = None,
     learning_rate: float | None = None,
@@ -39,154 +42,159 @@ def train_nodes(
     neighbours: Sequence[int] | None = None,
     depths: Sequence[int] = (),
     seed: int = 0,
+    resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
 ) -> dict[str, Any]:
-    """Train a preset `runs` times from `seed` on, write the folder `out`, and return its metrics.
+    """Train a network `runs` times from `seed` on, write the folder `out`, and return its metrics.
 
     Each run stops early on the validation nodes and restores its best weights. The folder keeps
-    the run that validated best, with its prediction for every node. An option left at None
-    takes the preset's value.
+    the run that validated best, with its prediction for every node.
 
     Args:
+        data: the graph, with its training and validation nodes.
+        out: the run folder.
+        model: a preset's name, your own network, or a function that builds one, which several
+            runs need. It is called as `network(x, graph=graph)` with the `[N, C]` features as
+            they are, and gives logits.
+        runs: how many seeds.
+        dropout, hidden: a preset's dropout and width.
         neighbours: for "sage-sampled", how many to sample at each hop. It has a layer a hop.
-        depths: also train networks of these depths, to plot over-smoothing in `depth.png`.
+        depths: also train a preset at these depths, to plot over-smoothing in `depth.png`.
+        init, epochs, batch_size, learning_rate, seed, resume, overwrite, progress: as in
+            `train_images`.
 
     >>> metrics = train_nodes(pg.load_nodes("my_graph"), "runs/club", runs=2, progress=False)
     >>> len(metrics["trials"])
     2
     """
-    architecture, recipe = choose(NODE_PRESETS, model)
-    if (neighbours is not None and not recipe.neighbours) or (depths and recipe.neighbours):
-        raise ValueError("--neighbours is only for --model sage-sampled, and --depths is not")
-    if model == "cheb" and data.graph.is_directed:
-        raise ValueError("--model cheb needs an undirected graph; drop --directed")
-    hops = tuple(require_count("neighbours", count) for count in neighbours or recipe.neighbours)
-    recipe = recipe.overridden(
-        epochs=epochs, batch_size=batch_size, learning_rate=learning_rate, neighbours=hops
-    )
-    architecture = architecture | {
-        "num_signals": data.features.shape[1],
-        "num_classes": len(data.class_names),
-        "scaling": choose_scaling(data.features, allow_rows=True),
-        "depth": len(hops) or architecture["depth"],
-        "hidden": architecture["hidden"] if hidden is None else require_count("hidden", hidden),
-        "dropout": architecture["dropout"] if dropout is None else require_rate("dropout", dropout),
+    recipe: dict[str, Any] = {
+        "epochs": epochs,
+        "batch_size": batch_size,
+        "learning_rate": learning_rate,
     }
-    seed = require_count("seed", seed, minimum=0)
-    seeds = range(seed, seed + require_count("runs", runs))
-    depths = sorted({require_count("each of depths", depth) for depth in depths})
-    run = Run(out)
-    run.require_free(overwrite)
-
-    trials = [_trial(data, architecture, recipe, each, progress) for each in seeds]
-    by_depth = [
-        _at_depth(data, architecture | {"depth": n}, recipe, seed, progress) for n in depths
-    ]
-    config = {
-        "task": "nodes",
-        "model": model,
-        "dataset": data.name,
-        "data_source": data.source,
-        "directed": data.graph.is_directed,
-        "class_names": data.class_names,
-        "seed": seed,
-    }
-    metrics = store_trials(run, trials, config) | {"test_size": len(data.test), "depths": by_depth}
-    _write_nodes(run, data, best_trial(trials).network)
-    draw_run(run, metrics)
-    run.finish(metrics)
-    return metrics
+    if neighbours is not None:
+        hops = [require_count("neighbours", count, 1, _MOST_NEIGHBOURS) for count in neighbours]
+        recipe["neighbours"] = hops or None
+    depths = sorted({require_count("each of depths", n, 1, _MOST_DEPTH) for n in depths})
+    runs = require_count("runs", runs, maximum=_MOST_RUNS)
+    task = _Nodes(data, {"dropout": dropout, "hidden": hidden}, recipe, runs, tuple(depths))
+    return train(task, NODE_PRESETS, Request(out, model, init, seed, resume, overwrite, progress))
 
 
-class _OnNodes(paddle.nn.Layer):
-    """Maps node numbers to logits, since `paddle.Model` passes tensors and no graph."""
+@dataclass
+class _Nodes(Task):
+    data: NodeData
+    shape: dict[str, Any]
+    recipe: dict[str, Any]
+    runs: int
+    depths: tuple[int, ...]
+    name = "nodes"
 
-    def __init__(self, network: NodeClassifier, data: NodeData, neighbours: Sequence[int]) -> None:
-        super().__init__()
-        self.network, self._graph, self._neighbours = network, data.graph, neighbours
-        self._x = network._scaled(paddle.to_tensor(data.features, dtype="float32"))
-        if neighbours:  # Inductive: training never sees a validation or a test node.
-            held_out = np.r_[data.validation, data.test].astype(np.int64)
-            self._seen = without_nodes(data.graph.adjacency, held_out)
-
-    def forward(self, nodes: Tensor) -> Tensor:
-        if not self._neighbours:
-            self._logits = self.network._outputs(self._x, self._graph)[-1]
-            return paddle.index_select(self._logits, nodes)
-        random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))
-        inputs, blocks = sample_blocks(self._seen, nodes.numpy(), self._neighbours, random)
-        return self.network._sampled_logits(
-            paddle.gather(self._x, paddle.to_tensor(inputs)), blocks
+    def adapt(self, earlier: NodeConfig) -> None:
+        self.data = with_features(
+            self.data, earlier.feature_names, earlier.architecture.num_signals
         )
 
-    def roughness(self) -> Tensor:
-        """The last step's mean squared difference in class probabilities across an edge."""
-        beliefs = paddle.nn.functional.softmax(self._logits)
-        return (
-            2 * laplacian_regularizer(beliefs, self._graph) / max(self._graph.degrees.sum(), 1e-9)
+    def configure(self, start: Start, common: dict[str, Any]) -> NodeConfig:
+        data, is_sampled = self.data, bool(start.recipe.neighbours)
+        if not (len(data.train) and len(data.validation)):
+            raise ValueError(f"{data.name} needs training and validation nodes; label more")
+        if "neighbours" in self.recipe and not is_sampled:
+            raise ValueError("neighbours= is only for model=sage-sampled")
+        if self.depths and (is_sampled or start.is_own or start.earlier):
+            raise ValueError("depths= is only for a new preset that trains on the whole graph")
+        if start.architecture.layer == "cheb" and data.graph.is_directed:
+            raise ValueError("model=cheb needs an undirected graph; drop directed=True")
+        recipe, fields = start.recipe.changed(**self.recipe), fields_of([data.graph])
+        spec = start.shaped(depth=len(recipe.neighbours) or None, **self.shape)
+        spec = spec.changed(num_signals=data.features.shape[1], num_classes=len(data.class_names))
+        if not start.is_own:
+            fields = {"weights": 1} if "weights" in fields else {}
+        if not (start.is_own or start.earlier):
+            spec = spec.changed(scaling=choose_scaling(data.features, allow_rows=True))
+        return NodeConfig(
+            architecture=spec,
+            recipe=recipe,
+            directed=data.read_with.get("directed", data.graph.is_directed),
+            read_with={key: value for key, value in data.read_with.items() if key != "directed"},
+            num_nodes=data.graph.num_nodes,
+            feature_names=data.feature_names,
+            fields=fields,
+            runs=self.runs,
+            depths=self.depths,
+            **common,
         )
 
-    @paddle.no_grad()
-    def outputs(self) -> list[Tensor]:
-        """Each layer's output on the whole graph, in eval mode."""
-        self.eval()
-        return self.network._outputs(self._x, self._graph)
+    def checksum(self) -> int:
+        graph, labels = self.data.graph, self.labels.astype("<i8")
+        return checksum(labels, *self._parts(), self.data.features, graph.edges, graph.weights)
+
+    def _parts(self) -> list[np.ndarray]:
+        parts = self.data.train, self.data.validation, self.data.test
+        return [np.asarray(part, np.int64) for part in parts]
+
+    def describe(self, config: NodeConfig, plans: list[Plan]) -> list[str]:
+        graph, spec = self.data.graph, config.architecture
+        edges = f"{graph.num_edges:,} directed edges"
+        if not graph.is_directed:
+            edges = f"{(np.diff(graph.edges, axis=0) >= 0).sum():,} undirected edges"
+        weighted = ", weighted" if "weights" in config.fields else ""
+        scaling = {"rows": "; each row is scaled to a sum of 1"}.get(spec.scaling.kind, "")
+        return [
+            f"Data: {self.data.name}, {graph.num_nodes:,} nodes, {edges}{weighted}",
+            f"Features: {listed(config.feature_names, spec.num_signals)}{scaling}",
+            plans[0].split(),
+        ]
+
+    def plans(self, config: NodeConfig) -> list[Plan]:
+        def plan(seed: int, depth: int, study: Any = None) -> Plan:
+            spec = msgspec.structs.replace(config.architecture, depth=depth)
+            label = f"seed {seed}" if config.is_own else f"seed {seed}, {depth} layers"
+            return Plan(seed, spec, train, validation, test, label, study)
+
+        (train, validation, test), seeds = (
+            self._parts(),
+            range(config.seed, config.seed + config.runs),
+        )
+        plans = [plan(seed, config.architecture.depth) for seed in seeds]
+        return plans + [plan(config.seed, depth, _energies) for depth in config.depths]
+
+    def feeder(self, network: paddle.nn.Layer, config: NodeConfig) -> Feeder:
+        kind = OnSampledNodes if config.recipe.neighbours else OnNodes
+        return kind(network, self.data, config.recipe)
+
+    def keep(self, run: Run, feeder: OnNodes, test_logits: np.ndarray) -> None:
+        data, nodes = self.data, np.arange(self.data.graph.num_nodes)
+        logits, names = feeder.logits(nodes), np.array([*data.class_names, ""], object)
+        splits = np.full(len(nodes), "", object)
+        for name, part in zip(("train", "validation", "test"), self._parts(), strict=True):
+            splits[part] = name
+        confidence = [f"{value:.4f}" for value in np.exp(log_softmax(logits).max(axis=1))]
+        ids, predicted = data.node_ids or nodes, names[logits.argmax(axis=1)]
+        rows = zip(ids, predicted, confidence, names[data.labels], splits, strict=True)
+        run.write(
+            PREDICTIONS, to_csv([("id", "prediction", "confidence", "label", "split"), *rows])
+        )
+
+        layers = [each for each in feeder.network.sublayers() if each.parameters(False)]
+        inputs = [call.x for call in calls_to(layers, feeder.everywhere)[1:]]
+        hidden = [x for x in inputs if list(getattr(x, "shape", ())[:-1]) == [len(nodes)]]
+        drawn = np.random.default_rng(0).permutation(nodes)[:_MOST_DRAWN_NODES]
+        embedding = hidden[-1].numpy() if hidden else logits
+        run.write_arrays(SAMPLES, {"embedding": embedding[drawn], "labels": data.labels[drawn]})
 
 
-def _trial(
-    data: NodeData, architecture: dict[str, Any], recipe: Recipe, seed: int, progress: bool
-) -> Trial:
-    paddle.seed(seed)
-    task = _OnNodes(NodeClassifier._from_architecture(architecture), data, recipe.neighbours)
-
-    def logits(nodes: np.ndarray) -> np.ndarray:
-        return task.outputs()[-1].numpy()[np.asarray(nodes, np.int64)]
-
-    history = fit(
-        task,
-        Batches(np.asarray(data.train, np.int64), data.labels, len(data.class_names), recipe, seed),
-        lambda: totals(logits(data.validation), data.labels[data.validation]),
-        penalty=(lambda: recipe.smoothness * task.roughness()) if recipe.smoothness else None,
-        label=f"seed {seed}, {architecture['depth']} layers",
-        progress=progress,
-    )
-    labels = data.labels[np.asarray(data.test, np.int64)]
-    return Trial(task.network, history, recipe, seed, labels, logits(data.test).argmax(axis=1))
-
-
-def _at_depth(
-    data: NodeData, architecture: dict[str, Any], recipe: Recipe, seed: int, progress: bool
-) -> dict[str, float]:
-    """The validation accuracy, and the energy of the logits and of Âᵏ X, which learns nothing."""
-    trial = _trial(data, architecture, recipe, seed, progress)
-    task, a_hat = _OnNodes(trial.network, data, ()), data.graph.renormalized()
-    smoothed = task._x.numpy()
-    for _ in range(architecture["depth"]):
+def _energies(feeder: OnNodes) -> dict[str, float]:
+    """The energy of the logits, and that of Âᵏ X, which learns nothing."""
+    depth, a_hat = feeder.network.spec.depth, feeder.graph.renormalized()
+    smoothed, logits = feeder.x.numpy(), feeder.logits(np.arange(a_hat.shape[0]))
+    for _ in range(depth):
         smoothed = a_hat @ smoothed
-    return {
-        "depth": architecture["depth"],
-        "accuracy": trial.scores()["validation_accuracy"],
-        "energy": _energy(task.outputs()[-1].numpy().astype(float), a_hat),
-        "smoothing_energy": _energy(smoothed, a_hat),
-    }
+    energy, smoothing = (_energy(h, a_hat) for h in (logits.astype(float), smoothed))
+    return {"depth": depth, "energy": energy, "smoothing_energy": smoothing}
 
 
 def _energy(h: np.ndarray, a_hat: Any) -> float:
     """The Dirichlet energy tr(Hᵀ (I − Â) H), over tr(Hᵀ H) so that the scale drops out."""
     return float(np.vdot(h, h - a_hat @ h) / max(np.vdot(h, h), 1e-300))
-
-
-def _write_nodes(run: Run, data: NodeData, network: NodeClassifier) -> None:
-    outputs = _OnNodes(network, data, ()).outputs()
-    hidden, logits = outputs[max(0, len(outputs) - 2)].numpy(), outputs[-1].numpy()
-    names, nodes = np.array([*data.class_names, ""], object), data.graph.num_nodes
-    splits = np.full(nodes, "", object)
-    for name in ("train", "validation", "test"):
-        splits[np.asarray(getattr(data, name), np.int64)] = name
-    confidence = [f"{value:.4f}" for value in np.exp(log_softmax(logits).max(axis=1))]
-    ids, predicted = data.node_ids or range(nodes), names[logits.argmax(axis=1)]
-    rows = zip(ids, predicted, confidence, names[data.labels], splits, strict=True)
-    run.write(PREDICTIONS, to_csv([("id", "prediction", "confidence", "label", "split"), *rows]))
-    drawn = np.random.default_rng(0).permutation(nodes)[:_MOST_DRAWN_NODES]
-    run.write_arrays(SAMPLES, {"embedding": hidden[drawn], "labels": data.labels[drawn]})

@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 
 from ..ops.adam import adam_step
-from ..presets import Recipe
+from ..specs import Recipe
 
 
 class Adam:
@@ -40,12 +40,17 @@ class Adam:
         for name, weight in self._weights.items():
             if weight.grad is not None:
                 moments = self._moments[f"mean/{name}"], self._moments[f"square/{name}"]
-                adam_step(weight, *moments, self.steps_taken, rate, recipe.l2, recipe.weight_decay)
+                own_rate = rate * weight.optimize_attr.get("learning_rate", 1)
+                adam_step(
+                    weight, *moments, self.steps_taken, own_rate, recipe.l2, recipe.weight_decay
+                )
                 weight.clear_gradient(False)  # Freed, not zeroed: the next need not be added to it.
 
     def state(self) -> dict[str, np.ndarray]:
         return {name: moment.numpy() for name, moment in self._moments.items()}
 
     def restore(self, state: dict[str, np.ndarray], steps_taken: int) -> None:
+        if state.keys() != self._moments.keys():
+            raise ValueError("the checkpoint is damaged: it lacks some of Adam's state")
         self._moments = {name: paddle.to_tensor(state[name]) for name in self._moments}
         self.steps_taken = steps_taken

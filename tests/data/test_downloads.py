@@ -8,7 +8,8 @@ import pytest
 from helpers import write_idx, write_molecules
 
 import paddle_gcn as pg
-from paddle_gcn.data import mnist, sources
+from paddle_gcn.data import sources
+from paddle_gcn.data.images import mnist
 
 
 @pytest.fixture

@@ -81,5 +81,5 @@ def test_a_class_that_only_the_edge_labels_show_is_learned(model, no_figures):
         "node_attributes": np.ones(80),
     }
     data = load(**{part: "\n".join(map(str, rows)) for part, rows in texts.items()})
-    metrics = pg.train_graphs(data, "run", model=model, folds=2, epochs=30, progress=False)
+    metrics = pg.train_graphs(data, "run", model=model, folds=2, epochs=20, batch_size=4)
     assert metrics["test_accuracy"] == 1

@@ -8,18 +8,19 @@ import time
 import numpy as np
 
 import paddle_gcn as pg
-from paddle_gcn.training import images
-from paddle_gcn.training.run import Run
+from paddle_gcn.runs import figures
+from paddle_gcn.runs.folder import Run
+from paddle_gcn.training.checkpoint import Checkpoint
 
 EPOCHS = 90
-images.draw_run = lambda run, metrics: []
+figures.draw_run = lambda run, metrics: []
 pixels = np.random.default_rng(0).integers(0, 256, (60, 8, 8, 1), np.uint8)
 labels = np.arange(60) % 3
 data = pg.ImageData("noise", pixels, labels, pixels, labels, list("abc"))
 
 
 def train(out):
-    pg.train_images(
+    return pg.train_images(
         data, out, epochs=EPOCHS, batch_size=8, augment=True, resume=True, progress=False
     )
 
@@ -33,9 +34,7 @@ def die_in_a_write(writes_before):
     countdown, os.fsync = iter(range(writes_before, -1, -1)), fsync
 
 
-epoch_seconds = (train("whole"), Run("whole").read_json("metrics.json"))[1]["history"][-1][
-    "seconds"
-]
+epoch_seconds = train("whole")["history"][-1]["seconds"]
 random.seed(0)
 for attempt in range(20):
     writes, pause = random.randrange(4), random.uniform(0, 5 * epoch_seconds)
@@ -49,5 +48,5 @@ for attempt in range(20):
         time.sleep(pause)
         os.kill(child, signal.SIGKILL)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == -signal.SIGKILL
-print(len(Run("broken").read_checkpoint()[1]))
+print(len(Checkpoint(Run("broken"), None, 0).history))
 train("broken")

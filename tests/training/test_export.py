@@ -9,7 +9,7 @@ from helpers import close, python, refused, tensor, toy_images
 
 import paddle_gcn as pg
 from paddle_gcn.presets import IMAGE_PRESETS
-from paddle_gcn.training import exporting
+from paddle_gcn.runs import engines
 
 OUTSIDER = """
 import sys, numpy as np
@@ -47,7 +47,7 @@ def test_every_preset_exports_with_a_free_batch_size(rng, no_figures):
 
 
 def test_a_wrong_export_is_not_written(digit_run, monkeypatch):
-    monkeypatch.setattr(exporting, "_inference", lambda prefix: lambda x: np.zeros((len(x), 10)))
+    monkeypatch.setattr(engines, "inference", lambda *_: lambda x: np.zeros((len(x["x"]), 10)))
     with pytest.raises(ValueError, match="logits are off"):
         pg.export(digit_run, "digits")
     assert not list(Path().glob("digits*"))
@@ -66,4 +66,4 @@ def test_a_users_layer_keeps_its_activation_in_onnx(activation):
     x = 5 * paddle.randn([3, 9, 2])
     live = layer(x)
     paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 9, 2], "float32", "x")])
-    close(exporting._onnx("layer")(x.numpy()), live, 1e-5)
+    close(engines.onnx("layer", {}, False)({"x": x.numpy()}), live, 1e-5)

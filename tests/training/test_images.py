@@ -9,7 +9,7 @@ from PIL import Image
 
 import paddle_gcn as pg
 from paddle_gcn.data.splits import hold_out
-from paddle_gcn.presets import Recipe
+from paddle_gcn.specs import Recipe
 from paddle_gcn.training.batches import Batches
 from paddle_gcn.training.optimizer import Adam
 

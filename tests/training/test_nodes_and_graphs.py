@@ -10,8 +10,9 @@ from helpers import close, tensor, write_club, write_molecules
 import paddle_gcn as pg
 from paddle_gcn.data.splits import fold_numbers
 from paddle_gcn.graph.sampling import sample_blocks
+from paddle_gcn.models.scaling import scaled
 from paddle_gcn.presets import NODE_PRESETS
-from paddle_gcn.training import graphs
+from paddle_gcn.training import graphs, pipeline
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -75,7 +76,9 @@ def test_sampled_sage_never_sees_held_out_nodes_and_labels_a_new_graph():
     assert (logits.numpy().argmax(axis=1) == new.labels).mean() > 0.9
     some = np.array([7, 2])
     nodes, blocks = sample_blocks(new.graph.adjacency, some, [300, 300], np.random.default_rng(0))
-    close(network._sampled_logits(network._scaled(x[nodes]), blocks), logits[some], 1e-4)
+    close(
+        network.sampled_logits(scaled(x[nodes], network.spec.scaling), blocks), logits[some], 1e-4
+    )
 
 
 def test_every_node_of_ones_own_graph_gets_a_prediction():
@@ -104,7 +107,7 @@ def test_a_graph_model_tells_rings_from_chains(options):
 
 def test_a_fold_is_seen_only_after_training(monkeypatch):
     data, seen = pg.load_graphs(write_molecules(Path("RINGS"))), []
-    forward, fit = graphs._OnGraphs.forward, graphs.fit
+    forward, fit = graphs._OnGraphs.forward, pipeline.fit
 
     def watched_fit(*arguments, **options):
         seen.append(set())
@@ -113,10 +116,11 @@ def test_a_fold_is_seen_only_after_training(monkeypatch):
         return history
 
     def watched_forward(self, numbers):
-        seen[-1].update(numbers.tolist())
+        if len(numbers) > 2 or len(seen) % 2:  # Before training, two are a check of the shape.
+            seen[-1].update(numbers.tolist())
         return forward(self, numbers)
 
-    monkeypatch.setattr(graphs, "fit", watched_fit)
+    monkeypatch.setattr(pipeline, "fit", watched_fit)
     monkeypatch.setattr(graphs._OnGraphs, "forward", watched_forward)
     pg.train_graphs(data, "run", folds=3, epochs=2, progress=False)
     for k in range(3):

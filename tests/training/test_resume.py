@@ -39,7 +39,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch, no_figures):
         with pytest.raises(OSError, match="cannot write .*checkpoint.*No space"):
             train("run", toy_images())
     assert sorted(os.listdir("run")) == ["checkpoint.safetensors", "config.json"]
-    with pytest.raises(ValueError, match="finish training with --resume"):
+    with pytest.raises(ValueError, match="finish training with resume=True"):
         pg.load_model("run")
     with pytest.raises(ValueError, match="not the data that run began with"):
         train("run", toy_images(63))
@@ -50,7 +50,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch, no_figures):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_with_the_command_that_goes_on(number, cli, no_figures):
+def test_a_signal_ends_with_the_command_that_resumes(number, cli, no_figures):
     data = toy_images()
     np.savez("my set.npz", x=data.train_images, y=data.train_labels)
     words = ["train", "--dataset", "my set.npz", "--epochs=40", "--batch-size=2", "--image-size=6"]
@@ -64,7 +64,8 @@ def test_a_signal_ends_with_the_command_that_goes_on(number, cli, no_figures):
         process.send_signal(number)
         (last,) = (line for line in process.stderr if not line.startswith("epoch"))
     assert process.returncode == 128 + number
-    resume = shlex.split(last.split("to go on, run: paddle-gcn ")[1])
+    resume = shlex.split(last.split("to resume, run: ")[1])
+    resume = resume[resume.index("train") :]
     refused(cli(*resume, "--epochs=3"), "began with epochs 40")
     assert cli(*resume)[0] == cli(*words, "--out=whole")[0] == 0
     assert weights("my $run") == weights("whole")

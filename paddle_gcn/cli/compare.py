@@ -1,0 +1,48 @@
+"""Compare several runs in one table and one figure."""
+
+import argparse
+from pathlib import Path
+
+from ..files import unused_path, write_atomically
+from ..notices import printable, tell
+from . import report
+from .startup import start_paddle
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("runs", nargs="+", metavar="RUN")
+    add("--out", metavar="PNG", help="the figure; default: a new compare.png")
+    add("--overwrite", action="store_true", help="replace that file")
+
+
+def run(args: argparse.Namespace) -> int:
+    out = unused_path(Path(), "compare", ".png") if args.out is None else Path(args.out)
+    if out.exists() and not args.overwrite:
+        raise ValueError(f"{out} exists; pass another --out or --overwrite")
+    start_paddle(args)
+    from ..runs.figures import draw_comparison
+    from ..runs.using import open_run
+
+    stored = {folder: open_run(folder) for folder in args.runs}
+    runs = {folder: each.run.read_metrics() for folder, each in stored.items()}
+    rows = [("run", "data", "model", "parameters", "epochs", "seconds", "validation", "test")]
+    for folder, each in runs.items():
+        test = "-" if each.test_accuracy is None else f"{each.test_accuracy:.2%}"
+        test += "" if each.test_std is None else f" ± {each.test_std:.2%}"
+        sizes = f"{each.parameters:,}", str(len(each.history)), f"{each.train_seconds:.0f}"
+        rows.append(
+            (folder, each.dataset, each.model, *sizes, f"{each.validation_accuracy:.2%}", test)
+        )
+    names = [Path(folder).resolve().name for folder in runs]
+    figure = draw_comparison(
+        dict(zip(names if len(set(names)) == len(runs) else runs, runs.values(), strict=True))
+    )
+    out.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(out, figure)
+    report.table(rows)
+    checksums = {each.config.data_checksum for each in stored.values()} - {None}
+    if len(checksums) > 1 or len({each.dataset for each in runs.values()}) > 1:
+        tell("Note: these runs did not all train on the same data.")
+    print(f"Wrote {printable(out)}")
+    return 0

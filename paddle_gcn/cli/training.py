@@ -1,0 +1,104 @@
+"""What the three training commands share: the folder, resuming and the summary."""
+
+import argparse
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from . import report
+
+_SHARED = ("model", "hidden", "init", "epochs", "batch_size", "learning_rate", "seed")
+_OF_THIS_MACHINE = ("data_dir", "offline", "threads", "device", "visualdl")
+
+
+class Trainer(NamedTuple):
+    task: str
+    load: Callable[[], Any]  # The data of a new run.
+    train: Callable[..., dict[str, Any]]
+    options: tuple[str, ...]  # Those that only this task passes on.
+    default_model: str
+    trials: str
+    files: str
+
+
+def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
+    from ..runs import ranks
+    from ..runs.claiming import new_folder, require_free
+    from ..runs.folder import CONFIG, METRICS, Run
+    from ..runs.tasks import adapter
+    from ..runs.tasks.base import Where
+
+    if args.resume and (args.out is None or args.overwrite):
+        raise ValueError("--resume needs --out RUN, and cannot go with --overwrite")
+    given = {name: getattr(args, name) for name in (*_SHARED, *trainer.options)}
+    given = {name: value for name, value in given.items() if value is not None}
+    model = args.model or trainer.default_model
+    if args.resume and (run := Run(args.out).latest()).has(CONFIG):
+        config = run.read_config(trainer.task)
+        _require_same(config, given, f"{args.out} began with")
+        where = Where(args.data_dir, args.offline)
+        data = adapter(run, config).own_data(args.dataset or config.data, where)
+    elif args.resume and args.dataset is None:
+        raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
+    else:
+        if args.out is not None:
+            require_free(Run(args.out), args.overwrite)
+        if args.init is not None:
+            earlier = Run(args.init).whole().read_config(trainer.task)
+            fixed = {name: given[name] for name in given.keys() & {"model", "graph", "readout"}}
+            _require_same(earlier, fixed, f"{args.init} has")
+            model = earlier.model
+        data = trainer.load()
+    out = Path(args.out) if args.out else new_folder(Path("runs"), f"{data.name}-{model}")
+    try:
+        metrics = trainer.train(data, out, resume=args.resume, overwrite=args.overwrite, **given)
+    except KeyboardInterrupt:
+        if Run(out).latest().has(CONFIG) and not Run(out).latest().has(METRICS):
+            args.advice = f"to resume, run: {_resume_command(args, out)}"
+        raise
+    finally:
+        with contextlib.suppress(OSError):
+            if args.out is None:
+                out.rmdir()  # Only if the run left nothing.
+    if ranks.rank() == 0:
+        report.summary(metrics, trainer.task, trainer.trials, f"{out} (see {trainer.files})")
+    return 0
+
+
+def required_dataset(args: argparse.Namespace) -> str:
+    if args.dataset is None:
+        raise ValueError("the argument --dataset is required")
+    return str(args.dataset)
+
+
+def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
+    stored = msgspec.to_builtins(config)
+    stored |= stored["architecture"] | stored["recipe"] | {"augment": config.recipe.warp > 0}
+    for name, value in given.items():
+        value = str(Path(value).expanduser().resolve()) if name == "init" else value
+        value = sorted(set(value)) if name == "depths" else value
+        had = stored.get(name, value)
+        if value != (list(had) if isinstance(had, tuple) else had):
+            raise ValueError(
+                f"{subject} {name} {had}, not {value}; drop that option, or start a new run"
+            )
+
+
+def _resume_command(args: argparse.Namespace, out: Path) -> str:
+    """It runs as printed, in this shell."""
+    program = ["paddle-gcn"] if shutil.which("paddle-gcn") else [sys.executable, "-m", "paddle_gcn"]
+    words = [*program, args.command, "--resume", f"--out={out}"]
+    for name in _OF_THIS_MACHINE:
+        flag, value = f"--{name.replace('_', '-')}", getattr(args, name, None)
+        if value and value != "cpu":
+            words.append(flag if value is True else f"{flag}={value}")
+    if os.name != "nt":
+        return shlex.join(words)
+    return " ".join(f'"{w}"' if set(w) & set(" &|<>^(),;") else w for w in words)

@@ -1,0 +1,65 @@
+"""A set of graphs, each with a label."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ...graph.graph import Graph
+from ..features import matching, require_features, require_names
+from ..labels import require_labels
+
+
+@dataclass(frozen=True)
+class GraphData:
+    """Graphs, each with `[its nodes, C]` features and a label that indexes `class_names`.
+
+    A set without labels has no class names, and −1 for each graph. A run keeps the names of the
+    features, and matches new data to them.
+    """
+
+    name: str
+    graphs: list[Graph]
+    features: list[np.ndarray]
+    labels: np.ndarray
+    class_names: list[str]
+    source: str | None = None  # The path that it was read from, unless it has a known name.
+    feature_names: list[str] | None = None
+    edge_feature_names: list[str] | None = None
+    ids: list[int] | None = None  # The graphs' numbers in their files.
+    notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
+
+    def __post_init__(self) -> None:
+        if self.class_names or not self.graphs:
+            require_labels(self.name, self.labels, len(self.graphs), len(self.class_names))
+        if len(self.features) != len(self.graphs):
+            raise ValueError(f"{self.name} needs one array of features for each graph")
+        for graph, features in zip(self.graphs, self.features, strict=True):
+            require_features(self.name, features, graph.num_nodes, self.features[0].shape[-1])
+        require_names(self.name, self.feature_names, self.features[0].shape[-1])
+
+
+def with_features(data: GraphData, names: list[str] | None, count: int) -> GraphData:
+    """The same data with the node features that a run was trained on, in their order."""
+    order = matching(data.name, data.feature_names, data.features[0].shape[1], names, count)
+    if order is None:
+        return data
+    return replace(data, features=[each @ order for each in data.features], feature_names=names)
+
+
+def with_edge_features(data: GraphData, names: list[str] | None, count: int) -> GraphData:
+    """Likewise for the edges."""
+    given = data.graphs[0].edge_features
+    if given is None and any(graph.num_edges for graph in data.graphs):
+        raise ValueError(f"{data.name} has no edge features, and the run was trained on {count}")
+    order = np.zeros((0, count))
+    if given is not None:
+        order = matching(data.name, data.edge_feature_names, given.shape[1], names, count)  # type: ignore[assignment]
+    if order is None:
+        return data
+
+    def rebuilt(old: Graph) -> Graph:
+        features = order if old.edge_features is None else old.edge_features @ order
+        more = {"positions": old.positions, "edge_features": features}
+        return Graph.from_edges(old.edges, old.num_nodes, old.weights, **more)
+
+    return replace(data, graphs=list(map(rebuilt, data.graphs)), edge_feature_names=names)

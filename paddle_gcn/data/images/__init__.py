@@ -1,0 +1,1 @@
+"""Labelled images, and the preparation of new pictures."""

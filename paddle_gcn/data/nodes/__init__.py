@@ -1,0 +1,1 @@
+"""One graph with labelled nodes."""

@@ -1,0 +1,55 @@
+"""One graph with features and labels on its nodes."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ...graph.graph import Graph
+from ...graph.inputs import as_nodes
+from ..features import matching, require_features, require_names
+from ..labels import require_labels
+
+
+@dataclass(frozen=True)
+class NodeData:
+    """A graph with `[N, C]` features and `[N]` labels, which index `class_names` or are −1.
+
+    `train`, `validation` and `test` list labelled nodes. Training needs the first two. A run keeps
+    the `feature_names`, and matches new data to them.
+    """
+
+    name: str
+    graph: Graph
+    features: Any
+    labels: np.ndarray
+    class_names: list[str]
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    node_ids: list[str] | None = None
+    source: str | None = None  # The path that it was read from, unless it has a known name.
+    feature_names: list[str] | None = None
+    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_nodes`.
+    notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
+
+    def __post_init__(self) -> None:
+        nodes = self.graph.num_nodes
+        require_features(self.name, self.features, nodes, self.features.shape[-1])
+        require_names(self.name, self.feature_names, self.features.shape[-1])
+        if self.labels.shape != (nodes,):
+            raise ValueError(f"labels must be [{nodes}], got {list(self.labels.shape)}")
+        splits = self.train, self.validation, self.test
+        used = np.concatenate([as_nodes(part, nodes, "a split") for part in splits])
+        if len(used):
+            require_labels(self.name, self.labels[used], len(used), len(self.class_names))
+            if np.bincount(used).max() > 1:
+                raise ValueError(f"{self.name} has a node twice in train, validation and test")
+
+
+def with_features(data: NodeData, names: list[str] | None, count: int) -> NodeData:
+    """The same data with the features that a run was trained on, in their order."""
+    order = matching(data.name, data.feature_names, data.features.shape[1], names, count)
+    if order is None:
+        return data
+    return replace(data, features=data.features @ order, feature_names=names)

@@ -1,0 +1,107 @@
+"""The run folder: what it holds, and how it is written and read."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from ..checks import PathLike
+from ..files import write_atomically
+from . import ranks
+from .records import FORMAT_VERSION, AnyConfig, Metrics
+
+CONFIG, METRICS = "config.json", "metrics.json"
+MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
+PREDICTIONS = "predictions.csv"
+_FIGURES = ("accuracy", "filters", "confusion", "mistakes", "embedding", "depth")
+FILES = (CONFIG, MODEL, CHECKPOINT, SAMPLES, PREDICTIONS, *(f"{n}.png" for n in _FIGURES), METRICS)
+_REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can replace another.
+
+Arrays = dict[str, np.ndarray]
+
+
+class Run:
+    """A run folder. `config.json` is written first and `metrics.json` last, by rank 0 alone."""
+
+    def __init__(self, folder: PathLike) -> None:
+        self.folder = Path(folder).expanduser()
+
+    @property
+    def replacement(self) -> "Run":
+        return Run(self.folder / _REPLACEMENT)
+
+    def whole(self) -> "Run":
+        """The run to use. It is the replacement only if a kill came while that was moving in."""
+        return self.replacement if self.replacement.has(METRICS) else self
+
+    def latest(self) -> "Run":
+        """The run to resume."""
+        return self.replacement if self.replacement.has(CONFIG) else self
+
+    def has(self, file: str) -> bool:
+        return (self.folder / file).exists()
+
+    def remove(self, *files: str) -> None:
+        for file in files if ranks.rank() == 0 else ():
+            (self.folder / file).unlink(missing_ok=True)
+
+    def write(self, file: str, content: bytes) -> None:
+        if ranks.rank() == 0:
+            write_atomically(self.folder / file, content)
+
+    def write_record(self, file: str, record: msgspec.Struct) -> None:
+        text = json.dumps(msgspec.to_builtins(record), indent=1, ensure_ascii=False) + "\n"
+        self.write(file, text.encode(errors="backslashreplace"))
+
+    def write_arrays(self, file: str, arrays: Arrays) -> None:
+        contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+        self.write(file, safetensors.numpy.save(contiguous))
+
+    def read_config(self, task: str | None = None) -> Any:
+        if not self.has(CONFIG):
+            raise ValueError(f"{self.folder} is not a run folder: it has no {CONFIG}")
+        with self.reading(CONFIG):
+            content = json.loads((self.folder / CONFIG).read_bytes())
+            is_newer = content["format_version"] > FORMAT_VERSION
+            config = None if is_newer else msgspec.convert(content, AnyConfig)
+        if config is None:
+            raise ValueError(
+                f"{self.folder} has run format {content['format_version']}, newer than this "
+                f"version's {FORMAT_VERSION}; upgrade paddle_gcn"
+            )
+        if task not in (None, config.task):
+            raise ValueError(f"{self.folder} holds a classifier of {config.task}, not of {task}")
+        return config
+
+    def read_metrics(self) -> Metrics:
+        path = self.existing(METRICS)
+        with self.reading(METRICS):
+            return msgspec.convert(json.loads(path.read_bytes()), Metrics)
+
+    def read_arrays(self, file: str) -> Arrays:
+        path = self.existing(file)
+        with self.reading(file):
+            return safetensors.numpy.load(path.read_bytes())
+
+    def existing(self, file: str) -> Path:
+        if not self.has(file):
+            cause = "finish training with resume=True" if self.has(CHECKPOINT) else "train it again"
+            raise ValueError(f"{self.folder} has no {file}; {cause}")
+        return self.folder / file
+
+    @contextlib.contextmanager
+    def reading(self, file: str) -> Iterator[None]:
+        """Blame whatever goes wrong inside on the content of `file`."""
+        mistakes = LookupError, TypeError, ValueError, RecursionError
+        try:
+            yield
+        except (*mistakes, msgspec.ValidationError, safetensors.SafetensorError) as error:
+            raise ValueError(
+                f"{self.folder / file} is damaged ({type(error).__name__}: {error}); "
+                "restore it or train again"
+            ) from error

@@ -1,0 +1,35 @@
+"""The processes of `paddle.distributed.launch`. Without it there is one, of rank 0."""
+
+from typing import Any
+
+import numpy as np
+import paddle
+import paddle.distributed as dist
+
+
+def rank() -> int:
+    return int(dist.get_rank())
+
+
+def world_size() -> int:
+    return int(dist.get_world_size())
+
+
+def shard(indices: np.ndarray) -> np.ndarray:
+    return indices[rank() :: world_size()]
+
+
+def add_up(values: Any) -> np.ndarray:
+    """The sum over all processes. Each waits here for the others."""
+    values = np.asarray(values, np.float64)
+    if world_size() == 1:
+        return values
+    if not dist.is_initialized():
+        dist.init_parallel_env()
+    tensor = paddle.to_tensor(values)
+    dist.all_reduce(tensor)
+    return tensor.numpy()
+
+
+def wait() -> None:
+    add_up([0])
