@@ -1,6 +1,11 @@
 """Tell the user what was assumed or left out."""
 
+import contextlib
+import contextvars
 import sys
+from collections.abc import Iterator, Sequence
+
+_collecting = contextvars.ContextVar[tuple[list[str], bool] | None]("notes", default=None)
 
 
 def printable(text: object) -> str:
@@ -12,6 +17,25 @@ def tell(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def some_of(names: list[str], most: int = 12) -> str:
+def note(text: str) -> None:
+    """Print a guess or an omission. While data loads, it is also kept for the run."""
+    notes, is_quiet = _collecting.get() or ([], False)
+    if text not in notes:
+        notes.append(text)
+        if not is_quiet:
+            tell(f"Note: {text}")
+
+
+@contextlib.contextmanager
+def collected(quiet: bool = False) -> Iterator[list[str]]:
+    notes = list[str]()
+    token = _collecting.set((notes, quiet or (_collecting.get() or ([], False))[1]))
+    try:
+        yield notes
+    finally:
+        _collecting.reset(token)
+
+
+def some_of(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -77,6 +77,8 @@ class NodeSpec(NetworkSpec, frozen=True, kw_only=True):
     activation: str
     num_signals: Count
     scaling: Scaling
+    # Above 0, the input is the known labels, and the network stores those of this many nodes.
+    labelled_nodes: Annotated[int, Meta(ge=0, lt=2**31)] = 0
 
 
 class GraphSpec(NetworkSpec, frozen=True, kw_only=True):

@@ -1,7 +1,6 @@
 """The `paddle-gcn` command. A subcommand imports Paddle only once it runs."""
 
 import argparse
-import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from typing import NoReturn
 from .. import __version__
 from ..notices import printable
 from . import compare, evaluate, export, plot, predict, train, train_graphs, train_nodes
+from .report import in_flags
 
 __all__ = ["main"]
 
@@ -51,21 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 141
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
         line = " ".join((str(error) or repr(error)).splitlines())
-        print(f"paddle-gcn: error: {printable(_in_flags(line, args))}", file=sys.stderr)
+        print(f"paddle-gcn: error: {printable(in_flags(line, args))}", file=sys.stderr)
         return 2
     except KeyboardInterrupt as stop:
         print(f"paddle-gcn: stopped; {getattr(args, 'advice', 'run it again')}", file=sys.stderr)
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
-
-
-def _in_flags(message: str, args: argparse.Namespace) -> str:
-    """The library names an option as `name=` or `name=value`. Here it is a flag."""
-
-    def flag(match: re.Match[str]) -> str:
-        name, value = match.groups()
-        if name not in vars(args):
-            return match[0]
-        word = "--lr" if name == "learning_rate" else f"--{name.replace('_', '-')}"
-        return word if value in ("", "True") else f"{word} {value}"
-
-    return re.sub(r"(?<![^ (])([a-z_]+)=([\w-]*)(?![^ ,;)])", flag, message)

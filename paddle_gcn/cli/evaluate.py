@@ -21,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..runs.using import evaluate
 
-    result = evaluate(args.run, args.dataset, data_dir=args.data_dir, offline=args.offline)
+    result = evaluate(args.run, args.dataset, **options.reading(args))
     if args.json:
         print(json.dumps(result))
         return 0

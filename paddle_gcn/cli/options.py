@@ -36,6 +36,18 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data-dir", metavar="DIR", help="where a named data set lies (or PADDLE_GCN_DATA)")
     add("--offline", action="store_true", help="open no connection (or PADDLE_GCN_OFFLINE=1)")
+    add("--encoding", metavar="NAME", help="of tables that are not UTF-8, such as gbk or cp1252")
+
+
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--label-column", metavar="C", help="the classes: a column's name, or its number from 1")
+    add("--ignore-columns", nargs="+", default=(), metavar="C", help="columns to leave out")
+
+
+def reading(args: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """The options of a reader."""
+    return {name: getattr(args, name) for name in ("data_dir", "offline", "encoding", *names)}
 
 
 def add_machine(parser: argparse.ArgumentParser) -> None:

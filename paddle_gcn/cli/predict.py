@@ -6,6 +6,7 @@ import sys
 
 from ..notices import printable
 from . import options
+from .report import in_flags
 from .startup import start_paddle
 
 
@@ -14,6 +15,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("run", metavar="RUN")
     add("paths", nargs="+", metavar="FILE_OR_FOLDER")
     add("--json", action="store_true", help="print the answers as JSON")
+    add("--digits", action="store_true", help="read rows of separate digits")
+    add("--save-answers", metavar="DIR", help="with --digits, save each picture with its answers")
     add("--save-inputs", metavar="DIR", help="save what the network saw")
     options.add_sources(parser)
     options.add_machine(parser)
@@ -23,17 +26,20 @@ def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..runs.using import predict
 
-    where = {"data_dir": args.data_dir, "offline": args.offline}
-    results = predict(args.run, args.paths, save_inputs=args.save_inputs, **where)
+    results = predict(
+        args.run, args.paths, **options.reading(args, "save_inputs", "digits", "save_answers")
+    )
     if args.json:
         print(json.dumps(results, indent=1))
     for result in results:
         if "error" in result:
-            print(f"paddle-gcn: error: {printable(result['error'])}", file=sys.stderr)
-        elif not args.json:
-            name, label = (
-                printable(result.get("file", result.get("id"))),
-                printable(result["label"]),
+            print(
+                f"paddle-gcn: error: {printable(in_flags(result['error'], args))}", file=sys.stderr
             )
-            print(f"{name}\t{label}\t{result['confidence']:.1%}")
+        elif not args.json:
+            name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
+            label = " ".join(result.get("rows", [result["label"]]))
+            print(
+                f"{printable(name or result['id'])}\t{printable(label)}\t{result['confidence']:.1%}"
+            )
     return 2 if any("error" in result for result in results) else 0

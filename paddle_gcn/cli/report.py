@@ -1,5 +1,7 @@
 """Results as text for a terminal."""
 
+import argparse
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -34,3 +36,16 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) ->
     print(f"Validation     {metrics['validation_accuracy']:.2%}")
     print(f"Test accuracy  {test}")
     print(f"Run folder     {printable(folder)}")
+
+
+def in_flags(message: str, args: argparse.Namespace) -> str:
+    """The library names an option as `name=` or `name=value`. Here it is a flag."""
+
+    def flag(match: re.Match[str]) -> str:
+        name, value = match.groups()
+        if name not in vars(args):
+            return match[0]
+        word = "--lr" if name == "learning_rate" else f"--{name.replace('_', '-')}"
+        return word if value in ("", "True") else f"{word} {value}"
+
+    return re.sub(r"(?<![^ (])([a-z_]+)=([\w-]*)(?![^ ,;)])", flag, message)

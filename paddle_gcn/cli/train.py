@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "mnist, fashion-mnist, mnist-5k, or your own folder, .npz or .csv; "
         "default: mnist if it can be had, else mnist-5k",
     )
+    options.add_columns(parser)
     options.add_training(parser, IMAGE_PRESETS)
     add("--stages", type=options.stages, metavar="LIST", help="the layers, as in 16,16,pool,32")
     add("--graph", type=str.lower, choices=GRAPHS, help="the layers' edges; default: grid4")
@@ -31,10 +32,10 @@ def run(args: argparse.Namespace) -> int:
     from ..data.images.loading import load_images
     from ..training.images import train_images
 
-    where = {"data_dir": args.data_dir, "offline": args.offline}
+    reading = options.reading(args, "image_size", "label_column", "ignore_columns")
     trainer = Trainer(
         task="images",
-        load=lambda: load_images(args.dataset, image_size=args.image_size, **where),
+        load=lambda: load_images(args.dataset, **reading),
         train=train_images,
         options=("graph", "stages", "dropout", "augment", "visualdl"),
         default_model="gcn",

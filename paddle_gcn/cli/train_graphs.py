@@ -5,7 +5,7 @@ import argparse
 from ..presets import GRAPH_PRESETS, READOUTS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, required_dataset, run_training
+from .training import Trainer, run_training
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,14 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.dataset is None and not args.resume:
+        raise ValueError("the argument --dataset is required")
     start_paddle(args)
     from ..data.graphs.tu import load_graphs
     from ..training.graphs import train_graphs
 
-    where = {"data_dir": args.data_dir, "offline": args.offline}
     trainer = Trainer(
         task="graphs",
-        load=lambda: load_graphs(required_dataset(args), **where),
+        load=lambda: load_graphs(args.dataset, **options.reading(args)),
         train=train_graphs,
         options=("folds", "readout", "top_k"),
         default_model="gin",

@@ -5,13 +5,17 @@ import argparse
 from ..presets import NODE_PRESETS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, required_dataset, run_training
+from .training import Trainer, run_training
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.count
     datasets = "cora, citeseer, pubmed, or a folder with nodes.csv and edges.csv"
     options.add_data(parser, datasets)
+    add("--nodes", metavar="FILE", help="the table of nodes, if it is not nodes.csv")
+    add("--edges", metavar="FILE", help="the table of edges, if it is not edges.csv")
+    add("--id-column", metavar="C", help="the nodes' ids: a column's name, or its number from 1")
+    options.add_columns(parser)
     options.add_training(parser, NODE_PRESETS)
     add("--runs", type=count, metavar="N", help="train with N seeds, for a mean and deviation")
     add("--dropout", type=options.share, metavar="P", help="default: the model's")
@@ -25,10 +29,11 @@ def run(args: argparse.Namespace) -> int:
     from ..data.nodes.loading import load_nodes
     from ..training.nodes import train_nodes
 
-    reading = {name: getattr(args, name) for name in ("data_dir", "offline", "directed")}
+    columns = "id_column", "label_column", "ignore_columns"
+    reading = options.reading(args, "directed", "nodes", "edges", *columns)
     trainer = Trainer(
         task="nodes",
-        load=lambda: load_nodes(required_dataset(args), **reading),
+        load=lambda: load_nodes(args.dataset, **reading),
         train=train_nodes,
         options=("runs", "dropout", "neighbours", "depths"),
         default_model="gcn",

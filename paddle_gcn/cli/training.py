@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ..data.reading import Reading
 from . import report
 
 _SHARED = ("model", "hidden", "init", "epochs", "batch_size", "learning_rate", "seed")
@@ -33,7 +34,6 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     from ..runs.claiming import new_folder, require_free
     from ..runs.folder import CONFIG, METRICS, Run
     from ..runs.tasks import adapter
-    from ..runs.tasks.base import Where
 
     if args.resume and (args.out is None or args.overwrite):
         raise ValueError("--resume needs --out RUN, and cannot go with --overwrite")
@@ -43,9 +43,9 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     if args.resume and (run := Run(args.out).latest()).has(CONFIG):
         config = run.read_config(trainer.task)
         _require_same(config, given, f"{args.out} began with")
-        where = Where(args.data_dir, args.offline)
+        where = Reading(args.data_dir, args.offline, args.encoding)
         data = adapter(run, config).own_data(args.dataset or config.data, where)
-    elif args.resume and args.dataset is None:
+    elif args.resume and not (args.dataset or getattr(args, "nodes", None)):
         raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
     else:
         if args.out is not None:
@@ -70,12 +70,6 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     if ranks.rank() == 0:
         report.summary(metrics, trainer.task, trainer.trials, f"{out} (see {trainer.files})")
     return 0
-
-
-def required_dataset(args: argparse.Namespace) -> str:
-    if args.dataset is None:
-        raise ValueError("the argument --dataset is required")
-    return str(args.dataset)
 
 
 def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:

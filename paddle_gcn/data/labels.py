@@ -1,17 +1,84 @@
-"""Class names, and the numbers that stand for them."""
+"""Class names, and the numbers that stand for them. Every reader tidies its labels here."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from ..notices import note, some_of
 from .limits import MAX_CLASSES
 
+MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "-", "—"])
+_NO_LABEL = MISSING | {"unknown", "unlabeled", "unlabelled", "missing", "未知"}
+_MOST_FRACTIONS = 20  # More distinct labels such as 3.14 are a measurement.
+_FEWEST_CASE_PAIRS = 5  # With so many pairs such as a and A, the classes are an alphabet.
 
-def class_names_of(source: object, labels: Iterable[str]) -> list[str]:
-    """The distinct labels, with 2 before 10."""
-    names = set(labels)
+
+def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] = ()) -> list[str]:
+    """One spelling for each class, and "" where there is no label.
+
+    `known` are the classes of a run. They stay as they are, and other spellings become them.
+    """
+    texts = list(map(label_text, labels))
+    counts = Counter(texts)
+    tidy = {
+        text: label_text(" ".join(unicodedata.normalize("NFC", text).split())) for text in counts
+    }
+    marks = _missing_marks(set(tidy.values()) | set(known)) - set(known)
+    if marked := [
+        text for text in counts if tidy[text] in marks and text not in known and tidy[text]
+    ]:
+        count, names = sum(counts[text] for text in marked), some_of(list(map(repr, marked)))
+        note(f"{source}: {count:,} labels are {names}, which is taken as no label")
+    spellings: dict[str, list[str]] = {}
+    for name in dict.fromkeys([*known, *(tidy[text] for text, _ in counts.most_common())]):
+        spellings.setdefault(_key(name), []).append(name)
+    is_alphabet = (
+        sum(len(key) == 1 < len(names) and key.isalpha() for key, names in spellings.items())
+        >= _FEWEST_CASE_PAIRS
+    )
+    for text, name in tidy.items():
+        usual = spellings[_key(name)][0]
+        if text in known or name in marks:
+            tidy[text] = text if text in known else ""
+        elif usual != name and not (is_alphabet and len(name) == 1):
+            note(f"{source}: the label {name!r} is taken as {usual!r}")
+            tidy[text] = usual
+    fractions = [name for name in tidy.values() if re.fullmatch(r"-?\d*[.,]\d+(e-?\d+)?", name)]
+    if len(fractions) > _MOST_FRACTIONS and not known:
+        raise ValueError(
+            f"{source} has labels such as {some_of(fractions, 3)}, which are measurements and no "
+            "classes; group them into classes"
+        )
+    return [tidy[text] for text in texts]
+
+
+def _key(name: str) -> str:
+    """Letter case, full-width forms and a final full stop make no other class."""
+    narrow = re.sub("[！-～]", lambda match: chr(ord(match[0]) - 0xFEE0), name)
+    return narrow.casefold().removesuffix(".")
+
+
+def _missing_marks(names: set[str]) -> set[str]:
+    marks = {name for name in names if name.casefold() in _NO_LABEL}
+    others = names - marks - {"-1"}
+    if "+" in others:
+        marks.discard("-")
+    if "Na" in marks:  # Sodium. No program writes a missing value so.
+        marks.remove("Na")
+    if len(others) > 1 and not any(re.match(r"-\d", name) for name in others):
+        marks.add("-1")
+    return marks
+
+
+def class_names_of(source: object, labels: Iterable[str], known: Sequence[str] = ()) -> list[str]:
+    """The distinct labels, with 2 before 10, or the `known` ones if they include them all."""
+    names = set(labels) - {""}
+    if known and names <= set(known):
+        return list(known)
     if len(names) > MAX_CLASSES:
         raise ValueError(f"{source} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}")
     return sorted(names, key=lambda name: (_natural_order(name), name))
@@ -24,9 +91,10 @@ def _natural_order(name: str) -> list[Any]:
 
 def label_text(label: object) -> str:
     """3 and 3.0 are one class."""
-    return re.sub(
-        r"^(-?\d+)[.,]0+$", r"\1", label.decode() if isinstance(label, bytes) else str(label)
-    )
+    text = label.decode() if isinstance(label, bytes) else str(label).replace("−", "-")
+    if re.fullmatch(r"-?\d[.,]\d+[eE]\+0\d", text):  # As numpy.savetxt writes it.
+        text = str(float(text.replace(",", ".")))
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
 def numbered(labels: Iterable[str], class_names: Sequence[str]) -> np.ndarray:

@@ -1,34 +1,52 @@
-"""CSV files as spreadsheets save them: any separator, a title above the header, blank rows."""
+"""Tables as people save them: any separator, a title above the header, blank rows, no header."""
 
 import csv
 import io
 import math
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import charset_normalizer
 import numpy as np
 
+from ..notices import note, some_of
 from .limits import require_fits
 from .sources import plain_name
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_SEPARATORS = ",;\t| "
+_SEPARATORS = "\t;|, "
 _MOST_TITLE_ROWS = 30
+_COMMENT = re.compile(r"[#%]|//|sep=")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
+_WORDS = {"true": "1", "false": "0", "wahr": "1", "falsch": "0", "vrai": "1", "faux": "0"}
 
 Row = tuple[int, list[str]]  # The line's number, and its cells.
 
 
+def decoded(source: object, content: bytes, encoding: str | None) -> str:
+    """Valid UTF-8 is UTF-8, unless an `encoding` is stated."""
+    if encoding is None:
+        options = {"threshold": math.inf, "cp_isolation": _ENCODINGS, "preemptive_behaviour": False}
+        matches = charset_normalizer.from_bytes(content, **options)  # type: ignore[arg-type]
+        best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
+        encoding = "utf_8" if best is None else best.encoding
+        if encoding not in ("utf_8", "utf_16"):
+            note(f"{source} is not UTF-8, and is read as {encoding}; encoding= states another")
+    try:
+        return unicodedata.normalize("NFC", content.decode(encoding)).removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"cannot read {source} as text ({error}); state its encoding=") from None
+
+
 @dataclass
 class Table:
-    """`header` is the first row that `is_header` accepts, under the first separator with one."""
-
     path: Path
     text: str
     separator: str
@@ -36,71 +54,144 @@ class Table:
     header: list[str]
 
     @classmethod
-    def read(cls, path: Path, is_header: Callable[[list[str]], bool], expected: str) -> "Table":
+    def read(
+        cls, path: Path, is_header: Callable[[list[str]], bool], encoding: str | None
+    ) -> "Table":
+        """The header is the first row that `is_header` accepts, or else the first full row."""
         require_fits(path, 4 * path.stat().st_size)
-        match = charset_normalizer.from_path(path, threshold=1, cp_isolation=_ENCODINGS).best()
-        text = unicodedata.normalize("NFC", str(match or "")).removeprefix("\ufeff")
-        for separator in _SEPARATORS:
-            for line, cells in islice(_rows(path, text[: 1 << 22], separator), _MOST_TITLE_ROWS):
-                if is_header(cells):
+        text = decoded(path, path.read_bytes(), encoding)
+        tops = {each: _top_rows(path, text, each) for each in _SEPARATORS}
+        for separator, rows in tops.items():
+            for (line, cells), (_, below) in islice(
+                pairwise([*rows, *rows[-1:]]), _MOST_TITLE_ROWS
+            ):
+                if min(len(cells), len(below)) > 1 and is_header(cells) and _is_split(rows, line):
                     return cls(path, text, separator, line, cells)
-        raise ValueError(f"{path} has no {expected}; save it as CSV with one")
+        counts = {each: sum(len(cells) > 1 for _, cells in rows) for each, rows in tops.items()}
+        separator = max(counts, key=lambda each: counts[each] / (2 if each == " " else 1))
+        if 2 * counts[separator] < len(tops[separator]) and separator == " ":
+            separator = "\t"  # One column.
+        rows = [row for row in tops[separator] if not _COMMENT.match(row[1][0])]
+        if not rows:
+            raise ValueError(f"{path} has no rows")
+        usual = Counter(_filled(cells) for _, cells in rows[::-1]).most_common(1)[0][0]
+        full = (row for row in rows if _filled(row[1]) >= max(min(usual, 2), usual * 0.6))
+        return cls(path, text, separator, *next(full))
+
+    def drop_header(self) -> None:
+        """Take the first row as data."""
+        self.header_line -= 1
+        width = max(place for place, cell in enumerate(self.header, start=1) if cell)
+        self.header = [f"column {number}" for number in range(1, width + 1)]
 
     def column(self, names: Sequence[str]) -> int | None:
         """The place of the first of `names` in the header, whatever its case and punctuation."""
-        header = [plain_name(cell) for cell in self.header]
+        header = list(map(column_key, self.header))
         name = next((name for name in names if name in header), None)
         if name is not None and header.count(name) > 1:
             raise self.error(self.header_line, f"two columns are named {name}; rename one")
         return None if name is None else header.index(name)
+
+    def chosen(self, name: str, option: str) -> int:
+        """The column that the user gave by its name, or by its number from 1."""
+        if self.header.count(name) == 1:
+            return self.header.index(name)
+        place = self.column([column_key(name)]) if column_key(name) else None
+        if place is None and name.isdecimal() and 0 < int(name) <= len(self.header):
+            return int(name) - 1
+        if place is None:
+            columns = some_of(list(filter(None, self.header)))
+            raise ValueError(f"{self.path} has no column {name!r} for {option}= (it has {columns})")
+        return place
 
     def rows(self) -> Iterator[Row]:
         """The rows below the header, each as wide as it is."""
         width = len(self.header)
         for line, cells in _rows(self.path, self.text, self.separator):
             if line > self.header_line and cells != self.header:  # Joined files repeat it.
-                if any(cells[width:]):
+                if len(cells) == width:
+                    yield line, cells
+                elif any(cells[width:]):
                     raise self.error(line, f"{len(cells)} cells, but the header has {width}")
-                yield line, cells[:width] + [""] * (width - len(cells))
+                else:
+                    yield line, cells[:width] + [""] * (width - len(cells))
 
-    def numbers(self, row: Row, columns: Sequence[int]) -> np.ndarray:
-        cells = [row[1][column] for column in columns]
+    def numbers(self, cells: Sequence[str], where: Callable[[int], tuple[int, str]]) -> np.ndarray:
+        """The cells as float64. `where` gives a cell's line and column name, for an error."""
         try:
-            values = np.array(cells, np.float32)
-            if np.isfinite(values).all() and not self._has_decimal_commas:
+            values = np.array(cells, float)
+            if (np.abs(values) < 1e38).all() and not self._has_decimal_commas:
                 return values
         except ValueError:
             pass
-        return np.array([self._number(row, column) for column in columns], np.float32)
+        known = {cell: self.number(cell) for cell in set(cells)}
+        for place, cell in enumerate(cells):
+            grouped = _MAYBE_THOUSANDS.fullmatch(cell)
+            is_unclear = grouped and grouped[1] != ("," if self._has_decimal_commas else ".")
+            if is_unclear or known[cell] is None:
+                line, name = where(place)
+                cause = "ambiguous; drop any grouping" if is_unclear else "not a number; correct it"
+                raise self.error(line, f"{name} is {cell!r}, which is {cause}")
+        return np.array([known[cell] for cell in cells], float)
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
-        return self.separator == ";" and bool(re.search(r'\d,\d+"? *(;|\r|\n|$)', self.text))
+        if self.separator == ",":
+            return False
+        decimals = re.findall(r'(?m)(?:^|[;|\t]) *"?[-−]?(\d+,\d+)%?"? *(?=[;|\t\r]|$)', self.text)
+        is_sure = not all(map(_MAYBE_THOUSANDS.fullmatch, decimals))
+        return is_sure or (bool(decimals) and self.separator == ";")
 
-    def _number(self, row: Row, column: int) -> float:
-        cell, name = row[1][column], self.header[column] or f"column {column + 1}"
-        grouped = _MAYBE_THOUSANDS.fullmatch(cell)
-        if grouped and grouped[1] != ("," if self._has_decimal_commas else "."):
-            raise self.error(row[0], f"{name} is {cell!r}, which is ambiguous; drop any grouping")
-        text = {"true": "1", "false": "0"}.get(cell.lower(), cell.replace("−", "-"))
+    @staticmethod
+    def number(cell: str) -> float | None:
+        text = unicodedata.normalize("NFKC", _WORDS.get(cell.lower(), cell)).replace("−", "-")
+        text = re.sub(r"^(-?)[$€£¥]\s?|\s?[$€£¥%]$", r"\1", re.sub(r"^\((.*)\)$", r"-\1", text))
+        if (grouped := _GROUPED.fullmatch(text)) and not _MAYBE_THOUSANDS.fullmatch(text):
+            text = text.replace(grouped[1], "")
         try:
-            value = float(text.replace(",", ".").removesuffix("%")) / (100 if "%" in text else 1)
+            value = float(text.replace(",", ".")) / (100 if cell.endswith("%") else 1)
         except ValueError:
-            value = math.nan
-        if not abs(value) < 1e38:
-            problem = f"{name} is {cell!r}, which is not a number"
-            raise self.error(row[0], f"{problem}; correct it, or remove the column")
-        return value
+            return None
+        return value if abs(value) < 1e38 and "_" not in text else None
 
     def error(self, line: int, message: str) -> ValueError:
         return ValueError(f"{self.path}, line {line}: {message}")
 
 
+def column_key(name: str) -> str:
+    """A column's name without its case, its punctuation and a remark in brackets."""
+    return plain_name(re.sub(r"\(.*\)$", "", name))
+
+
+def _top_rows(path: Path, text: str, separator: str) -> list[Row]:
+    rows = list[Row]()
+    try:
+        rows.extend(islice(_rows(path, text[: 1 << 22], separator), 3 * _MOST_TITLE_ROWS))
+    except ValueError:  # Under the wrong separator, a line is one overlong cell.
+        return rows
+    return rows
+
+
+def _is_split(rows: list[Row], header_line: int) -> bool:
+    """Whether most rows below a header have several cells too."""
+    below = [len(cells) > 1 for line, cells in rows if line > header_line]
+    return 2 * sum(below) >= len(below)
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
 def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    lines: Iterator[str] = (match[0] for match in re.finditer(r"[^\r\n]*(\r\n?|\n)|.+", text))
+    if separator == " ":
+        lines = (
+            re.sub(r"^[#%]\s+(?=\S+\s+\S+\s*\S*\s*$)", "#", line).expandtabs(1) for line in lines
+        )
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
+            if any(stripped := list(map(str.strip, cells))) and not cells[0].startswith("```"):
                 yield reader.line_num, stripped
     except csv.Error as error:
         raise ValueError(f"{path}, line {reader.line_num}: not CSV ({error})") from error

@@ -19,15 +19,24 @@ from ..layers.tracing import TakesGraph, traced_forward
 from ..specs import NodeSpec
 from .families import LAYERS
 from .scaling import scaled
+from .sparse_input import narrowed
+from .spreading import one_hot, spread, spread_width
 
 
 class NodeClassifier(TakesGraph):
-    """Maps `[N, C]` raw features, and any graph on N nodes, to `[N, num_classes]` logits."""
+    """Maps `[N, C]` raw features, and any graph on N nodes, to `[N, num_classes]` logits.
+
+    The features may be a SciPy sparse matrix. A network that learned without features takes the
+    known labels one-hot. Given anything else, on its own graph, it uses its training labels.
+    """
 
     def __init__(self, spec: NodeSpec) -> None:
         super().__init__()
-        self.spec, self.layers = spec, paddle.nn.LayerList()
-        widths = [spec.num_signals, *[spec.hidden] * (spec.depth - 1), spec.num_classes]
+        self.spec, self.layers, first = spec, paddle.nn.LayerList(), spec.num_signals
+        if spec.labelled_nodes:
+            self.register_buffer("known", paddle.full([spec.labelled_nodes], -1, "int64"))
+            first = spread_width(spec.num_classes)
+        widths = [first, *[spec.hidden] * (spec.depth - 1), spec.num_classes]
         for number, pair in enumerate(pairwise(widths), start=1):
             options: dict[str, Any] = spec.options | {"activation": spec.activation}
             if number == spec.depth:
@@ -38,25 +47,49 @@ class NodeClassifier(TakesGraph):
                 self.layers.append(LAYERS[spec.layer](None, *pair, **options))
 
     @traced_forward
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        channels, dtype = self.spec.num_signals, self.layers[0].weight.dtype
-        Signal(self, x, require_graph(self, graph).num_nodes, channels, dtype)
-        return self.logits(scaled(x, self.spec.scaling), graph)
+    def forward(self, x: Any, graph: Graph) -> Tensor:
+        spec, nodes = self.spec, require_graph(self, graph).num_nodes
+        if x.shape[-1] != spec.num_signals and 0 < spec.labelled_nodes == nodes:
+            x = one_hot(self.known.numpy(), spec.num_classes)
+        if not sparse.issparse(x):
+            Signal(self, x, nodes, spec.num_signals, self.layers[0].weight.dtype)
+        elif x.shape != (nodes, spec.num_signals):
+            raise ValueError(
+                f"expected [{nodes}, {spec.num_signals}] features, got {list(x.shape)}"
+            )
+        return self.logits(self.prepared(x, graph), graph)
 
-    def logits(self, x: Tensor, graph: Graph) -> Tensor:
-        """The same from features that are already scaled."""
+    def prepared(self, x: Any, graph: Graph) -> Any:
+        """What the first layer receives."""
+        return spread(x, graph) if self.spec.labelled_nodes else scaled(x, self.spec.scaling)
+
+    def logits(self, x: Any, graph: Graph) -> Tensor:
+        """The logits from `prepared` features."""
         for layer in self.layers:
-            x = ops.dropout(x, self.spec.dropout, self.training)
+            layer, x = self._dropped(layer, x)
             x = layer(x) if isinstance(layer, DenseLayer) else layer(x, graph=graph)
         return x
 
-    def sampled_logits(self, x: Tensor, blocks: Sequence[sparse.csr_array]) -> Tensor:
-        """GraphSAGE on the blocks of `sample_blocks`, from the scaled features of their nodes."""
-        x = x.unsqueeze(0)
+    def sampled_logits(self, x: Any, blocks: Sequence[sparse.csr_array]) -> Tensor:
+        """GraphSAGE on the blocks of `sample_blocks`, from their nodes' `prepared` features."""
         for layer, block in zip(self.layers, blocks, strict=True):
-            x = ops.dropout(x, self.spec.dropout, self.training)
-            relu = layer.activation == "relu"
-            x = ops.convolve(
-                own_and_mean(Operator.from_matrix(block)), x, layer.weight, layer.bias, relu
-            )
-        return x.squeeze(0)
+            layer, x = self._dropped(layer, x)
+            operator, relu = own_and_mean(Operator.from_matrix(block)), layer.activation == "relu"
+            x = ops.convolve(operator, x.unsqueeze(0), layer.weight, layer.bias, relu).squeeze(0)
+        return x
+
+    def _dropped(self, layer: Any, x: Any) -> tuple[Any, Tensor]:
+        if sparse.issparse(x):
+            return narrowed(layer, x, self.spec.dropout * self.training)
+        return layer, ops.dropout(x, self.spec.dropout, self.training)
+
+
+def network_input(features: Any, must_be_dense: bool) -> Any:
+    """A tensor, or for a preset a sparse matrix as it is."""
+    if sparse.issparse(features):
+        if not must_be_dense:
+            return features
+        if 4 * features.shape[0] * features.shape[1] > 2 << 30:
+            raise ValueError("your own network takes dense features, and these would pass 2 GiB")
+        features = features.toarray()
+    return paddle.to_tensor(features, "float32")

@@ -82,11 +82,11 @@ class _Graphs(Task):
 
     def configure(self, start: Start, common: dict[str, Any]) -> GraphConfig:
         data, folds = self.data, require_count("folds", self.folds, minimum=2)
-        if not data.class_names:
+        if data.labels.max() < 0:
             raise ValueError(f"{data.name} has no labels for its graphs; add them")
-        if folds > len(data.graphs):
-            raise ValueError(f"{data.name} has {len(data.graphs)} graphs; ask for fewer folds")
-        if len(np.unique(data.labels)) < 2 or np.bincount(data.labels).max() < 4:
+        if folds > len(labels := data.labels[data.labels >= 0]):
+            raise ValueError(f"{data.name} has {len(labels)} graphs; ask for fewer folds")
+        if len(np.unique(labels)) < 2 or np.bincount(labels).max() < 4:
             raise ValueError(
                 f"{data.name} is too small: give two or more classes of four graphs each"
             )
@@ -128,11 +128,12 @@ class _Graphs(Task):
         return lines
 
     def plans(self, config: GraphConfig) -> list[Plan]:
-        numbers, plans = fold_numbers(self.labels, config.folds, config.seed), []
+        known = np.flatnonzero(self.labels >= 0)
+        numbers, plans = fold_numbers(self.labels[known], config.folds, config.seed), []
         for k in range(config.folds):
             test, rest, seed = (
-                np.flatnonzero(numbers == k),
-                np.flatnonzero(numbers != k),
+                known[numbers == k],
+                known[numbers != k],
                 config.seed + k,
             )
             parts = [rest[part] for part in hold_out(self.labels[rest], _VALIDATION_SHARE, seed)]

@@ -18,6 +18,7 @@ from ..presets import IMAGE_PRESETS
 from ..runs.folder import SAMPLES, Run
 from ..runs.records import ImageConfig
 from ..runs.scores import log_softmax
+from ..runs.tasks.images import preparation_of
 from ..specs import Recipe
 from .augmenting import random_maps
 from .pipeline import Request, train
@@ -99,8 +100,7 @@ class _Images(Task):
         return np.r_[self.data.train_labels, self.data.test_labels].astype(np.int64)
 
     def adapt(self, earlier: ImageConfig) -> None:
-        is_digit = earlier.preprocessing == "digit"
-        self.data = prepared_like(self.data, earlier.architecture.shape, is_digit)
+        self.data = prepared_like(self.data, preparation_of(earlier))
 
     def configure(self, start: Start, common: dict[str, Any]) -> ImageConfig:
         data = self.data

@@ -1,5 +1,6 @@
 """Train a classifier of the nodes of one graph."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,9 +8,10 @@ from typing import Any
 import msgspec
 import numpy as np
 import paddle
+from scipy import sparse
 
 from ..checks import PathLike, require_count
-from ..data.nodes.data import NodeData, with_features
+from ..data.nodes.data import NodeData, has_features, with_features
 from ..data.tables import to_csv
 from ..models.scaling import choose_scaling
 from ..presets import NODE_PRESETS
@@ -18,12 +20,13 @@ from ..runs.records import NodeConfig
 from ..runs.scores import log_softmax
 from ..runs.tasks.tensor_form import fields_of
 from ..runs.watching import calls_to
-from .node_feeders import OnNodes, OnSampledNodes
+from .node_feeders import OnLabels, OnNodes, OnSampledNodes
 from .pipeline import Request, train
 from .starting import Start
 from .task import Feeder, Plan, Task, checksum, listed
 
 _MOST_DRAWN_NODES = 3000
+_HIDDEN_PARTS = 4  # Without features, each step predicts a quarter of the labels from the rest.
 _MOST_RUNS, _MOST_DEPTH, _MOST_NEIGHBOURS = 10_000, 1024, 1_000_000
 
 
@@ -92,6 +95,8 @@ class _Nodes(Task):
     name = "nodes"
 
     def adapt(self, earlier: NodeConfig) -> None:
+        if earlier.architecture.labelled_nodes:
+            raise ValueError("a run without features has learned only its own graph; drop init=")
         self.data = with_features(
             self.data, earlier.feature_names, earlier.architecture.num_signals
         )
@@ -111,13 +116,17 @@ class _Nodes(Task):
         spec = spec.changed(num_signals=data.features.shape[1], num_classes=len(data.class_names))
         if not start.is_own:
             fields = {"weights": 1} if "weights" in fields else {}
-        if not (start.is_own or start.earlier):
+        can_spread = not (start.is_own or start.earlier or is_sampled or spec.layer == "dense")
+        if can_spread and not has_features(data):
+            spec = spec.changed(labelled_nodes=data.graph.num_nodes, num_signals=spec.num_classes)
+            batch = min(recipe.batch_size, -(-len(data.train) // _HIDDEN_PARTS))
+            recipe = recipe.changed(batch_size=batch)
+        elif not (start.is_own or start.earlier):
             spec = spec.changed(scaling=choose_scaling(data.features, allow_rows=True))
         return NodeConfig(
             architecture=spec,
             recipe=recipe,
             directed=data.read_with.get("directed", data.graph.is_directed),
-            read_with={key: value for key, value in data.read_with.items() if key != "directed"},
             num_nodes=data.graph.num_nodes,
             feature_names=data.feature_names,
             fields=fields,
@@ -128,7 +137,9 @@ class _Nodes(Task):
 
     def checksum(self) -> int:
         graph, labels = self.data.graph, self.labels.astype("<i8")
-        return checksum(labels, *self._parts(), self.data.features, graph.edges, graph.weights)
+        x = self.data.features
+        features = (x.data, x.indices, x.indptr) if sparse.issparse(x) else (x,)
+        return checksum(labels, *self._parts(), *features, graph.edges, graph.weights)
 
     def _parts(self) -> list[np.ndarray]:
         parts = self.data.train, self.data.validation, self.data.test
@@ -141,9 +152,14 @@ class _Nodes(Task):
             edges = f"{(np.diff(graph.edges, axis=0) >= 0).sum():,} undirected edges"
         weighted = ", weighted" if "weights" in config.fields else ""
         scaling = {"rows": "; each row is scaled to a sum of 1"}.get(spec.scaling.kind, "")
+        features = listed(config.feature_names, spec.num_signals) + scaling
+        if spec.labelled_nodes:
+            features = "none, so the network learns from the training labels along the edges"
+        elif config.feature_names == []:
+            features = "none, so each node gets a vector of its own"
         return [
             f"Data: {self.data.name}, {graph.num_nodes:,} nodes, {edges}{weighted}",
-            f"Features: {listed(config.feature_names, spec.num_signals)}{scaling}",
+            f"Features: {features}",
             plans[0].split(),
         ]
 
@@ -162,6 +178,7 @@ class _Nodes(Task):
 
     def feeder(self, network: paddle.nn.Layer, config: NodeConfig) -> Feeder:
         kind = OnSampledNodes if config.recipe.neighbours else OnNodes
+        kind = OnLabels if config.architecture.labelled_nodes else kind
         return kind(network, self.data, config.recipe)
 
     def keep(self, run: Run, feeder: OnNodes, test_logits: np.ndarray) -> None:
@@ -178,17 +195,21 @@ class _Nodes(Task):
         )
 
         layers = [each for each in feeder.network.sublayers() if each.parameters(False)]
-        inputs = [call.x for call in calls_to(layers, feeder.everywhere)[1:]]
+        inputs = [call.x for call in calls_to(layers[1:], feeder.everywhere)]
         hidden = [x for x in inputs if list(getattr(x, "shape", ())[:-1]) == [len(nodes)]]
         drawn = np.random.default_rng(0).permutation(nodes)[:_MOST_DRAWN_NODES]
         embedding = hidden[-1].numpy() if hidden else logits
-        run.write_arrays(SAMPLES, {"embedding": embedding[drawn], "labels": data.labels[drawn]})
+        samples = {"embedding": embedding[drawn], "labels": data.labels[drawn]}
+        if isinstance(feeder, OnLabels):
+            samples["ids/json"] = np.frombuffer(json.dumps(list(map(str, ids))).encode(), np.uint8)
+        run.write_arrays(SAMPLES, samples)
 
 
 def _energies(feeder: OnNodes) -> dict[str, float]:
     """The energy of the logits, and that of Âᵏ X, which learns nothing."""
     depth, a_hat = feeder.network.spec.depth, feeder.graph.renormalized()
-    smoothed, logits = feeder.x.numpy(), feeder.logits(np.arange(a_hat.shape[0]))
+    x = feeder.x[:, :1024].toarray() if sparse.issparse(feeder.x) else feeder.x.numpy()
+    smoothed, logits = x, feeder.logits(np.arange(a_hat.shape[0]))
     for _ in range(depth):
         smoothed = a_hat @ smoothed
     energy, smoothing = (_energy(h, a_hat) for h in (logits.astype(float), smoothed))

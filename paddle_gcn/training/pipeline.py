@@ -25,6 +25,8 @@ from .fit import fit, kept_epoch
 from .starting import choose_start, take_weights
 from .task import Feeder, Plan, Task
 
+_NOTE = "Note: "
+
 
 @dataclass
 class Request:
@@ -59,7 +61,8 @@ def train(task: Task, presets: dict[str, Preset], request: Request) -> dict[str,
                 adapter(run, config, request.own).load()
             return msgspec.to_builtins(run.read_metrics())
         for note in config.notes if request.progress and ranks.rank() == 0 else ():
-            tell(note)
+            if not note.startswith(_NOTE):  # Loading has just printed those.
+                tell(note)
         try:
             metrics = _train_all(run, task, config, request)
         except Exception:
@@ -83,6 +86,7 @@ def _configure(task: Task, presets: dict[str, Preset], request: Request) -> Any:
         "model": start.model,
         "dataset": data.name,
         "data_source": data.source,
+        "read_with": {name: each for name, each in data.read_with.items() if name != "directed"},
         "data_checksum": task.checksum(),
         "class_names": list(map(str, data.class_names)),
         "seed": require_count("seed", request.seed, minimum=0),
@@ -96,7 +100,7 @@ def _configure(task: Task, presets: dict[str, Preset], request: Request) -> Any:
         )
     classes = f"Classes: {len(config.class_names)} ({some_of(config.class_names)})"
     first, *others = task.describe(config, plans)
-    notes = [first, classes, *others, *(f"Note: {note}" for note in data.notes)]
+    notes = [first, classes, *others, *(_NOTE + text for text in data.notes)]
     if start.earlier:
         head = "" if start.earlier.class_names == config.class_names else ", with a new head"
         notes.append(f"Start: the weights of {start.model} in {request.init}{head}")

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import close, toy_images, write_class_folders
+from helpers import close, toy_images, write_class_folders, write_idx
 from PIL import Image
 
 import paddle_gcn as pg
@@ -70,6 +70,7 @@ def test_npz_forms_agree(arrays):
         ({"x_train": X.astype(object), "y_train": Y}, "pickle"),
         ({"x_train": X, "y_train": Y[1:]}, "48 images but 47 labels"),
         ({"x_train": X - 300.0, "y_train": Y}, "scale them"),
+        ({"x": X, "y": np.eye(3)[Y] * (Y > 0)[:, None]}, "row 0 is not one-hot"),
         ({"a": X}, "not x_train"),
         ({"x_train": X, "y_train": 0 * Y}, "two or more classes"),
     ],
@@ -96,8 +97,23 @@ def text(rows, separator=",", end="\n"):
         "My digits\n\n" + text(ROWS, "\t", "\n\n"),
         text([*row[1:], row[0]] for row in ROWS),
         text([n - 1 if n else "", *row] for n, row in enumerate(ROWS)),
+        text(row[::-1] for row in ROWS),
+        text([*row, "fine" if n else "Remarks"] for n, row in enumerate(ROWS)),
+        text([range(37), *ROWS[1:]]),
+        text([*row[1:], row[0]] for row in ROWS[1:]),
     ],
-    ids=["kaggle", "no header", "excel", "title", "label last", "pandas index"],
+    ids=[
+        "kaggle",
+        "no header",
+        "excel",
+        "title",
+        "label last",
+        "pandas index",
+        "reversed",
+        "remarks",
+        "0,1",
+        "last",
+    ],
 )
 def test_pixel_tables_agree(content):
     Path("set.csv").write_bytes(content.encode())
@@ -134,3 +150,64 @@ def test_as_signal_is_right_or_refuses(rng):
     ):
         with pytest.raises(ValueError, match=cause):
             pg.as_signal(form)
+
+
+def test_a_table_without_labels_can_only_be_predicted(no_figures):
+    Path("train.csv").write_text(text(ROWS))
+    Path("test.csv").write_text(text(row[1:] for row in ROWS))
+    with pytest.raises(ValueError, match="can only be predicted"):
+        pg.load_images("test.csv")
+    pg.train_images("train.csv", "run", epochs=9, batch_size=8, progress=False)
+    answers = [(answer["row"], answer["label"]) for answer in pg.predict("run", "test.csv")]
+    assert answers == list(enumerate(map(str, Y), start=1))
+
+
+@pytest.mark.parametrize("inner", ["", "seg_{}"])
+def test_parts_are_told_from_classes_and_a_test_part_adds_none(inner):
+    write_class_folders(Path("set/seg_train", inner.format("train")), toy_images(60), "abc")
+    write_class_folders(Path("set/seg_test", inner.format("test")), toy_images(18), "abz")
+    data = pg.load_images("set")
+    assert (data.class_names, len(data.train_labels), len(data.test_labels)) == (list("abc"), 48, 4)
+    assert any("no training image is z" in note for note in data.notes)
+
+
+def test_what_is_not_loaded_is_counted():
+    root = write_class_folders(Path("set"), toy_images(), "abc")
+    write_class_folders(Path("elsewhere"), toy_images(), "abc")
+    (root / "a/more").symlink_to(Path("elsewhere/a").resolve())
+    for name in ("b/photo", "b/.hidden.png", "loose.png"):
+        (root / name).write_bytes((root / "a/0.png").read_bytes())
+    Image.open(root / "a/0.png").save(root / "a/new.avif")
+    data = pg.load_images(root)
+    assert len(contents(data)) == 49 and any("4 files or linked" in note for note in data.notes)
+
+
+def test_16_bit_files_share_one_scale_which_the_run_keeps(no_figures):
+    for name, peak in zip("abc", (250, 260, 4095), strict=True):
+        Path("set", name).mkdir(parents=True)
+        for number in range(4):
+            Image.fromarray(np.full((4, 4), peak, np.uint16)).save(f"set/{name}/{number}.png")
+    data = pg.load_images("set")
+    assert data.test_images.max(axis=(1, 2, 3)).tolist() == [16, 16, 255]
+    pg.train_images(data, "run", epochs=1, progress=False)
+    pg.predict("run", "set/a/0.png", save_inputs="saw")
+    assert np.asarray(Image.open("saw/0.png")).max() == 16
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_108_megapixel_photo_loads():
+    Image.new("L", (12000, 9000), 90).save("large.jpg")
+    assert pg.prepare_picture("large.jpg", (3, 4, 1), digit=False).ravel().tolist() == [90] * 12
+
+
+def test_relatives_of_mnist_are_upright_and_have_their_own_names():
+    images = write_idx(Path("letters"), name="emnist-letters-{}-{}-idx{}-ubyte")
+    close(pg.load_images("letters").test_images[..., 0], images.transpose(0, 2, 1))
+    write_idx(Path("kmnist"))
+    assert pg.load_images("mnist", data_dir="kmnist").name == "kmnist"
+    write_idx(Path("q"), name="qmnist-{}-{}-idx{}-ubyte")
+    for file in Path("q").glob("*labels*"):
+        rows = np.c_[np.arange(123) % 7, np.full((123, 7), 300)].astype(">i4")
+        content = bytes([0, 0, 12, 2]) + np.array(rows.shape, ">i4").tobytes() + rows.tobytes()
+        file.rename(str(file).replace("idx1-ubyte", "idx2-int")).write_bytes(content)
+    assert pg.load_images("q").test_labels.tolist() == [n % 7 for n in range(123)]

@@ -38,7 +38,11 @@ def test_label_columns_and_attributes_join():
         ({"A": "1, 6\n"}, "SET_A.txt must hold pairs of nodes from 1 to 5"),
         ({"A": "1, 3\n"}, "joins nodes of different graphs"),
         ({"graph_labels": "1\n"}, "has 1 rows, but should have 2"),
-        ({"node_labels": "C\nN\nC\nC\nO\n"}, "SET_node_labels.txt is no table of numbers"),
+        ({"node_labels": "C\nN\nC\nC\nO\n"}, "SET_node_labels.txt, line 1: 'C' is not a number"),
+        ({"node_labels": "1\n\n1, 2\n1\n1\n1\n"}, "line 3: 2 numbers, but the lines above have 1"),
+        ({"graph_labels": "1, 0\n0, 1\n"}, "has 2 columns, but a graph has one class"),
+        ({"A": "n/a, 2\n2, 1\n"}, "line 1: 'n/a' is not a number"),
+        ({"A": "1, 2.5\n"}, "holds 2.5"),
     ],
 )
 def test_a_bad_file_is_named(parts, message):
@@ -83,3 +87,20 @@ def test_a_class_that_only_the_edge_labels_show_is_learned(model, no_figures):
     data = load(**{part: "\n".join(map(str, rows)) for part, rows in texts.items()})
     metrics = pg.train_graphs(data, "run", model=model, folds=2, epochs=20, batch_size=4)
     assert metrics["test_accuracy"] == 1
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"A": "1, 2\n1, 2\n2, 1\n3, 4\n"},
+        {"A": "1;2\r\n;\r\n3;4\r\n", "node_attributes": "0,5\n2\n0\n0\n0\n"},
+        {"A": 'from,to\n"1.0","2.0"\n3.00E+00,4\n'},
+        {"graph_indicator": "1\n1\n3\n3\n3\n"},
+        {"graph_indicator": "1\n1\n3\n3\n3\n", "graph_labels": "1\n5\n-1\n"},
+    ],
+)
+def test_other_ways_of_saving_give_the_same_graphs(parts):
+    data = load(**{"node_attributes": "0.5\n2\n0\n0\n0\n"} | parts)
+    assert [data.class_names[label] for label in data.labels] == ["1", "-1"]
+    assert [graph.weights.tolist() for graph in data.graphs] == [[1, 1], [1, 1]]
+    close(data.features[0], [[0.5], [2]])

@@ -71,7 +71,7 @@ def test_a_default_folder_is_taken_before_it_holds_anything():
     [
         ("train --resume --out typo", "no run to resume"),
         ("train-nodes --resume --out typo", "no run to resume"),
-        ("train-nodes", "--dataset is required"),
+        ("train-nodes", "give --dataset or both --nodes and --edges"),
         ("train-nodes --dataset club --out file/run", "file is a file; choose another --out"),
         ("train-graphs --dataset RINGS --out file/run", "file is a file"),
         ("train-nodes --dataset club --hidden 100000000000000000000", "hidden cannot be"),

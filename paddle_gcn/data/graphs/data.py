@@ -1,6 +1,7 @@
 """A set of graphs, each with a label."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ from ..labels import require_labels
 class GraphData:
     """Graphs, each with `[its nodes, C]` features and a label that indexes `class_names`.
 
-    A set without labels has no class names, and −1 for each graph. A run keeps the names of the
-    features, and matches new data to them.
+    A graph without a label has −1. A run keeps the names of the features, and matches new data
+    to them.
     """
 
     name: str
@@ -26,11 +27,12 @@ class GraphData:
     feature_names: list[str] | None = None
     edge_feature_names: list[str] | None = None
     ids: list[int] | None = None  # The graphs' numbers in their files.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_graphs`.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
 
     def __post_init__(self) -> None:
-        if self.class_names or not self.graphs:
-            require_labels(self.name, self.labels, len(self.graphs), len(self.class_names))
+        labels = np.where(self.labels == -1, 0, self.labels)
+        require_labels(self.name, labels, len(self.graphs), max(len(self.class_names), 1))
         if len(self.features) != len(self.graphs):
             raise ValueError(f"{self.name} needs one array of features for each graph")
         for graph, features in zip(self.graphs, self.features, strict=True):

@@ -21,6 +21,7 @@ class ImageData:
     class_names: list[str]
     are_digits: bool = False  # If so, new pictures are prepared as MNIST's were.
     source: str | None = None  # The path that it was read from, unless it has a known name.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_images`.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
 
     def __post_init__(self) -> None:

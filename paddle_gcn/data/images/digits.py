@@ -4,22 +4,49 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from .ink import grey_of, scaled, stroke_width
+from .marks import Mark, find_marks, gaps, joined
+
 SIDE, BOX = 28, 20
 SHAPE = SIDE, SIDE, 1
-WORKING_SIDE = 800  # Enough for a small digit in a large photo.
+WORKING_SIDE = 600  # Enough for a small digit in a large photo.
 
-_FAINTEST_INK = 0.06
 _THINNEST_STROKE = 0.085  # Of the digit's size. A pen's line is far thinner than MNIST's.
+_WIDEST = 2.2  # Of the digit's height.
+
+
+def marks_of(picture: Image.Image, name: str) -> list[Mark]:
+    try:
+        marks = find_marks(grey_of(picture))
+    except ValueError as error:
+        raise ValueError(f"{name} is no picture of digits: {error}") from None
+    if not marks:
+        raise ValueError(f"{name} is blank: no ink stands out from the background")
+    return marks
 
 
 def prepare_digit(picture: Image.Image, name: str) -> np.ndarray:
-    """An RGBA picture as `[28, 28, 1]` uint8."""
-    ink = _ink(_grey(picture))
-    noise = 1.5 * np.median(np.abs(ink))
-    if ink.max() < max(_FAINTEST_INK, 8 * noise):
-        raise ValueError(f"{name} is blank: no ink stands out from the background")
-    digit = _thickened(_cropped(ink / ink.max(), 3 * noise / ink.max()))
-    digit = _scaled(digit, BOX)
+    """An RGBA picture of one digit as `[28, 28, 1]` uint8."""
+    marks = marks_of(picture, name)
+    main = max(marks, key=lambda mark: mark.height * mark.ink.sum() ** 0.5)
+    distances = [gaps(main.box, mark.box).max() / main.size for mark in marks]
+    pairs = list(zip(marks, distances, strict=True))
+    rivals = [
+        apart for mark, apart in pairs if mark is not main and mark.height > 0.6 * main.height
+    ]
+    digit = joined([mark for mark, apart in pairs if apart < 0.3])
+    is_wide = digit.ink.shape[1] > (1.15 if rivals else _WIDEST) * digit.height
+    is_wide &= max(picture.size) > 2 * SIDE or bool(rivals)
+    if len(rivals) > 2 or max(rivals, default=0) >= 0.3 or is_wide:
+        count = f"{len(marks):,} separate marks" if len(marks) > 1 else "one wide mark"
+        raise ValueError(
+            f"{name} is no single digit: it has {count}; crop it, or predict with digits=True"
+        )
+    return as_in_mnist(digit)
+
+
+def as_in_mnist(mark: Mark) -> np.ndarray:
+    digit = scaled(_thickened((mark.ink - 0.08).clip(0, 1)), BOX)
     canvas = np.zeros((SIDE, SIDE))
     top, left = (
         int(np.clip(round(SIDE / 2 - centre), 0, SIDE - size))
@@ -51,52 +78,7 @@ def look_prepared(images: np.ndarray) -> bool:
     return bool(fits.mean() > 0.95)
 
 
-def _grey(picture: Image.Image) -> np.ndarray:
-    grey, alpha = np.moveaxis(np.asarray(picture.convert("LA"), np.float32) / 255, 2, 0)
-    if alpha.min() == alpha.max():
-        return grey * (alpha.max() > 0)
-    solid = grey[alpha >= 0.95 * alpha.max()]
-    if np.ptp(solid) < 0.25 or solid.size < 0.15 * grey.size:  # What is opaque is the ink.
-        return alpha
-    return alpha * grey + (1 - alpha) * np.median(solid)
-
-
-def _ink(grey: np.ndarray) -> np.ndarray:
-    """How far each pixel is from the paper around it, so that uneven light drops out."""
-    longer = max(grey.shape)
-    grey = ndimage.gaussian_filter(grey, min(longer / 300, 1))
-    small = _scaled(grey, min(longer, 40))
-    is_dark = ((small - ndimage.median_filter(small, 25, mode="reflect")) ** 3).sum() < 0
-    window = longer // 4 * 2 + 1  # Wider than any stroke.
-    if is_dark:
-        paper = ndimage.grey_closing(grey, window, mode="nearest")
-        ink = (paper - grey) / paper.clip(0.1)
-    else:
-        ink = grey - ndimage.grey_opening(grey, window, mode="nearest")
-    return ink - np.percentile(ink, 40)
-
-
-def _cropped(ink: np.ndarray, noise: float) -> np.ndarray:
-    """The heaviest stroke and those near it, without specks."""
-    floor = min(max(0.15, noise), 0.5)
-    strokes, _ = ndimage.label(ink > floor, np.ones((3, 3)))
-    masses = np.bincount(strokes.ravel(), (ink**2).ravel())[1:]
-    boxes = np.array([[y.start, x.start, y.stop, x.stop] for y, x in ndimage.find_objects(strokes)])
-    main = boxes[masses.argmax()]
-    gaps = np.maximum(boxes[:, :2] - main[2:], main[:2] - boxes[:, 2:]).max(axis=1)
-    kept = (masses > 0.03 * masses.max()) & (gaps < 0.6 * (main[2:] - main[:2]).max())
-    (top, left), (bottom, right) = boxes[kept, :2].min(axis=0), boxes[kept, 2:].max(axis=0)
-    return (np.r_[False, kept][strokes] * (ink - floor / 2))[top:bottom, left:right]
-
-
 def _thickened(digit: np.ndarray) -> np.ndarray:
-    size, solid = max(digit.shape), np.pad(digit > 0.4 * digit.max(), 1)
-    outline = np.diff(solid, axis=0).sum() + np.diff(solid, axis=1).sum()
-    radius = round((_THINNEST_STROKE * size - 2.5 * solid.sum() / outline) / 2)
+    lack = _THINNEST_STROKE * max(digit.shape) - stroke_width(digit > 0.4 * digit.max())
+    radius = round(lack / 2)
     return ndimage.grey_dilation(np.pad(digit, radius), 2 * radius + 1) if radius > 0 else digit
-
-
-def _scaled(values: np.ndarray, longer: int) -> np.ndarray:
-    height, width = (max(1, round(size * longer / max(values.shape))) for size in values.shape)
-    image = Image.fromarray(values.astype(np.float32))
-    return np.asarray(image.resize((width, height), Image.Resampling.HAMMING)).clip(0)

@@ -1,10 +1,9 @@
-"""A user's own images: class folders, IDX files, a `.npz`, or a CSV of pixels.
+"""A user's own images: IDX files, a `.npz`, or a CSV of pixels.
 
 Each reader returns one part, or a training and a test part, as images and label texts.
 """
 
 import math
-import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -15,20 +14,18 @@ from PIL import Image
 from ...checks import as_array
 from ..labels import label_text
 from ..limits import require_fits
-from ..sources import BAD_ARCHIVE, plain_name, visible
-from ..tables import Table
+from ..reading import Reading
+from ..sources import BAD_ARCHIVE, plain_name
 from .idx import read_idx_pair
 from .pictures import (
     from_array,
     full_scale,
-    picture_files,
     to_bytes,
 )
+from .pixel_table import read_pixel_table
 
 Part = tuple[Any, list[str]]  # An array of images, or a list of pictures of any kind.
 
-_TEST_FOLDERS = ("test", "testing", "val", "valid", "validation")
-_LABEL_COLUMNS = ("label", "labels", "class", "target", "digit", "y")
 _NPZ_KEYS = (
     ("xtrain", "ytrain", "xtest", "ytest"),
     ("trainimages", "trainlabels", "testimages", "testlabels"),
@@ -36,23 +33,6 @@ _NPZ_KEYS = (
     ("images", "labels"),
     ("x", "y"),
 )
-
-
-def folder_parts(root: Path) -> list[Part]:
-    """A folder for each class, at the top or inside train/ and test/. The pictures are paths."""
-    named = {path.name.lower(): path for path in visible(root) if path.is_dir()}
-    train = named.get("train") or named.get("training")
-    test = [named[name] for name in _TEST_FOLDERS if name in named and _by_class(named[name])]
-    tops = [train, *test[:1]] if train and _by_class(train) else [root]  # "train" may be a class.
-    parts = [_by_class(top) for top in tops]
-    if not parts[0]:
-        raise ValueError(f"{root} holds no data set; put each class's pictures in a folder there")
-    return [([file for file, _ in part], [text for _, text in part]) for part in parts]
-
-
-def _by_class(top: Path) -> list[tuple[Path, str]]:
-    folders = [path for path in visible(top) if path.is_dir()]
-    return [(file, folder.name) for folder in folders for file in picture_files(folder)]
 
 
 def read_idx(paths: list[Path]) -> list[Part]:
@@ -82,8 +62,18 @@ def _texts(labels: np.ndarray, count: int, names: np.ndarray | None) -> list[str
     if len(labels) != count:
         raise ValueError(f"it has {count:,} images but {len(labels):,} labels")
     labels = labels.reshape(count, -1)
-    labels = labels.argmax(axis=1) if labels.shape[1] > 1 else labels[:, 0]  # One-hot, or not.
-    return list(map(label_text, labels if names is None else names[labels]))
+    if labels.shape[1] > 1:
+        is_one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
+        if not is_one_hot.all():
+            row = int(is_one_hot.argmin())
+            raise ValueError(
+                f"its labels have {labels.shape[1]} columns, and row {row} is not one-hot "
+                f"({labels[row, :12].tolist()}); each image needs exactly one class"
+            )
+    labels = labels.argmax(axis=1) if labels.shape[1] > 1 else labels[:, 0]
+    if names is not None and labels.dtype.kind in "iuf":
+        labels = np.where(labels < 0, "unlabelled", names.astype(str)[labels.astype(int)])
+    return list(map(label_text, labels))
 
 
 def as_images(pixels: np.ndarray) -> np.ndarray:
@@ -102,30 +92,8 @@ def as_images(pixels: np.ndarray) -> np.ndarray:
     raise ValueError(f"images must be [n, H, W] or [n, H, W, 1 or 3], got {list(pixels.shape)}")
 
 
-def read_pixel_table(path: Path) -> list[Part]:
-    """A label column and a column for each pixel. Without a header, the label comes first."""
-
-    def is_header(cells: list[str]) -> bool:
-        return sum(map(bool, cells)) > 4 and all(re.search(r"\d", cell) for cell in cells[2:4])
-
-    table = Table.read(path, is_header, "rows of a label and pixels")
-    label = table.column(_LABEL_COLUMNS)
-    if label is None:
-        if re.search(r"[a-df-z]", table.header[2].lower()):
-            raise table.error(table.header_line, "no column is named label; add or rename it")
-        label, table.header_line = 0, table.header_line - 1
-        table.header = [cell and f"column {n}" for n, cell in enumerate(table.header, start=1)]
-    others = {label, table.column(["id", "index", "unnamed0"])}
-    columns = [place for place, name in enumerate(table.header) if name and place not in others]
-    rows, texts = [], []
-    for row in table.rows():
-        if not row[1][label]:
-            raise table.error(row[0], "the label is empty; fill it in")
-        rows.append(table.numbers(row, columns))
-        texts.append(label_text(row[1][label]))
-    if not rows:
-        raise ValueError(f"{path} has no rows below its header")
-    pixels = np.array(rows)
+def read_table(path: Path, reading: Reading) -> list[Part]:
+    pixels, texts = read_pixel_table(path, reading)
     try:
         return [(as_images(to_bytes(pixels, full_scale("it", pixels))), texts)]
     except ValueError as error:

@@ -2,16 +2,19 @@
 
 import gzip
 import math
+import re
 import struct
 import zlib
 from pathlib import Path
 
 import numpy as np
 
+from ...notices import note
 from ..limits import MAX_BYTES
 from ..sources import plain_name
 
 _PARTS = (("train", "images"), ("train", "labels"), ("t10k", "images"), ("t10k", "labels"))
+_QMNIST_LABELS = bytes([0, 0, 12, 2])  # Rows of integers, with the class first.
 _CHUNK_BYTES = 1 << 24
 
 
@@ -22,8 +25,8 @@ def find_idx_files(folder: Path) -> list[Path] | None:
     files += [path for path in sorted(folder.glob("*ubyte/*ubyte")) if path.is_file()]
     found = []
     for split, kind in _PARTS:
-        stem = f"{split}{kind}idx{3 if kind == 'images' else 1}ubyte"
-        found.append([path for path in files if _stem(path).endswith(stem)])
+        ending = "imagesidx3ubyte" if kind == "images" else "labels(idx1ubyte|idx2int)"
+        found.append([path for path in files if re.search(f"{split}{ending}$", _stem(path))])
     if not any(found):
         return None
     for paths, (split, kind) in zip(found, _PARTS, strict=True):
@@ -39,7 +42,10 @@ def _stem(path: Path) -> str:
 
 
 def read_idx_pair(images_path: Path, labels_path: Path) -> tuple[np.ndarray, np.ndarray]:
-    images, labels = _read(images_path, rank=3), _read(labels_path, rank=1)
+    images, labels = _read(images_path, 3), _read(labels_path, 1)
+    if "emnist" in images_path.name.lower():
+        note("EMNIST stores its pictures transposed, so they are turned upright")
+        images = np.ascontiguousarray(images.transpose(0, 2, 1))
     if len(images) != len(labels):
         raise ValueError(
             f"{images_path} holds {len(images):,} images, "
@@ -53,10 +59,13 @@ def _read(path: Path, rank: int) -> np.ndarray:
         is_zipped = file.read(2) == b"\x1f\x8b"  # Browsers unzip a download and keep its name.
     try:
         with gzip.open(path) if is_zipped else path.open("rb") as stream:
-            if stream.read(4) != bytes([0, 0, 8, rank]):
+            header, width = stream.read(4), 1
+            if rank == 1 and header == _QMNIST_LABELS:
+                rank, width = 2, 4
+            elif header != bytes([0, 0, 8, rank]):
                 raise EOFError(f"it has no IDX header of {rank} dimensions")
             shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
-            size, content = math.prod(shape), bytearray()
+            size, content = width * math.prod(shape), bytearray()
             if not 0 < size <= MAX_BYTES:
                 raise EOFError(f"its header claims {size:,} bytes, outside 1 to {MAX_BYTES:,}")
             while len(content) <= size and (chunk := stream.read(_CHUNK_BYTES)):
@@ -65,4 +74,5 @@ def _read(path: Path, rank: int) -> np.ndarray:
                 raise EOFError(f"its header claims {size:,} bytes, but {len(content):,} follow")
     except (EOFError, gzip.BadGzipFile, zlib.error, struct.error) as error:
         raise ValueError(f"{path} is damaged or no IDX file ({error}); fetch it again") from error
-    return np.frombuffer(content, np.uint8).reshape(shape)
+    values = np.frombuffer(content, ">i4" if width == 4 else np.uint8).reshape(shape)
+    return values[:, 0] if rank == 2 else values

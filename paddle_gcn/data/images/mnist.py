@@ -75,8 +75,10 @@ def load_sample() -> ImageData:
     return ImageData(SAMPLE, *train, *test, _DIGITS, are_digits=True)
 
 
-def load_named(name: str, data_dir: PathLike | None, offline: bool) -> ImageData:
-    paths = _locate(name, data_dir, offline)
+def load_named(name: str, data_dir: PathLike | None, offline: bool) -> ImageData | Path:
+    """The data, or its folder if that holds another set under the same file names."""
+    given = next(filter(None, map(find_idx_files, candidate_folders(data_dir, name))), None)
+    paths = given or _fetched(name, offline)
     train, test = read_idx_pair(*paths[:2]), read_idx_pair(*paths[2:])
     for other, source in SOURCES.items():
         if other != name and train[1][:10].tolist() == source.first_labels:
@@ -87,13 +89,12 @@ def load_named(name: str, data_dir: PathLike | None, offline: bool) -> ImageData
                 f"{path} is not {name}, which has 28×28 images in ten classes; "
                 "pass its folder as dataset="
             )
+    if given and train[1][:10].tolist() != SOURCES[name].first_labels:
+        return paths[0].parent
     return ImageData(name, *train, *test, SOURCES[name].class_names, are_digits=name == "mnist")
 
 
-def _locate(name: str, data_dir: PathLike | None, offline: bool) -> list[Path]:
-    for folder in candidate_folders(data_dir, name):
-        if paths := find_idx_files(folder):
-            return paths
+def _fetched(name: str, offline: bool) -> list[Path]:
     source, paddle_cache = SOURCES[name], Path.home() / ".cache/paddle/dataset" / name
     # Paddle downloads straight to the final path, so what lies there may be cut off.
     return [

@@ -1,42 +1,50 @@
 """Read a picture file as it looks: upright, and whatever its mode and bit depth."""
 
 import contextlib
+import math
 import re
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ..limits import MAX_PIXELS
-from ..sources import visible
+from ..limits import MAX_PIXELS, MAX_SIDE
 
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")  # Not EPS, which runs a program.
-_SUFFIXES = re.compile(r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgp]m|avif|heic)", re.IGNORECASE)
+_FORMATS = (
+    "PNG",
+    "JPEG",
+    "BMP",
+    "GIF",
+    "TIFF",
+    "WEBP",
+    "AVIF",
+    "PPM",
+)  # Not EPS, which runs a program.
+_SUFFIXES = re.compile(
+    r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgp]m|jpe|mpo|pnm|avif|hei[cf])", re.IGNORECASE
+)
 
 
 def is_picture_name(path: Path) -> bool:
     return bool(_SUFFIXES.fullmatch(path.suffix))
 
 
-def picture_files(folder: Path) -> list[Path]:
-    """The pictures in a folder and below it. Links to folders are not followed."""
-    files = []
-    for path in visible(folder):
-        if path.is_dir():
-            files += [] if path.is_symlink() else picture_files(path)
-        elif is_picture_name(path):
-            files.append(path)
-    return files
-
-
 @contextlib.contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path, longest: int = MAX_SIDE) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
+    """The picture, and its upright (height, width). A JPEG decodes at no more than it must."""
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our limit follows.
+            image = Image.open(path, formats=_FORMATS)
+        with image:
+            size = image.size
+            image.draft(None, (longest, longest))
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has more than {MAX_PIXELS:,} pixels; shrink it")
-            yield image
+            is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+            yield image, size if is_turned else size[::-1]
     except Image.UnidentifiedImageError as error:
         raise ValueError(f"{path} is no picture that can be read; use PNG or JPEG") from error
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
@@ -46,25 +54,40 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 
 def picture_size(path: Path) -> tuple[int, int]:
     """The upright (height, width)."""
-    with _opened(path) as image:
-        is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size if is_turned else (image.height, image.width)
+    with _opened(path) as (_, size):
+        return size
 
 
-def read_picture(path: Path, longest: int) -> Image.Image:
+def white_of(paths: Iterable[Path]) -> float | None:
+    """One value of white for all the 16-bit and float files: 1, or the next 2ⁿ − 1 from 255 up."""
+    peaks = []
+    for path in paths:
+        if path.suffix.lower() not in (".jpg", ".jpeg"):
+            with (
+                contextlib.suppress(ValueError, OSError),
+                Image.open(path, formats=_FORMATS) as image,
+            ):
+                if image.mode[0] in "IF" and image.width * image.height <= MAX_PIXELS:
+                    peaks.append(float(np.nan_to_num(np.asarray(image)).max()))
+    if not peaks or max(peaks) <= 1:
+        return 1.0 if peaks else None
+    return 2.0 ** max(8, math.ceil(math.log2(max(peaks) + 1))) - 1
+
+
+def read_picture(path: Path, longest: int, white: float | None = None) -> Image.Image:
     """An upright RGBA picture, shrunk to about `longest` pixels a side if it is much larger."""
     if path.is_dir():
         raise ValueError(f"{path} holds no pictures")
-    with _opened(path) as stored:
-        stored.draft(None, (longest, longest))
-        return as_rgba(stored, longest, path)
+    with _opened(path, longest) as (stored, _):
+        return as_rgba(stored, longest, path, white)
 
 
-def as_rgba(stored: Image.Image, longest: int, source: object) -> Image.Image:
+def as_rgba(stored: Image.Image, longest: int, source: object, white: float | None) -> Image.Image:
     image = ImageOps.exif_transpose(stored)
     if image.mode[0] in "IF":  # Pillow's own conversion would clip these at 255.
         values = np.nan_to_num(np.asarray(image, np.float32))
-        image = Image.fromarray(to_bytes(values, full_scale(source, values)))
+        white = white or full_scale(source, values)
+        image = Image.fromarray(to_bytes(values.clip(0, white), white))
     return image.convert("RGBA").reduce(max(1, max(image.size) // longest))
 
 

@@ -4,17 +4,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ...graph.graph import Graph
 from ...graph.inputs import as_nodes
 from ..features import matching, require_features, require_names
 from ..labels import require_labels
 
+_MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
+
 
 @dataclass(frozen=True)
 class NodeData:
     """A graph with `[N, C]` features and `[N]` labels, which index `class_names` or are −1.
 
+    The features are an array, a SciPy sparse matrix, or None for a graph that has none.
     `train`, `validation` and `test` list labelled nodes. Training needs the first two. A run keeps
     the `feature_names`, and matches new data to them.
     """
@@ -35,6 +39,10 @@ class NodeData:
 
     def __post_init__(self) -> None:
         nodes = self.graph.num_nodes
+        if self.features is None:
+            vars(self).update(features=_own_vectors(nodes), feature_names=[])
+        elif sparse.issparse(self.features):
+            vars(self).update(features=sparse.csr_array(self.features, dtype=np.float32))
         require_features(self.name, self.features, nodes, self.features.shape[-1])
         require_names(self.name, self.feature_names, self.features.shape[-1])
         if self.labels.shape != (nodes,):
@@ -47,8 +55,24 @@ class NodeData:
                 raise ValueError(f"{self.name} has a node twice in train, validation and test")
 
 
+def _own_vectors(num_nodes: int) -> np.ndarray:
+    if num_nodes <= _MOST_ONE_HOT_NODES:
+        return np.eye(num_nodes, dtype=np.float32)
+    return np.random.RandomState(0).standard_normal((num_nodes, _RANDOM_CHANNELS)).astype("f4")
+
+
+def has_features(data: NodeData) -> bool:
+    """Whether the features tell anything: they are not all alike, nor each node's own one-hot."""
+    x, (nodes, channels) = data.features, data.features.shape
+    if data.feature_names == [] or abs(x.max(axis=0) - x.min(axis=0)).max() == 0:
+        return False
+    return not (nodes == channels == (x != 0).sum() and x.diagonal().all())
+
+
 def with_features(data: NodeData, names: list[str] | None, count: int) -> NodeData:
     """The same data with the features that a run was trained on, in their order."""
+    if names == [] and data.feature_names == [] and data.features.shape[1] != count:
+        raise ValueError(f"the run knows {count:,} nodes by their place, and cannot take others")
     order = matching(data.name, data.feature_names, data.features.shape[1], names, count)
     if order is None:
         return data

@@ -1,0 +1,103 @@
+"""Digits on real paper, alone and in rows."""
+
+import json
+
+import numpy as np
+import pytest
+from helpers import refused
+from pages import page
+from PIL import Image, ImageDraw, ImageOps
+
+import paddle_gcn as pg
+
+
+def alike(picture, digit):
+    try:
+        return np.corrcoef(pg.prepare_picture(picture).ravel(), digit.ravel())[0, 1] > 0.7
+    except ValueError:
+        return False
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"paper": kind} for kind in ("ruled", "squared", "boxed")]
+    + [{"shadow": True}, {"speck": True}],
+    ids=str,
+)
+def test_clutter_is_removed(options, digits, rng):
+    images = digits.test_images[:12, :, :, 0]
+    good = sum(alike(page([image], rng, **options)[0], image) for image in images)
+    assert good >= (10 if options.get("paper") == "squared" else 12)  # A line can hide a stroke.
+
+
+@pytest.mark.parametrize("side", [16, 28, 120])
+@pytest.mark.parametrize("invert", [False, True])
+def test_a_digit_may_fill_its_picture(side, invert, digits):
+    good = 0
+    for image in digits.test_images[:50, :, :, 0]:
+        picture = Image.fromarray(image)
+        picture = ImageOps.contain(
+            picture.crop(picture.point(lambda v: v > 60).getbbox()), (side, side)
+        )
+        good += alike(ImageOps.invert(picture) if invert else picture, image)
+    assert good >= 48
+
+
+@pytest.mark.parametrize("thing", ["desk", "finger", "corner", "circle"])
+def test_things_around_the_digit_are_removed(thing, digits, rng):
+    for image in digits.test_images[:6, :, :, 0]:
+        picture = page([image], rng, size=60)[0]
+        draw, (width, height) = ImageDraw.Draw(picture), picture.size
+        if thing == "desk":
+            picture = ImageOps.expand(picture, (25, 12, 20, 30), 50)
+        elif thing == "finger":
+            draw.ellipse([-40, 20, 30, 55], 40)
+        elif thing == "corner":
+            draw.polygon([0, height - 45, 60, height, 0, height], 20)
+        else:
+            draw.ellipse(
+                [width / 2 - 55, height / 2 - 55, width / 2 + 55, height / 2 + 55], None, 50, 3
+            )
+        assert alike(picture, image) and alike(ImageOps.invert(page([image], rng)[0]), image)
+
+
+@pytest.mark.parametrize("kind", ["fading", "noisy", "ruled", "shadow", "speck"])
+def test_a_page_without_a_digit_is_blank(kind, rng):
+    grey = np.linspace(230, 170, 300) * np.ones((240, 1))
+    if kind == "ruled":
+        grey[20::40] *= 0.5
+    if kind == "shadow":
+        grey[np.add(*np.indices(grey.shape)) > 300] *= 0.5
+    if kind == "speck":
+        grey[100:105, 90:95] = 20
+    with pytest.raises(ValueError, match="is blank"):
+        pg.prepare_picture(np.uint8(grey + rng.normal(0, 5 * (kind != "fading"), grey.shape)))
+
+
+def test_several_digits_or_text_are_no_single_digit(digits, rng):
+    text = Image.new("L", (400, 300), 240)
+    ImageDraw.Draw(text).text((20, 20), "Some words on a page\n" * 8, 20, font_size=24)
+    rows = [
+        page(digits.test_images[:n, :, :, 0], rng, rows=r)[0] for n, r in ((2, 1), (10, 1), (2, 2))
+    ]
+    for picture in (text, *rows):
+        with pytest.raises(ValueError, match="no single digit"):
+            pg.prepare_picture(picture)
+
+
+def test_rows_are_read_in_order_with_their_boxes(digit_run, digits, rng, cli):
+    images = digits.test_images[:12, :, :, 0]
+    picture, boxes = page(images, rng, rows=3, paper="ruled", shadow=True, size=60)
+    picture.resize((6 * picture.width, 6 * picture.height)).save("page.jpg")
+    (answer,) = json.loads(
+        cli("predict", digit_run, "page.jpg", "--digits", "--json", "--save-answers=out")[1]
+    )
+    assert answer["label"] == "".join(each["label"] for each in pg.predict(digit_run, images))
+    assert list(map(len, answer["rows"])) == [4, 4, 4]
+    assert np.abs(np.array([each["box"] for each in answer["digits"]]) / 6 - boxes).max() < 6
+    drawn = np.asarray(Image.open("out/page.png"), int)
+    left, top, _, bottom = np.multiply(
+        answer["digits"][0]["box"], drawn.shape[1] / 6 / picture.width
+    ).astype(int)
+    assert np.ptp(drawn[(top + bottom) // 2, left + 1]) > 100  # The box is in colour.
+    refused(cli("predict", digit_run, "page.jpg"), "no single digit", "--digits")

@@ -1,0 +1,85 @@
+"""Graphs whose features are sparse, unlike in size, or absent."""
+
+import dataclasses
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import close, parameters, tensor, write_club
+from scipy import sparse
+
+import paddle_gcn as pg
+from paddle_gcn.presets import NODE_PRESETS
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+LABELS = np.arange(300) % 3
+
+
+def nodes(features, same=0.05, other=0.002):
+    chance = np.where(LABELS[:, None] == LABELS, same, other)
+    a = np.triu(np.random.default_rng(0).random((300, 300)) < chance, 1)
+    parts = np.split(np.arange(300), [150, 210])
+    return pg.NodeData("toy", pg.Graph(a + a.T), features, LABELS.copy(), list("abc"), *parts)
+
+
+def train(data, out="run", **options):
+    return pg.train_nodes(data, out, **{"epochs": 30, "progress": False} | options)
+
+
+@pytest.mark.parametrize("model", [name for name in NODE_PRESETS if name != "gat"])
+def test_sparse_features_train_as_dense_ones_do(model, rng):
+    x = np.float32(rng.random((300, 60)) < 0.1)
+    for out, features in (("dense", x), ("sparse", sparse.coo_matrix(x))):
+        train(nodes(features), out, model=model, dropout=0, epochs=3)
+    for name, expected in parameters(pg.load_model("dense")).items():
+        close(parameters(pg.load_model("sparse"))[name], expected, 1e-3)
+
+
+def test_sparse_features_stay_sparse(monkeypatch):
+    x = sparse.csr_array((np.ones(300), (np.arange(300), LABELS * 9_000)), (300, 20_000))
+    monkeypatch.setattr(sparse.csr_array, "toarray", None)
+    assert (
+        train(data := nodes(x), model="gat")["test_accuracy"]
+        == pg.evaluate("run", data)["accuracy"]
+        > 0.9
+    )
+
+
+def test_a_large_column_does_not_erase_the_flags(rng):
+    x = np.c_[np.eye(40)[LABELS + 3 * rng.integers(13, size=300)], rng.uniform(2e4, 9e4, 300)]
+    assert train(nodes(np.float32(x)), model="mlp", epochs=100)["test_accuracy"] > 0.95
+
+
+@pytest.mark.parametrize(("same", "other"), [(0.1, 0.002), (0, 0.08)], ids=["alike", "unlike"])
+def test_a_graph_without_features_learns_from_its_edges(same, other):
+    data = nodes(None, same, other)
+    metrics = train(data, epochs=60)
+    said = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy().argmax(axis=1)
+    assert metrics["test_accuracy"] == (said == LABELS)[data.test].mean() > 0.85
+    assert pg.evaluate("run", data)["accuracy"] == metrics["test_accuracy"]
+
+
+def test_no_held_out_label_reaches_the_network():
+    data, changed = nodes(np.ones((300, 1), "f")), LABELS.copy()
+    changed[150:] = 0
+    first, second = (
+        train(data, "a", epochs=5),
+        train(dataclasses.replace(data, labels=changed), "b", epochs=5),
+    )
+    assert [e["train_loss"] for e in first["history"]] == [
+        e["train_loss"] for e in second["history"]
+    ]
+    assert pg.predict("a", data) == pg.predict("a", dataclasses.replace(data, labels=changed))
+    assert (
+        train(nodes(None, 0.03, 0.03), "c")["history"][-1]["train_accuracy"] < 0.6
+    )  # Nor its own.
+
+
+def test_a_run_without_features_labels_new_nodes_and_exports():
+    train(pg.load_nodes(write_club(Path("club"))))
+    Path("club/nodes.csv").write_text("\n".join(["id", "new", *(f"m{n}" for n in range(34))]))
+    with open("club/edges.csv", "a") as file:
+        file.write("\nnew,m33\nnew,m32\n")
+    assert pg.predict("run", "club")[0]["label"] == "Officer"
+    assert len(pg.export("run", "model")) == 2
