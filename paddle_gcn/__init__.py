@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .data.images.data import as_signal as as_signal
     from .data.images.loading import load_images as load_images
     from .data.images.preparation import prepare_picture as prepare_picture
+    from .data.images.superpixels import superpixel_graph as superpixel_graph
     from .data.nodes.data import NodeData as NodeData
     from .data.nodes.loading import load_nodes as load_nodes
     from .graph.coarsening import coarsen as coarsen
@@ -62,6 +63,7 @@ _MODULES = {
     "ImageData": "data.images.data",
     "as_signal": "data.images.data",
     "prepare_picture": "data.images.preparation",
+    "superpixel_graph": "data.images.superpixels",
     "load_images": "data.images.loading",
     "load_nodes": "data.nodes.loading",
     "load_graphs": "data.graphs.tu",

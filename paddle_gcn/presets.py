@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .specs import POOL, GraphSpec, ImageSpec, NodeSpec, Recipe, Scaling, Stage
 
 GRAPHS = ("grid4", "grid8", "none", "random")
+REGION_GRAPHS = ("superpixels", "superpixels-none")
 READOUTS = ("sum", "mean", "max")
 
 _ALL = 2**31 - 1  # A batch that holds every example.
@@ -36,6 +37,10 @@ def _image(layer: str, stages: list[Stage], hidden: int, epochs: int, **options:
 
 
 _CLASSIC = _image("gcn", [16, 8, 4, 2, 1], 0, 3, activation="softplus", bias_attr=False)
+_IN_BLOCK: dict[str, Any] = {"activation": None}
+_DEEP = _image(
+    "monet", [16, 32, POOL, 48, 48, 48, POOL, 96, 96, 96], 0, 14, bias_attr=False, **_IN_BLOCK
+)
 IMAGE_PRESETS = {
     "gcn": _image("gcn", [8, 8, POOL], hidden=512, epochs=15),
     "classic": Preset(
@@ -48,6 +53,26 @@ IMAGE_PRESETS = {
     "gat": _image("gat", [8, POOL, 16], hidden=256, epochs=6, heads=2),
     "monet": _image("monet", [16, 16, POOL, 32, 32, POOL, 64], hidden=128, epochs=12, kernels=5),
     "gin": _image("gin", [8, POOL], hidden=256, epochs=6, learn_epsilon=True),
+    "deep": Preset(
+        _DEEP.architecture.changed(residual=True),
+        _DEEP.recipe.changed(learning_rate=0.006, weight_decay=0.05),
+    ),
+}
+
+
+def _regions(layer: str, stages: list[Stage], epochs: int = 6, **options: Any) -> Preset:
+    architecture, recipe = _image(layer, stages, 128, epochs, **_IN_BLOCK, **options)
+    return Preset(architecture.changed(graph="superpixels", residual=True), recipe)
+
+
+REGION_PRESETS = {
+    "gcn": _regions("gcn", [64] * 4),
+    "sage": _regions("sage", [64] * 4),
+    "gat": _regions("gat", [64] * 4, heads=4),
+    "monet": _regions("monet", [32] * 4, kernels=5, coordinates="positions", aggregate="mean"),
+    "gin": _regions("gin", [64] * 4),
+    "gated": _regions("gated", [32] * 4, num_edge_features=2, aggregate="mean"),
+    "deep": _regions("compass", [64] * 8, epochs=14, bias_attr=False),
 }
 
 

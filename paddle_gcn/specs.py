@@ -43,6 +43,8 @@ class Recipe(Spec, frozen=True):
     label_smoothing: Share = 0.0
     patience: Count | None = None  # Epochs without a better validation score; None keeps the last.
     warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
+    shift: Share = 0.0  # Of each side, at most.
+    mirror: bool = False
     smoothness: float = 0.0  # The weight of the Laplacian regulariser.
     neighbours: tuple[Count, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 
@@ -66,9 +68,14 @@ class NetworkSpec(Spec, frozen=True, kw_only=True):
 class ImageSpec(NetworkSpec, frozen=True, kw_only=True):
     stages: Annotated[tuple[Stage, ...], Meta(max_length=1024)]
     shape: tuple[Side, Side, Side]
-    graph: Literal["grid4", "grid8", "none", "random"]
+    graph: Literal["grid4", "grid8", "none", "random", "superpixels", "superpixels-none"]
     mean: float
     std: Positive
+    residual: bool = False  # On the grid: each layer is in a `Block`, and the head sees 2×2 means.
+
+    @property
+    def has_regions(self) -> bool:
+        return self.graph.startswith("superpixels")
 
 
 class NodeSpec(NetworkSpec, frozen=True, kw_only=True):

@@ -72,28 +72,18 @@ def test_every_released_call_still_binds():
 
 def test_every_released_flag_still_parses():
     required = {
-        "train": [],
-        "train-nodes": ["--dataset", "d"],
-        "train-graphs": ["--dataset", "d"],
         "evaluate": ["run"],
         "predict": ["run", "file"],
-        "export": ["run", "--out", "o"],
         "plot": ["run"],
+        "compare": ["run"],
     }
-    switches = [
-        "offline",
-        "json",
-        "overwrite",
-        "augment",
-        "no-augment",
-        "resume",
-        "visualdl",
-        "directed",
-    ]
+    required["export"] = ["run", "--out", "o"]
+    switches = "offline json overwrite augment resume visualdl directed digits mirror"
     for command, flag, *choice in map(str.split, filter(IS_FLAG, RELEASED)):
-        value = choice or ([] if flag[2:] in switches else ["0.5" if flag == "--dropout" else "1"])
-        words = [flag, *value] if flag.startswith("--") else []
-        assert cli.parser().parse_args([command, *required[command], *words]).command == command
+        is_switch = flag[2:].removeprefix("no-") in switches.split()
+        value = choice or ([] if is_switch else ["0.5" if flag == "--dropout" else "1"])
+        words = [command, *required.get(command, []), *([flag, *value] if flag[:2] == "--" else [])]
+        assert cli.parser().parse_args(words).command == command
 
 
 RUNS = FIXTURES / "format_1"

@@ -8,6 +8,9 @@ from typing import Any
 
 from ..notices import printable
 
+_OVERFITTED = 0.1
+_REMEDIES = "Try --model deep, --augment, --mirror, --init from a larger set, or more images."
+
 
 def table(rows: Sequence[Sequence[object]]) -> None:
     """The first column to the left and the others to the right."""
@@ -35,6 +38,9 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) ->
     print(f"Training       {length} in {metrics['train_seconds']:.0f} s")
     print(f"Validation     {metrics['validation_accuracy']:.2%}")
     print(f"Test accuracy  {test}")
+    gap = metrics["history"][-1]["train_accuracy"] - metrics["validation_accuracy"]
+    if examples == "images" and gap > _OVERFITTED:
+        print(f"Overfitted     training is {100 * gap:.0f} points above validation. {_REMEDIES}")
     print(f"Run folder     {printable(folder)}")
 
 

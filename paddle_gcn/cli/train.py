@@ -1,8 +1,8 @@
-"""Train an image classifier on the pixel grid."""
+"""Train an image classifier on the pixel grid or on superpixels."""
 
 import argparse
 
-from ..presets import GRAPHS, IMAGE_PRESETS
+from ..presets import GRAPHS, IMAGE_PRESETS, REGION_GRAPHS, REGION_PRESETS
 from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
@@ -16,11 +16,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "default: mnist if it can be had, else mnist-5k",
     )
     options.add_columns(parser)
-    options.add_training(parser, IMAGE_PRESETS)
+    options.add_training(parser, IMAGE_PRESETS | REGION_PRESETS)
     add("--stages", type=options.stages, metavar="LIST", help="the layers, as in 16,16,pool,32")
-    add("--graph", type=str.lower, choices=GRAPHS, help="the layers' edges; default: grid4")
+    add(
+        "--graph",
+        type=str.lower,
+        choices=GRAPHS + REGION_GRAPHS,
+        help="the layers' edges; default: grid4",
+    )
     add("--dropout", type=options.share, metavar="P", help="in the head; default: the model's")
     add("--augment", action=argparse.BooleanOptionalAction, help="warp images; default for digits")
+    add("--mirror", action=argparse.BooleanOptionalAction, help="swap left and right at random")
     add("--image-size", type=options.count, metavar="N", help="the longer side of your own images")
     add("--visualdl", action="store_true", help="write a VisualDL log into RUN/visualdl")
 
@@ -37,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         task="images",
         load=lambda: load_images(args.dataset, **reading),
         train=train_images,
-        options=("graph", "stages", "dropout", "augment", "visualdl"),
+        options=("graph", "stages", "dropout", "augment", "mirror", "visualdl"),
         default_model="gcn",
         trials="runs",
         files="accuracy.png and filters.png",

@@ -74,7 +74,11 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
 
 def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
     stored = msgspec.to_builtins(config)
-    stored |= stored["architecture"] | stored["recipe"] | {"augment": config.recipe.warp > 0}
+    stored |= (
+        stored["architecture"]
+        | stored["recipe"]
+        | {"augment": bool(config.recipe.warp or config.recipe.shift)}
+    )
     for name, value in given.items():
         value = str(Path(value).expanduser().resolve()) if name == "init" else value
         value = sorted(set(value)) if name == "depths" else value

@@ -355,6 +355,18 @@ def batched_as(graph: Graph, graph_ids: np.ndarray) -> Graph:
     return Graph._of(graph._edges, inputs.as_sizes(graph_ids), graph.positions)
 
 
+def of_neighbours(neighbours: np.ndarray, sizes: np.ndarray, positions: np.ndarray) -> Graph:
+    """A batch, unchecked, from each node's `[N, K]` distinct neighbours in its own graph, or −1."""
+    is_edge, firsts = neighbours >= 0, np.repeat(np.cumsum(sizes) - sizes, sizes)
+    targets = np.repeat(np.arange(len(neighbours)), is_edge.sum(axis=1))
+    ends = np.array([(neighbours + firsts[:, None])[is_edge], targets], np.int32)
+    return Graph._of(EdgeList(ends, np.ones(len(targets))), sizes, positions.astype(float))
+
+
+def without_edges(graph: Graph) -> Graph:
+    return Graph._of(graph._edges.take(slice(0)), graph._sizes, graph.positions)
+
+
 def members(batch: Graph) -> list[Graph]:
     """The graphs of a batch."""
     if batch.num_graphs == 1:

@@ -21,10 +21,17 @@ def knn_graph(positions: Any, k: int) -> Graph:
     [[1, 0, 1], [0, 1, 2]]
     """
     count = require_count("the number of positions", len(positions))
-    points, k = as_positions(positions, count), min(require_count("k", k), count - 1)
+    points = as_positions(positions, count)
+    nearest = nearest_others(points, require_count("k", k))
+    edges = np.array([nearest.ravel(), np.repeat(np.arange(count), nearest.shape[1])])
+    return Graph.from_edges(edges, count, positions=points)
+
+
+def nearest_others(points: Any, k: int) -> np.ndarray:
+    """`[N, min(k, N − 1)]`, the nearest first."""
+    count, k = len(points), min(k, len(points) - 1)
     nearest = KDTree(points).query(points, np.arange(k + 1) + 1)[1]
     # Among equal points, a node need not come first in its own list, nor be in it at all.
     is_other = nearest != np.arange(count)[:, None]
     is_other[is_other.all(axis=1), -1] = False
-    edges = np.array([nearest[is_other], np.repeat(np.arange(count), k)])
-    return Graph.from_edges(edges, count, positions=points)
+    return nearest[is_other].reshape(count, k)

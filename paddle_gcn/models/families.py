@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..layers.cheb import ChebLayer
+from ..layers.compass import CompassLayer
 from ..layers.gat import GATLayer
 from ..layers.gated import GatedGCNLayer
 from ..layers.gcn import GCNLayer
@@ -23,5 +24,6 @@ LAYERS: dict[str, Any] = {
     "monet": MoNetLayer,
     "gin": GINLayer,
     "gine": GINELayer,
+    "compass": CompassLayer,
     "gated": GatedGCNLayer,
 }

@@ -1,5 +1,6 @@
 """Image classifiers: graph layers and pooling on the pixel grid, then a dense head."""
 
+import math
 from itertools import pairwise
 from typing import Any
 
@@ -12,6 +13,7 @@ from .. import ops
 from ..checks import require_choice, require_count
 from ..graph.graph import Graph, as_graph
 from ..graph.grid import grid_graph
+from ..layers.block import Block
 from ..layers.dense import DenseLayer
 from ..layers.gcn import GCNLayer
 from ..layers.pooling import GridPool
@@ -21,7 +23,7 @@ from ..presets import GRAPHS, IMAGE_PRESETS, choose
 from ..specs import POOL, ImageSpec
 from .families import LAYERS
 
-_MAX_HEAD_NODES = 1024
+_MAX_HEAD_NODES, _MAX_DEEP_NODES = 1024, 1600
 _MAX_WEIGHTS = 2**28  # Of one layer.
 
 
@@ -87,12 +89,16 @@ class ImageClassifier(paddle.nn.Layer):
         for stage in spec.stages:
             if isinstance(stage, int):
                 _require_small(channels, stage)
-                stages.append(family(grid, channels, stage, **spec.options))
+                layer = family(grid, channels, stage, **spec.options)
+                stages.append(Block(layer) if spec.residual else layer)
                 channels = stage
             else:
                 stages.append(GridPool(height, width))
                 height, width = stages[-1].output_shape
                 grid = _pixel_graph(spec.graph, height, width)
+        if spec.residual:
+            stages.append(GridPool(height, width, size=-(-max(height, width) // 2), reduce="mean"))
+            height, width = stages[-1].output_shape
         self.features, self.feature_grid = paddle.nn.Sequential(*stages), (height, width)
         flat = height * width * channels
         _require_small(flat, spec.hidden or spec.num_classes)
@@ -119,7 +125,15 @@ class ImageClassifier(paddle.nn.Layer):
 
 
 def with_small_head(spec: ImageSpec) -> ImageSpec:
-    """Add pooling for a large image, whose head would otherwise hold most of a gigabyte."""
+    """Add pooling for a large image, whose head would otherwise hold most of a gigabyte.
+
+    A residual network has a small head. It pools early instead, to see far enough in less time.
+    """
+    if spec.has_regions:
+        return spec
+    if spec.residual:
+        extra = max(0, math.ceil(math.log(spec.shape[0] * spec.shape[1] / _MAX_DEEP_NODES, 4)))
+        return spec.changed(stages=(spec.stages[0], *[POOL] * extra, *spec.stages[1:]))
     while spec.shape[0] * spec.shape[1] > _MAX_HEAD_NODES * 4 ** spec.stages.count(POOL):
         spec = spec.changed(stages=(*spec.stages, POOL))
     return spec

@@ -10,17 +10,20 @@ from .dropout import dropout
 from .gather_max import gather_max
 from .learned import LearnedOperator
 from .messages import gather, sum_messages
+from .normalise import Moments, normalise
 from .polynomial import polynomial
 from .propagate import propagate, propagate_heads
 
 __all__ = [
     "LearnedOperator",
+    "Moments",
     "convolve",
     "dense",
     "dropout",
     "edge_softmax",
     "gather",
     "gather_max",
+    "normalise",
     "pair_scores",
     "polynomial",
     "propagate",

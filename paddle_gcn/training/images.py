@@ -6,27 +6,27 @@ from typing import Any
 
 import numpy as np
 import paddle
-from paddle import Tensor
 
 from ..checks import PathLike
 from ..data.images.data import ImageData, to_signal
 from ..data.images.loading import load_images, prepared_like
 from ..data.splits import hold_out
 from ..models.image import ImageClassifier, with_small_head
-from ..ops.kernels.warp import warp
-from ..presets import IMAGE_PRESETS
+from ..models.regions import RegionClassifier
+from ..presets import IMAGE_PRESETS, REGION_GRAPHS, REGION_PRESETS
 from ..runs.folder import SAMPLES, Run
 from ..runs.records import ImageConfig
 from ..runs.scores import log_softmax
 from ..runs.tasks.images import preparation_of
 from ..specs import Recipe
-from .augmenting import random_maps
+from .image_feeders import OnPixels, OnRegions
 from .pipeline import Request, train
 from .starting import Start
 from .task import Feeder, Plan, Task, checksum
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
-_FEWEST_STEPS = 600  # By default a small data set gets more epochs.
+# By default a small data set gets more epochs.
+_FEWEST_STEPS, _FEWEST_DEEP_STEPS, _MOST_EPOCHS = 600, 4000, 60
 _SHOWN_MISTAKES = 16
 
 
@@ -44,6 +44,7 @@ def train_images(
     learning_rate: float | None = None,
     dropout: float | None = None,
     augment: bool | None = None,
+    mirror: bool | None = None,
     seed: int = 0,
     resume: bool = False,
     overwrite: bool = False,
@@ -59,14 +60,18 @@ def train_images(
         out: the run folder.
         model: a preset's name, or your own `paddle.nn.Layer` from `[B, H·W, C]` in 0..1 to
             logits, or a function that builds one.
-        graph: a preset's edges, as in `ImageClassifier`.
+        graph: a preset's edges, as in `ImageClassifier`. With "superpixels", any network gets
+            batches of `superpixel_graph`, as `network(x, graph=graph)`. "superpixels-none" is
+            the same without edges.
         stages: a preset's layers, as widths and "pool", such as `[16, 16, "pool", 32]`.
         hidden: the width of a preset's head. With 0 the head is linear.
         init: a run to fine-tune. The pictures are prepared as that run's were, and the head is
             new if the classes differ.
         epochs, batch_size, learning_rate: of Adam with one cycle.
         dropout: in a preset's head.
-        augment: warp the training images at random. It is the default for digits.
+        augment: warp the training images at random. It is the default for digits, and "deep"
+            shifts other images by default.
+        mirror: swap left and right at random. Only "deep" on Fashion-MNIST does so unasked.
         seed: decides the first weights, the order and the warps.
         resume: if `out` holds a run, continue it with its own stored options.
         overwrite: replace the run in `out`, once the new one is finished.
@@ -80,9 +85,9 @@ def train_images(
     shape = {"graph": None if graph == "grid4" else graph, "stages": stages, "hidden": hidden}
     recipe = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     data = data if isinstance(data, ImageData) else load_images(data)
-    task = _Images(data, shape | {"dropout": dropout}, recipe, augment)
+    task = _Images(data, shape | {"dropout": dropout}, recipe, augment, mirror, progress)
     request = Request(out, model, init, seed, resume, overwrite, progress, visualdl)
-    return train(task, IMAGE_PRESETS, request)
+    return train(task, REGION_PRESETS if graph in REGION_GRAPHS else IMAGE_PRESETS, request)
 
 
 @dataclass
@@ -93,6 +98,8 @@ class _Images(Task):
     shape: dict[str, Any]
     recipe: dict[str, Any]
     augment: bool | None
+    mirror: bool | None
+    progress: bool
     name, seconds_between_checkpoints = "images", 0.0
 
     @property
@@ -108,24 +115,42 @@ class _Images(Task):
             raise ValueError(
                 f"{data.name} is too small: give two or more classes of three images each"
             )
-        spec = start.shaped(**self.shape).changed(num_classes=len(data.class_names))
+        shape = dict(self.shape)
+        if start.is_own and not start.earlier and shape["graph"] in REGION_GRAPHS:
+            start = start._replace(architecture=start.architecture.changed(graph=shape["graph"]))
+        if start.is_own and shape["graph"] == start.architecture.graph:
+            del shape["graph"]  # It says what the network is given, and shapes no preset.
+        spec = start.shaped(**shape).changed(num_classes=len(data.class_names))
         if not start.earlier:
             some = to_signal(data.train_images[:: max(1, data.train_images.size >> 22)])
             mean, std = float(some.mean(dtype=float)), max(float(some.std(dtype=float)), 1e-3)
             spec = spec.changed(shape=data.train_images.shape[1:], mean=mean, std=std)
             spec = spec if self.shape["stages"] is not None else with_small_head(spec)
         if not start.is_own:
-            ImageClassifier(spec)  # It refuses a shape that it cannot build.
+            # It refuses a shape that it cannot build.
+            (RegionClassifier if spec.has_regions else ImageClassifier)(spec)
         preprocessing: Any = "digit" if data.are_digits else "resize"
-        recipe = self._recipe(start.recipe)
+        recipe = self._recipe(start)
         return ImageConfig(architecture=spec, recipe=recipe, preprocessing=preprocessing, **common)
 
-    def _recipe(self, recipe: Recipe) -> Recipe:
-        if self.augment is not None or not self.data.are_digits:
+    def _recipe(self, start: Start) -> Recipe:
+        data, recipe, is_deep = self.data, start.recipe, start.model == "deep" and not start.is_own
+        if self.mirror and data.are_digits:
+            raise ValueError("a mirrored digit is no digit; drop mirror=True")
+        if is_deep and not data.are_digits and self.augment is not False:
+            is_plain = data.source is None and data.name == "fashion-mnist"  # Centred already.
+            recipe = recipe.changed(warp=0.0, shift=0.04 if is_plain else 0.1, mirror=is_plain)
+        elif self.augment is not None or not data.are_digits:
             recipe = recipe.changed(warp=float(bool(self.augment)))
-        steps = -(-len(self.data.train_labels) // recipe.changed(**self.recipe).batch_size)
-        epochs = max(recipe.epochs, min(60, _FEWEST_STEPS // steps))
-        return recipe.changed(epochs=epochs).changed(**self.recipe)
+        count, steps = len(data.train_labels), _FEWEST_STEPS
+        if is_deep:
+            recipe = recipe.changed(
+                batch_size=int(np.clip(2 ** np.log2(count / 64).round(), 32, 128))
+            )
+            steps = _FEWEST_DEEP_STEPS
+        per_epoch = -(-count // recipe.changed(**self.recipe).batch_size)
+        epochs = max(recipe.epochs, min(_MOST_EPOCHS, steps // per_epoch))
+        return recipe.changed(epochs=epochs, mirror=self.mirror).changed(**self.recipe)
 
     def checksum(self) -> int:
         return checksum(self.data.train_labels.astype("<i8"), self.data.train_images)
@@ -135,7 +160,10 @@ class _Images(Task):
         kind = "digits prepared as in MNIST" if self.data.are_digits else "images"
         colour = {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
         size = f"{len(self.labels):,} {kind}, {height}×{width}, {colour}"
-        return [f"Data: {self.data.name}, {size}", plans[0].split()]
+        size += ", as superpixels" if config.architecture.has_regions else ""
+        changes = [name for name in ("warp", "shift", "mirror") if getattr(config.recipe, name)]
+        augmentation = f"Augmentation: {', '.join(changes) or 'none'}"
+        return [f"Data: {self.data.name}, {size}", plans[0].split(), augmentation]
 
     def plans(self, config: ImageConfig) -> list[Plan]:
         parts = hold_out(self.data.train_labels, _VALIDATION_SHARE)
@@ -143,7 +171,9 @@ class _Images(Task):
         return [Plan(config.seed, config.architecture, *parts, test)]
 
     def feeder(self, network: paddle.nn.Layer, config: ImageConfig) -> Feeder:
-        return _OnPixels(network, self.data, config.recipe)
+        if config.architecture.has_regions:
+            return OnRegions(network, self.data, config, self.progress)
+        return OnPixels(network, self.data, config)
 
     def keep(self, run: Run, feeder: Feeder, test_logits: np.ndarray) -> None:
         labels, predicted = self.data.test_labels, test_logits.argmax(axis=1)
@@ -151,22 +181,3 @@ class _Images(Task):
         shown = np.r_[0, worst[predicted[worst] != labels[worst]][:_SHOWN_MISTAKES]]
         samples = {"images": self.data.test_images, "labels": labels, "logits": test_logits}
         run.write_arrays(SAMPLES, {name: array[shown] for name, array in samples.items()})
-
-
-class _OnPixels(Feeder):
-    def __init__(self, network: paddle.nn.Layer, data: ImageData, recipe: Recipe) -> None:
-        super().__init__(network)
-        self._data, self._recipe = data, recipe
-
-    def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        data, count = self._data, len(self._data.train_images)
-        is_test = examples[0] >= count
-        images = data.test_images[examples - count] if is_test else data.train_images[examples]
-        signal = to_signal(images)
-        if random is None or not self._recipe.warp:
-            return signal
-        maps = random_maps(images.shape, self._recipe.warp, random)
-        return warp(signal.reshape(images.shape), maps).reshape(signal.shape)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return self.network(x)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, close, parameters, toy_images
+from helpers import ROOT, close, parameters, toy_images, write_club, write_molecules
 
 import paddle_gcn as pg
 
@@ -14,21 +14,26 @@ import paddle_gcn as pg
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
 
-def test_two_processes_train_as_one(cli, no_figures, monkeypatch):
+@pytest.fixture
+def launched(monkeypatch):
     if not shutil.which("unshare") or subprocess.run([*LOOPBACK_ONLY, "true"]).returncode:
         pytest.skip("needs `unshare -rn` and `ip`, to stay on loopback")
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    launch = ["-m", "paddle.distributed.launch", "--nproc_per_node=2", "--host=127.0.0.1"]
+
+    def run(*words):
+        command = [*LOOPBACK_ONLY, sys.executable, *launch, *words]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=240)
+        assert done.returncode == 0, done.stdout[-3000:]
+
+    return run
+
+
+def test_two_processes_train_as_one(cli, no_figures, launched):
     data = toy_images(63)  # 39 to train on, so that the last batch has a single example.
     np.savez("set.npz", x=data.train_images, y=data.train_labels)
     words = ["--dataset=set.npz", "--epochs=3", "--batch-size=19", "--dropout=0", "--augment"]
-    launch = ["-m", "paddle.distributed.launch", "--nproc_per_node=2", "--host=127.0.0.1"]
-    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-    done = subprocess.run(
-        [*LOOPBACK_ONLY, sys.executable, *launch, ROOT / "scripts/train_mnist.py", *words],
-        capture_output=True,
-        text=True,
-        timeout=240,
-    )
-    assert done.returncode == 0, done.stdout[-3000:]
+    launched(ROOT / "scripts/train_mnist.py", *words)
     assert sum(log.read_text().count("Test accuracy") for log in Path("log").glob("worker*")) == 1
     (two,) = Path("runs").iterdir()
 
@@ -40,3 +45,31 @@ def test_two_processes_train_as_one(cli, no_figures, monkeypatch):
     ]
     for key in ("train_loss", "train_accuracy", "validation_loss", "validation_accuracy"):
         close(last[1][key], last[0][key], 1e-4)
+
+
+OWN = """
+import sys, numpy as np, paddle, paddle_gcn as pg
+from paddle_gcn.runs import figures
+
+class Network(paddle.nn.Layer):
+    def __init__(self):
+        super().__init__()
+        self.layer, self.norm = pg.GINLayer(None, 3, 2), paddle.nn.BatchNorm1D(2)
+
+    def forward(self, x, graph):
+        return pg.readout(self.norm(self.layer(x, graph=graph)), graph)
+
+figures.draw_run = lambda *_: []
+networks = []
+build = lambda: networks.append(Network()) or networks[-1]
+metrics = pg.train_graphs(pg.load_graphs("RINGS"), "run", model=build, folds=2, epochs=2)
+np.save(f"mean{paddle.distributed.get_rank()}", networks[2].norm._mean.numpy())
+pg.train_nodes(pg.load_nodes("club"), "nodes", epochs=2)
+"""
+
+
+def test_two_processes_share_an_own_networks_statistics(launched):
+    write_molecules(Path("RINGS")), write_club(Path("club")), Path("own.py").write_text(OWN)
+    launched("own.py")
+    close(np.load("mean0.npy"), np.load("mean1.npy"))
+    assert np.load("mean0.npy").any() and len(pg.predict("nodes", "club")) == 34

@@ -46,7 +46,7 @@ def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Grap
     if values is None and (repeats := len(ends) // 2 - graph.num_edges):
         note(f"{path.name}: {repeats:,} rows repeat an edge, which counts once")
         return Graph.from_edges(graph.edges, len(places))
-    if values is not None and (repeats := np.count_nonzero(values) - graph.num_edges):
+    if values is not None and (repeats := int(np.count_nonzero(values)) - graph.num_edges):
         note(f"{path.name}: {repeats:,} rows repeat an edge, and their weights add up")
     return graph
 

@@ -1,0 +1,48 @@
+import numpy as np
+import paddle
+import pytest
+from helpers import close, tensor
+
+import paddle_gcn as pg
+from paddle_gcn.layers.block import Block
+from paddle_gcn.layers.compass import MEANS, WIDTH, CompassLayer
+
+pytestmark = pytest.mark.usefixtures("float64")
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize(("channels", "filters"), [(19, 19), (2, 3)])
+def test_a_block_equals_paddles_batch_norm(channels, filters, training, path, rng):
+    block = Block(pg.GCNLayer(pg.grid_graph(7, 6), channels, filters, activation=None))
+    stock = paddle.nn.BatchNorm1D(filters, data_format="NLC")
+    for ours, theirs in ((block.scale, stock.weight), (block.shift, stock.bias)):
+        ours.set_value(values := rng.normal(size=filters))
+        theirs.set_value(values)
+    for layer in () if training else (block, stock):
+        layer.eval()
+    x, grad = (
+        tensor(9 + rng.normal(size=(5, 42, channels)), True),
+        rng.normal(size=(5, 42, filters)),
+    )
+    expected = paddle.nn.functional.relu(stock(block.layer(x))) + (x if channels == filters else 0)
+    y = block(x)
+    close(y, expected, 1e-8)
+    close(block.running_mean, stock._mean, 1e-6)
+    close(block.running_variance, stock._variance, 1e-6)
+    found = paddle.grad(y, [x, block.scale, block.shift], tensor(grad))
+    wanted = paddle.grad(expected, [x, stock.weight, stock.bias], tensor(grad))
+    for ours, theirs in zip(found, wanted, strict=True):
+        close(ours, theirs, 1e-7)
+
+
+def test_the_compass_layer_equals_its_dense_formula(path, rng):
+    graph, x = pg.knn_graph(rng.uniform(0, 4, (20, 2)), 6), rng.normal(size=(20, 3))
+    layer = CompassLayer(graph, 3, 4, activation=None)
+    offsets, (own, *others) = graph.positions - graph.positions[:, None], layer.weight.numpy()
+    expected = x @ own
+    for mean, weight in zip(MEANS, others, strict=True):
+        w = graph.adjacency.toarray() * np.exp(
+            -0.5 * ((offsets - mean) ** 2).sum(axis=2) / WIDTH**2
+        )
+        expected += w / (w.sum(axis=1, keepdims=True) + 1e-6) @ x @ weight
+    close(layer(tensor(x)), expected, 1e-5)
