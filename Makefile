@@ -2,13 +2,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: train test lint bench notebook
+.PHONY: train test test-slow lint bench notebook
 
 train: .venv/has-package
 	$(BIN)/python scripts/train_mnist.py $(ARGS)
 
-test: .venv/has-test .venv/has-onnx .venv/has-visualdl .venv/has-examples
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(ARGS)
+test: .venv/has-test .venv/has-onnx .venv/has-visualdl
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: .venv/has-test .venv/has-onnx .venv/has-examples
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -10,6 +10,8 @@ from helpers import ROOT
 
 EXAMPLES = ROOT / "scripts/examples"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def figures_of(monkeypatch, capsys):

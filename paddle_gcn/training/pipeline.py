@@ -51,7 +51,7 @@ def train(task: Task, presets: dict[str, Preset], request: Request) -> dict[str,
         require_extra("visualdl", "visualdl")
     is_resumed = request.resume and Run(request.out).latest().has(CONFIG)
     config = None if is_resumed else _configure(task, presets, request)
-    with claimed(request.out, request.resume, request.overwrite) as run:
+    with claimed(request.out, is_resumed, request.overwrite) as run:
         if config is None:
             config = _resumed(run, task)
         else:

@@ -10,6 +10,8 @@ from helpers import ROOT, close, parameters, toy_images, write_club, write_molec
 
 import paddle_gcn as pg
 
+pytestmark = pytest.mark.slow
+
 # Paddle's rendezvous store listens on every interface, so give it none but loopback.
 LOOPBACK_ONLY = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 

@@ -17,6 +17,7 @@ def weights(run):
     return Path(run, "model.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="forks after importing Paddle")
 def test_a_run_killed_twenty_times_ends_with_the_same_weights():
     epochs_before_the_last_resume = int(python(Path(__file__).with_name("killed_run.py")).stdout)

@@ -94,7 +94,11 @@ def _label_at_an_end(table: Table, columns: list[int]) -> int:
             "other columns with label_column= and ignore_columns="
         )
     ends = [columns[0], columns[1], columns[-1], columns[-2]]
-    cells = [[row[n] for n in ends] for _, row in table.rows()] or [["0"] * 4]
+    cells = [[row[n] for n in ends] for _, row in table.rows()]
+    if len(cells) < 2:
+        raise ValueError(
+            f"{table.path} is too small: give two or more classes of three images each"
+        )
     values = np.array(
         [[-1 if (v := table.number(cell)) is None else v for cell in row] for row in cells]
     ).T
