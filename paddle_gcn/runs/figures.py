@@ -4,7 +4,7 @@ from typing import Any
 
 from .. import plotting
 from ..plotting.canvas import legible, plain, render_png, style
-from .folder import METRICS, MODEL, SAMPLES
+from .folder import METRICS, SAMPLES
 from .records import Metrics
 from .tasks.base import Figures, Stored
 

@@ -1,0 +1,97 @@
+"""Save a network for Paddle Inference or ONNX Runtime, and run it there."""
+
+import json
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import paddle
+import paddle.inference
+from paddle import Tensor
+
+from .folder import Arrays
+from .tasks.base import Input
+
+Predictor = Callable[[Arrays], np.ndarray]
+
+_KEY = "paddle_gcn"
+_NORMS = paddle.nn.BatchNorm1D, paddle.nn.BatchNorm2D, paddle.nn.BatchNorm3D
+
+
+def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
+    """It changes the layer, so give it a copy."""
+    for parent in layer.sublayers(include_self=True):
+        for name, child in list(parent.named_children()):
+            if isinstance(child, _NORMS) and child._data_format[1] != "C":
+                parent.add_sublayer(name, _FixedNorm(child))
+    specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in inputs.items()]
+    try:
+        paddle.jit.save(layer, prefix, [specs])
+    except Exception as error:  # Paddle's message is a page of frames, and ends with the cause.
+        causes = re.findall(r"^\s*\w*Error: (.*)", str(error), re.MULTILINE) or [str(error)]
+        raise ValueError(f"Paddle cannot trace this network: {causes[-1]}") from error
+
+
+class _FixedNorm(paddle.nn.Layer):
+    """A trained BatchNorm on the last axis, which Paddle Inference cannot run as it is."""
+
+    def __init__(self, norm: Any) -> None:
+        super().__init__()
+        scale = (norm._variance + norm._epsilon).rsqrt() * (
+            1 if norm.weight is None else norm.weight
+        )
+        shift = (0 if norm.bias is None else norm.bias) - norm._mean * scale
+        self.register_buffer("scale", scale.detach())
+        self.register_buffer("shift", shift.detach())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.scale + self.shift
+
+
+def inference(prefix: str, description: dict[str, Any]) -> Predictor:
+    program = Path(f"{prefix}.json")
+    program.write_bytes(_as_json({_KEY: description} | json.loads(program.read_bytes())).encode())
+    config = paddle.inference.Config(str(program), f"{prefix}.pdiparams")
+    config.disable_glog_info()
+    predictor = paddle.inference.create_predictor(config)
+    names = predictor.get_input_names()
+    return lambda inputs: predictor.run([paddle.to_tensor(inputs[n]) for n in names])[0].numpy()
+
+
+def onnx(prefix: str, description: dict[str, Any], may_abort: bool) -> Predictor:
+    """paddle2onnx ends the process on an operator that it lacks, so it may need one of its own."""
+    import onnx
+    import onnxruntime
+
+    if not may_abort:
+        convert(prefix)
+    else:
+        code = f"import sys, {__name__} as engines; engines.convert(sys.argv[1])"
+        done = subprocess.run([sys.executable, "-c", code, prefix], capture_output=True)
+        if done.returncode or not Path(f"{prefix}.onnx").exists():
+            said = re.findall(r"\[ERROR\].*", (done.stdout + done.stderr).decode(errors="replace"))
+            raise ValueError(f"paddle2onnx cannot convert this network. {' '.join(said[:3])}")
+    model = onnx.load(f"{prefix}.onnx")
+    onnx.helper.set_model_props(model, {_KEY: _as_json(description)})
+    onnx.save(model, f"{prefix}.onnx")
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3  # Errors only: it warns of every unused constant.
+    session = onnxruntime.InferenceSession(f"{prefix}.onnx", options, ["CPUExecutionProvider"])
+    return lambda inputs: session.run(None, inputs)[0]
+
+
+def convert(prefix: str) -> None:
+    import paddle2onnx
+
+    files = f"{prefix}.json", f"{prefix}.pdiparams", f"{prefix}.onnx"
+    # The default optimizer installs packages by itself.
+    paddle2onnx.export(*files, opset_version=17, optimize_tool=None, verbose=False)
+
+
+def _as_json(content: dict[str, Any]) -> str:
+    """Names stay readable, but for the bytes of a file name that are no text."""
+    return json.dumps(content, ensure_ascii=False).encode(errors="replace").decode()

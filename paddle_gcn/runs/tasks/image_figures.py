@@ -1,0 +1,94 @@
+"""The figures of an image run: its first graph layer, its head and its mistakes."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ... import plotting
+from ...data.images.data import to_signal
+from ...layers.base import GraphLayer
+from ...layers.gin import GINLayer
+from ...models.image import ImageClassifier
+from ...plotting.activations import class_weights
+from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
+from ..folder import Arrays
+from ..watching import Call, calls_to
+from .base import Figures
+
+
+def image_figures(network: Any, samples: Arrays, names: list[str]) -> Figures:
+    images, labels, logits = (samples[key] for key in ("images", "labels", "logits"))
+
+    def mistakes(fig: Any) -> None:
+        plotting.mistakes(images[1:], labels[1:], logits[1:], names, fig=fig)
+
+    def filters(fig: Any) -> None:
+        _filters(network, first, images[0], names[labels[0]], fig)
+
+    first: Any = network is not None and _first_call(network, images[0])
+    if not first:
+        return {"mistakes": (mistakes, 11, 4)}
+    height = 8 if isinstance(network, ImageClassifier) else 6.3
+    return {"filters": (filters, 11, height), "mistakes": (mistakes, 11, 4)}
+
+
+def _first_call(network: paddle.nn.Layer, image: np.ndarray) -> Call | None:
+    """The first graph layer that works on all the pixels, holding the graph that it was given."""
+    layers = [each for each in network.sublayers(True) if isinstance(each, GraphLayer)]
+    signal = paddle.to_tensor(to_signal(image[None]))
+    for layer, x, given in calls_to(layers, lambda: network(signal)):
+        graph = layer.graph if given is None else given
+        if getattr(graph, "num_nodes", None) == signal.shape[1] == x.size // layer.num_signals:
+            layer = copy.copy(layer)
+            vars(layer)["graph"] = graph
+            return Call(layer, x.reshape([1, -1, layer.num_signals]), graph)
+    return None
+
+
+def _filters(network: Any, call: Call, image: np.ndarray, name: str, fig: Any) -> None:
+    (first, x, _), shape = call, (image.shape[0], image.shape[1])
+    ratios = [3, 3, 1.7] if isinstance(network, ImageClassifier) else [3, 3]
+    top, middle, *bottom = fig.subfigures(len(ratios), 1, height_ratios=ratios, hspace=0.06)
+    if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.
+        epsilon = np.asarray(first.epsilon).item()
+        summed = (first.graph.adjacency @ x[0].numpy())[:, 0]
+        own = (1 + epsilon) * x[0].numpy()[:, 0]
+        maps = np.array([own, summed, own + summed]).reshape(3, *shape)
+        titles = ["(1 + ε) x", "the neighbours' sum", "both: the MLP's input"]
+        image_panels(top, maps, titles, "value (channel 0)", signed_scale(maps))
+        top.suptitle(f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11)
+    else:
+        plotting.filters(first, x, shape=shape, fig=top)
+
+    left, right = middle.subfigures(1, 2, width_ratios=[1, 6])
+    ax = left.subplots()
+    show_picture(ax, image)
+    ax.set_title(f"first test image:\n{legible(name)}", fontsize=9, **plain())
+    plotting.feature_maps(first, x, shape=shape, fig=right)
+    right.suptitle("The first layer's feature maps for that image", fontsize=11)
+
+    if bottom:
+        _head(network, x, bottom[0])
+
+
+def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:
+    weights, channel = _head_weights(network, x)
+    class_weights(weights, network.class_names, fig)
+    title = "The head's weights for each class"
+    if network.hidden is not None:
+        title += f", through the hidden units that this image activates (channel {channel})"
+    fig.suptitle(title, fontsize=11)
+
+
+def _head_weights(network: ImageClassifier, x: paddle.Tensor) -> tuple[np.ndarray, int]:
+    """∂logit/∂feature as `[classes, H, W]`, for the channel where it is largest."""
+    with paddle.no_grad():
+        features = network.features(x)
+    classes = min(10, network.output.num_filters)
+    copies = features.tile([classes, 1, 1])
+    copies.stop_gradient = False
+    (slopes,) = paddle.grad(paddle.diagonal(network.head(copies)).sum(), copies)
+    channel = int(np.abs(slopes.numpy()).sum(axis=(0, 1)).argmax())
+    return slopes.numpy()[:, :, channel].reshape(classes, *network.feature_grid), channel
