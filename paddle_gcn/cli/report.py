@@ -9,7 +9,7 @@ from typing import Any
 from ..notices import printable
 
 _OVERFITTED = 0.1
-_REMEDIES = "Try --model deep, --augment, --mirror, --init from a larger set, or more images."
+_REMEDIES = "--mirror, --init from a larger set, or more images"
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -40,7 +40,10 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) ->
     print(f"Test accuracy  {test}")
     gap = metrics["history"][-1]["train_accuracy"] - metrics["validation_accuracy"]
     if examples == "images" and gap > _OVERFITTED:
-        print(f"Overfitted     training is {100 * gap:.0f} points above validation. {_REMEDIES}")
+        remedies = ("" if metrics["model"] == "deep" else "--model deep, --augment, ") + _REMEDIES
+        print(
+            f"Overfitted     training is {100 * gap:.0f} points above validation. Try {remedies}."
+        )
     print(f"Run folder     {printable(folder)}")
 
 
