@@ -43,8 +43,12 @@ class Recipe(Spec, frozen=True):
     label_smoothing: Share = 0.0
     patience: Count | None = None  # Epochs without a better validation score; None keeps the last.
     warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
+    unwarped: Share = 0.0  # Of the images. A warp blurs, and the test images are sharp.
     shift: Share = 0.0  # Of each side, at most.
     mirror: bool = False
+    recolour: Share = 0.0  # The largest change of brightness, contrast and saturation.
+    erase: Share = 0.0  # The side of a patch that half of the images lose, as a share of theirs.
+    views: Annotated[int, Meta(ge=0, le=16)] = 0  # Changed copies that get superpixels too.
     smoothness: float = 0.0  # The weight of the Laplacian regulariser.
     neighbours: tuple[Count, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 

@@ -20,8 +20,8 @@ EXTRAS = ("scaling", "fit", "race")
 
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
     """An edge list of the whole batch or shared by it, block CSR and dense, where PyG has them."""
-    forms = ["edges"]
-    if case.layer not in ("gat", "monet") and case.batch > 1:
+    forms = ["CNN" if case.step == "preset" else "edges"]
+    if case.layer not in ("gat", "monet") and case.graph == "grid" and case.batch > 1:
         forms.append("shared edges")
     if compile_too:  # torch.compile takes no sparse tensor.
         forms += [f"{form}, compiled" for form in forms]
@@ -96,10 +96,13 @@ def table(names: list[str], args: argparse.Namespace) -> None:
             alternate([portable], 3)
             slow = milliseconds(portable)
         moved, flops = case.least_work()
+        floor = (
+            "–" if case.step == "preset" else f"{1e3 * max(moved / bandwidth, flops / rate):.2f}"
+        )
         ratio = np.median(peer.seconds) / np.median(ours.seconds)
         print(
             f"| {case.title} | {milliseconds(ours)} | {milliseconds(peer)} | {peer.form} "
-            f"| {ratio:.1f}× | {slow} | {1e3 * max(moved / bandwidth, flops / rate):.2f} "
+            f"| {ratio:.1f}× | {slow} | {floor} "
             f"| {ours.megabytes:.0f} / {peer.megabytes:.0f} / {least_memory:.0f} |",
             flush=True,
         )

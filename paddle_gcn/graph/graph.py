@@ -39,7 +39,8 @@ class Graph:
             if array is not None:
                 array.flags.writeable = False
         self._edges, self._sizes, self._positions = edges, sizes, positions
-        count, self._num_given_edges = int(sizes.sum()), len(edges.weights)
+        self._num_given_edges = len(edges.weights)
+        self._num_nodes = count = int(sizes.sum())
         self._operator = Operator(Edges(edges.ends[0], edges.ends[1], count, count), edges.weights)
 
     @classmethod
@@ -157,11 +158,11 @@ class Graph:
         graphs = list(graphs)
         if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
             raise ValueError("Graph.batch needs one or more Graph objects")
-        sizes = np.concatenate([graph._sizes for graph in graphs])
-        require_count("the number of nodes", sizes.sum(), maximum=MAX_ENTRIES)
-        edges = concatenate([graph._edges for graph in graphs])
-        offsets = np.cumsum([0, *(graph.num_nodes for graph in graphs[:-1])], dtype=np.int32)
-        edges.ends[:] += np.repeat(offsets, [graph.num_edges for graph in graphs])
+        sizes, lists = np.concatenate([g._sizes for g in graphs]), [g._edges for g in graphs]
+        counts = [graph._num_nodes for graph in graphs]
+        require_count("the number of nodes", sum(counts), maximum=MAX_ENTRIES)
+        edges, offsets = concatenate(lists), np.array([0, *counts[:-1]]).cumsum(dtype=np.int32)
+        edges.ends[:] += offsets.repeat([len(each.weights) for each in lists])
         positions = [graph._positions for graph in graphs if graph._positions is not None]
         is_placed = len(positions) == len(graphs)
         joined = cls._of(edges, sizes, np.concatenate(positions) if is_placed else None)
@@ -180,7 +181,7 @@ class Graph:
 
     @property
     def num_nodes(self) -> int:
-        return self._operator.edges.num_targets
+        return self._num_nodes
 
     @property
     def num_edges(self) -> int:

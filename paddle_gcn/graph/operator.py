@@ -82,6 +82,17 @@ class Edges(Cache):
 
         return self.cached(("loops", terms), build)
 
+    def fanned_out(self, count: int) -> Edges:
+        """Each source becomes `count` sources in a row, and so each edge as many edges."""
+
+        def build() -> Edges:
+            steps = self.numbers(count)
+            sources = (self.sources[:, None] * count + steps).reshape([-1])
+            targets = (self.targets[:, None] + 0 * steps).reshape([-1])
+            return type(self)(sources, targets, self.num_sources * count, self.num_targets)
+
+        return self.cached(("fanned out", count), build)
+
     def with_single_loops(self) -> Edges:
         """The edges of A + I: each node has exactly one loop."""
         return self.cached(
@@ -179,17 +190,19 @@ class Operator(Cache):
     # The arithmetic that the methods above stand on. `ops.LearnedOperator` has it for tensors.
 
     def degrees(self) -> Any:
-        return np.bincount(self.edges.targets, self.values, self.edges.num_targets).astype(float)
+        return np.bincount(self.edges.targets, self.values, self.edges.num_targets).astype(
+            float, copy=False
+        )
 
     def power(self, degrees: Any, exponent: float) -> Any:
         """A node of degree 0 scales by 0."""
         return np.power(degrees, exponent, out=np.zeros_like(degrees), where=degrees != 0)
 
     def at_sources(self, of_nodes: Any) -> Any:
-        return of_nodes[self.edges.sources]
+        return of_nodes.take(self.edges.sources, axis=0)
 
     def at_targets(self, of_nodes: Any) -> Any:
-        return of_nodes[self.edges.targets]
+        return of_nodes.take(self.edges.targets, axis=0)
 
     def per_node(self, value: float) -> Any:
         return np.full(self.edges.num_targets, value)

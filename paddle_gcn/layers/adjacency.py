@@ -48,8 +48,16 @@ def adjacency(graph: Graph, x: Tensor, weights: Tensor | None = None) -> Operato
         return ops.LearnedOperator(edges_of(graph), weights.unsqueeze(2))
     if not isinstance(graph, TracedGraph):
         return operator_of(graph)
-    own = graph.weights.astype(x.dtype).unsqueeze(0)
-    return graph.cached(x.dtype, lambda: adjacency(graph, x, own))
+    return graph.cached(x.dtype, lambda: adjacency(graph, x, own_values(graph, "weights", x)))
+
+
+def own_values(graph: Graph, name: str, x: Tensor) -> Tensor | None:
+    """The graph's "weights" or "edge_features", with a leading axis, in the type and place of x."""
+    if (values := getattr(graph, name)) is None:
+        return None
+    if isinstance(graph, TracedGraph):
+        return stock.constant(values, x).unsqueeze(0)
+    return stock.kept(operator_of(graph), name, lambda: values[None], x)
 
 
 def per_edge(signal: Signal, name: str, values: Any, graph: Graph, *width: Any) -> Tensor:

@@ -10,7 +10,7 @@ from paddle import Tensor
 from ..checks import require_count
 from ..graph.graph import Graph
 from .activations import Activation, activate, require_activation
-from .adjacency import choose_graph, per_edge, require_graph
+from .adjacency import choose_graph, own_values, per_edge, require_graph
 from .signals import Signal
 from .tracing import TakesGraph, traced_forward
 
@@ -98,11 +98,8 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
     if weights is not None:
         _require_argument(layer, "edge_weights")
         options["edge_weights"] = per_edge(signal, "edge_weights", weights, graph)
-    if "edge_features" in names:
-        options["edge_features"], features = (
-            None,
-            graph.edge_features if features is None else features,
-        )
+    if "edge_features" in names and features is None:
+        options["edge_features"] = own_values(graph, "edge_features", signal.batch)
     if features is not None:
         _require_argument(layer, "edge_features")
         options["edge_features"] = per_edge(signal, "edge_features", features, graph, None)

@@ -7,6 +7,7 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
+from ..ops.precision import goes_with
 from .activations import Activation, activate, require_activation
 from .tracing import traced
 
@@ -40,7 +41,7 @@ class DenseLayer(paddle.nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         if x.ndim == 0 or x.shape[-1] != self.num_signals:
             raise ValueError(f"DenseLayer expects [..., {self.num_signals}], got {list(x.shape)}")
-        if x.dtype != self.weight.dtype:
+        if not goes_with(x.dtype, self.weight.dtype):
             raise TypeError(f"DenseLayer expects x of {self.weight.dtype}, got {x.dtype}")
         y = ops.dense(x, self.weight, self.bias, relu=self.activation == "relu")
         return y if self.activation == "relu" else activate(y, self.activation)

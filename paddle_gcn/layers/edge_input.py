@@ -12,7 +12,7 @@ from .parameters import create_weight
 
 
 class EdgeInput(paddle.nn.Layer):
-    """Adds e W to per-edge values. Features are never ignored unless `count` says so with 0."""
+    """Holds the W of e W. Features are never ignored unless `count` says so with 0."""
 
     def __init__(self, graph: Graph | None, count: int | None, width: int, attr: Any) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
@@ -21,13 +21,13 @@ class EdgeInput(paddle.nn.Layer):
         self.count = None if count is None else require_count("num_edge_features", count, 0)
         self.weight = create_weight(self, [count, width], attr) if count else None
 
-    def forward(self, values: Tensor, features: Tensor | None) -> Tensor:
+    def term(self, features: Tensor | None) -> ops.EdgeTerm:
         given = None if features is None else features.shape[-1]
         if self.count == 0 or (self.count is None and given is None):
-            return values
+            return ops.EdgeTerm()
         if given != self.count:
             raise ValueError(
                 f"the layer was built for {self.count or 'no'} edge features, and got "
                 f"{given or 'none'}; build it with num_edge_features={given or 0}"
             )
-        return values + ops.dense(features, self.weight)
+        return ops.EdgeTerm(features, self.weight)

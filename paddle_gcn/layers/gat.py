@@ -10,6 +10,7 @@ from .. import ops
 from ..checks import require_count, require_rate
 from ..graph.graph import Graph
 from ..graph.operator import Edges
+from ..ops import stock
 from .activations import Activation
 from .adjacency import choose_graph, edges_of, require_known
 from .base import GraphLayer, checked_input
@@ -68,7 +69,9 @@ class GATLayer(GraphLayer):
         alpha = self._alpha(edges, batch, ops.dense(batch, self.weight))
         order = np.lexsort((edges.sources, edges.targets))
         pairs = np.array([edges.sources[order], edges.targets[order]], np.int64)
-        return pairs, signal.restore(paddle.index_select(alpha, paddle.to_tensor(order), axis=1))
+        return pairs, signal.restore(
+            paddle.index_select(alpha, stock.constant(order, alpha, paddle.int64), axis=1)
+        )
 
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         edges, h = edges_of(graph).with_single_loops(), ops.dense(x, self.weight)
@@ -76,9 +79,6 @@ class GATLayer(GraphLayer):
         return ops.propagate_heads(edges, h, alpha, self.bias, relu)
 
     def _alpha(self, edges: Edges, x: Tensor, h: Tensor) -> Tensor:
-        own_head = paddle.eye(self.heads, dtype=x.dtype).reshape([self.heads, 1, 1, self.heads])
-        a = self.attention.transpose([1, 2, 0]).unsqueeze(-1) * own_head
-        a = a.reshape([self.num_filters, 2 * self.heads])
         if self.num_signals < self.num_filters:  # (x W) a = x (W a), so read the narrower one.
-            h, a = x, paddle.matmul(self.weight, a)
-        return ops.edge_softmax(edges, ops.pair_scores(edges, ops.dense(h, a), self.negative_slope))
+            return ops.attention(edges, x, self.weight, self.attention, self.negative_slope)
+        return ops.attention(edges, h, None, self.attention, self.negative_slope)

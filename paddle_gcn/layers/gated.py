@@ -2,17 +2,15 @@
 
 from typing import Any, Literal
 
-import paddle
 from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice
 from ..graph.graph import Graph
-from ..ops import stock
 from .activations import Activation
+from .adjacency import edges_of
 from .base import GraphLayer
 from .edge_input import EdgeInput
-from .messages import aggregate, gather
 from .parameters import create_bias, create_weight, second_attr
 
 
@@ -51,11 +49,9 @@ class GatedGCNLayer(GraphLayer):
         self.bias = create_bias(self, bias_attr)
         self.edge_input = EdgeInput(graph, num_edge_features, num_filters, second_attr(weight_attr))
 
-    def convolve(self, x: Tensor, graph: Graph, edge_features: Any = None) -> Tensor:
-        u, v, a, b = paddle.unstack(self.weight)
-        scores = gather(ops.dense(x, a), graph, "target") + gather(ops.dense(x, b), graph)
-        gates = stock.sigmoid(self.edge_input(scores, edge_features))
-        others = aggregate(gates * gather(ops.dense(x, v), graph), graph)
-        if self.aggregate == "mean":
-            others = others / (aggregate(gates, graph) + 1e-6)
-        return ops.dense(x, u, self.bias) + others
+    def convolve(
+        self, x: Tensor, graph: Graph, edge_features: Any = None, relu: bool = False
+    ) -> Tensor:
+        uvab = ops.dense(x, self.weight.transpose([1, 0, 2]).flatten(1))
+        term, is_mean = self.edge_input.term(edge_features), self.aggregate == "mean"
+        return ops.gated_sum(edges_of(graph), uvab, term, self.bias, relu, is_mean)

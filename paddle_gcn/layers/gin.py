@@ -2,14 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import paddle
 from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
 from ..graph.graph import Graph
-from ..graph.operator import membership
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer
@@ -64,8 +62,4 @@ class GINLayer(GraphLayer):
             summed = a.cached("gin", a.after_identity)
             weight = paddle.concat([own * self.weight, self.weight])
         hidden = ops.convolve(summed, x, weight, self.bias, relu=True)
-        if isinstance(a, ops.LearnedOperator):
-            return ops.dense(hidden, self.output.weight, self.output.bias, relu)
-        # The fused kernel gives all three gradients in one pass, which repays gathering by I.
-        identity = a.cached("identity", lambda: membership(np.arange(graph.num_nodes)))
-        return ops.convolve(identity, hidden, self.output.weight, self.output.bias, relu)
+        return ops.dense(hidden, self.output.weight, self.output.bias, relu)

@@ -8,11 +8,11 @@ from .. import ops
 from ..checks import require_count
 from ..graph.graph import Graph
 from ..ops import stock
-from .activations import Activation, activate
+from .activations import Activation
+from .adjacency import edges_of, own_values
 from .base import GraphLayer
 from .dense import DenseLayer
 from .edge_input import EdgeInput
-from .messages import aggregate, gather
 from .parameters import create_epsilon, create_weight, second_attr
 
 
@@ -54,10 +54,15 @@ class GINELayer(GraphLayer):
         self.edge_input = EdgeInput(graph, num_edge_features, num_signals, attrs["weight_attr"])
 
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, edge_features: Any = None
+        self,
+        x: Tensor,
+        graph: Graph,
+        edge_weights: Any = None,
+        edge_features: Any = None,
+        relu: bool = False,
     ) -> Tensor:
-        messages = activate(self.edge_input(gather(x, graph), edge_features), "relu")
-        weights = stock.constant(graph.weights, x) if edge_weights is None else edge_weights
-        messages = messages * weights.unsqueeze(-1)
-        summed = (1 + stock.constant(self.epsilon, x)) * x + aggregate(messages, graph)
-        return self.output(ops.dense(summed, self.weight, self.bias, relu=True))
+        weights = own_values(graph, "weights", x) if edge_weights is None else edge_weights
+        own, term = stock.constant(1 + self.epsilon, x), self.edge_input.term(edge_features)
+        summed = ops.rectified_sum(edges_of(graph), x, own, weights, term)
+        hidden = ops.dense(summed, self.weight, self.bias, relu=True)
+        return ops.dense(hidden, self.output.weight, self.output.bias, relu)

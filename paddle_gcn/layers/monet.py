@@ -9,7 +9,7 @@ from paddle.nn.initializer import Assign, Constant
 
 from .. import ops
 from ..checks import require_choice, require_count
-from ..graph.coordinates import pseudo_coordinates
+from ..graph.coordinates import distinct, few_distinct, pseudo_coordinates
 from ..graph.graph import Graph, operator_of
 from ..graph.operator import Operator
 from ..ops import stock
@@ -68,53 +68,59 @@ class MoNetLayer(GraphLayer):
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
-        a = adjacency(graph, x, edge_weights)
+        a, kernels, filters = adjacency(graph, x, edge_weights), self.kernels, self.num_filters
         looped = a.cached("looped", a.plus_identity)
         weighted = looped.cached("mean", looped.row_mean) if self.aggregate == "mean" else looped
-        if isinstance(a, ops.LearnedOperator):
-            weights = self._gaussians(self._coordinates(looped, graph)) * weighted.values
-        else:
-            distinct, kinds = offsets(self, graph)
-            gaussians = self._gaussians(stock.constant(distinct, x))
-            if len(distinct) <= _FEW_OFFSETS:
-                # As on a grid: sum the kernels first, to one matrix for each offset.
-                by_offset = weighted.cached(self.coordinates, lambda: weighted.split(kinds))
-                mixed = paddle.matmul(gaussians, self.weight.reshape([self.kernels, -1]))
-                mixed = mixed.reshape([-1, self.num_filters])
-                return ops.convolve(by_offset, x, mixed, self.bias, relu)
-            gaussians = paddle.index_select(gaussians, paddle.to_tensor(kinds)).unsqueeze(0)
-            weights = gaussians * stock.constant(weighted.values[:, None], x)
-        h = ops.dense(x, self.weight.transpose([1, 0, 2]).reshape([self.num_signals, -1]))
-        by_kernel = ops.propagate_heads(looped.edges, h, weights)
-        by_kernel = by_kernel.reshape([0, 0, self.kernels, self.num_filters])
-        return stock.activate(by_kernel.sum(axis=2), self.bias, relu)
+        if not isinstance(a, ops.LearnedOperator) and (few := _few_offsets(self, graph)):
+            # As on a grid: sum the kernels first, to one matrix for each offset.
+            by_offset = weighted.cached(self.coordinates, weighted.split, few[1])
+            u = stock.kept(by_offset, "offsets", lambda: few[0][None], x)
+            weights = self._gaussians(u, stock.full([1, len(few[0]), 1], 1, x)).reshape(
+                [-1, kernels]
+            )
+            mixed = ops.dense(weights, self.weight.reshape([kernels, -1])).reshape([-1, filters])
+            return ops.convolve(by_offset, x, mixed, self.bias, relu)
+        weights = self._gaussians(self._coordinates(looped, graph, x), ops.values_of(weighted, x))
+        h = ops.dense(x, self.weight.transpose([1, 0, 2]).flatten(1)).reshape([0, -1, filters])
+        return ops.propagate_heads(looped.edges.fanned_out(kernels), h, weights, self.bias, relu)
 
-    def _gaussians(self, coordinates: Tensor) -> Tensor:
-        """wₖ(u), from `[..., D]` to `[..., kernels]`."""
+    def _gaussians(self, coordinates: Tensor, factors: Tensor) -> Tensor:
         given, expected = coordinates.shape[-1], self.means.shape[1]
         if given != expected:
             raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
-        scaled = (coordinates.unsqueeze(-2) - self.means) * paddle.exp(-self.log_widths)
-        return paddle.exp(-0.5 * scaled.square().sum(axis=-1))
+        return ops.gaussians(coordinates, factors, self.means, self.log_widths)
 
-    def _coordinates(self, looped: Operator, graph: Graph) -> Tensor:
-        """`pseudo_coordinates` for each edge, on tensors."""
-        if (positions := _positions(self, graph)) is None:
+    def _coordinates(self, looped: Operator, graph: Graph, x: Tensor) -> Tensor:
+        """`pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
+        positions = _positions(self, graph)
+        if positions is None and isinstance(looped, ops.LearnedOperator):
             scale = looped.degree_power(-0.5)
             return paddle.concat([looped.at_targets(scale), looped.at_sources(scale)], axis=2)
         if isinstance(graph, Graph):  # Differences of large positions need float64.
-            distinct, kinds = offsets(self, graph)
-            return stock.constant(distinct[kinds][None], looped.values)
+            return stock.kept(
+                operator_of(graph), self.coordinates, lambda: _on_edges(self, graph)[None], x
+            )
         positions = positions.unsqueeze(0)
-        differences = looped.at_sources(positions) - looped.at_targets(positions)
-        return stock.constant(differences, looped.values)
+        return stock.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
 
 
 def offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The distinct pseudo-coordinates that a layer sees on a graph, and which each edge has."""
+    key = "distinct", layer.coordinates
+    return operator_of(graph).cached(key, lambda: distinct(_on_edges(layer, graph)))
+
+
+def _few_offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, ...]:
+    key = "few", layer.coordinates
+    return operator_of(graph).cached(
+        key, lambda: few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
+    )
+
+
+def _on_edges(layer: MoNetLayer, graph: Graph) -> np.ndarray:
     a, positions = operator_of(graph), _positions(layer, graph)
     looped = a.cached("looped", a.plus_identity)
-    return a.cached(("monet", layer.coordinates), lambda: pseudo_coordinates(looped, positions))
+    return a.cached(("monet", layer.coordinates), pseudo_coordinates, looped, positions)
 
 
 def _positions(layer: MoNetLayer, graph: Graph) -> Any:

@@ -8,6 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ..ops import stock
+from ..ops.precision import goes_with, is_autocast, widened
 from ..ops.shapes import fits
 
 TENSOR = Tensor, paddle.pir.Value
@@ -27,9 +28,17 @@ class Signal:
             raise TypeError(f"{name_of(owner)} expects a paddle.Tensor, got {type(x).__name__}")
         shape = x.shape
         self._owner, self._x, self._rank, self._is_empty = owner, x, len(shape), False
-        if type(rows) is int and shape[1:] == [rows, channels] and shape[0] and x.dtype is dtype:
-            self.batch = x  # The usual call.
-            return
+        if (
+            type(rows) is int
+            and shape[-2:] == [rows, channels]
+            and x.dtype is dtype is paddle.float32
+        ):
+            if len(shape) == 3 and shape[0]:  # The usual calls.
+                self.batch = x
+                return
+            if len(shape) == 2 and paddle.in_dynamic_mode():
+                self.batch = paddle._C_ops.unsqueeze(x, [0])
+                return
         if len(shape) < 2 or not fits(shape[-2], rows) or shape[-1] != (channels or shape[-1] or 1):
             expected = f"{rows if isinstance(rows, int) else 'N'}, {channels or 'C'}"
             raise ValueError(
@@ -41,9 +50,10 @@ class Signal:
         if x.dtype is not dtype and not _has_type(x, dtype):
             wanted = dtype or "a float type"
             raise TypeError(f"{name_of(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
+        x = widened(x) if is_autocast() else x
         if 0 in shape and 0 in shape[:-2]:  # Several of Paddle's gradients fail on no sample.
             self._is_empty, flat = True, x.flatten(0, -3)
-            self.batch = paddle.concat([flat, paddle.zeros([1, *flat.shape[1:]], x.dtype)])
+            self.batch = paddle.concat([flat, stock.full([1, *flat.shape[1:]], 0, x)])
         else:
             self.batch = x if self._rank == 3 else _with_one_leading_axis(x, 2)
 
@@ -53,7 +63,7 @@ class Signal:
         if self._rank == 3:
             return y
         if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
-            return y.squeeze(0) if paddle.in_dynamic_mode() else y.sum(axis=0)
+            return paddle._C_ops.squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
         return y.reshape([*stock.sizes(self._x)[:-2], *stock.sizes(y)[1:]])
 
     def per_sample(self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "") -> Any:
@@ -78,7 +88,7 @@ class Signal:
             )
         values = stock.constant(values, self.batch)
         if self._is_empty and 0 in own:
-            return paddle.ones([1, *shape[len(own) :]], values.dtype)
+            return stock.full([1, *shape[len(own) :]], 1, values)
         return _with_one_leading_axis(values, len(trailing))
 
     def repeated(self, values: Tensor) -> Tensor:
@@ -94,7 +104,7 @@ class Signal:
 
 
 def _has_type(x: Tensor, dtype: Any) -> bool:
-    return bool(paddle.is_floating_point(x) if dtype is None else x.dtype == dtype)
+    return bool(paddle.is_floating_point(x) if dtype is None else goes_with(x.dtype, dtype))
 
 
 def _with_one_leading_axis(x: Tensor, trailing: int) -> Tensor:

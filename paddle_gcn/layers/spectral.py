@@ -12,6 +12,7 @@ from ..checks import require_count
 from ..graph.graph import Graph, members, operator_of, require_undirected
 from ..graph.operator import Operator
 from ..graph.spectrum import SAME_EIGENVALUE
+from ..ops import stock
 from .activations import Activation
 from .adjacency import require_known
 from .base import GraphLayer
@@ -57,9 +58,11 @@ class SpectralLayer(GraphLayer):
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         u, _, owners = basis(self, graph)
         spectrum = ops.propagate(u.transposed(), x).transpose([1, 0, 2])
-        theta = paddle.index_select(self.weight, paddle.to_tensor(owners), axis=0)
+        theta = paddle.index_select(
+            self.weight, stock.kept(u, "owners", lambda: owners, x, paddle.int64), axis=0
+        )
         filtered = paddle.matmul(spectrum, theta).transpose([1, 0, 2])
-        unmixed = paddle.eye(self.num_filters, dtype=x.dtype)
+        unmixed = stock.kept(u, self.num_filters, lambda: np.eye(self.num_filters), x)
         return ops.convolve(u, filtered, unmixed, self.bias, relu)
 
 

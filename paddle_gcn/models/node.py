@@ -50,7 +50,7 @@ class NodeClassifier(TakesGraph):
     def forward(self, x: Any, graph: Graph) -> Tensor:
         spec, nodes = self.spec, require_graph(self, graph).num_nodes
         if x.shape[-1] != spec.num_signals and 0 < spec.labelled_nodes == nodes:
-            x = one_hot(self.known.numpy(), spec.num_classes)
+            x = one_hot(self.known.numpy(), spec.num_classes).to(self.known.place)
         if not sparse.issparse(x):
             Signal(self, x, nodes, spec.num_signals, self.layers[0].weight.dtype)
         elif x.shape != (nodes, spec.num_signals):

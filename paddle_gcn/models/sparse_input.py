@@ -10,6 +10,7 @@ from scipy import sparse
 
 from .. import ops
 from ..graph.operator import Operator
+from ..ops.stock import constant
 
 
 def narrowed(layer: Any, x: sparse.csr_array, dropout: float) -> tuple[Any, Tensor]:
@@ -25,7 +26,7 @@ def narrowed(layer: Any, x: sparse.csr_array, dropout: float) -> tuple[Any, Tens
     *terms, channels, filters = layer.weight.shape
     side_by_side = layer.weight.reshape([-1, channels, filters]).transpose([1, 0, 2]).flatten(1)
     width = side_by_side.shape[1]
-    picks = paddle.eye(width).reshape([width, -1, filters]).transpose([1, 0, 2])
+    picks = constant(np.eye(width), side_by_side).reshape([width, -1, filters]).transpose([1, 0, 2])
     twin = copy.copy(layer)
     vars(twin).update(weight=picks.reshape([*terms, width, filters]), num_signals=width)
     return twin, ops.propagate(Operator.from_matrix(x), side_by_side.unsqueeze(0)).squeeze(0)

@@ -3,30 +3,37 @@
 Each has one entry point, a tuned form and a portable form.
 """
 
-from .attention import edge_softmax, pair_scores
+from .attention import attention, edge_softmax
 from .convolve import convolve
 from .dense import dense
 from .dropout import dropout
+from .edge_sums import EdgeTerm, gated_sum, rectified_sum
 from .gather_max import gather_max
+from .gaussians import gaussians
 from .learned import LearnedOperator
 from .messages import gather, sum_messages
 from .normalise import Moments, normalise
 from .polynomial import polynomial
-from .propagate import propagate, propagate_heads
+from .propagate import propagate, propagate_heads, values_of
 
 __all__ = [
+    "EdgeTerm",
     "LearnedOperator",
     "Moments",
+    "attention",
     "convolve",
     "dense",
     "dropout",
     "edge_softmax",
+    "gated_sum",
     "gather",
     "gather_max",
+    "gaussians",
     "normalise",
-    "pair_scores",
     "polynomial",
     "propagate",
     "propagate_heads",
+    "rectified_sum",
     "sum_messages",
+    "values_of",
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch
+from . import dispatch, stock
 from .kernels import elementwise
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
@@ -20,12 +20,13 @@ def adam_step(
     correction = math.sqrt(1 - _BETA2**step)
     shrink, epsilon = 1 - rate * decay, _EPSILON * correction
     rate *= correction / (1 - _BETA1**step)
-    if dispatch.is_tuned(weight):
+    if dispatch.is_tuned(weight, mean):
         w, m, v = (np.from_dlpack(tensor.detach()) for tensor in (weight, mean, square))
         grad = dispatch.to_array(weight.grad)
         elementwise.adam_step(w, grad, m, v, rate, _BETA1, _BETA2, epsilon, l2, shrink)
     else:
-        slope = weight.grad + l2 * weight
-        paddle.assign(_BETA1 * mean + (1 - _BETA1) * slope, mean)
-        paddle.assign(_BETA2 * square + (1 - _BETA2) * slope * slope, square)
-        weight.set_value(shrink * weight - rate * mean / (square.sqrt() + epsilon))
+        # The one operator of `paddle.optimizer.AdamW`. Powers of 0 turn its own correction off.
+        slope, zero = weight.grad + l2 * weight if l2 else weight.grad, stock.full([1], 0, weight)
+        tensors = weight, slope, stock.full([1], rate, weight), mean, square, None, zero, zero
+        numbers = _BETA1, _BETA2, epsilon, 1.0, (1 - shrink) / rate if rate else 0.0
+        paddle._C_ops.adamw_(*tensors, None, None, *numbers, True, False, 1000, False, True, False)

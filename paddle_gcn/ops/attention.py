@@ -1,6 +1,8 @@
 """Scores for edges, and their softmax over the edges into each node."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import paddle
@@ -8,14 +10,23 @@ from paddle import Tensor
 
 from ..graph.operator import Edges
 from . import dispatch, stock
+from .dense import tuned_dense
 from .kernels import softmax
+from .kernels.matmul import matmul
 from .shapes import require_shape
 
 
-def pair_scores(edges: Edges, halves: Tensor, slope: float) -> Tensor:
-    """LeakyReLU(tᵢ + sⱼ) as `[B, E, H]`, from `[B, N, 2·H]`: t and then s for each of H heads."""
-    require_shape("the scores", halves, (None, edges.num_targets, None), halves.dtype)
-    return dispatch.run(_tuned_pairs, _portable_pairs, (halves,), edges, slope)
+def attention(edges: Edges, x: Tensor, weight: Tensor | None, a: Tensor, slope: float) -> Tensor:
+    """GAT's `[B, E, H]` softmax of LeakyReLU(a₀·hᵢ + a₁·hⱼ), for a of `[2, H, D]`.
+
+    h is x, or x times a `[C, H·D]` weight.
+    """
+    require_shape("the attention", a, (2, None, None), x.dtype)
+    filters = a.shape[1] * a.shape[2]
+    require_shape("the weight", weight, (None, filters), x.dtype)
+    channels = filters if weight is None else weight.shape[0]
+    require_shape("x", x, (None, edges.num_targets, channels), x.dtype)
+    return dispatch.run(_tuned_attention, _portable_attention, (x, weight, a), edges, slope)
 
 
 def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
@@ -24,10 +35,13 @@ def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
     return dispatch.run(_tuned_softmax, _portable_softmax, (scores,), edges)
 
 
-def _portable_pairs(halves: Tensor, edges: Edges, slope: float) -> Tensor:
-    own, other = paddle.split(halves, 2, axis=2)
+def _portable_attention(x: Tensor, weight: Any, a: Tensor, edges: Edges, slope: float) -> Tensor:
+    by_head = (x if weight is None else paddle.matmul(x, weight)).reshape([0, 0, *a.shape[1:]])
+    own, other = ((by_head * half).sum(axis=3) for half in paddle.unstack(a))
     both = stock.take(own, edges, "targets") + stock.take(other, edges, "sources")
-    return paddle.where(both > 0, both, stock.constant(np.array([slope]), both) * both)
+    return _portable_softmax(
+        paddle.where(both > 0, both, stock.constant(slope, both) * both), edges
+    )
 
 
 def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
@@ -36,12 +50,28 @@ def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
     return powers / stock.take(stock.add_up(powers, edges), edges, "targets")
 
 
-def _tuned_pairs(halves: np.ndarray, edges: Edges, slope: float) -> dispatch.Forward:
-    return dispatch.Forward(
-        softmax.pair_scores(edges, halves, slope),
-        lambda grad, wanted, halves: [softmax.pair_scores_gradient(edges, halves, slope, grad)],
-        (halves,),
-    )
+def _tuned_attention(
+    x: np.ndarray, weight: Any, a: np.ndarray, edges: Edges, slope: float
+) -> dispatch.Forward:
+    heads, width = np.arange(a.shape[1]), a.shape[2]
+    own_head = heads, slice(None), slice(None), heads
+    blocks = np.zeros((len(heads), width, 2, len(heads)), a.dtype)
+    blocks[own_head] = a.transpose(1, 2, 0)
+    matrix = blocks.reshape(len(heads) * width, -1)  # h times this gives both halves of a score.
+    halves = tuned_dense(x, matrix if weight is None else matmul(weight, matrix), None, False)
+    scores, back, kept = halves.out, halves.pullback, halves.saved
+    out = softmax.edge_softmax(edges, softmax.pair_scores(edges, scores, slope))
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        out, weight, *others = saved
+        grad = softmax.edge_softmax_gradient(edges, out, grad)
+        grad = softmax.pair_scores_gradient(edges, scores, slope, grad)
+        (grad_x, grad, _), grad_weight = back(grad, (wanted[0], True, False), *others), None
+        if weight is not None:
+            grad_weight, grad = matmul(grad, matrix.T), matmul(weight.T, grad)
+        return grad_x, grad_weight, grad.reshape(blocks.shape)[own_head].transpose(2, 0, 1)
+
+    return dispatch.Forward(out, pullback, (out, weight, *kept))
 
 
 def _tuned_softmax(scores: np.ndarray, edges: Edges) -> dispatch.Forward:

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch, stock
+from . import dispatch
 from .dense import dense
 from .kernels import convolution
 from .learned import LearnedOperator
-from .propagate import propagate, propagate_heads
+from .propagate import propagate, propagate_heads, values_of
 from .shapes import require_shape
 
 
@@ -32,11 +31,9 @@ def convolve(
         require_shape("x", x, (None, sources, None), dtype)
         require_shape("the weight", weight, (*wanted, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)
-    if isinstance(operator, LearnedOperator):
+    narrows = terms == 1 and channels > max(64, 2 * filters)  # Then there is less to gather.
+    if narrows or isinstance(operator, LearnedOperator):
         return _in_two_steps(x, weight, bias, operator, relu)
-    if terms == 1 and channels > max(64, 2 * filters):  # Narrow first, gather less.
-        x = dense(x, weight if weight.ndim == 2 else weight[0])
-        weight = paddle.eye(filters, dtype=x.dtype)
     return dispatch.run(_tuned, _in_two_steps, (x, weight, bias), operator, relu)
 
 
@@ -50,9 +47,7 @@ def _in_two_steps(
         return dense(propagate(operator, x).reshape([0, nodes, width]), weight, bias, relu)
     if filters >= width:
         return dense(propagate(operator, x), weight, bias, relu)
-    if isinstance(operator, LearnedOperator):
-        return propagate_heads(operator.edges, dense(x, weight), operator.values, bias, relu)
-    return stock.activate(propagate(operator, dense(x, weight)), bias, relu)
+    return propagate_heads(operator.edges, dense(x, weight), values_of(operator, x), bias, relu)
 
 
 def _tuned(

@@ -13,6 +13,7 @@ import paddle
 from paddle import Tensor
 
 from .kernels import elementwise
+from .precision import is_autocast, widened
 
 Gradients = Sequence[Any]  # An array for each input that wants one.
 
@@ -30,7 +31,7 @@ class Forward(NamedTuple):
 
 
 _FLOATS = (paddle.float32, paddle.float64)
-_CPU = paddle.CPUPlace()
+_CPU, _FLAGS = paddle.CPUPlace(), paddle.base.core.globals()
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
 _PROBES = 64
 _blanks: list[Tensor] = []
@@ -55,13 +56,13 @@ def portable() -> Iterator[None]:
         _portable.reset(token)
 
 
-def is_tuned(tensor: Tensor) -> bool:
-    return (
-        paddle.in_dynamic_mode()
-        and not _portable.get()
-        and tensor.dtype in _FLOATS
-        and tensor.place.is_cpu_place()
-    )
+def is_tuned(first: Any, *others: Tensor | None) -> bool:
+    if not paddle.in_dynamic_mode() or _portable.get() or first.dtype not in _FLOATS:
+        return False
+    for tensor in (first, *others):
+        if tensor is not None and not tensor.place.is_cpu_place():
+            return False
+    return True
 
 
 def run(
@@ -71,9 +72,9 @@ def run(
     *constants: Any,
 ) -> Tensor:
     """Return `stock(*tensors, *constants)`, or the same from `tuned` on NumPy views."""
-    first = tensors[0]
-    assert first is not None
-    if not is_tuned(first):
+    if is_autocast():
+        tensors = list(map(widened, tensors))
+    if not is_tuned(*tensors):
         return stock(*tensors, *constants)
     if not paddle.is_grad_enabled():
         return to_tensor(tuned(*map(to_array, tensors), *constants).out)
@@ -148,8 +149,9 @@ def _record(forward: Forward, inputs: list[tuple[Any, Any]], wanted: list[bool])
                     saved[place] = elementwise.copy(array)
                 else:
                     watched.append(_Watch(tensor, array))
-    # Paddle drops what a hook on a PyLayer's own output returns. It cannot view an empty tensor.
-    return out.view(out.shape) if forward.out.size else out
+    # Paddle drops what a hook on a PyLayer's own output returns, so users get another tensor.
+    can_view = forward.out.size and _FLAGS["FLAGS_use_stride_kernel"]
+    return paddle._C_ops.view_shape(out, out.shape) if can_view else out.clone()
 
 
 class _Watch:

@@ -25,7 +25,7 @@ def _portable(x: Tensor, edges: Edges) -> Tensor:
     # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
     messages = stock.take(x, edges, "sources")
     ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)
-    numbers = paddle.arange(stock.size(messages, 1), dtype="int64").astype("float64").unsqueeze(1)
+    numbers = stock.numbers(stock.size(messages, 1), x).astype("float64").unsqueeze(1)
     earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - numbers
     winners = paddle.where(is_largest(earliness), messages, paddle.zeros_like(messages))
     return stock.add_up(winners, edges)

@@ -1,13 +1,17 @@
 """An operator whose values are a tensor, so that its normalisations have gradients."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..graph.operator import Operator
-from . import stock
+from ..graph.operator import Edges, Operator
+from . import dispatch, stock
+from .kernels import degrees
 from .messages import gather, sum_messages
+from .shapes import require_shape
 
 
 class LearnedOperator(Operator):
@@ -17,6 +21,19 @@ class LearnedOperator(Operator):
         if isinstance(factors, int | float):  # Paddle Inference cannot `scale` an empty tensor.
             factors = stock.constant(factors, self.values)
         return super().scaled(factors)
+
+    def symmetric(self) -> "LearnedOperator":
+        return self._by_degrees(Operator.symmetric, True)
+
+    def row_mean(self) -> "LearnedOperator":
+        return self._by_degrees(Operator.row_mean, False)
+
+    def _by_degrees(self, method: Any, is_symmetric: bool) -> "LearnedOperator":
+        require_shape("the weights", self.values, (None, self.edges.count, 1), self.values.dtype)
+        values = dispatch.run(
+            _tuned, lambda *_: method(self).values, (self.values,), self.edges, is_symmetric
+        )
+        return replace(self, values=values)
 
     def degrees(self) -> Tensor:
         return sum_messages(self.edges, self.values)
@@ -33,7 +50,16 @@ class LearnedOperator(Operator):
 
     def per_node(self, value: float) -> Tensor:
         shape = [stock.size(self.values, 0), self.edges.num_targets, 1]
-        return paddle.full(shape, value, self.values.dtype)
+        return stock.full(shape, value, self.values)
 
     def values_and(self, more: Tensor) -> Tensor:
         return paddle.concat([self.values, more], axis=1)
+
+
+def _tuned(values: np.ndarray, edges: Edges, is_symmetric: bool) -> dispatch.Forward:
+    out, scales = degrees.normalised(edges, values, is_symmetric)
+    return dispatch.Forward(
+        out,
+        lambda grad, wanted, values: [degrees.gradient(edges, values, is_symmetric, scales, grad)],
+        (values,),
+    )

@@ -36,12 +36,20 @@ def propagate_heads(
     return dispatch.run(_tuned_heads, _portable_heads, (x, weights, bias), edges, relu)
 
 
+def values_of(operator: Operator, like: Tensor) -> Tensor:
+    """`[B or 1, E, 1]`."""
+    if isinstance(operator, LearnedOperator):
+        return operator.values
+    return stock.kept(operator, "values", lambda: operator.values[None, :, None], like)
+
+
 def _portable(x: Tensor, operator: Operator) -> Tensor:
     edges = operator.edges
     if edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets):  # A Fourier basis.
-        return paddle.matmul(stock.constant(operator.to_matrix().toarray(), x), x)
-    weights = stock.constant(operator.values[:, None], x)
-    return stock.add_up(stock.take(x, edges, "sources") * weights, edges)
+        return paddle.matmul(
+            stock.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x), x
+        )
+    return stock.add_up(stock.take(x, edges, "sources") * values_of(operator, x), edges)
 
 
 def _portable_heads(
@@ -72,7 +80,7 @@ def _tuned_heads(
 ) -> dispatch.Forward:
     heads = weights.shape[2], x.shape[2] // weights.shape[2]
     shape = len(x), edges.num_targets, *heads
-    plus = None if bias is None else np.broadcast_to(bias.reshape(heads), shape)
+    plus = None if bias is None else bias.reshape(1, 1, *heads)
     end = ending(x.dtype, plus=plus, relu=relu)
     out = weighted_sum(weighted(edges, weights), x.reshape(*x.shape[:2], *heads), end)
     out = out.reshape(*shape[:2], x.shape[2])

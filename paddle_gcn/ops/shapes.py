@@ -4,6 +4,8 @@ from typing import Any
 
 from paddle import Tensor
 
+from .precision import goes_with
+
 
 def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], dtype: Any) -> None:
     """A size that is not an int, or that is unknown in tracing, fits any other."""
@@ -17,7 +19,7 @@ def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], d
     if not is_right:
         sizes = ", ".join(str(size) if isinstance(size, int) else "any" for size in expected)
         raise ValueError(f"{name} must be [{sizes}], got {list(shape)}")
-    if tensor.dtype is not dtype and tensor.dtype != dtype:  # The first test is far quicker.
+    if tensor.dtype is not dtype and not goes_with(tensor.dtype, dtype):  # `is` is far quicker.
         raise TypeError(f"{name} must be of {dtype}, got {tensor.dtype}: use .astype")
 
 

@@ -1,21 +1,48 @@
 """The stock operators that the portable forms are made of. Nodes and edges are on axis 1."""
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..graph.operator import Edges
+from ..graph.operator import Cache, Edges
 
 
-def constant(values: Any, like: Tensor) -> Tensor:
-    """A number, array or tensor, in the float type and on the device of another tensor."""
-    values = np.array([values]) if isinstance(values, int | float) else values
+def constant(values: Any, like: Tensor, dtype: Any = None) -> Tensor:
+    """A number, array or tensor on the device of another tensor, by default in its type too."""
+    dtype = like.dtype if dtype is None else dtype
+    if isinstance(values, int | float):
+        return full([1], values, like, dtype)
     if not isinstance(values, np.ndarray):
-        return values if values.dtype == like.dtype else values.astype(like.dtype)
-    place = like.place if paddle.in_dynamic_mode() else None
-    return paddle.to_tensor(values, dtype=like.dtype, place=place)
+        return values if values.dtype == dtype else values.astype(dtype)
+    return paddle.to_tensor(values, dtype, like.place if paddle.in_dynamic_mode() else None)
+
+
+def kept(
+    owner: Cache, key: Hashable, values: Callable[[], Any], like: Tensor, dtype: Any = None
+) -> Tensor:
+    """A `constant` that is uploaded once. A tensor kept from an earlier call would break export."""
+    if not paddle.in_dynamic_mode():
+        return constant(values(), like, dtype)
+    dtype = like.dtype if dtype is None else dtype
+    return owner.cached((key, dtype, str(like.place)), lambda: constant(values(), like, dtype))
+
+
+def full(shape: list[Any], value: float, like: Tensor, dtype: Any = None) -> Tensor:
+    """Filled on the device of another tensor, which need not be Paddle's current one."""
+    dtype = like.dtype if dtype is None else dtype
+    if not paddle.in_dynamic_mode():
+        return paddle.full(shape, value, dtype)
+    return paddle._C_ops.full(shape, float(value), dtype, like.place)
+
+
+def numbers(count: Any, like: Tensor) -> Tensor:
+    """0, 1, … as int64, on the device of another tensor."""
+    if not paddle.in_dynamic_mode():
+        return paddle.arange(count, dtype="int64")
+    return full([count], 1, like, paddle.int64).cumsum(0) - 1
 
 
 def size(x: Tensor, axis: int) -> Any:
@@ -28,14 +55,10 @@ def sizes(x: Tensor) -> list[Any]:
 
 
 def indices(edges: Edges, end: str, like: Tensor) -> Tensor:
-    """The edges' "sources" or "targets". A tensor kept from an earlier call would break export."""
+    """The edges' "sources" or "targets"."""
     values = getattr(edges, end)
-    if not isinstance(values, np.ndarray):
-        return values
-    if not paddle.in_dynamic_mode():
-        return paddle.to_tensor(values, dtype="int64")
-    place = like.place
-    return edges.cached((end, str(place)), lambda: paddle.to_tensor(values, "int64", place))
+    is_array = isinstance(values, np.ndarray)
+    return kept(edges, end, lambda: values, like, paddle.int64) if is_array else values
 
 
 def take(x: Tensor, edges: Edges, end: str) -> Tensor:
@@ -62,7 +85,7 @@ def largest(messages: Tensor, edges: Edges, floor: float) -> Tensor:
 
 
 def _filled(like: Tensor, edges: Edges, value: float) -> Tensor:
-    return paddle.full([size(like, 0), edges.num_targets, size(like, 2)], value, like.dtype)
+    return full([size(like, 0), edges.num_targets, size(like, 2)], value, like)
 
 
 def _never_empty(messages: Tensor, edges: Edges, neutral: float) -> tuple[Tensor, Tensor]:
@@ -70,8 +93,8 @@ def _never_empty(messages: Tensor, edges: Edges, neutral: float) -> tuple[Tensor
     targets = indices(edges, "targets", messages)
     if targets.shape[0] > 0:
         return targets, messages
-    extra = paddle.full([size(messages, 0), 1, size(messages, 2)], neutral, messages.dtype)
-    return paddle.concat([targets, paddle.zeros([1], "int64")]), paddle.concat([messages, extra], 1)
+    extra = full([size(messages, 0), 1, size(messages, 2)], neutral, messages)
+    return paddle.concat([targets, full([1], 0, targets)]), paddle.concat([messages, extra], 1)
 
 
 def activate(y: Tensor, bias: Tensor | None, relu: bool) -> Tensor:

@@ -1,17 +1,21 @@
 """From the numbers of some images to their logits. The test images come last."""
 
+from itertools import chain
+
 import numpy as np
 import paddle
 from paddle import Tensor
 
 from ..data.images.data import ImageData, to_signal
-from ..data.images.superpixels import regions_of
+from ..data.images.superpixels import Regions, regions_of
 from ..ops.kernels.threads import get_num_threads
-from ..ops.kernels.warp import warp
 from ..runs.records import ImageConfig
 from ..runs.tasks.regions import on_regions
-from .augmenting import is_augmented, random_maps
+from ..specs import Recipe
+from .augmenting import augmented, changes_of, random_maps
 from .task import Feeder
+
+_CHUNK = 256
 
 
 class OnPixels(Feeder):
@@ -24,36 +28,49 @@ class OnPixels(Feeder):
         is_test = examples[0] >= count
         images = data.test_images[examples - count] if is_test else data.train_images[examples]
         signal = to_signal(images)
-        if random is None or not is_augmented(self._recipe):
+        if random is None or not changes_of(self._recipe):
             return signal
-        maps = random_maps(len(images), images.shape[1:], self._recipe, random)
-        return warp(signal.reshape(images.shape), maps).reshape(signal.shape)
+        return augmented(signal.reshape(images.shape), self._recipe, random).reshape(signal.shape)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.network(x)
 
 
 class OnRegions(Feeder):
-    """Augmentation moves the centroids, so that no image is segmented twice."""
+    """Segmenting is slow, so each step moves the centroids of one of a few stored views."""
 
     def __init__(
         self, network: paddle.nn.Layer, data: ImageData, config: ImageConfig, progress: bool
     ) -> None:
         super().__init__(network)
-        parts = data.train_images, data.test_images
-        self._parts = [regions_of(images, get_num_threads(), progress) for images in parts]
-        self._config, self._count = config, len(data.train_images)
+        images, recipe = data.train_images, config.recipe
+        views = (_view(images, recipe, number) for number in range(recipe.views))
+        parts = chain([data.test_images, images], views)
+        self._parts = [regions_of(part, get_num_threads(), progress) for part in parts]
+        self._config, self._count = config, len(images)
 
     def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        """Each row is an image's number, and then its map."""
+        """Each row is a part's number, an image's number in it, and a map."""
         recipe, size = self._config.recipe, self._config.architecture.shape[:2]
-        maps = np.tile(np.eye(2, 3), (len(examples), 1, 1))
-        if random is not None and is_augmented(recipe):
-            maps = random_maps(len(examples), size, recipe, random) / [1, 1, max(size)]
-        return np.c_[examples, maps.reshape(-1, 6)]
+        count, is_test = len(examples), examples[0] >= self._count
+        parts, maps = np.full(count, 0 if is_test else 1), np.tile(np.eye(2, 3), (count, 1, 1))
+        if random is not None and changes_of(recipe):
+            maps = random_maps(count, size, recipe, random) / [1, 1, max(size)]
+            parts += random.integers(1 + recipe.views, size=count)
+        return np.c_[parts, examples - is_test * self._count, maps.reshape(-1, 6)]
 
     def forward(self, rows: Tensor) -> Tensor:
-        numbers, maps = np.split(rows.numpy(), [1], axis=1)
-        is_test = int(numbers[0, 0] >= self._count)
-        chosen, spec = numbers[:, 0].astype(int) - is_test * self._count, self._config.architecture
-        return on_regions(self.network, spec, self._parts[is_test], chosen, maps.reshape(-1, 2, 3))
+        places, maps = np.split(rows.numpy(), [2], axis=1)
+        chosen = ([each[n] for each in self._parts[part]] for part, n in places.astype(int))
+        regions = Regions(*map(np.array, zip(*chosen, strict=True)))
+        spec = self._config.architecture
+        return on_regions(self.network, spec, regions, slice(None), maps.reshape(-1, 2, 3))
+
+
+def _view(images: np.ndarray, recipe: Recipe, number: int) -> np.ndarray:
+    """The same at every seed, so that the runs share their cached regions."""
+    random, view = np.random.default_rng(number), np.empty_like(images)
+    for start in range(0, len(images), _CHUNK):
+        some = images[start : start + _CHUNK].astype(np.float32)
+        view[start : start + _CHUNK] = augmented(some, recipe, random).round().clip(0, 255)
+    return view

@@ -19,6 +19,7 @@ from ..runs.records import ImageConfig
 from ..runs.scores import log_softmax
 from ..runs.tasks.images import preparation_of
 from ..specs import Recipe
+from .augmenting import changes_of
 from .image_feeders import OnPixels, OnRegions
 from .pipeline import Request, train
 from .starting import Start
@@ -26,8 +27,11 @@ from .task import Feeder, Plan, Task, checksum
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
 # By default a small data set gets more epochs.
-_FEWEST_STEPS, _FEWEST_DEEP_STEPS, _MOST_EPOCHS = 600, 4000, 60
+_FEWEST_STEPS, _FEWEST_DEEP_STEPS, _MOST_EPOCHS = 600, 4400, 60
 _SHOWN_MISTAKES = 16
+# How "deep" changes images that are no digits. Those of Fashion-MNIST are centred already.
+_FOR_PHOTOS = {"warp": 1.5, "unwarped": 0.5, "shift": 0.1, "recolour": 0.3, "erase": 0.4}
+_FOR_FASHION = {"warp": 0.0, "shift": 0.04, "mirror": True, "erase": 0.35}
 
 
 def train_images(
@@ -138,10 +142,12 @@ class _Images(Task):
         if self.mirror and data.are_digits:
             raise ValueError("a mirrored digit is no digit; drop mirror=True")
         if is_deep and not data.are_digits and self.augment is not False:
-            is_plain = data.source is None and data.name == "fashion-mnist"  # Centred already.
-            recipe = recipe.changed(warp=0.0, shift=0.04 if is_plain else 0.1, mirror=is_plain)
-        elif self.augment is not None or not data.are_digits:
-            recipe = recipe.changed(warp=float(bool(self.augment)))
+            is_fashion = data.source is None and data.name == "fashion-mnist"
+            recipe = recipe.changed(**_FOR_FASHION if is_fashion else _FOR_PHOTOS)
+        elif not (data.are_digits if self.augment is None else self.augment):
+            recipe = recipe.changed(warp=0.0, shift=0.0, recolour=0.0, erase=0.0, views=0)
+        elif self.augment:
+            recipe = recipe.changed(warp=recipe.warp or 1.0)
         count, steps = len(data.train_labels), _FEWEST_STEPS
         if is_deep:
             recipe = recipe.changed(
@@ -161,8 +167,7 @@ class _Images(Task):
         colour = {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
         size = f"{len(self.labels):,} {kind}, {height}×{width}, {colour}"
         size += ", as superpixels" if config.architecture.has_regions else ""
-        changes = [name for name in ("warp", "shift", "mirror") if getattr(config.recipe, name)]
-        augmentation = f"Augmentation: {', '.join(changes) or 'none'}"
+        augmentation = f"Augmentation: {', '.join(changes_of(config.recipe)) or 'none'}"
         return [f"Data: {self.data.name}, {size}", plans[0].split(), augmentation]
 
     def plans(self, config: ImageConfig) -> list[Plan]:

@@ -6,6 +6,7 @@ import numpy as np
 import paddle
 
 from ..ops.adam import adam_step
+from ..ops.stock import constant
 from ..specs import Recipe
 
 
@@ -52,5 +53,5 @@ class Adam:
     def restore(self, state: dict[str, np.ndarray], steps_taken: int) -> None:
         if state.keys() != self._moments.keys():
             raise ValueError("the checkpoint is damaged: it lacks some of Adam's state")
-        self._moments = {name: paddle.to_tensor(state[name]) for name in self._moments}
+        self._moments = {name: constant(state[name], old) for name, old in self._moments.items()}
         self.steps_taken = steps_taken

@@ -1,14 +1,22 @@
 """What is timed, and the inputs that both libraries receive."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import paddle_gcn as pg
 
-CLASSES = 10
+CLASSES, EDGE_FEATURES = 10, 4
+Weights = list[dict[str, np.ndarray]]
+
+
+class Sample(NamedTuple):
+    graph: pg.Graph
+    x: np.ndarray
+    label: int
 
 
 @dataclass(frozen=True)
@@ -19,10 +27,14 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     # "layers": forward and backward from a given gradient. "stock" and "own": also a head of
     # that kind, a loss and Adam. "nodes": a loss on every node, and Adam. "inference": forward.
+    # "fresh": join new graphs, then a mean readout, a stock head, a loss and Adam. "preset": the
+    # image classifier, a loss and Adam.
     step: str = "layers"
     graph: str = "grid"
-    size: int = 28  # The grid's side, or a random graph's nodes.
+    size: int = 28  # The grid's side, or another graph's nodes.
     batch: int = 128
+    neighbours: int = 8  # In a fresh graph.
+    learns_weights: bool = False  # Each edge's weight is sigmoid(features · v), for a learned v.
 
     @property
     def has_head(self) -> bool:
@@ -34,7 +46,7 @@ class Case:
 
     def layers(self) -> list[tuple[int, int, bool]]:
         """Each layer's widths, and whether a ReLU follows it."""
-        pairs = list(pairwise(self.widths))
+        pairs = list(itertools.pairwise(self.widths))
         return [(*pair, self.step != "nodes" or i < len(pairs) - 1) for i, pair in enumerate(pairs)]
 
     def inputs(self) -> tuple[pg.Graph, np.ndarray, np.ndarray]:
@@ -48,24 +60,56 @@ class Case:
             graph = pg.grid_graph(self.size, self.size)
         else:
             ends, shape = random.integers(self.size, size=(2, 5 * self.size)), shape[1:]
+            if self.graph == "hubs":  # The degrees follow a power law, up to some thousands.
+                ends[0] = random.permutation(self.size)[
+                    np.int32(self.size * (ends[0] / self.size) ** 3)
+                ]
             graph = pg.Graph.from_edges(np.hstack([ends, ends[::-1]]), self.size)
         x = random.random((*shape, self.widths[0]), np.float32)
-        if self.has_head:
+        if self.step == "nodes":
+            return graph, x, random.integers(self.widths[-1], size=self.size)
+        if self.has_head or self.step == "preset":
             return graph, x, random.integers(CLASSES, size=self.batch)
         return graph, x, random.random((*shape, self.widths[-1]), np.float32)
 
+    def samples(self) -> list[Sample]:
+        """Four batches of nearest-neighbour graphs, whose sizes differ by up to a fifth."""
+        random, samples = np.random.default_rng(0), []
+        for nodes in np.rint(self.size * random.uniform(0.8, 1.2, 4 * self.batch)).astype(int):
+            graph = pg.knn_graph(random.random((nodes, 2)) * nodes**0.5, self.neighbours)
+            if self.learns_weights or "num_edge_features" in self.options:
+                features = random.random((graph.num_edges, EDGE_FEATURES), np.float32)
+                graph = pg.Graph.from_edges(graph.edges, nodes, edge_features=features)
+            x = random.random((nodes, self.widths[0]), np.float32)
+            samples.append(Sample(graph, x, int(random.integers(CLASSES))))
+        return samples
+
+    def batches(self, samples: list[Any]) -> Iterator[list[Any]]:
+        """Another choice of the samples each time."""
+        random = np.random.default_rng(0)
+        while True:
+            yield [samples[n] for n in random.permutation(len(samples))[: self.batch].tolist()]
+
     def least_work(self) -> tuple[float, float]:
         """The bytes of activations and the dense FLOPs that a layer-by-layer step must spend."""
-        terms = {"cheb": 6, "sage": 2, "monet": 5}.get(self.layer, 1)
+        terms = self.options.get("kernels") or {"cheb": 6, "sage": 2, "gated": 4}.get(self.layer, 1)
         floats = flops = 0
         for index, (inputs, outputs, _) in enumerate(self.layers()):
             passes = 1 if self.step == "inference" else 3 if index else 2
             floats += passes * inputs + min(passes, 2) * outputs
-            flops += 2 * passes * outputs * (terms * inputs + outputs * (self.layer == "gin"))
+            flops += 2 * passes * outputs * (terms * inputs + outputs * (self.layer[:3] == "gin"))
         flops += 6 * CLASSES * self.widths[-1] * self.has_head
         return 4.0 * self.batch * self.num_nodes * floats, self.batch * self.num_nodes * flops
 
 
+def _fresh(title: str, layer: str, options: Any = None, small: bool = False, **more: Any) -> Case:
+    sizes: Any = {"batch": 32, "size": 24, "neighbours": 2} if small else {"size": 70}
+    title = f"{32 if small else 128} fresh graphs: {title}"
+    widths = 16, 64, 64, 64, 64
+    return Case(title, widths, layer, options or {}, "fresh", "fresh", **sizes, **more)
+
+
+_EDGES = {"num_edge_features": EDGE_FEATURES}
 _NARROW, _WIDE = (1, 16, 8, 4, 2, 1), (1, 32, 32)
 CASES = {
     "narrow": Case("GCN 1→16→8→4→2→1, stock head and Adam", _NARROW, step="stock"),
@@ -78,6 +122,25 @@ CASES = {
     "gat": Case("GAT, 4 heads", _WIDE, "gat", {"heads": 4}),
     "monet": Case("MoNet, 5 kernels", _WIDE, "monet", {"kernels": 5}),
     "gin": Case("GIN", _WIDE, "gin"),
+    "cnn": Case("The `monet` preset against a CNN", (1, 16), "monet", step="preset"),
+    "fresh-gcn": _fresh("GCN", "gcn"),
+    "fresh-gat": _fresh("GAT, 4 heads", "gat", {"heads": 4}),
+    "fresh-monet": _fresh("MoNet, 3 kernels", "monet", {"kernels": 3, "coordinates": "positions"}),
+    "fresh-gin": _fresh("GIN", "gin"),
+    "fresh-gated": _fresh("GatedGCN", "gated", _EDGES),
+    "fresh-gine": _fresh("GINE", "gine", _EDGES),
+    "fresh-weights": _fresh("GCN, learned edge weights", "gcn", learns_weights=True),
+    "small-gcn": _fresh("GCN", "gcn", small=True),
+    "small-gat": _fresh("GAT, 4 heads", "gat", {"heads": 4}, small=True),
+    "small-gin": _fresh("GIN", "gin", small=True),
+    "hubs": Case(
+        "GCN 128→256→256→40, 50,000 nodes with hubs",
+        (128, 256, 256, 40),
+        step="nodes",
+        graph="hubs",
+        size=50_000,
+        batch=1,
+    ),
     "cora": Case("GCN 1433→16→7 on Cora, Adam", (1433, 16, 7), step="nodes", graph="cora", batch=1),
     "million": Case(
         "GCN 64→64, 1M nodes, 10M edges", (64, 64), graph="random", size=10**6, batch=1

@@ -9,7 +9,7 @@ import paddle
 
 import paddle_gcn as pg
 
-from .cases import CLASSES, Case
+from .cases import CLASSES, EDGE_FEATURES, Case, Weights
 
 LAYERS: dict[str, Any] = {
     "gcn": pg.GCNLayer,
@@ -18,8 +18,9 @@ LAYERS: dict[str, Any] = {
     "gat": pg.GATLayer,
     "monet": pg.MoNetLayer,
     "gin": pg.GINLayer,
+    "gine": pg.GINELayer,
+    "gated": pg.GatedGCNLayer,
 }
-Weights = list[dict[str, np.ndarray]]
 
 
 def build(
@@ -28,32 +29,18 @@ def build(
     """The step, which returns the network's output, and the first weights of each layer."""
     pg.set_num_threads(threads)
     paddle.seed(0)
-    graph, signal, target = case.inputs()
-    x, y = paddle.to_tensor(signal), paddle.to_tensor(target)
-    layers = [
-        LAYERS[case.layer](graph, a, b, activation="relu" if relu else None, **case.options)
-        for a, b, relu in case.layers()
-    ]
-    for layer in layers:
-        layer.bias.set_value(paddle.full_like(layer.bias, 0.1))
-        if layer.num_filters <= 2:  # Or its ReLU may be dead, and the comparison empty.
-            layer.weight.set_value(layer.weight.abs())
-    network = paddle.nn.Sequential(*layers)
-    if case.has_head:
-        head = paddle.nn.Linear if case.step == "stock" else pg.DenseLayer
-        layers.append(head(graph.num_nodes * case.widths[-1], CLASSES))
-        network = paddle.nn.Sequential(network, paddle.nn.Flatten(), layers[-1])
-    optimizer = paddle.optimizer.Adam(1e-5, parameters=network.parameters())
+    forward, layers = {"fresh": _on_fresh_graphs, "preset": _preset}.get(case.step, _stack)(case)
+    optimizer = paddle.optimizer.Adam(1e-5, parameters=paddle.nn.LayerList(layers).parameters())
     path = pg.portable if form == "portable" else contextlib.nullcontext
     paddle.set_grad_enabled(case.step != "inference")
 
     def infer() -> Any:
         with path():
-            return network(x)
+            return forward()[0]
 
     def train() -> Any:
         with path():
-            out = network(x)
+            out, y = forward()
         if case.step == "layers":
             out.backward(y)
         else:
@@ -64,3 +51,53 @@ def build(
 
     first = [{name: p.numpy() for name, p in layer.named_parameters()} for layer in layers]
     return infer if case.step == "inference" else train, first
+
+
+def _layers(case: Case, graph: pg.Graph | None) -> list[Any]:
+    layers = [
+        LAYERS[case.layer](graph, a, b, activation="relu" if relu else None, **case.options)
+        for a, b, relu in case.layers()
+    ]
+    for layer in layers:
+        layer.bias.set_value(paddle.full_like(layer.bias, 0.1))
+        if layer.num_filters <= 2:  # Or its ReLU may be dead, and the comparison empty.
+            layer.weight.set_value(layer.weight.abs())
+    return layers
+
+
+# Each of these returns a function that gives the output and its target, and the layers.
+
+
+def _stack(case: Case) -> tuple[Callable[[], Any], list[Any]]:
+    graph, signal, target = case.inputs()
+    x, y, layers = paddle.to_tensor(signal), paddle.to_tensor(target), _layers(case, graph)
+    network = paddle.nn.Sequential(*layers)
+    if case.has_head:
+        head = paddle.nn.Linear if case.step == "stock" else pg.DenseLayer
+        layers.append(head(graph.num_nodes * case.widths[-1], CLASSES))
+        network = paddle.nn.Sequential(network, paddle.nn.Flatten(), layers[-1])
+    return lambda: (network(x), y), layers
+
+
+def _preset(case: Case) -> tuple[Callable[[], Any], list[Any]]:
+    x, y = map(paddle.to_tensor, case.inputs()[1:])
+    network = pg.ImageClassifier(case.layer, mean=0.0, std=1.0)
+    network.eval()  # No dropout, so that the outputs can be compared.
+    return lambda: (network(x), y), [*network.features, network.hidden, network.output]
+
+
+def _on_fresh_graphs(case: Case) -> tuple[Callable[[], Any], list[Any]]:
+    batches, layers = case.batches(case.samples()), _layers(case, None)
+    head, scorer = paddle.nn.Linear(case.widths[-1], CLASSES), pg.DenseLayer(EDGE_FEATURES, 1)
+
+    def forward() -> Any:
+        graphs, signals, labels = zip(*next(batches), strict=True)
+        graph, h, more = pg.Graph.batch(graphs), paddle.to_tensor(np.concatenate(signals)), {}
+        if case.learns_weights:
+            scores = scorer(paddle.to_tensor(graph.edge_features, "float32"))
+            more = {"edge_weights": scores.flatten().sigmoid()}
+        for layer in layers:
+            h = layer(h, graph=graph, **more)
+        return head(pg.readout(h, graph, "mean")), paddle.to_tensor(np.array(labels))
+
+    return forward, [*layers, *[scorer] * case.learns_weights, head]

@@ -8,61 +8,14 @@ import numpy as np
 import torch
 import torch_geometric.nn as pyg
 from scipy import sparse
+from torch_geometric.data import Batch, Data
+from torch_geometric.nn.conv.gcn_conv import gcn_norm
+from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 
 import paddle_gcn as pg
 
-from .cases import Case
-
-Weights = list[dict[str, np.ndarray]]
-
-
-def linear(module: Any, weight: np.ndarray, bias: np.ndarray | None = None) -> Any:
-    module.weight.data = torch.tensor(weight.T.copy())
-    if bias is not None:
-        module.bias.data = torch.tensor(bias)
-    return module
-
-
-def convert(layer: str, ours: dict[str, np.ndarray], dense: bool = False) -> Any:
-    """PyG's layer with the parameters of ours. GCN takes the entries of Â as its weights."""
-    weight, (inputs, outputs) = ours["weight"], ours["weight"].shape[-2:]
-    if layer == "gin":
-        second = linear(torch.nn.Linear(1, 1), ours["output.weight"], ours["output.bias"])
-        first = linear(torch.nn.Linear(1, 1), weight, ours["bias"])
-        conv = (pyg.DenseGINConv if dense else pyg.GINConv)(torch.nn.Identity())
-        conv.nn = torch.nn.Sequential(first, torch.nn.ReLU(), second)
-        return conv
-    if layer == "sage":
-        conv = (pyg.DenseSAGEConv if dense else pyg.SAGEConv)(inputs, outputs)
-        own, others = (conv.lin_root, conv.lin_rel) if dense else (conv.lin_r, conv.lin_l)
-        linear(own, weight[0], ours["bias"] if dense else None)
-        linear(others, weight[1], None if dense else ours["bias"])
-        return conv
-    if layer == "gcn":
-        conv = (
-            pyg.DenseGCNConv(inputs, outputs)
-            if dense
-            else pyg.GCNConv(inputs, outputs, normalize=False)
-        )
-        linear(conv.lin, weight)
-    elif layer == "cheb":
-        conv = pyg.ChebConv(inputs, outputs, K=len(weight))
-        for module, term in zip(conv.lins, weight, strict=True):
-            linear(module, term)
-    elif layer == "gat":
-        _, heads, width = ours["attention"].shape
-        conv = pyg.GATConv(inputs, width, heads=heads)
-        linear(conv.lin, weight)
-        conv.att_dst.data, conv.att_src.data = (torch.tensor(a[None]) for a in ours["attention"])
-    else:
-        kernels, dimensions = ours["means"].shape
-        conv = pyg.GMMConv(inputs, outputs, dimensions, kernels, aggr="add", root_weight=False)
-        conv.root = None  # GMMConv reads it even without a root weight.
-        conv.g.data = torch.tensor(weight.transpose(1, 0, 2).reshape(inputs, -1))
-        conv.mu.data = torch.tensor(ours["means"])
-        conv.sigma.data = torch.tensor(np.exp(ours["log_widths"]))
-    conv.bias.data = torch.tensor(ours["bias"])
-    return conv
+from .cases import Case, Weights
+from .peer_layers import convert, convolution, linear
 
 
 def graph_arguments(layer: str, graph: pg.Graph, form: str) -> tuple[Any, ...]:
@@ -90,32 +43,19 @@ def build(
     warnings.simplefilter("ignore")
     torch.set_num_threads(threads)
     form, _, compiled = form.partition(", ")
-    graph, signal, target = case.inputs()
     # The same hint to glibc that our buffers give, so that the allocators are set alike.
-    np.empty(min(8 * case.batch * case.num_nodes * max(case.widths), 31 << 20), np.uint8)
-    x, y = torch.from_numpy(signal), torch.from_numpy(target)
-    if form in ("CSR", "edges") and x.ndim == 3:
-        graph, x = pg.Graph.batch([graph] * case.batch), x.flatten(0, 1)
-    arguments = graph_arguments(case.layer, graph, form)
-    modules = [convert(case.layer, w, form == "dense") for w in weights[: len(case.layers())]]
-    relus = [relu for *_, relu in case.layers()]
-    if case.has_head:
-        modules.append(linear(torch.nn.Linear(1, 1), weights[-1]["weight"], weights[-1]["bias"]))
+    np.empty(min(8 * case.batch * case.num_nodes * max(*case.widths, 32), 31 << 20), np.uint8)
+    wrap = (lambda f: torch.compile(f, dynamic=case.step == "fresh")) if compiled else lambda f: f
+    builder = {"fresh": _on_fresh_graphs, "preset": _cnn}.get(case.step, _stack)
+    forward, modules = builder(case, form, weights, wrap)
     optimizer = torch.optim.Adam(torch.nn.ModuleList(modules).parameters(), 1e-5, fused=True)
-
-    def forward(h: Any) -> Any:
-        for conv, relu in zip(modules, relus):  # noqa: B905
-            h = conv(h, *arguments).relu() if relu else conv(h, *arguments)
-        return modules[-1](h.reshape(case.batch, -1)) if case.has_head else h
-
-    network = torch.compile(forward) if compiled else forward
     torch.set_grad_enabled(case.step != "inference")
 
     def infer() -> Any:
-        return network(x)
+        return forward()[0]
 
     def train() -> Any:
-        out = network(x)
+        out, y = forward()
         if case.step == "layers":
             out.backward(y.reshape(out.shape))
         else:
@@ -125,3 +65,75 @@ def build(
         return out
 
     return infer if case.step == "inference" else train, weights
+
+
+def _dense(ours: dict[str, np.ndarray]) -> Any:
+    return linear(torch.nn.Linear(1, 1), ours["weight"], ours["bias"])
+
+
+# Each of these returns a function that gives the output and its target, and the modules.
+
+
+def _stack(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
+    graph, signal, target = case.inputs()
+    x, y = torch.from_numpy(signal), torch.from_numpy(target)
+    if form in ("CSR", "edges") and x.ndim == 3:
+        graph, x = pg.Graph.batch([graph] * case.batch), x.flatten(0, 1)
+    arguments = graph_arguments(case.layer, graph, form)
+    modules = [convert(case.layer, w, form == "dense") for w in weights[: len(case.layers())]]
+    modules += [_dense(weights[-1])] if case.has_head else []
+    relus = [relu for *_, relu in case.layers()]
+
+    @wrap
+    def network(h: Any) -> Any:
+        for conv, relu in zip(modules, relus):  # noqa: B905
+            h = conv(h, *arguments).relu() if relu else conv(h, *arguments)
+        return modules[-1](h.reshape(case.batch, -1)) if case.has_head else h
+
+    return lambda: (network(x), y), modules
+
+
+def _cnn(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
+    x, y = map(torch.from_numpy, case.inputs()[1:])
+    x, stages = x.reshape(-1, case.size, case.size, 1).permute(0, 3, 1, 2), list[Any]()
+    for ours in weights[:-2]:
+        stages += [convolution(ours), torch.nn.ReLU(True)] if ours else [torch.nn.MaxPool2d(2)]
+    features = torch.nn.Sequential(*stages).to(memory_format=torch.channels_last)
+    head = torch.nn.Sequential(_dense(weights[-2]), torch.nn.ReLU(), _dense(weights[-1]))
+    network = wrap(lambda h: head(features(h).permute(0, 2, 3, 1).flatten(1)))
+    return lambda: (network(x), y), [features, head]
+
+
+def _on_fresh_graphs(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
+    def as_data(graph: pg.Graph, x: np.ndarray, label: int) -> Any:
+        edges, features = torch.tensor(graph.edges), graph.edge_features
+        if case.layer in ("gat", "monet"):  # Once for each graph, as a transform would.
+            edges = add_self_loops(edges, num_nodes=graph.num_nodes)[0]
+        if case.layer == "monet" and graph.positions is not None:
+            features = graph.positions[edges[0]] - graph.positions[edges[1]]
+        features = None if features is None else torch.tensor(features, dtype=torch.float32)
+        return Data(torch.tensor(x), edges, features, torch.tensor([label]))
+
+    batches = case.batches([as_data(*sample) for sample in case.samples()])
+    convs = [convert(case.layer, w) for w in weights[: len(case.layers())]]
+    others = list(map(_dense, weights[len(convs) :]))
+    for conv in convs:
+        conv.add_self_loops = False
+
+    @wrap
+    def network(h: Any, edges: Any, values: Any, graph_ids: Any) -> Any:
+        if case.layer == "gcn":  # Once for all the layers.
+            values = None if values is None else others[0](values).flatten().sigmoid()
+            edges, values = gcn_norm(edges, values, len(h))
+        arguments = [edges] if values is None else [edges, values]
+        if form == "CSR":
+            arguments = [to_torch_csr_tensor(edges.flip(0), values, (len(h), len(h)))]
+        for conv in convs:
+            h = conv(h, *arguments).relu()
+        return others[-1](pyg.global_mean_pool(h, graph_ids, case.batch))
+
+    def forward() -> Any:
+        batch = Batch.from_data_list(next(batches))
+        return network(batch.x, batch.edge_index, batch.edge_attr, batch.batch), batch.y
+
+    return forward, [*convs, *others]

@@ -200,7 +200,17 @@ def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
         lambda a, ones: ops.gather_max(a.edges, ones(1, 3, 2)),
         lambda a, ones: ops.sum_messages(a.edges, ones(1, 3, 2)),
         lambda a, ones: ops.edge_softmax(a.edges, ones(1, 3, 2)),
-        lambda a, ones: ops.pair_scores(a.edges, ones(1, 3, 2), 0.2),
+        lambda a, ones: ops.attention(a.edges, ones(1, 3, 2), None, ones(2, 1, 2), 0.2),
+        lambda a, ones: ops.attention(a.edges, ones(1, 4, 2), ones(2, 3), ones(2, 1, 2), 0.2),
+        lambda a, ones: ops.gaussians(ones(1, 3, 2), ones(1, 4, 1), ones(2, 2), ones(2, 2)),
+        lambda a, ones: ops.gaussians(ones(1, 4, 2), ones(1, 4, 1), ones(2, 2), ones(1, 2)),
+        lambda a, ones: ops.gated_sum(a.edges, ones(1, 3, 4), ops.EdgeTerm(), None, True, True),
+        lambda a, ones: ops.rectified_sum(
+            a.edges, ones(1, 4, 2), ones(1), ones(1, 3), ops.EdgeTerm()
+        ),
+        lambda a, ones: ops.rectified_sum(
+            a.edges, ones(1, 4, 2), ones(1), ones(1, 4), ops.EdgeTerm(ones(1, 3, 2), ones(2, 2))
+        ),
         lambda a, ones: ops.propagate_heads(a.edges, ones(1, 4, 2), ones(1, 3, 1)),
         lambda a, ones: ops.propagate_heads(a.edges, ones(3, 4, 2), ones(2, 4, 1)),
     ],

@@ -33,12 +33,18 @@ Indices = Annotated[np.ndarray, types.int32, 1, "C"]
 Bits3 = Annotated[np.ndarray, types.int32, 3, "C"]
 
 _SCALARS = {int: types.intp, float: types.float64, bool: types.boolean}
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Kernels allocate nothing, so they need not count references (`_nrt`).
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 routine: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
     no_cpython_wrapper=True, **_OPTIONS
 )
 """Decorates a function that only kernels call."""
+
+inlined: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
+    no_cpython_wrapper=True, forceinline=True, **_OPTIONS
+)
+"""The same for one that an inner loop calls."""
 
 
 class Kernel:

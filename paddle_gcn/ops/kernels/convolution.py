@@ -19,23 +19,30 @@ class Saved(NamedTuple):
 
 
 def convolve(
-    operator: Operator, x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, relu: bool
+    operator: Operator | None,
+    x: np.ndarray,
+    weight: np.ndarray,
+    bias: np.ndarray | None,
+    relu: bool,
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The output and the gates, for x of `[B, M, C]` and a weight of `[K, C, F]`."""
+    """The output and the gates, for x of `[B, M, C]` and a weight of `[K, C, F]`. None is I."""
     no_signal, no_bias = _absent(x.dtype)
     job = Job(FORWARD, x, weight, no_bias if bias is None else bias, relu, no_signal)
     result = _kernel(operator, x, weight).run(operator, job, None)
     return result.out, result.gates if relu else None
 
 
-def gradients(operator: Operator, saved: Saved, grad: np.ndarray, with_x: bool) -> tuple[Any, ...]:
+def gradients(
+    operator: Operator | None, saved: Saved, grad: np.ndarray, with_x: bool
+) -> tuple[Any, ...]:
     """The gradients of x (empty unless `with_x`), the weight and the bias."""
     (x, weight, gates), no_bias = saved, _absent(grad.dtype)[1]
     (terms, channels, filters), relu = weight.shape, gates is not None
     run = _kernel(operator, x, weight).run
-    if with_x:  # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
-        job = Job(BACKWARD, grad, weight.swapaxes(1, 2), no_bias, relu, x)
-        result = run(operator.transposed(), job, gates)
+    if with_x or operator is None:  # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
+        back = weight.swapaxes(1, 2)[:, :, : channels * with_x]
+        job = Job(BACKWARD, grad, back, no_bias, relu, x)
+        result = run(operator and operator.transposed(), job, gates)
         grad_weight = result.product.reshape(channels, terms, filters).swapaxes(0, 1)
     else:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
         result = run(operator, Job(WEIGHT_ONLY, x, weight[:, :, :0], no_bias, relu, grad), gates)
@@ -43,8 +50,8 @@ def gradients(operator: Operator, saved: Saved, grad: np.ndarray, with_x: bool) 
     return result.out, grad_weight, result.bias_gradient
 
 
-def _kernel(operator: Operator, x: np.ndarray, weight: np.ndarray) -> Any:
-    return lanes if lanes.suits(operator, len(x), *weight.shape[1:]) else wide
+def _kernel(operator: Operator | None, x: np.ndarray, weight: np.ndarray) -> Any:
+    return lanes if operator and lanes.suits(operator, len(x), *weight.shape[1:]) else wide
 
 
 @functools.cache

@@ -1,5 +1,6 @@
 """Sums and products along edges, for weights that may differ by sample and by head."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,10 +9,23 @@ from ...graph.operator import Edges, Operator
 from . import buffers
 from .compiling import Dense3, Kernel, Pointer, Strided3, Strided4, routine
 from .rows import Rows, matrix_of, rows_of
-from .simd import LANES, WIDEST, address, at, fma, if_less, load_some, splat, store_some, total
+from .simd import (
+    LANES,
+    address,
+    at,
+    fma,
+    load,
+    load_some,
+    rectified,
+    splat,
+    store_some,
+    total,
+)
 from .threads import launch, parts_for, share
+from .tiles import Tile
 
 _IN_PLACE = np.empty(0, np.int32)
+_BLOCK_ROWS = 64  # Their sources stay in the cache from one pass over the channels to the next.
 
 
 class WeightedRows(NamedTuple):
@@ -35,7 +49,7 @@ def constant(operator: Operator, dtype: np.dtype) -> WeightedRows:
 
 
 class Ending(NamedTuple):
-    """Turns a sum s into `act(scale · s − minus + plus)`. An empty array counts as 0."""
+    """Turns a sum s into `act(scale · s − minus + plus)`. Empty arrays are 0; others broadcast."""
 
     scale: float
     minus: Strided4
@@ -61,8 +75,8 @@ def weighted_sum(
     (batch, _, heads, channels), rows = x.shape, matrix.rows
     shape = (batch, len(rows.starts) - 1, heads, channels)
     out = buffers.empty(shape, x.dtype) if out is None else out
-    weights = np.broadcast_to(matrix.weights, (batch, len(rows.sources), heads))
-    launch(_weighted_sum, x.dtype, _parts(rows, x), rows, weights, x, end or ending(x.dtype), out)
+    end = end or ending(x.dtype)
+    launch(_weighted_sum, x.dtype, _parts(rows, x), rows, matrix.weights, x, end, out)
     return out
 
 
@@ -75,74 +89,138 @@ def edge_products(edges: Edges, at_target: np.ndarray, at_source: np.ndarray) ->
 
 
 def _parts(rows: Rows, x: np.ndarray) -> int:
-    return parts_for(8 * len(x) * len(rows.sources) * x.shape[2] * (x.shape[3] + WIDEST))
+    return parts_for(3 * len(x) * len(rows.sources) * x.shape[2] * (x.shape[3] + 16))
+
+
+class _Block(NamedTuple):
+    """Some rows. With `is_in_place`, the weights follow the places and the order is not read."""
+
+    starts: Pointer
+    sources: Pointer
+    order: Pointer
+    is_in_place: bool
+    first: int
+    stop: int
+
+
+class _Operands(NamedTuple):
+    """One sample and head of the arrays, from some channel on. The `Ending`'s may be absent."""
+
+    weights: Tile
+    x: Tile
+    out: Tile
+    minus: Tile
+    plus: Tile
+    has: tuple[bool, bool]
 
 
 @routine
-def _start(array: Strided4, sample: int, node: int, head: int) -> Pointer:
-    offset = sample * array.strides[0] + node * array.strides[1] + head * array.strides[2]
-    return at(address(array), offset // array.itemsize)
+def _column(array: Strided4, sample: int, head: int, channel: int) -> Tile:
+    """From node to node. An axis of length 1 is shared."""
+    shape, strides, size = array.shape, array.strides, array.itemsize
+    offset = sample * strides[0] * (shape[0] > 1) + head * strides[2] * (shape[2] > 1)
+    return Tile(at(address(array), offset // size + channel), strides[1] // size * (shape[1] > 1))
 
 
 @routine
-def _node_step(array: Strided4) -> int:
-    return array.strides[1] // array.itemsize
+def _block(rows: Rows, first: int, stop: int) -> _Block:
+    pointers = address(rows.starts), address(rows.sources), address(rows.order)
+    return _Block(*pointers, rows.order.size == 0, first, min(first + _BLOCK_ROWS, stop))
+
+
+def _sums_by(lanes: int) -> Callable[..., None]:
+    @routine
+    def sums(block: _Block, arrays: _Operands, scale: float, relu: bool, count: int) -> None:
+        starts, sources, order, is_in_place, first, stop = block
+        (weights, w_row), (x, x_row), out, minus, plus, has = arrays
+        left = count if lanes == LANES else lanes  # Only the narrowest vector may be part full.
+        for row in range(first, stop):
+            value = splat(x, 0, lanes)
+            for place in range(starts[row], starts[row + 1]):
+                weight = splat(x, weights[(place if is_in_place else order[place]) * w_row], lanes)
+                value = fma(weight, load_some(x, sources[place] * x_row, left, lanes), value)
+            value = value * splat(x, scale, lanes)
+            if has[0]:
+                value = value - load_some(minus.start, row * minus.row, left, lanes)
+            if has[1]:
+                value = value + load_some(plus.start, row * plus.row, left, lanes)
+            store_some(out.start, row * out.row, rectified(value) if relu else value, left)
+
+    return sums
+
+
+_sums_64, _sums_32, _sums_16, _sums_8, _sums_1 = map(_sums_by, (64, 32, 16, LANES, 1))
 
 
 @Kernel
 def _weighted_sum(
     part: int, parts: int, rows: Rows, weights: Strided3, x: Strided4, end: Ending, out: Strided4
 ) -> None:
-    (starts, sources, order), (scale, minus, plus, relu) = rows, end
-    batch, num_targets, heads, channels = out.shape
-    zero, factor = splat(address(x), 0, WIDEST), splat(address(x), scale, WIDEST)
-    floor = splat(address(x), 0 if relu else -np.inf, WIDEST)
-    x_step, out_step, weight_step = _node_step(x), _node_step(out), _node_step(weights)
-    minus_step, plus_step = _node_step(minus), _node_step(plus)
-    start, stop = share(num_targets, part, parts)
-    for unit in range(batch * heads):
-        sample, head = divmod(unit, heads)
-        signal, result = _start(x, sample, 0, head), _start(out, sample, 0, head)
-        taken, added = _start(minus, sample, 0, head), _start(plus, sample, 0, head)
-        values = _start(weights, sample, 0, head)
-        for row in range(start, stop):
-            for column in range(0, channels, WIDEST):
-                left, value = channels - column, zero
-                for edge in range(starts[row], starts[row + 1]):
-                    weight = values[(order[edge] if order.size else edge) * weight_step]
-                    source = load_some(signal, sources[edge] * x_step + column, left, WIDEST)
-                    value = fma(splat(signal, weight, WIDEST), source, value)
-                value = value * factor
-                if minus.size:
-                    value = value - load_some(taken, row * minus_step + column, left, WIDEST)
-                if plus.size:
-                    value = value + load_some(added, row * plus_step + column, left, WIDEST)
-                store_some(
-                    result, row * out_step + column, if_less(value, floor, zero, value), left
-                )
+    (batch, num_targets, heads, channels), (scale, minus, plus, relu) = out.shape, end
+    (start, stop), has = share(num_targets, part, parts), (minus.size > 0, plus.size > 0)
+    for sample in range(batch):
+        for first in range(start, stop, _BLOCK_ROWS):
+            block = _block(rows, first, stop)
+            for head in range(heads):
+                channel = 0
+                while channel < channels:
+                    left, where = channels - channel, (sample, head, channel)
+                    own = (
+                        _column(weights, sample, head, 0),
+                        _column(x, *where),
+                        _column(out, *where),
+                    )
+                    arrays = _Operands(*own, _column(minus, *where), _column(plus, *where), has)
+                    lanes = 64 if left >= 64 else 32 if left >= 32 else 16 if left >= 16 else LANES
+                    if lanes == 64:
+                        _sums_64(block, arrays, scale, relu, left)
+                    elif lanes == 32:
+                        _sums_32(block, arrays, scale, relu, left)
+                    elif lanes == 16:
+                        _sums_16(block, arrays, scale, relu, left)
+                    elif left > 1:
+                        _sums_8(block, arrays, scale, relu, left)
+                    else:
+                        _sums_1(block, arrays, scale, relu, left)
+                    channel += lanes
+
+
+def _products_by(lanes: int) -> Callable[..., None]:
+    @routine
+    def products(block: _Block, a: Tile, b: Tile, out: Tile, channels: int) -> None:
+        starts, sources, order, _, first, stop = block
+        last = (channels - 1) // lanes * lanes
+        left = channels - last if lanes == LANES else lanes
+        for row in range(first, stop):
+            here = at(a.start, row * a.row)
+            end = load_some(here, last, left, lanes)
+            for place in range(starts[row], starts[row + 1]):
+                there = at(b.start, sources[place] * b.row)
+                value = end * load_some(there, last, left, lanes)
+                for column in range(0, last, lanes):
+                    value = fma(load(here, column, lanes), load(there, column, lanes), value)
+                out.start[order[place] * out.row] = total(value)
+
+    return products
+
+
+_products_64, _products_16, _products_8 = map(_products_by, (64, 16, LANES))
 
 
 @Kernel
 def _products(
     part: int, parts: int, rows: Rows, at_target: Strided4, at_source: Strided4, out: Dense3
 ) -> None:
-    starts, sources, order = rows
     batch, num_targets, heads, channels = at_target.shape
-    target_step, source_step = _node_step(at_target), _node_step(at_source)
     start, stop = share(num_targets, part, parts)
-    for unit in range(batch * heads):
-        sample, head = divmod(unit, heads)
-        a, b = _start(at_target, sample, 0, head), _start(at_source, sample, 0, head)
-        result = _start(out, sample, 0, head)
-        for row in range(start, stop):
-            for edge in range(starts[row], starts[row + 1]):
-                here, there = at(a, row * target_step), at(b, sources[edge] * source_step)
-                value = splat(a, 0, LANES)
-                for column in range(0, channels, LANES):
-                    left = channels - column
-                    value = fma(
-                        load_some(here, column, left, LANES),
-                        load_some(there, column, left, LANES),
-                        value,
-                    )
-                result[order[edge] * heads] = total(value)
+    for sample in range(batch):
+        for first in range(start, stop, _BLOCK_ROWS):
+            for head in range(heads):
+                a, b = _column(at_target, sample, head, 0), _column(at_source, sample, head, 0)
+                job = _block(rows, first, stop), a, b, _column(out, sample, head, 0), channels
+                if channels % 64 == 0:
+                    _products_64(*job)
+                elif channels % 16 == 0:
+                    _products_16(*job)
+                else:
+                    _products_8(*job)

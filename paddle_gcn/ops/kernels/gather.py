@@ -27,7 +27,7 @@ class Samples(NamedTuple):
 
 def _gather_by(lanes: int) -> Callable[..., None]:
     @routine
-    def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int) -> None:
+    def sums(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
         (starts, sources, values, rows), (x, samples, x_sample, channels) = matrix, signals
         x_size = samples * x_sample
         # A row's last vector spills into the next row, so passes go from right to left.
@@ -39,7 +39,7 @@ def _gather_by(lanes: int) -> Callable[..., None]:
                     offset = sources[edge] * channels
                     v0 = load_some(x, offset, x_size - offset, lanes)
                     s0 = fma(splat(z, values[edge], lanes), v0, s0)
-                store(z, row * channels, s0)
+                store(z, row * z_row, s0)
             return
         for slot in range(slots - 1, -1, -4):
             x0, z0 = _offsets(slot, samples, x_sample, z_sample, lanes)
@@ -62,17 +62,28 @@ def _gather_by(lanes: int) -> Callable[..., None]:
                         v3 = load_some(source, x3, x_size - offset - x3, lanes)
                     s0, s1 = fma(value, v0, s0), fma(value, v1, s1)
                     s2, s3 = fma(value, v2, s2), fma(value, v3, s3)
-                target = at(z, row * channels)
+                target = at(z, row * z_row)
                 store(target, z0, s0)
                 store(target, z1, s1)
                 store(target, z2, s2)
                 store(target, z3, s3)
 
-    return gather
+    return sums
 
 
-# Each sets z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges.
-narrow_gather, wide_gather = _gather_by(LANES // 2), _gather_by(WIDEST)
+_narrow, _wide, _double = _gather_by(LANES // 2), _gather_by(WIDEST), _gather_by(2 * WIDEST)
+
+
+@routine
+def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
+    """z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges."""
+    channels = signals.channels
+    if channels % (2 * WIDEST) == 0 and channels * signals.samples % (8 * WIDEST) == 0:
+        _double(matrix, signals, z, z_sample, z_row)
+    elif channels > LANES // 2:
+        _wide(matrix, signals, z, z_sample, z_row)
+    else:
+        _narrow(matrix, signals, z, z_sample, z_row)
 
 
 @routine

@@ -13,7 +13,7 @@ from ...graph.operator import Operator
 from . import buffers
 from .compiling import Bits3, Dense2, Dense3, Kernel, routine
 from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, Job, Result
-from .gather import RowRange, Samples, wide_gather
+from .gather import RowRange, Samples, gather
 from .lane_tiles import Group, correlate, finish, gate, mix, move
 from .rows import SparseMatrix, matrix_of
 from .simd import WIDEST, address, at
@@ -128,7 +128,7 @@ def _convolve(
         for tile in range(num_targets // _TILE):
             node, nodes = _span(tile, num_targets)
             rows = RowRange(at(starts, node * terms), sources, values, nodes * terms)
-            wide_gather(rows, signals, mixed if mix_first else gathered, 0)
+            gather(rows, signals, mixed if mix_first else gathered, 0, node_size)
             if mode != WEIGHT_ONLY:
                 if not mix_first:
                     mix(gathered, w, mixed, nodes, width, filters)

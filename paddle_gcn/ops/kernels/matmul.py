@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from . import buffers
-from .compiling import Dense1, Dense2, Kernel, Pointer, Strided2, routine
+from .compiling import Dense1, Dense2, Kernel, Strided2
 from .simd import LANES, address, at, load_some, store
 from .threads import launch, parts_for, share
-from .tiles import PANEL, ROWS, Strided, Tile, finish, multiply, round_up
+from .tiles import PANEL, ROWS, Strided, Sum, Tile, multiply, pack, round_up, unpad
 
 _BLOCK_ROWS, _BLOCK_COLUMNS, _BLOCK_DEPTH = 132, 128, 256
 _PACKED = _BLOCK_DEPTH * _BLOCK_COLUMNS
@@ -36,7 +36,7 @@ def matmul(
     if columns < parts * _BLOCK_COLUMNS:  # Too few blocks side by side to occupy every thread.
         block_rows = min(block_rows, round_up(rows // parts + 1, ROWS))
     out = buffers.empty((rows, columns), dtype)
-    scratch = buffers.per_thread(parts, _PACKED + _BLOCK_ROWS * _BLOCK_COLUMNS, dtype)
+    scratch = buffers.per_thread(parts, _PACKED + (_BLOCK_ROWS + 1) * _BLOCK_COLUMNS, dtype)
     bias = np.zeros(columns, dtype) if bias is None else bias
     launch(_matmul, dtype, parts, _Product(a, b, bias, relu, out), scratch, block_rows)
     return out
@@ -51,37 +51,26 @@ def _matmul(part: int, parts: int, job: _Product, scratch: Dense2, block_rows: i
     packed = at(address(scratch), part * scratch.shape[1])
     tile, tile_row = at(packed, _PACKED), min(_BLOCK_COLUMNS, -(-all_columns // LANES) * LANES)
 
+    shift = at(tile, _BLOCK_ROWS * _BLOCK_COLUMNS)
+
     across, packed_column = -(-all_columns // _BLOCK_COLUMNS), -1
     start, stop = share(-(-all_rows // block_rows) * across, part, parts)
     for unit in range(start, stop):
         row, column = unit // across * block_rows, unit % across * _BLOCK_COLUMNS
         rows, columns = min(block_rows, all_rows - row), min(_BLOCK_COLUMNS, all_columns - column)
+        for offset in range(0, columns, LANES):
+            store(shift, offset, load_some(address(bias), column + offset, columns - offset, LANES))
+        target = Tile(at(address(out), row * all_columns + column), all_columns)
         for step in range(0, all_depth, _BLOCK_DEPTH):
             depth = min(_BLOCK_DEPTH, all_depth - step)
             if depth < all_depth or column != packed_column:
-                block = at(address(b), step * b_row + column * b_step)
-                _pack(block, b_row, b_step, packed, depth, columns)
+                block = Strided(at(address(b), step * b_row + column * b_step), b_row, b_step)
+                pack(block, depth, columns, packed, depth)
                 packed_column = column
             left = Strided(at(address(a), row * a_row + step * a_step), a_row, a_step)
-            for panel in range(0, columns, PANEL):
-                right = Tile(at(packed, panel * depth), PANEL)
-                product = Tile(at(tile, panel), tile_row)
-                multiply(left, right, product, rows, min(PANEL, columns - panel), depth, step > 0)
-        target = Tile(at(address(out), row * all_columns + column), all_columns)
-        finish(Tile(tile, tile_row), at(address(bias), column), relu, target, rows, columns)
-
-
-@routine
-def _pack(b: Pointer, b_row: int, b_step: int, packed: Pointer, depth: int, columns: int) -> None:
-    """Copy a block of b into consecutive `[depth, PANEL]` panels."""
-    if b_step == 1:
-        for row in range(depth):
-            for column in range(0, columns, LANES):
-                target = column // PANEL * PANEL * depth + row * PANEL + column % PANEL
-                store(packed, target, load_some(b, row * b_row + column, columns - column, LANES))
-    else:
-        for column in range(-(-columns // LANES) * LANES):
-            source = at(b, min(column, columns - 1) * b_step)
-            panel = at(packed, column // PANEL * PANEL * depth + column % PANEL)
-            for row in range(depth):
-                panel[row * PANEL] = source[row * b_row]
+            is_last, sums = step + depth == all_depth, Tile(tile, tile_row)
+            into = target if is_last and columns % LANES == 0 else sums
+            result = Sum(into, sums if step else Tile(shift, 0), relu and is_last)
+            multiply(left, Strided(packed, PANEL, depth), result, rows, columns, depth)
+        if columns % LANES:
+            unpad(Tile(tile, tile_row), target, rows, columns)

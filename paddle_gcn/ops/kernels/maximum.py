@@ -32,7 +32,7 @@ def _work(edges: Edges, x: np.ndarray) -> int:
 
 @Kernel
 def _forward(part: int, parts: int, rows: Rows, x: Dense3, out: Dense3) -> None:
-    starts, sources, _ = rows
+    starts, sources = address(rows.starts), address(rows.sources)
     batch, num_targets, channels = out.shape
     start, stop = share(num_targets, part, parts)
     for sample in range(batch):
@@ -54,7 +54,7 @@ def _forward(part: int, parts: int, rows: Rows, x: Dense3, out: Dense3) -> None:
 def _backward(
     part: int, parts: int, rows: Rows, x: Dense3, out: Dense3, grad: Dense3, grad_x: Dense3
 ) -> None:
-    starts, sources, _ = rows
+    starts, sources = address(rows.starts), address(rows.sources)
     batch, num_targets, channels = out.shape
     size, zero = x.shape[1] * channels, splat(address(x), 0, LANES)
     start, stop = share(batch, part, parts)

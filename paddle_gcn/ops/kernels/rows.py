@@ -26,13 +26,7 @@ class SparseMatrix(NamedTuple):
 
 
 def rows_of(edges: Edges) -> Rows:
-    def build() -> Rows:
-        rows = Rows(np.zeros(edges.num_targets + 2, np.int32), *np.empty((2, edges.count), "i4"))
-        ends = map(np.ascontiguousarray, (edges.sources, edges.targets))
-        _group.compiled(np.dtype("float32"))(*ends, rows)
-        return rows._replace(starts=rows.starts[:-1])
-
-    return edges.cached("rows", build)
+    return edges.cached("rows", lambda: _grouped(edges, np.empty(0, np.float32))[0])
 
 
 def matrix_of(operator: Operator, dtype: np.dtype) -> SparseMatrix:
@@ -40,19 +34,34 @@ def matrix_of(operator: Operator, dtype: np.dtype) -> SparseMatrix:
 
 
 def _matrix(operator: Operator, dtype: np.dtype) -> SparseMatrix:
-    starts, sources, order = rows_of(operator.edges)
-    return SparseMatrix(starts, sources, operator.values.astype(dtype, copy=False)[order])
+    rows, values = _grouped(operator.edges, np.ascontiguousarray(operator.values, dtype))
+    return SparseMatrix(rows.starts, rows.sources, values)
+
+
+def _grouped(edges: Edges, values: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The values in the order of the places or, if there are none, that order."""
+    starts, sources = np.zeros(edges.num_targets + 2, np.int32), np.empty(edges.count, np.int32)
+    order, placed = np.empty(edges.count - len(values), np.int32), np.empty_like(values)
+    ends = np.ascontiguousarray(edges.sources), np.ascontiguousarray(edges.targets)
+    _group.compiled(values.dtype)(*ends, values, Rows(starts, sources, order), placed)
+    return Rows(starts[:-1], sources, order), placed
 
 
 @Kernel
-def _group(sources: Indices, targets: Indices, rows: Rows) -> None:
+def _group(sources: Indices, targets: Indices, values: Dense1, rows: Rows, placed: Dense1) -> None:
     """A stable counting sort. The counts start two places late, and end up in place."""
     starts, grouped, order = address(rows.starts), address(rows.sources), address(rows.order)
     for target in targets:
         starts[target + 2] += 1
-    for row in range(1, len(rows.starts)):
-        starts[row] += starts[row - 1]
+    total = 0
+    for row in range(len(rows.starts)):
+        total += starts[row]
+        starts[row] = total
     for edge in range(len(targets)):
-        place = starts[targets[edge] + 1]
-        grouped[place], order[place] = sources[edge], edge
-        starts[targets[edge] + 1] = place + 1
+        row = address(targets)[edge] + 1
+        place = starts[row]
+        grouped[place], starts[row] = address(sources)[edge], place + 1
+        if values.size:
+            address(placed)[place] = address(values)[edge]
+        else:
+            order[place] = edge

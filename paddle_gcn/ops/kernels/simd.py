@@ -167,6 +167,27 @@ def if_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def rectified(_: Any, x: Any) -> Any:
+    """Lane by lane ReLU, which keeps a NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        zero = args[0].type(None)
+        return builder.select(builder.fcmp_ordered(">", zero, args[0]), zero, args[0])
+
+    return x(x), emit
+
+
+@intrinsic
+def negative_size(_: Any, x: Any) -> Any:
+    """Lane by lane −|x|."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.fneg(_call(builder, f"llvm.fabs.{_suffix(x)}", args[0].type, args[0]))
+
+    return x(x), emit
+
+
+@intrinsic
 def maximum(_: Any, a: Any, b: Any) -> Any:
     """Lane by lane the larger, or NaN if either is."""
 

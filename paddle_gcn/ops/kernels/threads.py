@@ -8,6 +8,7 @@ import os
 import threading
 from typing import Any
 
+import joblib
 import numba
 import numpy as np
 
@@ -17,14 +18,18 @@ from .mailbox import Mailbox
 
 _WORK_PER_THREAD = 1_000_000  # Multiply-adds that repay the waking of a thread.
 
-_num_threads: int = numba.config.NUMBA_NUM_THREADS
+# Numba counts the machine's cores, and joblib also heeds a container's CPU quota.
+_is_set = "NUMBA_NUM_THREADS" in os.environ
+_num_threads: int = numba.config.NUMBA_NUM_THREADS if _is_set else joblib.cpu_count()
 _inboxes: list[Mailbox] = []
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_inboxes.clear)
 
 
 def set_num_threads(count: int) -> None:
-    """Set the threads of the tuned kernels. The default is `NUMBA_NUM_THREADS`, or every core.
+    """Set the threads of the tuned kernels.
+
+    The default is `NUMBA_NUM_THREADS`, or else every core that a container's CPU quota allows.
 
     >>> set_num_threads(2)
     """

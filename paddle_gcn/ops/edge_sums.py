@@ -1,0 +1,113 @@
+"""Sums of messages that depend on each edge's features."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ..graph.operator import Edges
+from . import dispatch, stock
+from .dense import dense
+from .kernels import gated, rectified
+from .kernels.activation import activation_gradients
+from .kernels.edge_terms import edge_terms
+from .shapes import require_shape
+
+_MOST_FEATURES = 16  # For more, one matrix product is quicker than a product at each edge.
+
+
+class EdgeTerm(NamedTuple):
+    """e W, for features of `[B or 1, E, D]` and a weight of `[D, F]`. Without them it is 0."""
+
+    features: Tensor | None = None
+    weight: Tensor | None = None
+
+
+def gated_sum(
+    edges: Edges, x: Tensor, term: EdgeTerm, bias: Tensor | None, relu: bool, mean: bool
+) -> Tensor:
+    """act(uᵢ + Σⱼ η vⱼ + bias), η = sigmoid(aᵢ + bⱼ + term), for x = [u ‖ v ‖ a ‖ b].
+
+    With `mean`, the sum is divided by Σⱼ η + 10⁻⁶.
+    """
+    filters = x.shape[-1] // 4
+    require_shape("x", x, (None, edges.num_targets, 4 * filters), x.dtype)
+    require_shape("the bias", bias, (filters,), x.dtype)
+    tensors = x, *_checked(term, edges, x, filters), bias
+    return dispatch.run(_tuned_gated, _portable_gated, tensors, edges, relu, mean)
+
+
+def rectified_sum(edges: Edges, x: Tensor, own: Tensor, weights: Tensor, term: EdgeTerm) -> Tensor:
+    """own · xᵢ + Σⱼ wᵢⱼ ReLU(xⱼ + term), with `own` of `[1]` and weights of `[B or 1, E]`."""
+    require_shape("x", x, (None, edges.num_targets, None), x.dtype)
+    require_shape("the own weight", own, (1,), x.dtype)
+    require_shape("the weights", weights, (_samples(weights, x), edges.count), x.dtype)
+    tensors = x, own, weights, *_checked(term, edges, x, x.shape[2])
+    return dispatch.run(_tuned_rectified, _portable_rectified, tensors, edges)
+
+
+def _samples(values: Tensor, x: Tensor) -> int:
+    return 1 if values.shape[0] == 1 else x.shape[0]
+
+
+def _checked(term: EdgeTerm, edges: Edges, x: Tensor, filters: int) -> EdgeTerm:
+    """Features that come back without a weight are the terms themselves."""
+    features, weight = term
+    if features is None or weight is None:
+        return EdgeTerm()
+    require_shape("the edge weight", weight, (None, filters), x.dtype)
+    shape = _samples(features, x), edges.count, weight.shape[0]
+    require_shape("the edge features", features, shape, x.dtype)
+    if features.stop_gradient and shape[2] <= _MOST_FEATURES and dispatch.is_tuned(x):
+        return term
+    return EdgeTerm(dense(features, weight))
+
+
+def _portable_gated(x: Tensor, terms: Any, _: None, bias: Any, *constants: Any) -> Tensor:
+    (u, v, a, b), (edges, relu, mean) = paddle.split(x, 4, axis=2), constants
+    scores = stock.take(a, edges, "targets") + stock.take(b, edges, "sources")
+    gates = stock.sigmoid(scores if terms is None else scores + terms)
+    others = stock.add_up(gates * stock.take(v, edges, "sources"), edges)
+    if mean:
+        others = others / (stock.add_up(gates, edges) + gated.EPSILON)
+    return stock.activate(u + others, bias, relu)
+
+
+def _portable_rectified(
+    x: Tensor, own: Tensor, weights: Tensor, terms: Any, _: None, edges: Edges
+) -> Tensor:
+    messages = stock.activate(stock.take(x, edges, "sources"), terms, relu=True)
+    return own * x + stock.add_up(messages * weights.unsqueeze(2), edges)
+
+
+def _tuned_gated(
+    x: Any, features: Any, weight: Any, bias: Any, *constants: Any
+) -> dispatch.Forward:
+    edges, relu, mean = constants
+    job = gated.job(
+        x, edge_terms(features, weight, x.dtype), mean, edges.count * paddle.is_grad_enabled()
+    )
+    out, kept = gated.output(edges, job, bias, relu), (job.gates, job.kept)
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        x, features, weight, out = saved
+        grad, grad_bias = activation_gradients(grad, out, wanted[3])
+        job = gated.Job(x, edge_terms(features, weight, x.dtype), mean, *kept)
+        return *gated.gradients(edges, job, grad), grad_bias
+
+    return dispatch.Forward(out, pullback, (x, features, weight, out if relu else None))
+
+
+def _tuned_rectified(*arguments: Any) -> dispatch.Forward:
+    *arrays, edges = arguments
+
+    def job(x: Any, own: Any, weights: Any, features: Any, weight: Any) -> rectified.Job:
+        return rectified.Job(x, float(own[0]), weights, edge_terms(features, weight, x.dtype))
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        grad_x, *others = rectified.gradients(edges, job(*saved), grad, wanted[2])
+        return grad_x, (grad * saved[0]).sum().reshape(1) if wanted[1] else None, *others
+
+    return dispatch.Forward(rectified.output(edges, job(*arrays)), pullback, arrays)

@@ -1,0 +1,21 @@
+"""Under `auto_cast`, only matrix products run in half precision. A hub's sum would overflow it."""
+
+from typing import Any
+
+import paddle
+from paddle.base import core
+
+_HALVES = paddle.float16, paddle.bfloat16
+
+
+def is_autocast() -> bool:
+    return bool(core._get_amp_attrs()._amp_level != core.AmpLevel.O0)
+
+
+def goes_with(dtype: Any, other: Any) -> bool:
+    mixable = *_HALVES, paddle.float32
+    return dtype == other or (dtype in mixable and other in mixable and is_autocast())
+
+
+def widened(tensor: Any) -> Any:
+    return tensor.astype("float32") if tensor is not None and tensor.dtype in _HALVES else tensor
