@@ -38,9 +38,9 @@ def _image(layer: str, stages: list[Stage], hidden: int, epochs: int, **options:
 
 _CLASSIC = _image("gcn", [16, 8, 4, 2, 1], 0, 3, activation="softplus", bias_attr=False)
 _IN_BLOCK: dict[str, Any] = {"activation": None}
-_DEEP_RECIPE = {"learning_rate": 0.006, "weight_decay": 0.15}
+_DEEP_RECIPE = {"learning_rate": 0.006, "weight_decay": 0.15, "muon": True}
 _DEEP = _image(
-    "monet", [16, 32, POOL, 48, 48, 48, POOL, 96, 96, 96], 0, 16, bias_attr=False, **_IN_BLOCK
+    "monet", [16, 32, POOL, 48, 48, 48, POOL, 96, 96, 96], 0, 12, bias_attr=False, **_IN_BLOCK
 )
 IMAGE_PRESETS = {
     "gcn": _image("gcn", [8, 8, POOL], hidden=512, epochs=15),
@@ -66,7 +66,7 @@ def _regions(layer: str, stages: list[Stage], epochs: int = 6, **options: Any) -
     return Preset(architecture.changed(graph="superpixels", residual=True), recipe)
 
 
-_COMPASS = _regions("compass", [64] * 8, epochs=16, bias_attr=False)
+_COMPASS = _regions("compass", [64] * 8, epochs=14, bias_attr=False)
 REGION_PRESETS = {
     "gcn": _regions("gcn", [64] * 4),
     "sage": _regions("sage", [64] * 4),
@@ -74,7 +74,7 @@ REGION_PRESETS = {
     "monet": _regions("monet", [32] * 4, kernels=5, coordinates="positions", aggregate="mean"),
     "gin": _regions("gin", [64] * 4),
     "gated": _regions("gated", [32] * 4, num_edge_features=2, aggregate="mean"),
-    "deep": Preset(_COMPASS.architecture, _COMPASS.recipe.changed(**_DEEP_RECIPE, views=5)),
+    "deep": Preset(_COMPASS.architecture, _COMPASS.recipe.changed(**_DEEP_RECIPE, views=4)),
 }
 
 

@@ -40,6 +40,7 @@ class Recipe(Spec, frozen=True):
     one_cycle: bool = False  # Otherwise the rate is constant.
     l2: float = 0.0  # Added to the gradient.
     weight_decay: float = 0.0  # Decoupled, as in AdamW.
+    muon: bool = False  # In place of Adam, for the weights of the inner graph layers.
     label_smoothing: Share = 0.0
     patience: Count | None = None  # Epochs without a better validation score; None keeps the last.
     warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
@@ -48,7 +49,7 @@ class Recipe(Spec, frozen=True):
     mirror: bool = False
     recolour: Share = 0.0  # The largest change of brightness, contrast and saturation.
     erase: Share = 0.0  # The side of a patch that half of the images lose, as a share of theirs.
-    views: Annotated[int, Meta(ge=0, le=16)] = 0  # Changed copies that get superpixels too.
+    views: Annotated[int, Meta(ge=0, le=4)] = 0  # Shifted copies, which get other superpixels.
     smoothness: float = 0.0  # The weight of the Laplacian regulariser.
     neighbours: tuple[Count, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 

@@ -11,11 +11,10 @@ from ..data.images.superpixels import Regions, regions_of
 from ..ops.kernels.threads import get_num_threads
 from ..runs.records import ImageConfig
 from ..runs.tasks.regions import on_regions
-from ..specs import Recipe
 from .augmenting import augmented, changes_of, random_maps
 from .task import Feeder
 
-_CHUNK = 256
+_CORNERS = (0, 0), (2, 2), (0, 2), (2, 0)
 
 
 class OnPixels(Feeder):
@@ -44,7 +43,7 @@ class OnRegions(Feeder):
     ) -> None:
         super().__init__(network)
         images, recipe = data.train_images, config.recipe
-        views = (_view(images, recipe, number) for number in range(recipe.views))
+        views = (_shifted(images, *corner) for corner in _CORNERS[: recipe.views])
         parts = chain([data.test_images, images], views)
         self._parts = [regions_of(part, get_num_threads(), progress) for part in parts]
         self._config, self._count = config, len(images)
@@ -67,10 +66,7 @@ class OnRegions(Feeder):
         return on_regions(self.network, spec, regions, slice(None), maps.reshape(-1, 2, 3))
 
 
-def _view(images: np.ndarray, recipe: Recipe, number: int) -> np.ndarray:
-    """The same at every seed, so that the runs share their cached regions."""
-    random, view = np.random.default_rng(number), np.empty_like(images)
-    for start in range(0, len(images), _CHUNK):
-        some = images[start : start + _CHUNK].astype(np.float32)
-        view[start : start + _CHUNK] = augmented(some, recipe, random).round().clip(0, 255)
-    return view
+def _shifted(images: np.ndarray, top: int, left: int) -> np.ndarray:
+    """SLIC starts from a fixed lattice, so one pixel changes the regions. A warp would blur."""
+    (height, width), padded = images.shape[1:3], np.pad(images, [(0,), (1,), (1,), (0,)], "edge")
+    return padded[:, top : top + height, left : left + width]

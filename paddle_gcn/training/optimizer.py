@@ -6,8 +6,11 @@ import numpy as np
 import paddle
 
 from ..ops.adam import adam_step
+from ..ops.muon import muon_step
 from ..ops.stock import constant
 from ..specs import Recipe
+
+_FEWEST_MUON_CHANNELS = 8  # It is for the inner graph layers. The first reads a few colours.
 
 
 class Adam:
@@ -42,9 +45,11 @@ class Adam:
             if weight.grad is not None:
                 moments = self._moments[f"mean/{name}"], self._moments[f"square/{name}"]
                 own_rate = rate * weight.optimize_attr.get("learning_rate", 1)
-                adam_step(
-                    weight, *moments, self.steps_taken, own_rate, recipe.l2, recipe.weight_decay
-                )
+                decay = recipe.weight_decay
+                if recipe.muon and weight.ndim == 3 and weight.shape[1] >= _FEWEST_MUON_CHANNELS:
+                    muon_step(weight, moments[0], own_rate, decay)
+                else:
+                    adam_step(weight, *moments, self.steps_taken, own_rate, recipe.l2, decay)
                 weight.clear_gradient(False)  # Freed, not zeroed: the next need not be added to it.
 
     def state(self) -> dict[str, np.ndarray]:

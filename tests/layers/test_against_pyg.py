@@ -46,7 +46,7 @@ def test_the_same_weights_give_the_same_output_and_input_gradient(name, options,
 
 def pyg_twin(name, p):
     """PyG's layer with the parameters of ours."""
-    from bench import peer
+    from bench import peer_layers as peer
     from torch_geometric import nn
 
     if name == "gine":

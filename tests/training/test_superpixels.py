@@ -1,5 +1,5 @@
-import dataclasses
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import paddle
@@ -13,9 +13,7 @@ import paddle_gcn as pg
 from paddle_gcn.data.images import superpixels
 from paddle_gcn.plotting.regions import evidence
 from paddle_gcn.presets import REGION_PRESETS
-from paddle_gcn.runs.folder import Run
-from paddle_gcn.specs import Recipe
-from paddle_gcn.training.augmenting import random_maps
+from paddle_gcn.training.image_feeders import OnRegions
 
 
 def train(out="run", data=None, **options):
@@ -95,33 +93,21 @@ def test_an_own_network_gets_the_graph_or_none_of_its_edges():
         assert degrees == {degree} and Path(graph, "filters.png").exists()
 
 
-def test_deep_mirrors_only_when_asked_and_never_a_digit(no_figures):
-    def recipe(data, **options):
-        train(
-            "run",
-            data,
-            model="deep",
-            graph="grid4",
-            stages=[2],
-            epochs=1,
-            overwrite=True,
-            **options,
-        )
-        stored = Run("run").read_config().recipe
-        return stored.warp, stored.shift, stored.mirror
+def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
+    images, labels = digits.train_images[:3], digits.train_labels[:3]
+    data = pg.ImageData("few", images, labels, images[:1], labels[:1], digits.class_names)
+    spec, recipe = REGION_PRESETS["deep"]
+    config = SimpleNamespace(architecture=spec, recipe=recipe.changed(warp=1e-9))
+    feeder = OnRegions(lambda x, graph: x, data, config, False)
 
-    data = toy_images()
-    assert recipe(data) == (0, 0.1, False) and recipe(data, mirror=True) == (0, 0.1, True)
-    assert recipe(data, augment=False) == (0, 0, False)
-    assert recipe(digits := dataclasses.replace(data, are_digits=True)) == (1, 0, False)
-    with pytest.raises(ValueError, match="mirrored digit"):
-        recipe(digits, mirror=True)
+    def seen(random):
+        return feeder.forward(tensor(feeder.load(np.array([2]), random))).numpy()[:, 0].tobytes()
 
-
-def test_shifts_are_whole_pixels_and_mirrors_swap_the_columns(rng):
-    maps = random_maps(300, (10, 30), Recipe(1, 0.1, shift=0.1, mirror=True), rng)
-    assert set(maps[:, 0, 2]) == {-1, 0, 1} and set(maps[:, 1, 2]) == set(range(-3, 4))
-    assert set(maps[:, 0, 0]) == {1} and set(maps[:, 1, 1]) == {-1, 1}
+    shifts = (0, 0), (1, 1), (-1, -1), (1, -1), (-1, 1)
+    views = [
+        pg.superpixel_graph(np.roll(images[2], by, (0, 1)))[0][:, 0].tobytes() for by in shifts
+    ]
+    assert {seen(rng) for _ in range(40)} == set(views) and seen(None) == views[0]
 
 
 def test_the_summary_of_an_overfitted_run_says_what_to_try(cli, rng, no_figures):

@@ -1,0 +1,46 @@
+"""Other CPUs, and containers."""
+
+import os
+
+import pytest
+from helpers import ROOT, python
+
+from paddle_gcn.ops.kernels.simd import WIDEST
+
+OTHER_WIDTH = """
+import sys, pytest
+from llvmlite import binding
+real = binding.get_host_cpu_features
+binding.get_host_cpu_features = lambda: {"avx512f": not real().get("avx512f")}
+from paddle_gcn.ops.kernels import simd
+binding.get_host_cpu_features = real
+print("width", simd.WIDEST)
+sys.exit(pytest.main(sys.argv[1:]))
+"""
+
+
+@pytest.mark.slow
+def test_the_kernels_at_the_vector_width_that_this_cpu_does_not_choose():
+    """That of AVX2 or of AVX-512. LLVM splits a vector that is too wide."""
+    files = [f"tests/ops/test_{name}.py" for name in ("kernels", "wide_shapes", "normalise")]
+    words = "-q", "-p", "no:cacheprovider", "-k", "not cache", *files
+    assert f"width {24 - WIDEST}" in python("-c", OTHER_WIDTH, *words, cwd=ROOT).stdout
+
+
+IN_A_CONTAINER = """
+import builtins, io, os
+exists, real = os.path.exists, builtins.open
+os.cpu_count, os.sched_getaffinity = lambda: 64, lambda _: set(range(64))
+os.path.exists = lambda path: path == "/sys/fs/cgroup/cpu.max" or exists(path)
+builtins.open = lambda path, *a, **k: (
+    io.StringIO("300000 100000") if path == "/sys/fs/cgroup/cpu.max" else real(path, *a, **k)
+)
+import paddle_gcn.ops.kernels.threads as threads
+print(threads.get_num_threads())
+"""
+
+
+@pytest.mark.parametrize(("variables", "count"), [({}, 3), ({"NUMBA_NUM_THREADS": "5"}, 5)])
+def test_the_default_threads_follow_the_cpu_quota(variables, count):
+    plain = {name: value for name, value in os.environ.items() if name != "NUMBA_NUM_THREADS"}
+    assert python("-c", IN_A_CONTAINER, env=plain | variables).stdout == f"{count}\n"
