@@ -110,13 +110,17 @@ _MODULES = {
 __all__ = sorted(_MODULES)
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "plotting":  # Not in `__all__`, or a star import would load matplotlib.
         return importlib.import_module(".plotting", __name__)
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f".{_MODULES[name]}", __name__), name)
     return value
+
+
+if not TYPE_CHECKING:  # Or a type checker would accept any name.
+    __getattr__ = _load
 
 
 def __dir__() -> list[str]:

@@ -1,9 +1,28 @@
-"""Optional dependencies."""
+"""What else is installed, or must be."""
 
 import importlib.util
+import logging
+import sys
+from importlib import metadata
 
 
 def require_extra(extra: str, *modules: str) -> None:
+    if extra == "onnx" and sys.platform == "win32":
+        raise ValueError("paddle2onnx does not load on Windows; export on Linux, or in WSL")
     for module in modules:
         if importlib.util.find_spec(module) is None:
+            if module == "paddle2onnx" and sys.version_info >= (3, 13):
+                raise ValueError(
+                    "paddle2onnx has no wheel for Python 3.13; export with 3.10 to 3.12"
+                )
             raise ValueError(f'{module} is missing; in the checkout run pip install ".[{extra}]"')
+
+
+def warn_of_two_paddles() -> None:
+    """Both own the folder `paddle`, so the one that was installed last has replaced the other."""
+    if all(any(metadata.distributions(name=name)) for name in ("paddlepaddle", "paddlepaddle-gpu")):
+        logging.getLogger("paddle_gcn").warning(
+            "paddle_gcn: both paddlepaddle and paddlepaddle-gpu are installed, and one has "
+            "overwritten the other. To use the GPU, run `pip uninstall -y paddlepaddle "
+            "paddlepaddle-gpu`, and then install paddlepaddle-gpu again"
+        )

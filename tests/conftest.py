@@ -28,8 +28,10 @@ def isolated(tmp_path, monkeypatch):
     """A working folder, home and cache of the test's own, and a fixed seed."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLCONFIGDIR", matplotlib.get_cachedir())
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for name in ("HOME", "USERPROFILE"):  # Windows reads the second.
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    for name in ("XDG_CACHE_HOME", "PADDLE_GCN_CACHE"):
+        monkeypatch.setenv(name, str(tmp_path / "cache"))
     paddle.seed(0)
     yield
     from matplotlib import pyplot

@@ -16,7 +16,7 @@ MAY_IMPORT = {
     "presets": "specs",
     "graph": "",
     "data": "graph notices files",
-    "ops": "graph",
+    "ops": "graph extras",
     "layers": "ops graph",
     "plotting": "layers graph",
     "models": "layers ops graph presets specs",

@@ -1,6 +1,7 @@
 """The `paddle-gcn` command. A subcommand imports Paddle only once it runs."""
 
 import argparse
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -44,6 +45,8 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can print Chinese.
     args = parser().parse_args(argv)
     try:
         return int(_COMMANDS[args.command].run(args))

@@ -24,6 +24,7 @@ def start_paddle(args: argparse.Namespace) -> None:
     from ..runs.ranks import world_size
 
     signal.signal(signal.SIGTERM, _stop)  # Paddle has just put its crash reporter here.
+    logging.getLogger().setLevel(logging.WARNING)  # Paddle has let every library's INFO through.
     threadpoolctl.threadpool_limits(1, "blas")  # Idle BLAS threads would spin against ours.
     set_num_threads(getattr(args, "threads", None) or max(1, get_num_threads() // world_size()))
     device = getattr(args, "device", "cpu")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import sys
+import time
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -10,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import pooch
+import requests
 
 from ..checks import PathLike
 
 # A RuntimeError is a password, or a compression that Python lacks.
 BAD_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 _TIMEOUT_SECONDS = (4, 8)  # To connect, and between bytes.
+_PAUSES = 0, 1, 3  # Seconds before each try.
 
 
 class Unavailable(ValueError):
@@ -45,9 +48,13 @@ def plain_name(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("PADDLE_GCN_CACHE") or pooch.os_cache("paddle_gcn")).expanduser()
+
+
 def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offline: bool) -> Path:
     """The cached path of `file`, fetched from the first mirror that gives the right bytes."""
-    target = Path(pooch.os_cache("paddle_gcn")) / name / file
+    target = cache_folder() / name / file
     if target.is_file() and (md5 is None or has_md5(target, md5)):
         return target
     remedy = "put its files in a folder and pass data_dir="
@@ -56,15 +63,31 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
     target.unlink(missing_ok=True)
     if mirror := os.environ.get("PADDLE_GCN_MIRROR"):
         mirrors = [f"{mirror.rstrip('/')}/{name}/"]
-    failures = []
-    for mirror in mirrors:
-        print(f"Downloading {mirror}{file}", file=sys.stderr)
-        try:
-            return _fetch(mirror + file, target, md5)
-        except (OSError, ValueError) as error:
-            cause = "wrong checksum" if "hash" in str(error) else type(error).__name__
-            failures.append(f"{mirror}: {cause}")
-    raise Unavailable(f"cannot download {file} of {name} ({'; '.join(failures)}); {remedy}")
+    causes = {}
+    for pause in _PAUSES:
+        time.sleep(pause * bool(mirrors))
+        again = []
+        for mirror in mirrors:
+            print(f"Downloading {mirror}{file}", file=sys.stderr)
+            try:
+                return _fetch(mirror + file, target, md5)
+            except (OSError, ValueError) as error:
+                causes[mirror], may_pass = _diagnosis(error)
+                again += [mirror] * may_pass
+        mirrors = again
+    failures = "; ".join(f"{mirror}: {cause}" for mirror, cause in causes.items())
+    raise Unavailable(f"cannot download {file} of {name} ({failures}); {remedy}")
+
+
+def _diagnosis(error: Exception) -> tuple[str, bool]:
+    """The cause, and whether to try again. Without a network, a user should not wait for that."""
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        status = error.response.status_code
+        return f"HTTP status {status}", status >= 500 or status in (408, 429)
+    if isinstance(error, requests.RequestException):
+        never_connected = "Max retries exceeded" in str(error)
+        return ("no connection", False) if never_connected else ("the transfer broke off", True)
+    return "wrong checksum" if isinstance(error, ValueError) else str(error), False
 
 
 @contextlib.contextmanager
@@ -81,7 +104,13 @@ def dropped_if_bad(paths: Sequence[Path]) -> Iterator[None]:
 def _fetch(url: str, target: Path, md5: str | None) -> Path:
     downloader: Any = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
     known_hash = md5 and f"md5:{md5}"
-    return Path(pooch.retrieve(url, known_hash, target.name, target.parent, downloader=downloader))
+    logger = pooch.get_logger()  # Its advice is for programmers who call pooch.
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        pooch.retrieve(url, known_hash, target.name, target.parent, downloader=downloader)
+    finally:
+        logger.disabled = was_disabled
+    return target
 
 
 def has_md5(path: Path, md5: str) -> bool:

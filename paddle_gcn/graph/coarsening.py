@@ -15,6 +15,9 @@ def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
     between clusters add, those inside one are dropped, and positions average. Edge features
     are not carried over.
 
+    Args:
+        graph: an undirected `Graph`.
+
     >>> coarse, clusters = coarsen(pg.grid_graph(1, 3))
     >>> coarse.num_nodes, clusters.tolist()
     (2, [0, 0, 1])

@@ -139,6 +139,10 @@ class Graph:
     def from_networkx(cls, graph: Any, *, weight: str | None = "weight") -> Graph:
         """Node i is the i-th of `graph.nodes`. An edge u → v lets v gather from u.
 
+        Args:
+            graph: a NetworkX graph, directed or not.
+            weight: the edge attribute that holds the weights. With None, they are all 1.
+
         >>> import networkx
         >>> Graph.from_networkx(networkx.karate_club_graph(), weight=None)
         Graph(num_nodes=34, num_edges=156)
@@ -151,6 +155,9 @@ class Graph:
     @classmethod
     def batch(cls, graphs: Iterable[Graph]) -> Graph:
         """Several graphs side by side as one. Concatenate their signals in the same order.
+
+        Args:
+            graphs: one or more. Their nodes and edges keep their order.
 
         >>> Graph.batch([pg.grid_graph(1, 2), pg.grid_graph(1, 3)]).graph_ids.tolist()
         [0, 0, 1, 1, 1]
@@ -232,6 +239,9 @@ class Graph:
         """The undirected graph with the weights `max(A, Aᵀ)`.
 
         The edges stay in place. Those that had no reverse get one at the end, with their features.
+
+        >>> Graph.from_edges([[0], [1]], 2).symmetrized().edges.tolist()
+        [[0, 1], [1, 0]]
         """
         return Graph._of(self._edges.symmetrized(), self._sizes, self._positions)
 
@@ -239,6 +249,12 @@ class Graph:
         """The graph among the given nodes, which are renumbered in the order given.
 
         The edges that remain keep their order and their features.
+
+        Args:
+            nodes: `[K]` node numbers, without repeats.
+
+        >>> pg.grid_graph(1, 3).subgraph([2, 1])
+        Graph(num_nodes=2, num_edges=2)
         """
         edges, nodes = self._edges, inputs.as_nodes(nodes, self.num_nodes, "nodes")
         if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
@@ -253,15 +269,26 @@ class Graph:
         return Graph._of(edges, np.unique(ids, return_counts=True)[1], positions)
 
     def renormalized(self) -> sparse.csr_array:
-        """Â = D̃^-1/2 (A + I) D̃^-1/2."""
+        """Â = D̃^-1/2 (A + I) D̃^-1/2.
+
+        >>> pg.grid_graph(1, 2).renormalized().toarray().round(2).tolist()
+        [[0.5, 0.5], [0.5, 0.5]]
+        """
         return self._operator.renormalized().to_matrix()
 
     def first_order(self) -> sparse.csr_array:
-        """I + D^-1/2 A D^-1/2, the operator that Â renormalizes."""
+        """I + D^-1/2 A D^-1/2, the operator that Â renormalizes.
+
+        >>> pg.grid_graph(1, 2).first_order().toarray().tolist()
+        [[1.0, 1.0], [1.0, 1.0]]
+        """
         return self._operator.symmetric().plus_identity().to_matrix()
 
     def laplacian(self, *, normalized: bool = True) -> sparse.csr_array:
-        """I − D^-1/2 A D^-1/2, or D − A if not `normalized`.
+        """I − D^-1/2 A D^-1/2.
+
+        Args:
+            normalized: False gives D − A.
 
         >>> pg.grid_graph(1, 2).laplacian().toarray().tolist()
         [[1.0, -1.0], [-1.0, 1.0]]
@@ -271,14 +298,21 @@ class Graph:
         return sparse.diags_array(self.degrees, format="csr") - self.adjacency
 
     def lambda_max(self) -> float:
-        """The largest eigenvalue of the normalised Laplacian."""
+        """The largest eigenvalue of the normalised Laplacian.
+
+        >>> round(pg.grid_graph(2, 2).lambda_max(), 6)
+        2.0
+        """
         require_undirected(self, "lambda_max")
         return self._operator.cached(
             "lambda_max", lambda: spectrum.largest_eigenvalue(self.laplacian())
         )
 
     def fourier_basis(self, num_eigenvectors: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The K lowest eigenvalues of the normalised Laplacian, by default all, and `[N, K]` U.
+        """The K lowest eigenvalues of the normalised Laplacian and `[N, K]` U.
+
+        Args:
+            num_eigenvectors: K, by default N.
 
         >>> pg.grid_graph(1, 3).fourier_basis()[0].round(6).tolist()
         [0.0, 1.0, 2.0]
@@ -294,14 +328,29 @@ class Graph:
         return values, vectors
 
     def fourier_transform(self, x: Any, num_eigenvectors: int | None = None) -> np.ndarray:
-        """x̂ = Uᵀx, for x of `[N]`, `[N, C]` or `[B, N, C]`."""
+        """x̂ = Uᵀx.
+
+        Args:
+            x: `[N]`, `[N, C]` or `[B, N, C]`.
+            num_eigenvectors: K, by default N. The result has K in place of N.
+
+        >>> pg.grid_graph(3, 3).fourier_transform(np.ones((9, 2)), 4).shape
+        (4, 2)
+        """
         x = as_array(x)
         if x.ndim == 0 or x.shape[-min(x.ndim, 2)] != self.num_nodes:
             raise ValueError(f"expected a signal on {self.num_nodes} nodes, got {list(x.shape)}")
         return self.fourier_basis(num_eigenvectors)[1].T @ x
 
     def inverse_fourier_transform(self, spectrum: Any) -> np.ndarray:
-        """x = U x̂, for the K lowest coefficients as `[K]`, `[K, C]` or `[B, K, C]`."""
+        """x = U x̂.
+
+        Args:
+            spectrum: the K lowest coefficients, as `[K]`, `[K, C]` or `[B, K, C]`.
+
+        >>> pg.grid_graph(3, 3).inverse_fourier_transform(np.ones(4)).shape
+        (9,)
+        """
         spectrum = np.atleast_1d(as_array(spectrum))
         return self.fourier_basis(spectrum.shape[-min(spectrum.ndim, 2)])[1] @ spectrum
 
@@ -314,6 +363,9 @@ class Graph:
 
 def renormalize(adjacency: Any) -> sparse.csr_array:
     """Â = D̃^-1/2 (A + I) D̃^-1/2 of an `[N, N]` matrix or a `Graph`, as a new SciPy CSR array.
+
+    Args:
+        adjacency: A, as a `Graph` or a SciPy, NumPy or Paddle matrix. It is not changed.
 
     >>> renormalize([[0, 1, 0], [1, 0, 1], [0, 1, 0]]).diagonal().round(3).tolist()
     [0.5, 0.333, 0.5]

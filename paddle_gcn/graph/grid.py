@@ -10,6 +10,10 @@ from .graph import Graph
 def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_array:
     """The `[H·W, H·W]` adjacency that joins each pixel to its 4 or 8 neighbours.
 
+    Args:
+        height, width: H and W. The pixel (row, column) is the node row · W + column.
+        neighbours: 4, or 8 for the diagonals too.
+
     >>> grid_adjacency(2, 3).nnz // 2
     7
     """
@@ -24,6 +28,10 @@ def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_a
 
 def grid_graph(height: int, width: int, neighbours: int = 4) -> Graph:
     """The pixel grid as a `Graph` whose positions are (row, column).
+
+    Args:
+        height, width: H and W. The pixel (row, column) is the node row · W + column.
+        neighbours: 4, or 8 for the diagonals too.
 
     >>> grid_graph(2, 3).positions[4].tolist()
     [1.0, 1.0]

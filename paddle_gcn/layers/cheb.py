@@ -18,8 +18,13 @@ class ChebLayer(GraphLayer):
     """Y = σ(Σₖ Tₖ(L̃) X Wₖ + b) for k = 0 … `order`, with L̃ = 2 L / λmax − I (Defferrard 2016).
 
     Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight` is `[order + 1, C, F]`.
-    `lambda_max` is 2, the bound for every graph, so that an output never depends on its batch;
-    pass `graph.lambda_max()` for the exact one. Other arguments are as in `GCNLayer`.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        order: the highest k, which is how many hops the filter reaches.
+        lambda_max: by default 2, the bound for every graph, so that an output never depends on its
+            batch. `graph.lambda_max()` is the exact one.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = ChebLayer(pg.grid_graph(4, 4), 1, 8, order=3)
     >>> tuple(layer.weight.shape), tuple(layer(paddle.rand([16, 1])).shape)

@@ -17,6 +17,12 @@ class DenseLayer(paddle.nn.Layer):
 
     Maps `[..., C]` to `[..., F]`. `weight` is `[C, F]`. There is no activation by default.
 
+    Args:
+        num_signals: C.
+        num_filters: F.
+        activation: σ, as a name, a callable or None.
+        weight_attr, bias_attr: as in `paddle.nn.Linear`.
+
     >>> tuple(DenseLayer(784, 10)(paddle.rand([8, 784])).shape)
     (8, 10)
     """

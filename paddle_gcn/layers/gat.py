@@ -21,9 +21,14 @@ class GATLayer(GraphLayer):
     """yᵢ = σ(Σⱼ αᵢⱼ hⱼ + b), αᵢⱼ = softmaxⱼ LeakyReLU(a₀·hᵢ + a₁·hⱼ), h = x W (Veličković 2018).
 
     Maps `[..., N, C]` to `[..., N, F]`. j runs over i and its neighbours, whatever the edge
-    weights. `heads` such maps, each of width D = F / heads, are concatenated. `weight` is
-    `[C, F]` and `attention` is `[2, heads, D]`. `attention_dropout` acts on α in training.
-    Other arguments are as in `GCNLayer`.
+    weights. `weight` is `[C, F]` and `attention` is `[2, heads, D]`.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        heads: how many such maps, each of width D = F / heads, are concatenated.
+        attention_dropout: the share of α that is dropped in training.
+        negative_slope: of the LeakyReLU.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = GATLayer(pg.grid_graph(4, 4), 1, 8, heads=2)
     >>> tuple(layer(paddle.rand([16, 1])).shape)
@@ -57,6 +62,10 @@ class GATLayer(GraphLayer):
         """The `[2, E]` edges, self-loops included, and their `[..., E, heads]` α before dropout.
 
         These edges are sorted by target, and then by source.
+
+        Args:
+            x: `[..., N, C]`.
+            graph: in place of the layer's own.
 
         >>> layer = GATLayer(pg.grid_graph(1, 2), 1, 4)
         >>> edges, alpha = layer.attention_weights(paddle.ones([2, 1]))

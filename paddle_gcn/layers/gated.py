@@ -17,13 +17,14 @@ from .parameters import create_bias, create_weight, second_attr
 class GatedGCNLayer(GraphLayer):
     """yᵢ = σ(xᵢ U + Σⱼ ηᵢⱼ ⊙ xⱼ V + b), ηᵢⱼ = sigmoid(xᵢ A + xⱼ B + eᵢⱼ C) (Bresson 2017).
 
-    Maps `[..., N, C]` to `[..., N, F]`. j runs over the neighbours of i, whatever the edge
-    weights. `weight` is `[4, C, F]`: U, V, A and B. `edge_input.weight`, C, is `[D, F]`. Other
-    arguments are as in `GCNLayer`.
+    Maps `[..., N, C]` to `[..., N, F]`. j runs over the neighbours of i, whatever the edge weights.
+    `weight` is `[4, C, F]`: U, V, A and B. `edge_input.weight`, C, is `[D, F]`.
 
     Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
         num_edge_features: D, by default that of `graph`. With 0, edge features are not used.
         aggregate: "sum", or "mean" to divide by Σⱼ ηᵢⱼ + 10⁻⁶, as Dwivedi et al. do.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = GatedGCNLayer(pg.grid_graph(4, 4), 1, 8)
     >>> tuple(layer(paddle.rand([16, 1])).shape)

@@ -19,8 +19,14 @@ class GINLayer(GraphLayer):
     """yᵢ = σ(MLP((1 + ε) xᵢ + Σⱼ Aᵢⱼ xⱼ)), MLP(z) = ReLU(z W + b) W' + b' (Xu et al. 2019).
 
     Maps `[..., N, C]` to `[..., N, F]`. `weight`, W, is `[C, hidden]`, and `output` holds W' and
-    b'. `hidden` defaults to F. With `learn_epsilon`, ε is a parameter that starts at `epsilon`.
-    Other arguments are as in `GCNLayer`.
+    b'.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        hidden: the width inside the MLP, by default F.
+        epsilon: ε.
+        learn_epsilon: make ε a parameter that starts at `epsilon`.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = GINLayer(pg.grid_graph(4, 4), 1, 8, learn_epsilon=True)
     >>> tuple(layer(paddle.rand([16, 1])).shape)

@@ -19,11 +19,15 @@ from .parameters import create_epsilon, create_weight, second_attr
 class GINELayer(GraphLayer):
     """yᵢ = σ(MLP((1 + ε) xᵢ + Σⱼ Aᵢⱼ ReLU(xⱼ + eᵢⱼ Wₑ))), with edge features e (Hu et al. 2020).
 
-    Maps `[..., N, C]` to `[..., N, F]`. `edge_input.weight`, Wₑ, is `[D, C]`. The MLP and the
-    other arguments are as in `GINLayer`.
+    Maps `[..., N, C]` to `[..., N, F]`. `edge_input.weight`, Wₑ, is `[D, C]`.
 
     Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
         num_edge_features: D, by default that of `graph`. With 0, edge features are not used.
+        hidden: the width inside the MLP, by default F.
+        epsilon: ε.
+        learn_epsilon: make ε a parameter that starts at `epsilon`.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> graph = pg.Graph.from_edges([[0, 1], [1, 0]], 2, edge_features=[[1, 0], [0, 1]])
     >>> tuple(GINELayer(graph, 3, 8)(paddle.rand([2, 3])).shape)

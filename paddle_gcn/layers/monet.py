@@ -25,12 +25,15 @@ class MoNetLayer(GraphLayer):
     """yᵢ = σ(Σₖ Σⱼ Ãᵢⱼ wₖ(uᵢⱼ) xⱼ Wₖ + b), wₖ(u) = exp(−½ ‖(u − μₖ) / sₖ‖²) (Monti et al. 2017).
 
     Maps `[..., N, C]` to `[..., N, F]`. `weight` is `[kernels, C, F]`. `means`, μ, and
-    `log_widths`, log s, are `[kernels, D]`. Other arguments are as in `GCNLayer`.
+    `log_widths`, log s, are `[kernels, D]`.
 
     Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        kernels: the number of Gaussians.
         coordinates: "positions" for uᵢⱼ = pⱼ − pᵢ, or "degrees" for (1/√d̃ᵢ, 1/√d̃ⱼ). The default
             is "positions" if `graph` has them. Without a `graph`, positions must be 2-D.
         aggregate: "sum", or "mean" to divide by d̃ᵢ.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = MoNetLayer(pg.grid_graph(4, 4), 1, 8, kernels=5)
     >>> tuple(layer(paddle.rand([16, 1])).shape)

@@ -16,8 +16,13 @@ from .parameters import create_bias, create_weight
 class PolynomialLayer(GraphLayer):
     """Y = σ(Σₖ Lᵏ X Wₖ + b) for k = 0 … `order`, with L = I − D^-1/2 A D^-1/2.
 
-    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight` is `[order + 1, C, F]`.
-    Lᵏ grows like 2ᵏ, so prefer `ChebLayer` at high orders. Other arguments are as in `GCNLayer`.
+    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight` is `[order + 1, C, F]`. Lᵏ
+    grows like 2ᵏ, so prefer `ChebLayer` at high orders.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        order: the highest k, which is how many hops the filter reaches.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = PolynomialLayer(pg.grid_graph(4, 4), 1, 8, order=2)
     >>> tuple(layer(paddle.rand([16, 1])).shape)

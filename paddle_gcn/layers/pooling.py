@@ -28,6 +28,11 @@ class GridPool(paddle.nn.Layer):
     Maps `[..., H·W, C]` to `[..., h·w, C]`, with `(h, w)` in `output_shape`. Where `size` does
     not divide a side, the last block is short: no pixel is dropped and none is padded.
 
+    Args:
+        height, width: H and W.
+        size: the side of a block.
+        reduce: "max", "mean" or "sum".
+
     >>> pool = GridPool(28, 28)
     >>> pool.output_shape, tuple(pool(paddle.rand([8, 784, 3])).shape)
     ((14, 14), (8, 196, 3))
@@ -49,8 +54,11 @@ class GridPool(paddle.nn.Layer):
 class ClusterPool(paddle.nn.Layer):
     """The max, mean or sum over the nodes of each cluster, such as those of `coarsen`.
 
-    Maps `[..., N, C]` to `[..., K, C]`. `clusters` gives each node a number from 0 to K − 1,
-    and is part of the `state_dict`.
+    Maps `[..., N, C]` to `[..., K, C]`.
+
+    Args:
+        clusters: `[N]`, each node's cluster from 0 to K − 1. It is part of the `state_dict`.
+        reduce: "max", "mean" or "sum".
 
     >>> ClusterPool([0, 0, 1])(paddle.to_tensor([[1.0], [5.0], [-2.0]])).tolist()
     [[5.0], [-2.0]]
@@ -82,6 +90,11 @@ def _checked_clusters(clusters: Any) -> Edges:
 @traced
 def readout(x: Tensor, graph: Graph, reduce: Reduction = "sum") -> Tensor:
     """The sum, mean or max over the nodes of each graph: `[..., N, C]` to `[..., num_graphs, C]`.
+
+    Args:
+        x: a signal on the nodes.
+        graph: a `Graph.batch`, or one graph.
+        reduce: "max", "mean" or "sum".
 
     >>> batch = pg.Graph.batch([pg.grid_graph(1, 2), pg.grid_graph(1, 3)])
     >>> readout(paddle.ones([5, 1]), batch).tolist()

@@ -18,9 +18,13 @@ from .parameters import create_bias, create_weight
 class SAGELayer(GraphLayer):
     """yᵢ = σ(xᵢ W₀ + agg({xⱼ}) W₁ + b), over the neighbours j of i (Hamilton et al. 2017).
 
-    Maps `[..., N, C]` to `[..., N, F]`. `weight` is `[2, C, F]`: W₀ and W₁. `aggregate` is
-    "mean", weighted by the edges, or "max", which ignores their weights. A node without
-    neighbours aggregates 0. Other arguments are as in `GCNLayer`.
+    Maps `[..., N, C]` to `[..., N, F]`. `weight` is `[2, C, F]`: W₀ and W₁. A node without
+    neighbours aggregates 0.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        aggregate: "mean", weighted by the edges, or "max", which ignores their weights.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = SAGELayer(pg.grid_graph(4, 4), 1, 8, aggregate="max")
     >>> tuple(layer(paddle.rand([16, 1])).shape)

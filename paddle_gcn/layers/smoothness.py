@@ -14,8 +14,13 @@ from .tracing import traced
 def laplacian_regularizer(x: Tensor, graph: Graph, *, normalized: bool = False) -> Tensor:
     """tr(xᵀ L x) = ½ Σ Aᵢⱼ ‖xᵢ − xⱼ‖², the Dirichlet energy (Zhu et al. 2003). Differentiable.
 
-    `[N, C]` gives a scalar, and `[..., N, C]` gives `[...]`. L is D − A, or with `normalized`
-    I − D^-1/2 A D^-1/2. A directed graph counts as (A + Aᵀ) / 2.
+    `[N, C]` gives a scalar, and `[..., N, C]` gives `[...]`. A directed graph counts as (A + Aᵀ) /
+    2.
+
+    Args:
+        x: a signal on the nodes.
+        graph: gives A.
+        normalized: take L = I − D^-1/2 A D^-1/2 in place of D − A.
 
     >>> float(laplacian_regularizer(paddle.to_tensor([[0.0], [3.0]]), pg.grid_graph(1, 2)))
     9.0

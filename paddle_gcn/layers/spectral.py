@@ -22,10 +22,14 @@ from .parameters import create_bias, create_weight
 class SpectralLayer(GraphLayer):
     """y_f = σ(Σ_c U diag(θ_cf) Uᵀ x_c + b_f), with L = U Λ Uᵀ (Bruna et al. 2014).
 
-    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight`, θ, is `[K, C, F]` for
-    the K = `num_eigenvectors` lowest eigenvalues, by default all. Equal eigenvalues share the
-    weight of the first of them, and one that K cuts through is completed. So the output does not
-    depend on the basis that the solver picks. Other arguments are as in `GCNLayer`.
+    Maps `[..., N, C]` to `[..., N, F]` on an undirected graph. `weight`, θ, is `[K, C, F]` for the
+    K lowest eigenvalues. Equal eigenvalues share the weight of the first of them, and one that K
+    cuts through is completed. So the output does not depend on the basis that the solver picks.
+
+    Args:
+        graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
+        num_eigenvectors: K, by default N.
+        activation, weight_attr, bias_attr: as in `GCNLayer`.
 
     >>> layer = SpectralLayer(pg.grid_graph(4, 4), 1, 8, num_eigenvectors=6)
     >>> tuple(layer.weight.shape), tuple(layer(paddle.rand([16, 1])).shape)

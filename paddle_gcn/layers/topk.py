@@ -21,6 +21,13 @@ class TopKPool(TakesGraph):
     Returns the `[..., K, C]` signal and the `[..., K]` kept nodes, ascending. Their graph is
     `graph.subgraph(kept)`. Each sample of a `[B, N, C]` input keeps its own nodes.
 
+    Args:
+        graph: a `Graph`, or None to pass `graph=` with each call.
+        num_signals: C.
+        ratio: the share of each graph's nodes to keep.
+        k: the number to keep, in place of `ratio`.
+        weight_attr: of p, as in `paddle.nn.Linear`.
+
     >>> graph = pg.grid_graph(3, 3)
     >>> y, kept = TopKPool(graph, 4, ratio=0.5)(paddle.rand([9, 4]))
     >>> tuple(y.shape), graph.subgraph(kept).num_nodes

@@ -28,10 +28,14 @@ _MAX_WEIGHTS = 2**28  # Of one layer.
 
 
 class GCN(paddle.nn.Layer):
-    """The classic classifier: five softplus `GCNLayer`s, C→16→8→4→2→1, and a linear head.
+    """The classic classifier: five GCN layers with softplus, C→16→8→4→2→1, and a linear head.
 
-    Maps `[B, N, C]` to `[B, num_classes]` logits. `adjacency` is a `Graph` or a plain
-    adjacency matrix A, from which the network takes Â.
+    Maps `[B, N, C]` to `[B, num_classes]` logits.
+
+    Args:
+        adjacency: a `Graph` or a plain `[N, N]` matrix A, from which the network takes Â.
+        num_signals: C.
+        num_classes: the number of logits.
 
     >>> network = GCN(pg.grid_adjacency(28, 28), num_signals=1)
     >>> sum(int(parameter.size) for parameter in network.parameters())
@@ -60,6 +64,7 @@ class ImageClassifier(paddle.nn.Layer):
         graph: the edges that the layers use: "grid4", "grid8", "none", or "random" for the
             4-neighbour grid with the pixels dealt to its nodes at random. Pooling is always 2×2.
         mean, std: the network standardises its input with these.
+        num_classes: the number of logits.
 
     >>> tuple(ImageClassifier("gcn")(paddle.rand([8, 784, 1])).shape)
     (8, 10)
@@ -96,6 +101,8 @@ class ImageClassifier(paddle.nn.Layer):
                 stages.append(GridPool(height, width))
                 height, width = stages[-1].output_shape
                 grid = _pixel_graph(spec.graph, height, width)
+        if isinstance(stages[0], GCNLayer) and stages[0].bias is not None:
+            _start_alive(stages[0])
         if spec.residual:
             stages.append(GridPool(height, width, size=-(-max(height, width) // 2), reduce="mean"))
             height, width = stages[-1].output_shape
@@ -112,12 +119,27 @@ class ImageClassifier(paddle.nn.Layer):
         return signal.restore(self.head(self.features(self.standardize(signal.batch))))
 
     def standardize(self, x: Tensor) -> Tensor:
-        """(x − mean) / std, which is what the first layer of `features` receives."""
+        """(x − mean) / std, which is what the first layer of `features` receives.
+
+        Args:
+            x: `[B, H·W, C]` pixels in 0..1.
+
+        >>> ImageClassifier(mean=0.5, std=0.25).standardize(paddle.ones([1, 784, 1])).max().item()
+        2.0
+        """
         mean, std = self.spec.mean, self.spec.std
         return paddle.scale(x, 1 / std, -mean / std)
 
     def head(self, features: Tensor) -> Tensor:
-        """The logits, from the output of `features`."""
+        """The logits, from the output of `features`.
+
+        Args:
+            features: `[B, nodes, channels]`.
+
+        >>> network = ImageClassifier()
+        >>> tuple(network.head(network.features(paddle.rand([8, 784, 1]))).shape)
+        (8, 10)
+        """
         flat = features.flatten(1)
         if self.hidden is not None:
             flat = ops.dropout(self.hidden(flat), self.spec.dropout, self.training)
@@ -137,6 +159,20 @@ def with_small_head(spec: ImageSpec) -> ImageSpec:
     while spec.shape[0] * spec.shape[1] > _MAX_HEAD_NODES * 4 ** spec.stages.count(POOL):
         spec = spec.changed(stages=(*spec.stages, POOL))
     return spec
+
+
+def _start_alive(layer: Any) -> None:
+    """Give the first GCN layer weights of length 1, half of each sign, and thresholds that differ.
+
+    With one channel a filter is one weight. If that starts near 0, a few steps of the bias turn
+    the ReLU off for every pixel, and the filter never learns again.
+    """
+    weight, count = layer.weight.numpy(), layer.num_filters
+    signs = np.where(weight.sum(axis=0) < 0, -1, 1) * np.resize([1, -1], count)
+    layer.weight.set_value((weight * signs / np.linalg.norm(weight, axis=0)).astype(weight.dtype))
+    layer.bias.set_value(
+        (np.linspace(0, 1, count) * np.resize([-0.3, 1], count)).astype(weight.dtype)
+    )
 
 
 def _require_small(inputs: int, outputs: int) -> None:

@@ -3,6 +3,7 @@
 Each has one entry point, a tuned form and a portable form.
 """
 
+from ..extras import warn_of_two_paddles
 from .attention import attention, edge_softmax
 from .convolve import convolve
 from .dense import dense
@@ -37,3 +38,5 @@ __all__ = [
     "sum_messages",
     "values_of",
 ]
+
+warn_of_two_paddles()  # Every layer comes through here.

@@ -37,6 +37,12 @@ def feature_maps(
 ) -> FigureBase:
     """The first 16 channels of `layer(x)` as images, for one `[H·W, C]` signal.
 
+    Args:
+        layer: a graph layer on a pixel grid.
+        x: one `[H·W, C]` signal.
+        shape: (H, W), if the layer's graph has no positions.
+        fig: where to draw, by default a new figure.
+
     >>> layer = pg.GCNLayer(pg.grid_graph(8, 8), 1, 4)
     >>> len(feature_maps(layer, paddle.rand([64, 1])).axes)  # And a colour bar.
     5
@@ -51,10 +57,10 @@ def feature_maps(
     return fig
 
 
-def class_weights(weights: np.ndarray, class_names: Sequence[str], fig: FigureBase) -> None:
-    """A head's `[classes, H, W]` weights, for the first ten classes."""
-    titles = [legible(name) for name in class_names[:10]]
-    image_panels(fig, weights[:10], titles, "weight", signed_scale(weights[:10]), columns=10)
+def class_evidence(shares: np.ndarray, class_names: Sequence[str], fig: FigureBase) -> None:
+    """`[classes, H, W]` shares of the logits of at most ten classes."""
+    titles = [legible(name) for name in class_names[: len(shares)]]
+    image_panels(fig, shares, titles, "share of the logit", signed_scale(shares), columns=10)
 
 
 def attention(
@@ -63,6 +69,12 @@ def attention(
     """The weight that each pixel gives itself and its four neighbours, for a `GATLayer`'s heads.
 
     It shows the first four heads. Colours are centred on the weight of uniform attention.
+
+    Args:
+        layer: a `GATLayer` on a pixel grid.
+        x: one `[H·W, C]` signal.
+        shape: (H, W), if the layer's graph has no positions.
+        fig: where to draw, by default a new figure.
 
     >>> layer = pg.GATLayer(pg.grid_graph(8, 8), 1, 4, heads=2)
     >>> attention(layer, paddle.rand([64, 1])).axes[0].get_title()
@@ -90,8 +102,14 @@ def attention(
 def saliency(network: Any, x: Any, *, label: int | None = None, ax: Axes | None = None) -> Axes:
     """Which pixels of one `[H·W, C]` signal drove an `ImageClassifier` towards a class.
 
-    These are integrated gradients from a black image (Sundararajan et al. 2017), so they add up
-    to about the rise in the logit. The class is `label`, by default the predicted one.
+    These are integrated gradients from a black image (Sundararajan et al. 2017), so they add up to
+    about the rise in the logit.
+
+    Args:
+        network: an `ImageClassifier`, such as that of `load_model`.
+        x: one `[H·W, C]` signal.
+        label: the number of the class, by default the predicted one.
+        ax: where to draw, by default on a new figure.
 
     >>> saliency(pg.load_model(run), paddle.rand([784, 1])).images[0].get_array().shape
     (28, 28)

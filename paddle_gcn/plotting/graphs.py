@@ -18,6 +18,11 @@ def graph(graph: Graph, signal: Any = None, *, ax: Axes | None = None) -> Axes:
 
     Nodes lie at their (row, column) positions, or else at two Laplacian eigenvectors.
 
+    Args:
+        graph: a `Graph`.
+        signal: optional, a number for each node.
+        ax: where to draw, by default on a new figure.
+
     >>> len(graph(pg.grid_graph(2, 3), np.arange(6)).collections[0].get_segments())
     7
     """
@@ -43,6 +48,11 @@ def eigenvectors(
 ) -> FigureBase:
     """The chosen eigenvectors of the normalised Laplacian, counted from the smoothest.
 
+    Args:
+        graph: an undirected `Graph`.
+        indices: which eigenvectors, from 0.
+        fig: where to draw, by default a new figure.
+
     >>> eigenvectors(pg.grid_graph(6, 6), [0, 35]).axes[1].get_title()
     'u35, λ = 2.000'
     """
@@ -59,6 +69,11 @@ def eigenvectors(
 
 def coarsening(graph: Graph, levels: int = 3, *, fig: FigureBase | None = None) -> FigureBase:
     """The graph, and what `coarsen` makes of it `levels` times over.
+
+    Args:
+        graph: an undirected `Graph`.
+        levels: how often to coarsen it.
+        fig: where to draw, by default a new figure.
 
     >>> [ax.get_title() for ax in coarsening(pg.grid_graph(4, 4), 1).axes]
     ['level 0: 16 nodes', 'level 1: 8 nodes']

@@ -14,6 +14,10 @@ History = Sequence[Mapping[str, Any]]
 def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
     """Training and validation accuracy against the epoch.
 
+    Args:
+        history: the "history" of a run's metrics.
+        ax: where to draw, by default on a new figure.
+
     >>> accuracy(metrics["history"]).get_ylabel()
     'accuracy (%)'
     """
@@ -27,6 +31,10 @@ def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
 def loss(history: History, *, ax: Axes | None = None) -> Axes:
     """Training and validation cross-entropy against the epoch.
 
+    Args:
+        history: the "history" of a run's metrics.
+        ax: where to draw, by default on a new figure.
+
     >>> loss(metrics["history"]).get_ylabel()
     'mean cross-entropy'
     """
@@ -38,6 +46,10 @@ def loss(history: History, *, ax: Axes | None = None) -> Axes:
 
 def compare(histories: Mapping[str, History], *, ax: Axes | None = None) -> Axes:
     """The validation accuracy of several named runs.
+
+    Args:
+        histories: for each name, the "history" of a run's metrics.
+        ax: where to draw, by default on a new figure.
 
     >>> len(compare({"first": metrics["history"], "second": metrics["history"]}).lines)
     2

@@ -29,11 +29,17 @@ _MOST_EIGENVALUES = 1100  # Above this many nodes a polynomial is drawn on an ev
 def filters(
     layer: Any, x: Any = None, *, shape: Shape | None = None, fig: FigureBase | None = None
 ) -> FigureBase:
-    """Draw a layer on a pixel grid. `shape` is needed if its graph has no positions.
+    """Draw a layer on a pixel grid.
 
     GCN shows its stencil and W. The spectral layers and MoNet show their impulse responses,
     beside the frequency response or the Gaussians, and GraphSAGE with a mean shows them alone.
     The others depend on the input, so they show attention or activations for the signal `x`.
+
+    Args:
+        layer: a graph layer that was built with a graph.
+        x: one `[H·W, C]` signal, for a layer that depends on its input.
+        shape: (H, W), if the layer's graph has no positions.
+        fig: where to draw, by default a new figure.
 
     >>> filters(pg.GCNLayer(pg.grid_graph(8, 8), 1, 4)).subfigs[0].get_suptitle()
     'The one fixed stencil: a row of Â'
@@ -72,7 +78,9 @@ def depends_on_input(layer: Any) -> bool:
 def frequency_response(layer: Any, *, ax: Axes | None = None) -> Axes:
     """The gain at each eigenvalue of L, from channel 0 to each of the first seven filters.
 
-    For a `ChebLayer`, `PolynomialLayer` or `SpectralLayer` that has a graph.
+    Args:
+        layer: a `ChebLayer`, `PolynomialLayer` or `SpectralLayer` that has a graph.
+        ax: where to draw, by default on a new figure.
 
     >>> len(frequency_response(pg.ChebLayer(pg.grid_graph(4, 4), 1, 3)).get_legend().texts)
     3
@@ -120,7 +128,9 @@ def _impulses(layer: Any, shape: Shape, fig: FigureBase, count: int, columns: in
     titles = [f"filter {index}" for index in range(len(responses))]
     image_panels(fig, responses, titles, "response", signed_scale(responses), columns)
     size = "{}×{}".format(*responses.shape[1:])
-    fig.suptitle(f"Responses to one lit pixel, before the activation ({size} pixels)", fontsize=11)
+    channel = {1: "", 3: " of red (channel 0)"}.get(layer.num_signals, " of channel 0")
+    title = f"Responses to one lit pixel{channel}, before the activation ({size} pixels)"
+    fig.suptitle(title, fontsize=11)
 
 
 def _gaussians(layer: MoNetLayer, ax: Axes) -> None:
@@ -154,5 +164,7 @@ def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
     ax.set(xlabel="filter", ylabel="input channel")
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(weight) == 3:
+        ax.set_yticks(range(3), ["0 (red)", "1 (green)", "2 (blue)"])
     right.colorbar(shown, ax=ax, label="weight", shrink=0.8, aspect=12, pad=0.02)
     right.suptitle("The learned W, which only mixes channels", fontsize=11)

@@ -18,7 +18,11 @@ def embedding(
 ) -> Axes:
     """`[N, D]` node vectors by class, on their two principal components if D is above 2.
 
-    A label of −1 marks a node without one.
+    Args:
+        vectors: `[N, D]`.
+        labels: `[N]` integers, with −1 for a node without a label.
+        class_names: a name for each class, by default its number.
+        ax: where to draw, by default on a new figure.
 
     >>> len(embedding(np.eye(4), [0, 0, 1, -1], ["left", "right"]).collections)
     3
@@ -53,22 +57,35 @@ def oversmoothing(
 
     A network too deep to train has logits that are only noise, and their energy may rise again.
 
+    Args:
+        depths: a row for each depth, as `train_nodes(..., depths=[2, 4, 8])` gives them.
+        fig: where to draw, by default a new figure.
+
     >>> rows = [{"depth": 2, "accuracy": 0.8, "energy": 0.1}]
     >>> oversmoothing(rows).axes[1].get_yscale()
     'log'
     """
     fig, layers = figure_or_new(fig, 9, 3.4), [row["depth"] for row in depths]
     left, right = fig.subplots(1, 2)
-    left.plot(layers, [100 * row["accuracy"] for row in depths], marker="o", **style(0))
+    accuracies = {"accuracy": "the trained network", "smoothing_accuracy": "a linear model on ÂᵏX"}
+    for index, (key, name) in enumerate(accuracies.items()):
+        if all(key in row for row in depths):
+            shares = [100 * row[key] for row in depths]
+            left.plot(layers, shares, marker="os"[index], label=name, **style(2 * index))
     left.set(ylabel="validation accuracy (%)", ylim=(0, 103))
-    curves = {"energy": "trained logits", "smoothing_energy": "features after Â alone"}
-    for index, (key, name) in enumerate(curves.items(), 1):
+    curves = {"energy": "trained logits", "smoothing_energy": "ÂᵏX"}
+    for index, (key, name) in enumerate(curves.items()):
         if all(key in row for row in depths):
             energies = [max(row[key], 1e-16) for row in depths]
-            right.plot(layers, energies, marker="os"[index - 1], label=name, **style(index))
+            right.plot(layers, energies, marker="os"[index], label=name, **style(2 * index))
     right.set(ylabel="Dirichlet energy / squared norm", yscale="log")
-    right.legend(frameon=False, fontsize=9, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
     for ax in (left, right):
-        ax.set(xlabel="layers", xticks=layers)
+        ax.legend(frameon=False, fontsize=9, ncols=2, loc="lower center", bbox_to_anchor=(0.5, 1))
+        ax.set(xlabel="layers, k", xticks=layers)
         ax.grid(alpha=0.25)
+    if all("smoothing_accuracy" in row for row in depths):
+        reading = (
+            "The linear model falls by over-smoothing. A network far below it failed to train."
+        )
+        fig.supxlabel(reading, fontsize=9)
     return fig

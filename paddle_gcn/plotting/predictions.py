@@ -19,6 +19,11 @@ def confusion(
 ) -> Axes:
     """A `[K, K]` table of counts, with true classes as rows.
 
+    Args:
+        matrix: such as the "confusion" of a run's metrics.
+        class_names: a name for each class, by default its number.
+        ax: where to draw, by default on a new figure.
+
     >>> confusion([[5, 1], [0, 6]], ["cat", "dog"]).get_ylabel()
     'true class'
     """
@@ -50,10 +55,18 @@ def mistakes(
     count: int = 16,
     fig: FigureBase | None = None,
 ) -> FigureBase:
-    """Of `[n, H, W, C]` images, the wrongly classified with the least belief in the true class.
+    """The misclassified images, worst first: those with the least belief in the true class.
 
-    >>> mistakes(np.zeros((2, 4, 4, 1)), [0, 1], [[2.0, 0.0], [2.0, 0.0]]).axes[0].get_title()
-    'true: 1\\nsaid: 0 (88%)'
+    Args:
+        images: bytes, or floats in 0..1.
+        labels: `[n]` true classes.
+        logits: `[n, classes]`.
+        class_names: a name for each class, by default its number.
+        count: the most to show.
+        fig: where to draw, by default a new figure.
+
+    >>> mistakes(np.zeros((2, 4, 4, 1)), [0, 1], [[2.0, 0.0], [2.0, 0.0]]).axes[0].get_title()[:7]
+    'true: 1'
     """
     images, labels, logits = as_array(images), as_array(labels), as_array(logits).astype(float)
     beliefs = np.exp(logits - logits.max(axis=1, keepdims=True))

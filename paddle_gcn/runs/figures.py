@@ -12,7 +12,7 @@ from .tasks.base import Figures, Stored
 def draw_run(stored: Stored, metrics: Metrics) -> list[str]:
     """Write the figures, and return their file names."""
     names = stored.config.class_names
-    figures: Figures = {"accuracy": (lambda fig: _history(metrics, fig), 9.5, 3.8)}
+    figures: Figures = {"accuracy": (lambda fig: _history(metrics, stored.config, fig), 9.5, 3.8)}
     if metrics.test_accuracy is not None:
         figures["confusion"] = lambda fig: _confusion(metrics, names, fig), 6.5, 5.5
     figures |= stored.figures(metrics)
@@ -48,7 +48,7 @@ def _confusion(metrics: Metrics, names: list[str], fig: Any) -> None:
     fig.suptitle(f"Test data{summed}", fontsize=11)
 
 
-def _history(metrics: Metrics, fig: Any) -> None:
+def _history(metrics: Metrics, config: Any, fig: Any) -> None:
     left, right = fig.subplots(1, 2)
     plotting.accuracy(metrics.history, ax=left)
     plotting.loss(metrics.history, ax=right)
@@ -58,3 +58,8 @@ def _history(metrics: Metrics, fig: Any) -> None:
     if (count := len(metrics.trials)) > 1:
         title += f" (mean of {count}; the curves are the stored one's)"
     fig.suptitle(title, **plain())
+    if any(epoch["train_accuracy"] < epoch["validation_accuracy"] for epoch in metrics.history):
+        recipe, reasons = config.recipe, ["it is a mean over the epoch, while the weights improve"]
+        reasons += ["its images are changed at random"] * bool(recipe.warp or recipe.shift)
+        reasons += ["dropout is on"] * bool(config.architecture.dropout and not config.is_own)
+        fig.supxlabel(f"Training can lie below validation: {'; '.join(reasons)}.", fontsize=9)

@@ -1,5 +1,6 @@
 """Train a classifier of the nodes of one graph."""
 
+import functools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from ..runs.records import NodeConfig
 from ..runs.scores import log_softmax
 from ..runs.tasks.tensor_form import fields_of
 from ..runs.watching import calls_to
+from .depth import study_depth
 from .node_feeders import OnLabels, OnNodes, OnSampledNodes
 from .pipeline import Request, train
 from .starting import Start
@@ -173,8 +175,9 @@ class _Nodes(Task):
             self._parts(),
             range(config.seed, config.seed + config.runs),
         )
+        study = functools.partial(study_depth, self.data)
         plans = [plan(seed, config.architecture.depth) for seed in seeds]
-        return plans + [plan(config.seed, depth, _energies) for depth in config.depths]
+        return plans + [plan(config.seed, depth, study) for depth in config.depths]
 
     def feeder(self, network: paddle.nn.Layer, config: NodeConfig) -> Feeder:
         kind = OnSampledNodes if config.recipe.neighbours else OnNodes
@@ -203,19 +206,3 @@ class _Nodes(Task):
         if isinstance(feeder, OnLabels):
             samples["ids/json"] = np.frombuffer(json.dumps(list(map(str, ids))).encode(), np.uint8)
         run.write_arrays(SAMPLES, samples)
-
-
-def _energies(feeder: OnNodes) -> dict[str, float]:
-    """The energy of the logits, and that of Âᵏ X, which learns nothing."""
-    depth, a_hat = feeder.network.spec.depth, feeder.graph.renormalized()
-    x = feeder.x[:, :1024].toarray() if sparse.issparse(feeder.x) else feeder.x.numpy()
-    smoothed, logits = x, feeder.logits(np.arange(a_hat.shape[0]))
-    for _ in range(depth):
-        smoothed = a_hat @ smoothed
-    energy, smoothing = (_energy(h, a_hat) for h in (logits.astype(float), smoothed))
-    return {"depth": depth, "energy": energy, "smoothing_energy": smoothing}
-
-
-def _energy(h: np.ndarray, a_hat: Any) -> float:
-    """The Dirichlet energy tr(Hᵀ (I − Â) H), over tr(Hᵀ H) so that the scale drops out."""
-    return float(np.vdot(h, h - a_hat @ h) / max(np.vdot(h, h), 1e-300))

@@ -1,9 +1,13 @@
 import hashlib
+import itertools
+import logging
 import os
 import shutil
 import socket
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
+import pooch
 import pytest
 from helpers import write_idx, write_molecules
 
@@ -78,3 +82,26 @@ def test_a_tu_set_downloads_and_a_bad_one_is_dropped(mirror):
     write_molecules(Path("source/RINGS"))
     shutil.make_archive(folder / "RINGS", "zip", "source")
     assert len(pg.load_graphs("RINGS").graphs) == 40
+
+
+@pytest.mark.parametrize("trouble", [503, "hang up"])
+def test_a_passing_failure_is_tried_again(trouble, served, mirror, monkeypatch, capfd):
+    def flaky(handler):
+        if next(calls) >= 2:
+            return real(handler)
+        return handler.send_error(trouble) if trouble == 503 else None
+
+    calls, real = itertools.count(), SimpleHTTPRequestHandler.do_GET
+    monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", flaky)
+    monkeypatch.setattr(sources, "_PAUSES", (0, 0, 0))
+    monkeypatch.setattr(pooch.get_logger(), "handlers", [logging.StreamHandler()])
+    path = sources.download("mnist", mnist._FILES[1], [], None, offline=False)
+    assert path.read_bytes() == (served / mnist._FILES[1]).read_bytes()
+    said = capfd.readouterr().err
+    assert said.count("Downloading") == 3 and "hash" not in said
+
+
+def test_a_missing_file_is_asked_for_once_and_its_status_is_shown(mirror):
+    with pytest.raises(ValueError, match="HTTP status 404"):
+        pg.load_graphs("NOTHING")
+    assert len(mirror[1]) == 1

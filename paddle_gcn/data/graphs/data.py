@@ -16,6 +16,21 @@ class GraphData:
 
     A graph without a label has −1. A run keeps the names of the features, and matches new data
     to them.
+
+    Args:
+        name: shown in the run's summary.
+        graphs: a `Graph` for each example.
+        features: an array for each graph.
+        labels: an integer for each graph.
+        class_names: a name for each label.
+        feature_names, edge_feature_names: optional, a name for each column.
+        ids: optional, a name for each graph.
+        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
+            them.
+
+    >>> graphs, features = [pg.grid_graph(1, 3)] * 2, [np.ones((3, 1), np.float32)] * 2
+    >>> GraphData("mine", graphs, features, np.array([0, 1]), ["a", "b"]).name
+    'mine'
     """
 
     name: str

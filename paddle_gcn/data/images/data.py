@@ -11,7 +11,21 @@ from ..labels import require_labels
 
 @dataclass(frozen=True)
 class ImageData:
-    """Images as `[n, H, W, C]` uint8, with labels that index `class_names`."""
+    """Images as `[n, H, W, C]` uint8, with labels that index `class_names`.
+
+    Args:
+        name: shown in the run's summary.
+        train_images, test_images: `[n, H, W, C]` uint8.
+        train_labels, test_labels: `[n]` integers.
+        class_names: a name for each label.
+        are_digits: whether new pictures are prepared as MNIST's are.
+        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
+            them.
+
+    >>> images, labels = np.zeros((6, 4, 4, 1), np.uint8), np.arange(6) % 2
+    >>> ImageData("mine", images[:4], labels[:4], images[4:], labels[4:], ["a", "b"]).name
+    'mine'
+    """
 
     name: str
     train_images: np.ndarray
@@ -40,6 +54,9 @@ def as_signal(images: Any) -> np.ndarray:
     """`[n, H, W, C]` images of bytes as the `[n, H·W, C]` floats in 0..1 that networks take.
 
     Pixels of any other type must be on the same scale, 0 to 255.
+
+    Args:
+        images: an array, or a list of `[H, W, C]` arrays.
 
     >>> as_signal(np.full((2, 28, 28, 1), 255, np.uint8)).shape
     (2, 784, 1)

@@ -5,12 +5,10 @@ import hashlib
 import io
 import sys
 from importlib import metadata
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
-import pooch
 from skimage.segmentation import slic
 from skimage.util import regular_grid
 from tqdm import tqdm
@@ -19,7 +17,7 @@ from ...checks import as_array
 from ...files import write_atomically
 from ...graph.graph import Graph, of_neighbours
 from ...graph.neighbours import nearest_others
-from ..sources import BAD_ARCHIVE
+from ..sources import BAD_ARCHIVE, cache_folder
 
 NEIGHBOURS = 8
 _CHUNK = 250  # Images for each job. Fewer than two chunks repay neither workers nor a cache.
@@ -90,7 +88,7 @@ def regions_of(images: np.ndarray, workers: int, progress: bool) -> Regions:
         f"{_VERSION} {metadata.version('scikit-image')} {images.shape}".encode()
     )
     digest.update(np.ascontiguousarray(images).data)
-    path = Path(pooch.os_cache("paddle_gcn"), "superpixels", f"{digest.hexdigest()[:32]}.npz")
+    path = cache_folder() / "superpixels" / f"{digest.hexdigest()[:32]}.npz"
     with contextlib.suppress(OSError, ValueError, KeyError, *BAD_ARCHIVE), np.load(path) as stored:
         return Regions(*(stored[name] for name in Regions._fields))
     chunks = np.split(images, range(_CHUNK, len(images), _CHUNK))

@@ -18,9 +18,21 @@ _MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
 class NodeData:
     """A graph with `[N, C]` features and `[N]` labels, which index `class_names` or are −1.
 
-    The features are an array, a SciPy sparse matrix, or None for a graph that has none.
-    `train`, `validation` and `test` list labelled nodes. Training needs the first two. A run keeps
-    the `feature_names`, and matches new data to them.
+    Args:
+        name: shown in the run's summary.
+        graph: a `Graph` of N nodes.
+        features: an array, a SciPy sparse matrix, or None for a graph that has none.
+        labels: an integer for each node.
+        class_names: a name for each label.
+        train, validation, test: lists of labelled nodes. Training needs the first two.
+        node_ids: optional, a name for each node.
+        feature_names: optional. A run keeps them, and matches new data to them.
+        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
+            them.
+
+    >>> labels, parts = np.array([0, 1, 0, 1]), np.split(np.arange(4), [2, 3])
+    >>> NodeData("mine", pg.grid_graph(2, 2), np.eye(4), labels, ["a", "b"], *parts).name
+    'mine'
     """
 
     name: str

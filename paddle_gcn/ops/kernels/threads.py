@@ -31,6 +31,9 @@ def set_num_threads(count: int) -> None:
 
     The default is `NUMBA_NUM_THREADS`, or else every core that a container's CPU quota allows.
 
+    Args:
+        count: 1 or more.
+
     >>> set_num_threads(2)
     """
     global _num_threads

@@ -11,7 +11,7 @@ from ...data.images.data import to_signal
 from ...layers.base import GraphLayer
 from ...layers.gin import GINLayer
 from ...models.image import ImageClassifier
-from ...plotting.activations import class_weights
+from ...plotting.activations import class_evidence
 from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
 from ..folder import Arrays
 from ..watching import Call, calls_to
@@ -74,21 +74,18 @@ def _filters(network: Any, call: Call, image: np.ndarray, name: str, fig: Any) -
 
 
 def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:
-    weights, channel = _head_weights(network, x)
-    class_weights(weights, network.class_names, fig)
-    title = "The head's weights for each class"
-    if network.hidden is not None:
-        title += f", through the hidden units that this image activates (channel {channel})"
+    class_evidence(_evidence(network, x), network.class_names, fig)
+    title = "Where that image speaks for each class (red) and against it (blue)"
     fig.suptitle(title, fontsize=11)
 
 
-def _head_weights(network: ImageClassifier, x: paddle.Tensor) -> tuple[np.ndarray, int]:
-    """∂logit/∂feature as `[classes, H, W]`, for the channel where it is largest."""
+def _evidence(network: ImageClassifier, x: paddle.Tensor) -> np.ndarray:
+    """`[classes, H, W]`: ∂logit/∂feature, times what the feature has above a black image's."""
     with paddle.no_grad():
         features = network.features(x)
+        rise = features - network.features(network.standardize(paddle.zeros_like(x)))
     classes = min(10, network.output.num_filters)
     copies = features.tile([classes, 1, 1])
     copies.stop_gradient = False
     (slopes,) = paddle.grad(paddle.diagonal(network.head(copies)).sum(), copies)
-    channel = int(np.abs(slopes.numpy()).sum(axis=(0, 1)).argmax())
-    return slopes.numpy()[:, :, channel].reshape(classes, *network.feature_grid), channel
+    return (slopes * rise).sum(axis=2).numpy().reshape(classes, *network.feature_grid)
