@@ -14,8 +14,8 @@ from .tracing import traced
 def laplacian_regularizer(x: Tensor, graph: Graph, *, normalized: bool = False) -> Tensor:
     """tr(xᵀ L x) = ½ Σ Aᵢⱼ ‖xᵢ − xⱼ‖², the Dirichlet energy (Zhu et al. 2003). Differentiable.
 
-    `[N, C]` gives a scalar, and `[..., N, C]` gives `[...]`. A directed graph counts as (A + Aᵀ) /
-    2.
+    `[N, C]` gives a scalar, and `[..., N, C]` gives `[...]`. A directed graph counts as its
+    undirected form, (A + Aᵀ) / 2.
 
     Args:
         x: a signal on the nodes.

@@ -102,7 +102,7 @@ class ImageClassifier(paddle.nn.Layer):
                 height, width = stages[-1].output_shape
                 grid = _pixel_graph(spec.graph, height, width)
         if isinstance(stages[0], GCNLayer) and stages[0].bias is not None:
-            _start_alive(stages[0])
+            _start_alive([stage for stage in stages if isinstance(stage, GCNLayer)], spec)
         if spec.residual:
             stages.append(GridPool(height, width, size=-(-max(height, width) // 2), reduce="mean"))
             height, width = stages[-1].output_shape
@@ -161,18 +161,21 @@ def with_small_head(spec: ImageSpec) -> ImageSpec:
     return spec
 
 
-def _start_alive(layer: Any) -> None:
-    """Give the first GCN layer weights of length 1, half of each sign, and thresholds that differ.
+def _start_alive(layers: list[GCNLayer], spec: ImageSpec) -> None:
+    """Start the first layer as thresholds of brightness, and square ones as the identity.
 
-    With one channel a filter is one weight. If that starts near 0, a few steps of the bias turn
-    the ReLU off for every pixel, and the filter never learns again.
+    With so few channels, Glorot's weights leave some filters near 0. A few steps of the bias then
+    turn their ReLU off for every pixel, and they never learn again.
     """
-    weight, count = layer.weight.numpy(), layer.num_filters
-    signs = np.where(weight.sum(axis=0) < 0, -1, 1) * np.resize([1, -1], count)
-    layer.weight.set_value((weight * signs / np.linalg.norm(weight, axis=0)).astype(weight.dtype))
-    layer.bias.set_value(
-        (np.linspace(0, 1, count) * np.resize([-0.3, 1], count)).astype(weight.dtype)
-    )
+    first, *others = layers
+    weight, (black, white) = first.weight.numpy(), (np.array([0, 1]) - spec.mean) / spec.std
+    weight *= np.copysign(0.5, weight.sum(axis=0)) / np.linalg.norm(weight, axis=0)
+    thresholds = np.linspace(max(black, -1), min(0.6 * white, 1.5), first.num_filters)
+    first.weight.set_value(weight)
+    first.bias.set_value(-(thresholds * weight.sum(axis=0)).astype(weight.dtype))
+    for layer in others:
+        if layer.num_signals == layer.num_filters:
+            layer.weight.set_value(paddle.eye(layer.num_filters))
 
 
 def _require_small(inputs: int, outputs: int) -> None:

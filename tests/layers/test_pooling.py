@@ -90,3 +90,11 @@ def test_the_regulariser_is_half_the_weighted_squared_differences(directed, path
     energy.backward()
     close(energy, (a * (differences**2).sum(axis=2)).sum() / 2)
     close(given.grad, ((a + a.T)[..., None] * differences).sum(axis=1))
+
+
+def test_the_normalized_regulariser_is_that_of_the_normalized_laplacian(path, float64, rng):
+    a, x = random_adjacency(rng, 6) + np.roll(np.eye(6), 1, axis=1), rng.normal(size=(6, 2))
+    undirected = (a + a.T) / 2
+    scaled = x / np.sqrt(undirected.sum(axis=1, keepdims=True))
+    energy = pg.laplacian_regularizer(tensor(x), pg.Graph(a), normalized=True)
+    close(energy, np.sum(x * x) - np.trace(scaled.T @ undirected @ scaled))

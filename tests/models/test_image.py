@@ -39,3 +39,16 @@ def test_the_control_graphs_are_what_they_claim():
 
 def test_a_large_image_gets_a_head_of_ordinary_size():
     assert pg.ImageClassifier("gcn", (256, 256, 3)).hidden.num_signals == 32 * 32 * 8
+
+
+@pytest.mark.parametrize("form", ["ink on black", "ink on white", "dark", "colour"])
+def test_no_filter_of_the_default_network_starts_dead(form, digits, rng):
+    grey = digits.train_images[:40] / np.float32(255)
+    colour = grey * rng.random((40, 1, 1, 3), np.float32)
+    x = {"ink on white": 1 - grey, "dark": grey / 9, "colour": colour}.get(form, grey)
+    for _ in range(5):
+        network = pg.ImageClassifier("gcn", x.shape[1:], mean=float(x.mean()), std=float(x.std()))
+        h = network.standardize(paddle.to_tensor(x.reshape(40, 784, -1)))
+        for layer in network.features[:2]:
+            h = layer(h)
+            assert (h.numpy() > 0).mean(axis=(0, 1)).min() > 0.02

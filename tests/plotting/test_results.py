@@ -3,15 +3,13 @@ import warnings
 
 import matplotlib
 import numpy as np
-import pytest
-from helpers import close, toy_images
+from helpers import close
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 from scipy.spatial.distance import pdist
 
 import paddle_gcn as pg
 from paddle_gcn import plotting
-from paddle_gcn.presets import IMAGE_PRESETS
 
 KEYS = ("epoch", "train_accuracy", "validation_accuracy", "train_loss", "validation_loss")
 HISTORY = [dict(zip(KEYS, row, strict=True)) for row in [(1, 0.5, 0.6, 2, 3), (2, 0.7, 0.8, 1, 4)]]
@@ -68,12 +66,3 @@ def test_odd_names_break_no_figure():
         for fig in drawn:
             fig.savefig(io.BytesIO())
     assert [text.get_text() for text in drawn[3].axes[0].get_legend().texts][::2] == names[::2]
-
-
-@pytest.mark.filterwarnings("error:constrained_layout")
-@pytest.mark.parametrize("model", IMAGE_PRESETS)
-def test_every_preset_learns_and_draws_its_filters(model, tmp_path):
-    data = toy_images(shape=(9, 6, 3))
-    options = {"model": model, "epochs": 12, "batch_size": 8, "progress": False}
-    assert pg.train_images(data, "run", **options)["test_accuracy"] == 1
-    assert pyplot.imread("run/filters.png").std() > 0.1

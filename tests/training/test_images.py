@@ -5,7 +5,6 @@ import numpy as np
 import paddle
 import pytest
 from helpers import close, parameters, tensor, toy_images
-from PIL import Image
 
 import paddle_gcn as pg
 from paddle_gcn.data.splits import hold_out
@@ -26,8 +25,6 @@ def test_the_run_folder_gives_back_the_model_that_was_scored(digit_run, digits):
     predicted = network(tensor(pg.as_signal(digits.test_images))).numpy().argmax(axis=1)
     assert metrics["test_accuracy"] == (predicted == digits.test_labels).mean() > 0.92
     assert (metrics["dataset"], len(metrics["history"]), network.training) == ("mnist-5k", 6, False)
-    for figure in ("accuracy", "filters", "confusion", "mistakes"):
-        assert Image.open(digit_run / f"{figure}.png").convert("L").getextrema() == (0, 255)
 
 
 @pytest.mark.usefixtures("no_figures")

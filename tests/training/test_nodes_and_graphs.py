@@ -6,12 +6,14 @@ import numpy as np
 import paddle
 import pytest
 from helpers import close, tensor, write_club, write_molecules
+from scipy.special import softmax
 
 import paddle_gcn as pg
 from paddle_gcn.data.splits import fold_numbers
 from paddle_gcn.graph.sampling import sample_blocks
+from paddle_gcn.models import whole_graph
 from paddle_gcn.models.scaling import scaled
-from paddle_gcn.presets import NODE_PRESETS
+from paddle_gcn.presets import NODE_PRESETS, Preset
 from paddle_gcn.training import graphs, pipeline
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -137,3 +139,37 @@ def test_the_energy_by_depth_is_that_of_the_dense_formula_and_falls():
         h = np.linalg.matrix_power(a_hat, row["depth"]) @ data.features
         close(row["smoothing_energy"], 1 - np.trace(h.T @ a_hat @ h) / np.trace(h.T @ h), 1e-6)
     assert rows[0]["smoothing_energy"] > rows[1]["smoothing_energy"] > rows[2]["smoothing_energy"]
+    assert rows[0]["smoothing_accuracy"] > 0.85  # The features alone give about 60%.
+
+
+def test_the_laplacian_penalty_makes_neighbours_agree(monkeypatch):
+    data, (architecture, recipe) = communities(), NODE_PRESETS["mlp-laplacian"]
+
+    def roughness(out):
+        train(data, out, model="mlp-laplacian")
+        beliefs = softmax(pg.load_model(out)(tensor(data.features), graph=data.graph).numpy(), 1)
+        return np.square(np.subtract(*beliefs[data.graph.edges])).mean()
+
+    with_penalty = roughness("a")
+    monkeypatch.setitem(
+        NODE_PRESETS, "mlp-laplacian", Preset(architecture, recipe.changed(smoothness=0.0))
+    )
+    assert with_penalty < 0.8 * roughness("b")
+
+
+def test_top_k_decides_how_many_nodes_reach_the_readout(monkeypatch):
+    data, sizes = pg.load_graphs(write_molecules(Path("RINGS"))), []
+    pg.train_graphs(data, "run", folds=2, epochs=1, top_k=0.5, progress=False)
+    monkeypatch.setattr(
+        whole_graph, "readout", lambda x, *rest: sizes.append(x.shape[-2]) or pg.readout(x, *rest)
+    )
+    pg.load_model("run")(paddle.rand([16, data.features[0].shape[1]]), graph=pg.grid_graph(4, 4))
+    assert sizes[0] == 16 and 8 in sizes
+
+
+def test_a_bag_of_words_counts_by_its_shares(rng):
+    data = communities()
+    words = np.float32(rng.random((300, 200)) < 0.05)
+    train(dataclasses.replace(data, features=words), epochs=2)
+    network, lengths = pg.load_model("run"), np.float32(rng.integers(1, 9, (300, 1)))
+    close(*(network(tensor(x), graph=data.graph) for x in (words, words * lengths)), 1e-5)

@@ -1,0 +1,91 @@
+"""The figures of a run show that run's own numbers."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from helpers import close, tensor, toy_images
+from matplotlib.figure import Figure
+from scipy.special import softmax
+
+import paddle_gcn as pg
+from paddle_gcn.presets import IMAGE_PRESETS
+
+
+def pictures(fig):
+    return [ax.images[0].get_array() for ax in fig.axes if ax.images]
+
+
+@pytest.fixture
+def drawn(monkeypatch):
+    """The figures that are saved, in their order."""
+    figures, save = [], Figure.savefig
+
+    def keep(self, *arguments, **options):
+        figures.append(self)
+        save(self, *arguments, **options)
+
+    monkeypatch.setattr(Figure, "savefig", keep)
+    return figures
+
+
+def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
+    run = shutil.copytree(digit_run, tmp_path / "run")
+    assert cli("plot", run)[0] == 0
+    accuracy, confusion, filters, mistakes = drawn
+    network, x = pg.load_model(run), tensor(pg.as_signal(digits.test_images))
+    logits, labels = network(x).numpy(), digits.test_labels
+
+    history = json.loads((run / "metrics.json").read_text())["history"]
+    percents = [
+        [100 * row[f"{part}_accuracy"] for row in history] for part in ("train", "validation")
+    ]
+    close([line.get_ydata() for line in accuracy.axes[0].lines], percents)
+    assert "changed at random; dropout is on" in accuracy.get_supxlabel()
+
+    counts = np.zeros((10, 10))
+    np.add.at(counts, (labels, logits.argmax(axis=1)), 1)
+    close(pictures(confusion)[0], counts)
+
+    beliefs = softmax(logits, axis=1)[np.arange(len(labels)), labels]
+    close(pictures(mistakes)[0], digits.test_images[beliefs.argmin(), ..., 0] / 255)
+
+    _, weight, image, *rest = pictures(filters)
+    maps, evidence = np.array(rest[:8]), np.array(rest[8:])
+    close(weight, network.features[0].weight)
+    close(image, digits.test_images[0, ..., 0] / 255)
+    close(maps, network.features[0](network.standardize(x[0])).numpy().T.reshape(8, 28, 28), 1e-5)
+    assert maps.std(axis=(1, 2)).min() > 0.05, "a filter is dead"
+    assert evidence.sum(axis=(1, 2)).argmax() == logits[0].argmax()
+
+
+@pytest.mark.filterwarnings("error:constrained_layout")
+@pytest.mark.parametrize("model", IMAGE_PRESETS)
+def test_every_preset_learns_and_draws_its_first_feature_map(model, drawn):
+    data = toy_images(shape=(9, 6, 3))
+    options = {"model": model, "epochs": 12, "batch_size": 8, "progress": False}
+    assert pg.train_images(data, "run", **options)["test_accuracy"] == 1
+    network = pg.load_model("run")
+    first = getattr(network.features[0], "layer", network.features[0])
+    y = first(network.standardize(tensor(pg.as_signal(data.test_images[:1]))))[0, :, 0]
+    shown = [each for each in pictures(drawn[2]) if each.shape == (9, 6)]
+    assert any(np.allclose(each.ravel(), y.numpy(), atol=1e-5) for each in shown)
+
+
+def test_a_superpixel_run_draws_its_regions_and_the_direction_of_its_kernels(drawn):
+    data, options = toy_images(shape=(9, 6, 3)), {"stages": [8], "epochs": 1, "progress": False}
+    pg.train_images(data, "run", model="deep", graph="superpixels", **options)
+    (x, graph), filters = pg.superpixel_graph(data.test_images[0]), drawn[-1]
+    close(filters.axes[0].lines[0].get_xydata(), x[:, :-3:-1] * 9 - [2, 0.5], 1e-5)
+    assert len(filters.axes[0].collections[1].get_segments()) == graph.num_edges
+    weight = pg.load_model("run").blocks[0].layer.weight.numpy()[1:, 0, 0]
+    squared_distances = np.array([0, 4, 2, 2])  # From "above" to above, below, left and right.
+    close(pictures(filters)[2][10, 20], weight @ np.exp(-squared_distances / (2 * 0.7**2)), 1e-5)
+
+
+def test_the_depth_figure_has_both_accuracies_and_both_energies():
+    keys = "depth", "accuracy", "smoothing_accuracy", "energy", "smoothing_energy"
+    rows = [dict(zip(keys, row, strict=True)) for row in [(2, 0.8, 0.9, 3, 4), (8, 0.2, 0.7, 5, 6)]]
+    lines = [line for ax in pg.plotting.oversmoothing(rows).axes for line in ax.lines]
+    close([line.get_ydata() for line in lines], [[80, 20], [90, 70], [3, 5], [4, 6]])
