@@ -59,6 +59,11 @@ IMAGE_PRESETS = {
         _DEEP.recipe.changed(**_DEEP_RECIPE, warp=1.3, erase=0.25),
     ),
 }
+# "deep" on images that are no digits. Those of Fashion-MNIST are centred already, and many.
+DEEP_PHOTO_STAGES = 16, 32, POOL, 48, 48, 48, POOL, 96, 96, POOL, 128, 128
+DEEP_FOR_PHOTOS = {"warp": 1.5, "unwarped": 0.4, "shift": 0.125, "recolour": 0.4, "erase": 0.5}
+DEEP_FOR_PHOTOS |= {"weight_decay": 0.35}
+DEEP_FOR_FASHION = {"warp": 0.0, "shift": 0.04, "mirror": True, "erase": 0.35}
 
 
 def _regions(layer: str, stages: list[Stage], epochs: int = 6, **options: Any) -> Preset:

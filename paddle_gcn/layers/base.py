@@ -9,10 +9,13 @@ from paddle import Tensor
 
 from ..checks import require_count
 from ..graph.graph import Graph
+from ..ops.tape import in_one_step, suits_tape
 from .activations import Activation, activate, require_activation
 from .adjacency import choose_graph, own_values, per_edge, require_graph
 from .signals import Signal
-from .tracing import TakesGraph, traced_forward
+from .tracing import Function, TakesGraph, traced_forward
+
+_OF_PRIMITIVES: set[Any] = set()
 
 
 class GraphLayer(TakesGraph):
@@ -85,6 +88,12 @@ class GraphLayer(TakesGraph):
         return f"{graph}, {self.num_signals} -> {self.num_filters}"
 
 
+def of_primitives(convolve: Function) -> Function:
+    """Marks a `convolve` in which no stock operator touches x, unless the edges are learned."""
+    _OF_PRIMITIVES.add(convolve)
+    return convolve
+
+
 def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
     weight = vars(layer)["_parameters"].get("weight")  # Quicker than Paddle's attribute lookup.
     return Signal(layer, x, num_nodes, layer.num_signals, None if weight is None else weight.dtype)
@@ -106,7 +115,11 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    y = signal.restore(layer.convolve(signal.batch, graph, **options))
+    is_plain = weights is None and type(graph) is Graph and signal.x.ndim == 2
+    if is_plain and type(layer).convolve in _OF_PRIMITIVES and suits_tape(signal.x, layer.weight):
+        y = in_one_step(layer.convolve, signal.x, graph, **options)
+    else:
+        y = signal.restore(layer.convolve(signal.batch, graph, **options))
     return y if activation is None else activate(y, activation)
 
 

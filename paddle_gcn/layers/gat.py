@@ -13,7 +13,7 @@ from ..graph.operator import Edges
 from ..ops import stock
 from .activations import Activation
 from .adjacency import choose_graph, edges_of, require_known
-from .base import GraphLayer, checked_input
+from .base import GraphLayer, checked_input, of_primitives
 from .parameters import create_bias, create_weight, second_attr
 
 
@@ -82,6 +82,7 @@ class GATLayer(GraphLayer):
             paddle.index_select(alpha, stock.constant(order, alpha, paddle.int64), axis=1)
         )
 
+    @of_primitives
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         edges, h = edges_of(graph).with_single_loops(), ops.dense(x, self.weight)
         alpha = ops.dropout(self._alpha(edges, x, h), self.attention_dropout, self.training)

@@ -10,7 +10,7 @@ from ..checks import require_count
 from ..graph.graph import Graph
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer
+from .base import GraphLayer, of_primitives
 from .dense import DenseLayer
 from .parameters import create_epsilon, create_weight, second_attr
 
@@ -58,6 +58,7 @@ class GINLayer(GraphLayer):
         )
         self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
 
+    @of_primitives
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:

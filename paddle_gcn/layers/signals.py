@@ -1,5 +1,6 @@
 """Users' tensors have any leading axes, and the primitives take exactly one."""
 
+import functools
 import math
 from typing import Any
 
@@ -27,7 +28,7 @@ class Signal:
         if not isinstance(x, TENSOR):
             raise TypeError(f"{name_of(owner)} expects a paddle.Tensor, got {type(x).__name__}")
         shape = x.shape
-        self._owner, self._x, self._rank, self._is_empty = owner, x, len(shape), False
+        self._owner, self.x, self._rank, self._is_empty = owner, x, len(shape), False
         if (
             type(rows) is int
             and shape[-2:] == [rows, channels]
@@ -37,8 +38,7 @@ class Signal:
                 self.batch = x
                 return
             if len(shape) == 2 and paddle.in_dynamic_mode():
-                self.batch = paddle._C_ops.unsqueeze(x, [0])
-                return
+                return  # A layer may never ask for the batch.
         if len(shape) < 2 or not fits(shape[-2], rows) or shape[-1] != (channels or shape[-1] or 1):
             expected = f"{rows if isinstance(rows, int) else 'N'}, {channels or 'C'}"
             raise ValueError(
@@ -57,6 +57,10 @@ class Signal:
         else:
             self.batch = x if self._rank == 3 else _with_one_leading_axis(x, 2)
 
+    @functools.cached_property
+    def batch(self) -> Tensor:
+        return paddle._C_ops.unsqueeze(self.x, [0])
+
     def restore(self, y: Tensor) -> Tensor:
         """Give `[B, ...]` the leading axes of x."""
         y = y[:0] if self._is_empty else y
@@ -64,7 +68,7 @@ class Signal:
             return y
         if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
             return paddle._C_ops.squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
-        return y.reshape([*stock.sizes(self._x)[:-2], *stock.sizes(y)[1:]])
+        return y.reshape([*stock.sizes(self.x)[:-2], *stock.sizes(y)[1:]])
 
     def per_sample(self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "") -> Any:
         """`[*trailing]`, shared by all samples, or with the first axes of x in front.
@@ -73,7 +77,7 @@ class Signal:
         """
         if not isinstance(values, TENSOR):
             values = np.asarray(values)
-        shape, leading = list(values.shape), list(self._x.shape[:-2])
+        shape, leading = list(values.shape), list(self.x.shape[:-2])
         own = shape[: max(len(shape) - len(trailing), 0)]
         is_aligned = own == [1] or (len(own) <= len(leading) and all(map(fits, own, leading)))
         if (

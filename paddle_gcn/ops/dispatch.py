@@ -30,6 +30,12 @@ class Forward(NamedTuple):
     saved: Sequence[Any] = ()
 
 
+class StandIn:
+    """Takes a tensor's place, and runs the tuned forms by itself."""
+
+    run: Callable[..., Any]
+
+
 _FLOATS = (paddle.float32, paddle.float64)
 _CPU, _FLAGS = paddle.CPUPlace(), paddle.base.core.globals()
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
@@ -72,6 +78,8 @@ def run(
     *constants: Any,
 ) -> Tensor:
     """Return `stock(*tensors, *constants)`, or the same from `tuned` on NumPy views."""
+    if isinstance(tensors[0], StandIn):
+        return tensors[0].run(tuned, tensors, constants)
     if is_autocast():
         tensors = list(map(widened, tensors))
     if not is_tuned(*tensors):
@@ -79,11 +87,7 @@ def run(
     if not paddle.is_grad_enabled():
         return to_tensor(tuned(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))
-    forward = tuned(*arrays, *constants)
-    wanted = [tensor is not None and not tensor.stop_gradient for tensor in tensors]
-    if any(wanted):
-        return _record(forward, list(zip(tensors, arrays, strict=True)), wanted)
-    return to_tensor(forward.out)
+    return record(tuned(*arrays, *constants), list(zip(tensors, arrays, strict=True)))
 
 
 def to_array(tensor: Tensor | None) -> Any:
@@ -111,7 +115,11 @@ def _blank() -> Tensor:
         return first
 
 
-def _record(forward: Forward, inputs: list[tuple[Any, Any]], wanted: list[bool]) -> Tensor:
+def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
+    """The output as a tensor, whose gradient reaches the inputs: (tensor, its array) pairs."""
+    wanted = [tensor is not None and not tensor.stop_gradient for tensor, _ in inputs]
+    if not any(wanted) or not paddle.is_grad_enabled():
+        return to_tensor(forward.out)
     pullback, saved, watched = forward.pullback, list(forward.saved), list[_Watch]()
 
     def backward(grad: Tensor) -> list[Tensor]:

@@ -13,7 +13,14 @@ from ..data.images.loading import load_images, prepared_like
 from ..data.splits import hold_out
 from ..models.image import ImageClassifier, with_small_head
 from ..models.regions import RegionClassifier
-from ..presets import IMAGE_PRESETS, REGION_GRAPHS, REGION_PRESETS
+from ..presets import (
+    DEEP_FOR_FASHION,
+    DEEP_FOR_PHOTOS,
+    DEEP_PHOTO_STAGES,
+    IMAGE_PRESETS,
+    REGION_GRAPHS,
+    REGION_PRESETS,
+)
 from ..runs.folder import SAMPLES, Run
 from ..runs.records import ImageConfig
 from ..runs.scores import log_softmax
@@ -27,11 +34,8 @@ from .task import Feeder, Plan, Task, checksum
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
 # By default a small data set gets more epochs.
-_FEWEST_STEPS, _FEWEST_DEEP_STEPS, _MOST_EPOCHS = 600, 4400, 60
+_FEWEST_STEPS, _FEWEST_DEEP_STEPS, _MOST_EPOCHS = 600, 4800, 60
 _SHOWN_MISTAKES = 16
-# How "deep" changes images that are no digits. Those of Fashion-MNIST are centred already.
-_FOR_PHOTOS = {"warp": 1.5, "unwarped": 0.5, "shift": 0.1, "recolour": 0.3, "erase": 0.4}
-_FOR_FASHION = {"warp": 0.0, "shift": 0.04, "mirror": True, "erase": 0.35}
 
 
 def train_images(
@@ -126,6 +130,9 @@ class _Images(Task):
             del shape["graph"]  # It says what the network is given, and shapes no preset.
         spec = start.shaped(**shape).changed(num_classes=len(data.class_names))
         if not start.earlier:
+            is_deep = spec.stages == IMAGE_PRESETS["deep"].architecture.stages
+            if is_deep and not data.are_digits and self.shape["stages"] is None:
+                spec = spec.changed(stages=DEEP_PHOTO_STAGES)
             some = to_signal(data.train_images[:: max(1, data.train_images.size >> 22)])
             mean, std = float(some.mean(dtype=float)), max(float(some.std(dtype=float)), 1e-3)
             spec = spec.changed(shape=data.train_images.shape[1:], mean=mean, std=std)
@@ -143,7 +150,7 @@ class _Images(Task):
             raise ValueError("a mirrored digit is no digit; drop mirror=True")
         if is_deep and not data.are_digits and self.augment is not False:
             is_fashion = data.source is None and data.name == "fashion-mnist"
-            recipe = recipe.changed(**_FOR_FASHION if is_fashion else _FOR_PHOTOS)
+            recipe = recipe.changed(**DEEP_FOR_FASHION if is_fashion else DEEP_FOR_PHOTOS)
         elif not (data.are_digits if self.augment is None else self.augment):
             recipe = recipe.changed(warp=0.0, shift=0.0, recolour=0.0, erase=0.0, views=0)
         elif self.augment:

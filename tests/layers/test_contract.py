@@ -43,6 +43,21 @@ def test_both_paths_equal_the_dense_formula_and_each_other(
         close(ours, stock, 1e-9)
 
 
+@pytest.mark.parametrize(("channels", "frozen"), [(3, 0), (3, 1), (3, 2), (70, 0), (70, 2)])
+def test_a_signal_without_a_batch_axis_has_the_same_gradients(kind, rng, channels, frozen):
+    layer, x = kind.build(kind.graph(rng), channels), tensor(rng.normal(size=(7, channels)), True)
+    inputs, upstream = [x, *layer.parameters()], tensor(rng.normal(size=(7, 4)))
+    for each in inputs[:frozen]:
+        each.stop_gradient = True
+    tuned = layer(x)
+    with pg.portable():
+        portable = layer(x)
+    close(tuned, portable, 1e-9)
+    gradients = (paddle.grad(y, inputs[frozen:], upstream) for y in (tuned, portable))
+    for ours, stock in zip(*gradients, strict=True):
+        close(ours, stock, 1e-9)
+
+
 def test_gradients_match_finite_differences_of_the_formula(kind, path, rng):
     graph = kind.graph(rng)
     layer, upstream = kind.build(graph), rng.normal(size=(2, 7, 4))

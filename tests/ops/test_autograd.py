@@ -107,3 +107,16 @@ def test_refilling_a_computed_input_is_refused():
     x.set_value(np.zeros(x.shape, "float32"))
     with pytest.raises(REFUSAL, match="in place"):
         loss.backward()
+
+
+@pytest.mark.parametrize("family", [pg.GINLayer, pg.GATLayer])
+def test_a_layer_that_is_one_step_of_autograd_refuses_the_same(family):
+    layer, x = family(pg.grid_graph(2, 2), 2, 4), tensor(np.ones((4, 2), "f"), grad=True)
+    with pytest.raises(REFUSAL, match="portable"):
+        paddle.grad(layer(x).square().sum(), x, create_graph=True)
+    (loss := layer(x).sum()).backward(retain_graph=True)
+    with pytest.raises(REFUSAL, match="twice"):
+        loss.backward()
+    (y := layer(x)).scale_(2.0)
+    with pytest.raises(REFUSAL, match="in place"):
+        y.sum().backward()

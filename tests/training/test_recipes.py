@@ -81,3 +81,15 @@ def test_muon_steps_along_the_singular_vectors_of_the_momentum(path, rng):
         core = u.T @ (shrunk - layer.weight.numpy()).reshape(32, 8) @ v.T / (0.1 * 0.2 * 32**0.5)
         close(core, np.diag(np.diag(core)), 1e-3)
         assert np.diag(core).min() > 0.65 and np.diag(core).max() < 1.25
+
+
+def test_deep_is_larger_for_photos_unless_the_stages_are_given(no_figures):
+    def stages(data, **options):
+        pg.train_images(
+            data, "run", model="deep", epochs=1, overwrite=True, progress=False, **options
+        )
+        return list(pg.load_model("run").spec.stages)
+
+    photos = toy_images()
+    for_digits = stages(dataclasses.replace(photos, are_digits=True))
+    assert stages(photos)[-1] > for_digits[-1] and stages(photos, stages=for_digits) == for_digits
