@@ -39,7 +39,8 @@ def test_one_paddle_is_not_reported(caplog):
 
 def test_the_onnx_error_names_the_real_limit(monkeypatch):
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
-    for platform, version, cause in (("win32", (3, 11), "Windows"), ("linux", (3, 13), "3.13")):
+    limits = ("win32", (3, 11), "Windows"), ("linux", (3, 13), "3.13")
+    for platform, version, cause in (*limits, ("linux", (3, 12), "pip install")):
         with monkeypatch.context() as patch, pytest.raises(ValueError, match=cause):
             patch.setattr(extras, "sys", SimpleNamespace(platform=platform, version_info=version))
             extras.require_extra("onnx", "paddle2onnx")

@@ -161,7 +161,7 @@ def with_small_head(spec: ImageSpec) -> ImageSpec:
     return spec
 
 
-def _start_alive(layers: list[GCNLayer], spec: ImageSpec) -> None:
+def _start_alive(layers: list[Any], spec: ImageSpec) -> None:
     """Start the first layer as thresholds of brightness, and square ones as the identity.
 
     With so few channels, Glorot's weights leave some filters near 0. A few steps of the bias then

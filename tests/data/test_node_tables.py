@@ -227,3 +227,17 @@ def test_flags_read_a_published_graph_and_the_run_remembers_them(cli, no_figures
 def test_tables_without_a_header_take_column_numbers():
     data = load("7\t0.5\ta\n8\t2\tb\n9\t1\ta\n", "7 9\n", id_column=1, label_column=3)
     assert (data.node_ids, data.features.tolist()) == (["7", "8", "9"], [[0.5], [2], [1]])
+
+
+def test_sentences_are_no_categories_even_if_they_repeat():
+    remarks = "we could not reach this person", "moved to another town last year"
+    rows = [f"{n},{n % 2},{n * n},{remarks[n % 2]}" for n in range(20)]
+    data = load("\n".join(["id,label,age,remark", *rows]), "source,target\n0,1\n")
+    assert data.feature_names == ["age"]
+
+
+def test_bytes_of_no_known_encoding_are_named():
+    load()
+    Path("nodes.csv").write_bytes(b"id,label\n\x81\x20\x8d\xff,1\n\x90")
+    with pytest.raises(ValueError, match=r"nodes\.csv as text"):
+        pg.load_nodes(".")

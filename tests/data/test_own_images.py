@@ -211,3 +211,12 @@ def test_relatives_of_mnist_are_upright_and_have_their_own_names():
         content = bytes([0, 0, 12, 2]) + np.array(rows.shape, ">i4").tobytes() + rows.tobytes()
         file.rename(str(file).replace("idx1-ubyte", "idx2-int")).write_bytes(content)
     assert pg.load_images("q").test_labels.tolist() == [n % 7 for n in range(123)]
+
+
+def test_other_files_in_a_folder_called_raw_get_no_name_from_it():
+    write_idx(Path("KMNIST/raw"))
+    assert pg.load_images("mnist", data_dir="KMNIST/raw").name.lower() in ("kmnist", "unknown-idx")
+
+
+def test_no_images_of_floats_are_no_signals():
+    assert pg.as_signal(np.zeros((0, 5, 6, 1))).shape == (0, 30, 1)

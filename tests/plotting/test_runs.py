@@ -2,10 +2,11 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import close, tensor, toy_images
+from helpers import close, tensor, toy_images, write_club
 from matplotlib.figure import Figure
 from scipy.special import softmax
 
@@ -89,3 +90,12 @@ def test_the_depth_figure_has_both_accuracies_and_both_energies():
     rows = [dict(zip(keys, row, strict=True)) for row in [(2, 0.8, 0.9, 3, 4), (8, 0.2, 0.7, 5, 6)]]
     lines = [line for ax in pg.plotting.oversmoothing(rows).axes for line in ax.lines]
     close([line.get_ydata() for line in lines], [[80, 20], [90, 70], [3, 5], [4, 6]])
+
+
+def test_a_comparison_draws_each_accuracy_with_its_deviation(drawn, cli):
+    data = pg.load_nodes(write_club(Path("club")))
+    metrics = pg.train_nodes(data, "run", model="mlp", runs=3, epochs=2, progress=False)
+    cli("compare", "run")
+    ((low, high),) = drawn[-1].axes[1].collections[0].get_segments()
+    mean, spread = 100 * metrics["test_accuracy"], 100 * metrics["test_std"]
+    close([low[0], high[0]], [mean - spread, mean + spread])

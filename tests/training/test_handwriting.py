@@ -1,5 +1,6 @@
 """Digits on real paper, alone and in rows."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,6 +10,7 @@ from pages import page
 from PIL import Image, ImageDraw, ImageOps
 
 import paddle_gcn as pg
+from paddle_gcn.data.images.pages import find_digits
 
 
 def alike(picture, digit):
@@ -88,7 +90,7 @@ def test_several_digits_or_text_are_no_single_digit(digits, rng):
 def test_rows_are_read_in_order_with_their_boxes(digit_run, digits, rng, cli):
     images = digits.test_images[:12, :, :, 0]
     picture, boxes = page(images, rng, rows=3, paper="ruled", shadow=True, size=60)
-    picture.resize((6 * picture.width, 6 * picture.height)).save("page.jpg")
+    picture.resize((9 * picture.width, 9 * picture.height)).save("page.jpg")
     (answer,) = json.loads(
         cli("predict", digit_run, "page.jpg", "--digits", "--json", "--save-answers=out")[1]
     )
@@ -96,10 +98,25 @@ def test_rows_are_read_in_order_with_their_boxes(digit_run, digits, rng, cli):
     agreements = [read == alone["label"] for read, alone in pairs if alone["confidence"] > 0.7]
     assert all(agreements) and len(agreements) > 8
     assert list(map(len, answer["rows"])) == [4, 4, 4]
-    assert np.abs(np.array([each["box"] for each in answer["digits"]]) / 6 - boxes).max() < 6
+    assert np.abs(np.array([each["box"] for each in answer["digits"]]) / 9 - boxes).max() < 6
     drawn = np.asarray(Image.open("out/page.png"), int)
     left, top, _, bottom = np.multiply(
-        answer["digits"][0]["box"], drawn.shape[1] / 6 / picture.width
+        answer["digits"][0]["box"], drawn.shape[1] / 9 / picture.width
     ).astype(int)
     assert np.ptp(drawn[(top + bottom) // 2, left + 1]) > 100  # The box is in colour.
     refused(cli("predict", digit_run, "page.jpg"), "no single digit", "--digits")
+
+
+def test_a_pale_pencil_gives_the_same_digit_as_a_pen(digits, rng):
+    pen = page([digits.test_images[0, :, :, 0]], rng, size=60)[0].convert("L")
+    pencil = pen.point(lambda value: 255 - (255 - value) // 3)
+    assert 0.9 < pg.prepare_picture(pencil).sum() / pg.prepare_picture(pen).sum() < 1.1
+
+
+def test_digits_of_close_rows_stay_apart(digits):
+    sheet = np.full((220, 220), 255, np.uint8)
+    tall = Image.fromarray(digits.test_images[0, :, :, 0])
+    tall = 255 - np.asarray(tall.crop(tall.getbbox()).resize((40, 60)))
+    for top, left in itertools.product((40, 110), (40, 130)):
+        sheet[top : top + 60, left : left + 40] = tall
+    assert [digit.row for digit in find_digits(sheet)] == [0, 0, 1, 1]

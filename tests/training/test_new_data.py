@@ -124,3 +124,11 @@ assert "matplotlib" not in sys.modules
 def test_preparing_needs_no_paddle_and_predicting_no_matplotlib(digit_run, digits, rng):
     redrawn(digits.test_images[0], rng).save("digit.png")
     assert python("-c", LEAN, digit_run).returncode == 0
+
+
+def test_a_run_remembers_the_encoding_of_its_own_files_only():
+    for folder, encoding in (("old", "cp1251"), ("new", "utf-8")):
+        nodes = Path(write_graph(folder, ["id", "label", "high"]), "nodes.csv")
+        nodes.write_bytes(nodes.read_text().replace("high", "рост").encode(encoding))
+    pg.train_nodes(pg.load_nodes("old", encoding="cp1251"), "run", epochs=2, progress=False)
+    assert pg.predict("run", "old") == pg.predict("run", "new")

@@ -10,6 +10,7 @@ from scipy import sparse
 
 import paddle_gcn as pg
 from paddle_gcn.presets import NODE_PRESETS
+from paddle_gcn.runs.folder import Run
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -83,3 +84,25 @@ def test_a_run_without_features_labels_new_nodes_and_exports():
         file.write("\nnew,m33\nnew,m32\n")
     assert pg.predict("run", "club")[0]["label"] == "Officer"
     assert len(pg.export("run", "model")) == 2
+
+
+def test_a_run_without_features_spreads_the_labels_of_the_new_data():
+    train(data := nodes(None, 0.1), epochs=60)
+    renamed = dataclasses.replace(data, labels=(LABELS + 1) % 3)
+    assert pg.evaluate("run", renamed)["accuracy"] > 0.85
+
+
+def test_one_hot_features_that_are_not_the_nodes_own_are_features():
+    assert (
+        train(nodes(np.eye(300, dtype="f")[LABELS], 0.01, 0.01), model="sage", epochs=60)[
+            "test_accuracy"
+        ]
+        == 1
+    )
+
+
+def test_fine_tuning_keeps_the_sampled_neighbours():
+    data = nodes(np.eye(3, dtype="f")[LABELS])
+    train(data, "first", model="sage-sampled", neighbours=[3, 2], epochs=1)
+    train(data, "second", init="first", epochs=1)
+    assert Run("second").read_config().recipe.neighbours == (3, 2)

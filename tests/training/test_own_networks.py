@@ -169,3 +169,9 @@ class TestWithoutFigures:
         refused(cli(*words, "--init=run", "--hidden=8"), "--init has hidden 7")
         refused(cli(*words, "--init=run", "--model=gcn"), "has model sage")
         assert cli(*words, "--init=run")[0] == 0 and os.listdir("runs") == ["set-sage"]
+
+    def test_fine_tuning_an_own_network_starts_from_the_default_recipe(self):
+        options = {"model": Residual, "epochs": 1, "progress": False}
+        pg.train_images(toy_images(), "first", learning_rate=0.1, **options)
+        pg.train_images(toy_images(), "second", init="first", **options)
+        close(json.loads(Path("second/config.json").read_text())["recipe"]["learning_rate"], 0.001)

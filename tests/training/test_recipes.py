@@ -34,6 +34,14 @@ def test_shifts_are_whole_pixels_and_mirrors_swap_the_columns(rng):
     assert set(maps[:, 0, 0]) == {1} and set(maps[:, 1, 1]) == {-1, 1}
 
 
+def test_a_warp_turns_scales_and_moves_as_far_as_the_manual_says(rng):
+    (cos, _, down), (sin, _, right) = random_maps(
+        4000, (20, 40), Recipe(1, 0.1, warp=1.0), rng
+    ).transpose(1, 2, 0)
+    changes = np.degrees(np.arctan2(sin, cos)), np.hypot(sin, cos) - 1, down / 20, right / 40
+    close(np.abs(changes).max(axis=1) / [10, 0.1, 0.05, 0.05], np.ones(4), 0.01)
+
+
 def test_a_share_of_the_images_stays_unwarped(rng):
     maps = random_maps(2000, (9, 9), Recipe(1, 0.1, warp=1.0, unwarped=0.3), rng)
     close((maps == np.eye(2, 3)).all(axis=(1, 2)).mean(), 0.3, 0.03)
