@@ -120,3 +120,11 @@ def test_digits_of_close_rows_stay_apart(digits):
     for top, left in itertools.product((40, 110), (40, 130)):
         sheet[top : top + 60, left : left + 40] = tall
     assert [digit.row for digit in find_digits(sheet)] == [0, 0, 1, 1]
+
+
+def test_a_zero_of_two_arcs_that_do_not_touch_is_one_digit():
+    draw = ImageDraw.Draw(sheet := Image.new("L", (360, 160), 255))
+    for left, arcs in ((40, [(0, 360)]), (150, [(140, 300), (320, 120)]), (260, [(0, 360)])):
+        for start, end in arcs:
+            draw.arc((left, 50, left + 44, 110), start, end, width=5)
+    assert [digit.box[3] - digit.box[1] > 58 for digit in find_digits(sheet)] == [True] * 3

@@ -75,7 +75,8 @@ class StoredRegions(StoredImages):
         right.set(xticks=[], yticks=[])
         if bottom is not None:
             offset_kernels(layers[0], bottom)
-            title = "The first layer's weight for a neighbour's channel 0, by where it lies"
+            channel = "red" if image.shape[2] == 3 else "brightness"
+            title = f"The first layer's weight for a neighbour's {channel}, by where it lies"
             bottom.suptitle(f"{title} (up to 2 regions away)", fontsize=11)
 
 
