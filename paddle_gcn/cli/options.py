@@ -59,7 +59,7 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
 def add_training(parser: argparse.ArgumentParser, models: Iterable[str]) -> None:
     add, models = parser.add_argument, list(models)
     add("--model", type=str.lower, choices=models, help=f"default: {models[0]}")
-    add("--hidden", type=width, metavar="N", help="the hidden width; default: the model's")
+    add("--hidden", type=width, metavar="N", help="width of an image head, or else of each layer")
     add("--init", metavar="RUN", help="fine-tune that run, with a new head if the classes differ")
     add("--epochs", type=count, metavar="N", help="default: the model's")
     add("--batch-size", type=count, metavar="N", help="default: the model's")

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..notices import printable
 
-_OVERFITTED = 0.1
+_OVERFITTED, _UNDERFITTED = 0.1, 0.8
 _REMEDIES = "--mirror, --init from a larger set, or more images"
 
 
@@ -44,6 +44,9 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) ->
         print(
             f"Overfitted     training is {100 * gap:.0f} points above validation. Try {remedies}."
         )
+    elif examples == "images" and metrics["history"][-1]["train_accuracy"] < _UNDERFITTED:
+        larger = "wider --stages" if metrics["model"] == "deep" else "--model deep"
+        print(f"Underfitted    even training accuracy is low. Try more --epochs, or {larger}.")
     print(f"Run folder     {printable(folder)}")
 
 

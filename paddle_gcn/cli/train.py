@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_data(
         parser,
         "mnist, fashion-mnist, mnist-5k, or your own folder, .npz or .csv; "
-        "default: mnist if it can be had, else mnist-5k",
+        "default: mnist if it is on disk or can be downloaded, else mnist-5k",
     )
     options.add_columns(parser)
     options.add_training(parser, IMAGE_PRESETS | REGION_PRESETS)

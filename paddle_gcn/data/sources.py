@@ -57,7 +57,7 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
     target = cache_folder() / name / file
     if target.is_file() and (md5 is None or has_md5(target, md5)):
         return target
-    remedy = "put its files in a folder and pass data_dir="
+    remedy = "put its files in a folder, and set PADDLE_GCN_DATA to it or pass data_dir="
     if offline or os.environ.get("PADDLE_GCN_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         raise Unavailable(f"{name} is not on this machine and downloads are off; {remedy}")
     target.unlink(missing_ok=True)

@@ -71,7 +71,8 @@ class GraphLayer(TakesGraph):
 
         Args:
             edge_weights: `[B or 1, E]`, or None where the call gave none.
-            edge_features: `[B or 1, E, D]`, the call's or else the graph's, or None.
+            edge_features: `[B or 1, E, D]`, the call's or else the graph's. If there are none,
+                it is None where the argument has a default, and otherwise the call is refused.
             relu: whether the activation is ReLU, which the method must then apply by itself.
         """
         raise NotImplementedError(f"{type(self).__name__} must define convolve(self, x, graph)")
@@ -109,6 +110,11 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
         options["edge_weights"] = per_edge(signal, "edge_weights", weights, graph)
     if "edge_features" in names and features is None:
         options["edge_features"] = own_values(graph, "edge_features", signal.batch)
+        if options["edge_features"] is None and names["edge_features"]:
+            raise ValueError(
+                f"{type(layer).__name__} needs edge features: give them to the graph, or pass "
+                "edge_features="
+            )
     if features is not None:
         _require_argument(layer, "edge_features")
         options["edge_features"] = per_edge(signal, "edge_features", features, graph, None)
@@ -129,5 +135,7 @@ def _require_argument(layer: GraphLayer, name: str) -> None:
 
 
 @functools.cache
-def _arguments_of(method: Any) -> frozenset[str]:
-    return frozenset(inspect.signature(method).parameters)
+def _arguments_of(method: Any) -> dict[str, bool]:
+    """Whether each argument is required."""
+    arguments = inspect.signature(method).parameters
+    return {name: each.default is each.empty for name, each in arguments.items()}

@@ -60,7 +60,7 @@ def feature_maps(
 def class_evidence(shares: np.ndarray, class_names: Sequence[str], fig: FigureBase) -> None:
     """`[classes, H, W]` shares of the logits of at most ten classes."""
     titles = [legible(name) for name in class_names[: len(shares)]]
-    image_panels(fig, shares, titles, "share of the logit", signed_scale(shares), columns=10)
+    image_panels(fig, shares, titles, "contribution", signed_scale(shares), columns=10)
 
 
 def attention(
@@ -133,7 +133,7 @@ def saliency(network: Any, x: Any, *, label: int | None = None, ax: Axes | None 
 
     ax = axes_or_new(ax, 4.4, 3.6)
     shown = ax.imshow(credit, interpolation="nearest", **signed_scale(credit))
-    ax.figure.colorbar(shown, ax=ax, label="share of the logit", shrink=0.8)
+    ax.figure.colorbar(shown, ax=ax, label="contribution", shrink=0.8)
     name = network.class_names[label] if hasattr(network, "class_names") else label
     ax.set(xlabel="column", ylabel="row")
     ax.set_title(f"evidence for {legible(name)}", fontsize=11, **plain())

@@ -31,7 +31,7 @@ def filters(
 ) -> FigureBase:
     """Draw a layer on a pixel grid.
 
-    GCN shows its stencil and W. The spectral layers and MoNet show their impulse responses,
+    GCN shows its stencil, W and b. The spectral layers and MoNet show their impulse responses,
     beside the frequency response or the Gaussians, and GraphSAGE with a mean shows them alone.
     The others depend on the input, so they show attention or activations for the signal `x`.
 
@@ -42,7 +42,7 @@ def filters(
         fig: where to draw, by default a new figure.
 
     >>> filters(pg.GCNLayer(pg.grid_graph(8, 8), 1, 4)).subfigs[0].get_suptitle()
-    'The one fixed stencil: a row of Â'
+    'Â is fixed: a mean over neighbours'
     """
     shape = grid_shape(layer, shape)
     if x is None and depends_on_input(layer):
@@ -60,7 +60,7 @@ def filters(
         left, right = _side_by_side(fig, 2, 3)
         if isinstance(layer, MoNetLayer):
             _gaussians(layer, left.subplots())
-            left.suptitle("The Gaussians, out to one width", fontsize=11)
+            left.suptitle("The learned Gaussians (1σ)", fontsize=11)
             _impulses(layer, shape, right, MOST_PANELS, 8)
         else:
             frequency_response(layer, ax=left.subplots())
@@ -129,7 +129,7 @@ def _impulses(layer: Any, shape: Shape, fig: FigureBase, count: int, columns: in
     image_panels(fig, responses, titles, "response", signed_scale(responses), columns)
     size = "{}×{}".format(*responses.shape[1:])
     channel = {1: "", 3: " of red (channel 0)"}.get(layer.num_signals, " of channel 0")
-    title = f"Responses to one lit pixel{channel}, before the activation ({size} pixels)"
+    title = f"Responses to a single bright pixel{channel}, before the activation ({size} pixels)"
     fig.suptitle(title, fontsize=11)
 
 
@@ -139,7 +139,7 @@ def _gaussians(layer: MoNetLayer, ax: Axes) -> None:
     for index, (mean, width) in enumerate(zip(layer.means.numpy(), widths, strict=True)):
         look = style(index) | {"fill": False, "linewidth": 1.5}
         ax.add_patch(Ellipse((mean[1], mean[0]), 2 * width[1], 2 * width[0], **look))
-    ax.set(aspect="equal", xlabel="column offset (+ occurs)", ylabel="row offset")
+    ax.set(aspect="equal", xlabel="column offset (+ marks a pixel)", ylabel="row offset")
     if layer.coordinates == "degrees":
         ax.set(xlabel="1/√degree of the neighbour", ylabel="1/√degree of the node")
     ax.autoscale_view()
@@ -157,14 +157,21 @@ def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
         for y, x in np.argwhere(stencil):
             ax.text(x, y, f"{stencil[y, x]:.2f}", ha="center", va="center", color="w", fontsize=9)
     ax.set(xticks=[], yticks=[], xlabel="columns", ylabel="rows")
-    left.suptitle("The one fixed stencil: a row of Â", fontsize=11)
+    left.suptitle("Â is fixed: a mean over neighbours", fontsize=11)
 
     weight, ax = layer.weight.numpy(), right.subplots()
-    shown = ax.imshow(weight, aspect="auto" if len(weight) > 4 else 1.5, **signed_scale(weight))
-    ax.set(xlabel="filter", ylabel="input channel")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if len(weight) == 3:
-        ax.set_yticks(range(3), ["0 (red)", "1 (green)", "2 (blue)"])
-    right.colorbar(shown, ax=ax, label="weight", shrink=0.8, aspect=12, pad=0.02)
-    right.suptitle("The learned W, which only mixes channels", fontsize=11)
+    colours = ("red", "green", "blue") if len(weight) == 3 else ()
+    names = [f"W, {name}" for name in colours or (f"channel {c}" for c in range(len(weight)))]
+    if layer.bias is not None:
+        weight, names = np.vstack([weight, layer.bias.numpy()]), [*names, "bias"]
+    shown = ax.imshow(weight, aspect="auto" if len(weight) > 4 else 1, **signed_scale(weight))
+    rows = [*range(0, len(names) - 1, -(-len(names) // 10)), len(names) - 1]
+    ax.set_yticks(rows, [names[row] for row in rows])
+    ax.set_xlabel("filter")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(weight) <= 4 and layer.num_filters <= 8:
+        for (y, x), value in np.ndenumerate(weight):
+            colour = "w" if abs(value) > 0.6 * np.abs(weight).max() else "k"
+            ax.text(x, y, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=9)
+    right.colorbar(shown, ax=ax, label="value", shrink=0.8, aspect=12, pad=0.02)
+    right.suptitle("Learned: W scales that mean, and the bias sets a threshold", fontsize=11)

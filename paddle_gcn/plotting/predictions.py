@@ -75,12 +75,17 @@ def mistakes(
     order = np.argsort(beliefs[np.arange(len(labels)), labels], kind="stable")
     worst = order[predicted[order] != labels[order]][:count]
     fig = figure_or_new(fig, 11, 0.4 + 1.7 * max(1, -(-len(worst) // 8)))
-    fig.suptitle("The worst mistakes" if len(worst) else "No mistakes", fontsize=11)
+    fig.suptitle(
+        "The worst mistakes: those with the least belief in the true class"
+        if len(worst)
+        else "No mistakes",
+        fontsize=11,
+    )
     for ax, index in zip(panels(fig, len(worst), 8) if len(worst) else [], worst, strict=True):
         show_picture(ax, images[index])
         true, said = legible(names[labels[index]]), legible(names[predicted[index]])
-        title = f"true: {true}\nsaid: {said} ({beliefs[index].max():.0%})"
-        ax.set_title(title, fontsize=min(8, 190 / (len(max(true, said, key=len)) + 13)), **plain())
+        title = f"true: {true}\npredicted: {said} ({beliefs[index].max():.0%})"
+        ax.set_title(title, fontsize=min(8, 190 / (len(max(true, said, key=len)) + 18)), **plain())
     return fig
 
 

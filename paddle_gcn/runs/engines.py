@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,9 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
                 parent.add_sublayer(name, _FixedNorm(child))
     specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in inputs.items()]
     try:
-        paddle.jit.save(layer, prefix, [specs])
+        with warnings.catch_warnings():  # Paddle's own `zeros_like` causes this one.
+            warnings.filterwarnings("ignore", "Tensor do not have 'place'")
+            paddle.jit.save(layer, prefix, [specs])
     except Exception as error:  # Paddle's message is a page of frames, and ends with the cause.
         causes = re.findall(r"^\s*\w*Error: (.*)", str(error), re.MULTILINE) or [str(error)]
         raise ValueError(f"Paddle cannot trace this network: {causes[-1]}") from error

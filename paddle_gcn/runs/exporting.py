@@ -11,6 +11,7 @@ import paddle
 from ..checks import PathLike, require_choice
 from ..extras import require_extra
 from ..files import write_atomically
+from ..notices import note
 from . import engines
 from .tasks.base import Exportable, Stored
 from .using import open_run
@@ -36,7 +37,7 @@ def export(
     Args:
         run: the run folder.
         out: the path, with or without its suffix.
-        format: "paddle" or "onnx".
+        format: "paddle" or "onnx". The suffix of `out` does not choose it.
         overwrite: replace files that exist.
         network: as in `load_model`.
 
@@ -52,6 +53,8 @@ def export_run(
     require_choice("format", format, ("paddle", "onnx"))
     if format == "onnx":
         require_extra("onnx", "paddle2onnx", "onnxruntime", "onnx")
+    elif str(out).lower().endswith(".onnx"):
+        note(f"{out} is written for Paddle Inference, whatever its name; ONNX needs format='onnx'")
     targets = _targets(Path(out).expanduser(), format)
     for target in targets:
         if target.exists() and not overwrite:

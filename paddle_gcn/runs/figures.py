@@ -56,10 +56,11 @@ def _history(metrics: Metrics, config: Any, fig: Any) -> None:
     if metrics.test_accuracy is not None:
         title += f": test accuracy {metrics.test_accuracy:.2%}"
     if (count := len(metrics.trials)) > 1:
-        title += f" (mean of {count}; the curves are the stored one's)"
+        title += f" (mean of {count} trainings; curves of the saved one)"
     fig.suptitle(title, **plain())
-    if any(epoch["train_accuracy"] < epoch["validation_accuracy"] for epoch in metrics.history):
-        recipe, reasons = config.recipe, ["it is a mean over the epoch, while the weights improve"]
+    lower = sum(epoch["train_accuracy"] < epoch["validation_accuracy"] for epoch in metrics.history)
+    if lower > len(metrics.history) / 4:
+        recipe, reasons = config.recipe, ["it is a mean over the epoch"]
         reasons += ["its images are changed at random"] * bool(recipe.warp or recipe.shift)
         reasons += ["dropout is on"] * bool(config.architecture.dropout and not config.is_own)
-        fig.supxlabel(f"Training can lie below validation: {'; '.join(reasons)}.", fontsize=9)
+        fig.supxlabel(f"Why training accuracy can be lower: {'; '.join(reasons)}.", fontsize=9)

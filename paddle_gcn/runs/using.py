@@ -55,7 +55,8 @@ def predict(
     Args:
         run: the run folder.
         paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
-            arrays. Otherwise `NodeData` or `GraphData`, or its name or path. It needs no labels.
+            arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
+            labels. A run of graphs also takes `(x, graph)`, or a list of such pairs.
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
             "label", "confidence", "row" and "box" (left, top, right, bottom) of each.

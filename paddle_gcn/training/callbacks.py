@@ -37,7 +37,8 @@ class Progress(Callback):
             left = tqdm.format_interval(record["seconds"] * (self._epochs - record["epoch"]))
             line = (
                 "epoch {epoch}/{0}: loss {train_loss:.4f}, accuracy {train_accuracy:.2%}; "
-                "validation {validation_loss:.4f}, {validation_accuracy:.2%}; {1} left"
+                "validation loss {validation_loss:.4f}, accuracy {validation_accuracy:.2%}; "
+                "{1} left"
             )
             self.bar.write(line.format(self._epochs, left, **record), file=sys.stderr)
 

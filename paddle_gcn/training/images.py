@@ -175,7 +175,10 @@ class _Images(Task):
         size = f"{len(self.labels):,} {kind}, {height}×{width}, {colour}"
         size += ", as superpixels" if config.architecture.has_regions else ""
         augmentation = f"Augmentation: {', '.join(changes_of(config.recipe)) or 'none'}"
-        return [f"Data: {self.data.name}, {size}", plans[0].split(), augmentation]
+        spec = config.architecture
+        layers = f"Stages: {','.join(map(str, spec.stages))}; width of the head: {spec.hidden}"
+        lines = [f"Data: {self.data.name}, {size}", plans[0].split(), augmentation]
+        return lines if config.is_own else [*lines, layers]
 
     def plans(self, config: ImageConfig) -> list[Plan]:
         parts = hold_out(self.data.train_labels, _VALIDATION_SHARE)

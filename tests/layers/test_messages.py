@@ -135,3 +135,12 @@ def test_everything_else_takes_leading_axes_too(apply, path):
 
     x = paddle.rand([2, 3, 6, 1])
     close(seeded(x), np.array([[seeded(one) for one in row] for row in x]), 1e-5)
+
+
+def test_a_layer_that_needs_edge_features_says_so():
+    class Summed(pg.GraphLayer):
+        def convolve(self, x, graph, edge_features):
+            return x + pg.aggregate(edge_features, graph)
+
+    with pytest.raises(ValueError, match="Summed needs edge features"):
+        Summed(pg.grid_graph(1, 2), 1, 1)(paddle.ones([2, 1]))

@@ -35,7 +35,7 @@ def test_gcn_shows_its_stencil_and_its_weights_as_they_are():
     layer = pg.GCNLayer(GRID, 2, 9)
     stencil, weight = images(plotting.filters(layer))
     close(stencil, np.pad([[0, 0.2, 0], [0.2, 0.2, 0.2], [0, 0.2, 0]], 1), 1e-7)
-    close(weight, layer.weight)
+    close(weight, np.vstack([layer.weight, layer.bias]))
 
 
 @pytest.mark.parametrize("family", [pg.MoNetLayer, pg.SAGELayer, pg.ChebLayer])

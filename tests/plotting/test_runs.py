@@ -54,7 +54,7 @@ def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
 
     _, weight, image, *rest = pictures(filters)
     maps, evidence = np.array(rest[:8]), np.array(rest[8:])
-    close(weight, network.features[0].weight)
+    close(weight, np.vstack([network.features[0].weight, network.features[0].bias]))
     close(image, digits.test_images[0, ..., 0] / 255)
     close(maps, network.features[0](network.standardize(x[0])).numpy().T.reshape(8, 28, 28), 1e-5)
     assert maps.std(axis=(1, 2)).min() > 0.05, "a filter is dead"

@@ -83,7 +83,7 @@ def test_several_digits_or_text_are_no_single_digit(digits, rng):
         page(digits.test_images[:n, :, :, 0], rng, rows=r)[0] for n, r in ((2, 1), (10, 1), (2, 2))
     ]
     for picture in (text, *rows):
-        with pytest.raises(ValueError, match="no single digit"):
+        with pytest.raises(ValueError, match="not a single digit"):
             pg.prepare_picture(picture)
 
 
@@ -104,7 +104,7 @@ def test_rows_are_read_in_order_with_their_boxes(digit_run, digits, rng, cli):
         answer["digits"][0]["box"], drawn.shape[1] / 9 / picture.width
     ).astype(int)
     assert np.ptp(drawn[(top + bottom) // 2, left + 1]) > 100  # The box is in colour.
-    refused(cli("predict", digit_run, "page.jpg"), "no single digit", "--digits")
+    refused(cli("predict", digit_run, "page.jpg"), "not a single digit", "--digits")
 
 
 def test_a_pale_pencil_gives_the_same_digit_as_a_pen(digits, rng):

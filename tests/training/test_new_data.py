@@ -132,3 +132,14 @@ def test_a_run_remembers_the_encoding_of_its_own_files_only():
         nodes.write_bytes(nodes.read_text().replace("high", "рост").encode(encoding))
     pg.train_nodes(pg.load_nodes("old", encoding="cp1251"), "run", epochs=2, progress=False)
     assert pg.predict("run", "old") == pg.predict("run", "new")
+
+
+def test_graphs_are_predicted_from_pairs_and_a_misleading_suffix_is_noted(capsys):
+    data = pg.load_graphs(write_molecules(Path("RINGS")))
+    pg.train_graphs(data, "run", folds=2, epochs=1, progress=False)
+    pairs = list(zip(data.features, data.graphs, strict=True))
+    expected = [answer["confidence"] for answer in pg.predict("run", data)]
+    close([answer["confidence"] for answer in pg.predict("run", pairs)], expected, 1e-5)
+    close(pg.predict("run", pairs[3])[0]["confidence"], expected[3], 1e-5)
+    pg.export("run", "model.onnx")
+    assert "ONNX needs format" in capsys.readouterr().err

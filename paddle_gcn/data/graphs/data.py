@@ -34,8 +34,8 @@ class GraphData:
     """
 
     name: str
-    graphs: list[Graph]
-    features: list[np.ndarray]
+    graphs: list[Graph] = field(repr=False)
+    features: list[np.ndarray] = field(repr=False)
     labels: np.ndarray
     class_names: list[str]
     source: str | None = None  # The path that it was read from, unless it has a known name.

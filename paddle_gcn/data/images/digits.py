@@ -40,7 +40,7 @@ def prepare_digit(picture: Image.Image, name: str) -> np.ndarray:
     if len(rivals) > 2 or max(rivals, default=0) >= 0.3 or is_wide:
         count = f"{len(marks):,} separate marks" if len(marks) > 1 else "one wide mark"
         raise ValueError(
-            f"{name} is no single digit: it has {count}; crop it, or predict with digits=True"
+            f"{name} is not a single digit: it has {count}; crop it, or predict with digits=True"
         )
     return as_in_mnist(digit)
 

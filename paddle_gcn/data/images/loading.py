@@ -56,7 +56,7 @@ def load_images(
     Args:
         dataset: "mnist", "fashion-mnist" or "mnist-5k"; your own folder, `.npz` or `.csv`; or a
             data set of (picture, label) pairs, such as those of `paddle.vision`. The default is
-            MNIST if it can be had, and otherwise the mnist-5k sample.
+            MNIST if it can be found or downloaded, and otherwise the mnist-5k sample.
         data_dir: where a named data set lies.
         offline: download nothing.
         image_size: the longer side that your own images are scaled to.

@@ -7,6 +7,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ...checks import as_array
 from ...data.graphs.data import GraphData, with_edge_features, with_features
 from ...data.graphs.tu import read_graphs
 from ...data.reading import Reading
@@ -42,7 +43,7 @@ class StoredGraphs(Stored):
 
     def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
         refuse(options, f"is for pictures, and {self.run.folder} holds a classifier of graphs")
-        data = self.own_data(only_one(inputs, "graphs"), given)
+        data = _of_pairs(inputs) or self.own_data(only_one(inputs, "graphs"), given)
         ids, answers = data.ids or range(len(data.graphs)), self.answers(self.logits(data))
         return [{"id": graph} | answer for graph, answer in zip(ids, answers, strict=True)]
 
@@ -53,7 +54,7 @@ class StoredGraphs(Stored):
         if not len(known := np.flatnonzero(data.labels >= 0)):
             raise ValueError(f"{data.name} has no labels, so it can only be predicted")
         if data.name == self.config.dataset:
-            note(f"the network trained on most of {data.name}. Its folds are a fairer test")
+            note(f"this includes training graphs of {data.name}; the run's own score is fairer")
         texts = [data.class_names[label] for label in data.labels[known]]
         return confusion_by_name(texts, self.logits(data)[known], self.config.class_names)
 
@@ -66,6 +67,19 @@ class StoredGraphs(Stored):
             names["edge_feature_names"] = config.edge_feature_names
         inputs = graph_inputs(spec.num_signals, fields)
         return Exportable(TensorForm(network, list(fields)), inputs, samples, names)
+
+
+def _of_pairs(inputs: Any) -> GraphData | None:
+    """The data set of one `(x, graph)` pair or a list of them, if the inputs are that."""
+
+    def is_pair(value: Any) -> bool:
+        return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Graph)
+
+    pairs = [inputs] if is_pair(inputs) else inputs
+    if not (isinstance(pairs, list | tuple) and pairs and all(map(is_pair, pairs))):
+        return None
+    features, graphs = [as_array(x).astype(np.float32) for x, _ in pairs], [g for _, g in pairs]
+    return GraphData("the input", graphs, features, np.full(len(pairs), -1), [])
 
 
 def matched(data: GraphData, config: GraphConfig) -> GraphData:

@@ -75,7 +75,7 @@ def _filters(network: Any, call: Call, image: np.ndarray, name: str, fig: Any) -
 
 def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:
     class_evidence(_evidence(network, x), network.class_names, fig)
-    title = "Where that image speaks for each class (red) and against it (blue)"
+    title = "The areas of that image that raise (red) or lower (blue) each class's score"
     fig.suptitle(title, fontsize=11)
 
 
