@@ -103,10 +103,11 @@ class ImageClassifier(paddle.nn.Layer):
                 grid = _pixel_graph(spec.graph, height, width)
         if isinstance(stages[0], GCNLayer) and stages[0].bias is not None:
             _start_alive([stage for stage in stages if isinstance(stage, GCNLayer)], spec)
+        self.feature_grid = height, width  # Before a residual network's last mean.
         if spec.residual:
             stages.append(GridPool(height, width, size=-(-max(height, width) // 2), reduce="mean"))
             height, width = stages[-1].output_shape
-        self.features, self.feature_grid = paddle.nn.Sequential(*stages), (height, width)
+        self.features = paddle.nn.Sequential(*stages)
         flat = height * width * channels
         _require_small(flat, spec.hidden or spec.num_classes)
         self.hidden = DenseLayer(flat, spec.hidden, activation="relu") if spec.hidden else None

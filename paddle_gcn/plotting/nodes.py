@@ -84,8 +84,6 @@ def oversmoothing(
         ax.set(xlabel="layers, k", xticks=layers)
         ax.grid(alpha=0.25)
     if all("smoothing_accuracy" in row for row in depths):
-        reading = (
-            "The linear model falls by over-smoothing. A network far below it failed to train."
-        )
-        fig.supxlabel(reading, fontsize=9)
+        reading = "If the linear model falls, that is over-smoothing."
+        fig.supxlabel(f"{reading} A network far below it failed to train.", fontsize=9)
     return fig

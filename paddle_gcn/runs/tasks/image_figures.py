@@ -81,11 +81,13 @@ def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:
 
 def _evidence(network: ImageClassifier, x: paddle.Tensor) -> np.ndarray:
     """`[classes, H, W]`: ∂logit/∂feature, times what the feature has above a black image's."""
+    cut = len(network.features) - network.spec.residual
+    body, mean = network.features[:cut], network.features[cut:]
     with paddle.no_grad():
-        features = network.features(x)
-        rise = features - network.features(network.standardize(paddle.zeros_like(x)))
+        features = body(x)
+        rise = features - body(network.standardize(paddle.zeros_like(x)))
     classes = min(10, network.output.num_filters)
     copies = features.tile([classes, 1, 1])
     copies.stop_gradient = False
-    (slopes,) = paddle.grad(paddle.diagonal(network.head(copies)).sum(), copies)
+    (slopes,) = paddle.grad(paddle.diagonal(network.head(mean(copies))).sum(), copies)
     return (slopes * rise).sum(axis=2).numpy().reshape(classes, *network.feature_grid)
