@@ -73,6 +73,6 @@ def _by_direction(graph: Graph) -> Operator:
 
 def _traced_weights(edges: Edges, positions: Tensor) -> Tensor:
     offsets = ops.gather(edges.reversed(), positions) - ops.gather(edges, positions)
-    away = offsets.unsqueeze(2) - stock.constant(MEANS, positions)
+    away = offsets.unsqueeze(2) - stock.constant(MEANS[None, None], positions)
     weights = paddle.exp((away * away).sum(axis=3) * stock.constant(-0.5 / WIDTH**2, positions))
     return weights / ops.gather(edges, ops.sum_messages(edges, weights) + _TINY)

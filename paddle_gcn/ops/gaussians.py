@@ -26,7 +26,8 @@ def gaussians(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> 
 
 
 def _portable(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:
-    scaled = (u.unsqueeze(2) - means) * paddle.exp(-log_widths)
+    # Paddle Inference fails if the operand of the lower rank is the larger, as with few edges.
+    scaled = (u.unsqueeze(2) - means.unsqueeze([0, 1])) * paddle.exp(-log_widths)
     return (paddle.exp(-0.5 * scaled.square().sum(axis=3)) * factors).reshape([0, -1, 1])
 
 

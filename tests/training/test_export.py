@@ -67,3 +67,11 @@ def test_a_users_layer_keeps_its_activation_in_onnx(activation):
     live = layer(x)
     paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 9, 2], "float32", "x")])
     close(engines.onnx("layer", {}, False)({"x": x.numpy()}), live, 1e-5)
+
+
+@pytest.mark.parametrize("graph", ["grid4", "superpixels"])
+@pytest.mark.parametrize("model", ["monet", "deep"])
+def test_a_graph_may_have_fewer_edges_than_the_layer_has_kernels(model, graph, no_figures):
+    options = {"model": model, "graph": graph, "stages": [4], "epochs": 1, "progress": False}
+    pg.train_images(toy_images(shape=(2, 1, 1)), "run", **options)
+    assert all(path.exists() for path in pg.export("run", "model"))  # It checks the logits.
