@@ -10,10 +10,10 @@ from paddle_gcn.ops.kernels.simd import WIDEST
 OTHER_WIDTH = """
 import sys, pytest
 from llvmlite import binding
-real = binding.get_host_cpu_features
-binding.get_host_cpu_features = lambda: {"avx512f": not real().get("avx512f")}
+# Numba reads the features by flatten(), so it still compiles for this CPU.
+binding.FeatureMap.get = lambda features, name: not dict.get(features, name)
 from paddle_gcn.ops.kernels import simd
-binding.get_host_cpu_features = real
+del binding.FeatureMap.get
 print("width", simd.WIDEST)
 sys.exit(pytest.main(sys.argv[1:]))
 """
