@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
 from . import dispatch
 from .dense import dense
 from .kernels import convolution
+from .kernels.simd import CACHED_FLOATS
 from .learned import LearnedOperator
 from .propagate import propagate, propagate_heads, values_of
 from .shapes import require_shape
@@ -34,6 +36,10 @@ def convolve(
     narrows = terms == 1 and channels > max(64, 2 * filters)  # Then there is less to gather.
     if narrows or isinstance(operator, LearnedOperator):
         return _in_two_steps(x, weight, bias, operator, relu)
+    is_distant = type(sources) is int and sources * channels > CACHED_FLOATS
+    if is_distant and terms == len(rows) == 1 and x.stop_gradient and paddle.is_grad_enabled():
+        # Keeping S X in place of X spares the weight's gradient a second gather from main memory.
+        return dense(propagate(operator, x), weight, bias, relu)
     return dispatch.run(_tuned, _in_two_steps, (x, weight, bias), operator, relu)
 
 

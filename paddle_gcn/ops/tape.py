@@ -54,6 +54,7 @@ class _Value(dispatch.StandIn):
     def __init__(self, tape: _Tape, array: np.ndarray, number: int) -> None:
         self.run, self.dtype, self.place = tape.run, tape.dtype, tape.place
         self.array, self.number, self.shape, self.ndim = array, number, [*array.shape], array.ndim
+        self.stop_gradient = number < 0
 
 
 def suits_tape(x: Tensor, weight: Tensor) -> bool:

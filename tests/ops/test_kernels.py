@@ -14,6 +14,7 @@ import paddle_gcn as pg
 from paddle_gcn import ops
 from paddle_gcn.graph.operator import Operator
 from paddle_gcn.ops.kernels import lanes, mostly_zero
+from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
 from paddle_gcn.ops.kernels.warp import warp
 
 sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
@@ -122,6 +123,26 @@ def test_narrow_layers_with_a_sample_in_each_lane_equal_numpy(batch, channels, f
     check_convolution(batch, channels, filters, relu, dx)
 
 
+@pytest.mark.parametrize("with_x", [False, True])
+@pytest.mark.parametrize(
+    ("batch", "terms", "channels", "filters"),
+    [(1, 1, 17, 23), (1, 2, 35, 35), (1, 1, 128, 128), (1, 1, 131, 40), (5, 1, 81, 81)],
+)
+def test_a_signal_that_is_prefetched_equals_scipy(batch, terms, channels, filters, with_x):
+    rng, nodes = np.random.default_rng(0), CACHED_FLOATS // min(channels, filters) + 1
+    a = sparse.random_array((terms * nodes, nodes), density=3 / nodes, rng=rng, format="csr")
+    shapes = (batch, nodes, channels), (terms * channels, filters), (batch, nodes, filters)
+    x, w, g = (rng.normal(size=shape) for shape in shapes)
+    inputs, matrix = [tensor(x, with_x), tensor(w, True)], Operator.from_matrix(a)
+    y = ops.convolve(Operator(matrix.edges, matrix.values, terms), *inputs)
+    y.backward(tensor(g))
+    z = np.array([(a @ sample).reshape(nodes, -1) for sample in x])
+    close(y, z @ w, 1e-5)
+    close(inputs[1].grad, np.tensordot(z, g, ([0, 1], [0, 1])), 1e-5)
+    if with_x:
+        close(inputs[0].grad, np.array([a.T @ s.reshape(-1, channels) for s in g @ w.T]), 1e-5)
+
+
 def test_a_nan_stays_in_its_own_lane():
     layer, x = pg.GCNLayer(pg.grid_graph(5, 7), 3, 2, bias_attr=False), paddle.rand([37, 35, 3])
     x[33, 0, 1] = np.nan
@@ -228,3 +249,15 @@ def test_the_float32_softmax_is_exact_to_rounding_over_its_whole_range(heads):
     alpha = pg.edge_softmax(tensor(np.vstack([gaps, np.zeros_like(gaps)])), graph)[: len(gaps)]
     powers = np.exp(gaps.astype(float))
     np.testing.assert_allclose(alpha.numpy(), powers / (1 + powers), rtol=5e-7)
+
+
+def test_gin_on_a_signal_that_is_prefetched_equals_the_portable_path():
+    graph = pg.grid_graph(130, 130)
+    layer, x = pg.GINLayer(graph, 64, 48, activation="tanh"), paddle.randn([130 * 130, 64])
+    assert x.size > CACHED_FLOATS
+    with pg.portable():
+        expected = layer(x)
+    y = layer(x)
+    close(y, expected.numpy(), 1e-5)
+    found, wanted = (paddle.grad(out.square().sum(), layer.weight)[0] for out in (y, expected))
+    close(found, wanted.numpy(), 1e-3)

@@ -10,12 +10,16 @@ from . import buffers
 from .compiling import Dense3, Kernel, Pointer, Strided3, Strided4, routine
 from .rows import Rows, matrix_of, rows_of
 from .simd import (
+    CACHED_FLOATS,
+    EDGES_AHEAD,
     LANES,
+    LINE,
     address,
     at,
     fma,
     load,
     load_some,
+    prefetch,
     rectified,
     splat,
     store_some,
@@ -112,6 +116,7 @@ class _Operands(NamedTuple):
     minus: Tile
     plus: Tile
     has: tuple[bool, bool]
+    is_distant: bool
 
 
 @routine
@@ -132,11 +137,15 @@ def _sums_by(lanes: int) -> Callable[..., None]:
     @routine
     def sums(block: _Block, arrays: _Operands, scale: float, relu: bool, count: int) -> None:
         starts, sources, order, is_in_place, first, stop = block
-        (weights, w_row), (x, x_row), out, minus, plus, has = arrays
+        (weights, w_row), (x, x_row), out, minus, plus, has, is_distant = arrays
         left = count if lanes == LANES else lanes  # Only the narrowest vector may be part full.
         for row in range(first, stop):
             value = splat(x, 0, lanes)
             for place in range(starts[row], starts[row + 1]):
+                if is_distant:
+                    later = sources[min(place + EDGES_AHEAD, starts[stop] - 1)] * x_row
+                    for column in range(0, lanes, LINE):
+                        prefetch(x, later + column)
                 weight = splat(x, weights[(place if is_in_place else order[place]) * w_row], lanes)
                 value = fma(weight, load_some(x, sources[place] * x_row, left, lanes), value)
             value = value * splat(x, scale, lanes)
@@ -158,6 +167,7 @@ def _weighted_sum(
 ) -> None:
     (batch, num_targets, heads, channels), (scale, minus, plus, relu) = out.shape, end
     (start, stop), has = share(num_targets, part, parts), (minus.size > 0, plus.size > 0)
+    is_distant = x.size > batch * CACHED_FLOATS
     for sample in range(batch):
         for first in range(start, stop, _BLOCK_ROWS):
             block = _block(rows, first, stop)
@@ -170,7 +180,8 @@ def _weighted_sum(
                         _column(x, *where),
                         _column(out, *where),
                     )
-                    arrays = _Operands(*own, _column(minus, *where), _column(plus, *where), has)
+                    added = _column(minus, *where), _column(plus, *where)
+                    arrays = _Operands(*own, *added, has, is_distant)
                     lanes = 64 if left >= 64 else 32 if left >= 32 else 16 if left >= 16 else LANES
                     if lanes == 64:
                         _sums_64(block, arrays, scale, relu, left)

@@ -4,7 +4,20 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .compiling import Pointer, routine
-from .simd import LANES, WIDEST, at, fma, load, load_some, splat, store
+from .simd import (
+    CACHED_FLOATS,
+    EDGES_AHEAD,
+    LANES,
+    LINE,
+    WIDEST,
+    at,
+    fma,
+    load,
+    load_some,
+    prefetch,
+    splat,
+    store,
+)
 
 
 class RowRange(NamedTuple):
@@ -25,11 +38,11 @@ class Samples(NamedTuple):
     channels: int
 
 
-def _gather_by(lanes: int) -> Callable[..., None]:
+def _gather_by(lanes: int, ahead: int = 0) -> Callable[..., None]:
     @routine
     def sums(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
         (starts, sources, values, rows), (x, samples, x_sample, channels) = matrix, signals
-        x_size = samples * x_sample
+        x_size, last_edge = samples * x_sample, starts[rows] - 1
         # A row's last vector spills into the next row, so passes go from right to left.
         slots = -(-channels // lanes) * samples
         if slots == 1:  # One narrow sample, as in inference: four sums would all be the same.
@@ -52,6 +65,10 @@ def _gather_by(lanes: int) -> Callable[..., None]:
                 for edge in range(starts[row], starts[row + 1]):
                     value, offset = splat(z, values[edge], lanes), sources[edge] * channels
                     source = at(x, offset)
+                    if ahead:
+                        later = at(x, sources[min(edge + ahead, last_edge)] * channels)
+                        for column in (x0, x1, x2, x3):
+                            prefetch(later, column)
                     if offset <= last_safe:
                         v0, v1 = load(source, x0, lanes), load(source, x1, lanes)
                         v2, v3 = load(source, x2, lanes), load(source, x3, lanes)
@@ -72,13 +89,16 @@ def _gather_by(lanes: int) -> Callable[..., None]:
 
 
 _narrow, _wide, _double = _gather_by(LANES // 2), _gather_by(WIDEST), _gather_by(2 * WIDEST)
+_distant = _gather_by(LINE, EDGES_AHEAD)
 
 
 @routine
 def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
     """z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges."""
     channels = signals.channels
-    if channels % (2 * WIDEST) == 0 and channels * signals.samples % (8 * WIDEST) == 0:
+    if signals.samples == 1 and signals.step > CACHED_FLOATS and channels > LINE:
+        _distant(matrix, signals, z, z_sample, z_row)
+    elif channels % (2 * WIDEST) == 0 and channels * signals.samples % (8 * WIDEST) == 0:
         _double(matrix, signals, z, z_sample, z_row)
     elif channels > LANES // 2:
         _wide(matrix, signals, z, z_sample, z_row)

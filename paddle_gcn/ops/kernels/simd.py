@@ -17,6 +17,9 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 8
 WIDEST = 16 if binding.get_host_cpu_features().get("avx512f") else LANES
+LINE = 16  # Floats in a cache line.
+# A larger signal comes from main memory, so each edge prefetches the source of a later one.
+CACHED_FLOATS, EDGES_AHEAD = 1 << 20, 16
 _I32 = ir.IntType(32)
 
 
@@ -75,6 +78,17 @@ def at(_: Any, pointer: Any, index: Any) -> Any:
         return builder.gep(args[0], [args[1]])
 
     return pointer(pointer, types.intp), emit
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any, index: Any) -> Any:
+    """Start to bring `pointer[index]` into the cache. Any address is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        place = builder.bitcast(builder.gep(args[0], [args[1]]), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), place, _I32(0), _I32(2), _I32(1))
+
+    return types.void(pointer, types.intp), emit
 
 
 @intrinsic(prefer_literal=True)
