@@ -10,10 +10,12 @@ import numpy as np
 
 from ...graph.operator import Edges
 from . import buffers, edge_terms
-from .compiling import Dense1, Dense3, Kernel, inlined
+from .compiling import Dense1, Dense3, Kernel, Pointer, inlined
 from .edge_terms import Changes, EdgeTerms, cursor, pass_back, plus_term, with_changes
 from .rows import Rows, rows_of
 from .simd import (
+    EDGES_AHEAD,
+    LINE,
     address,
     at,
     exp,
@@ -21,6 +23,7 @@ from .simd import (
     if_less,
     load_some,
     negative_size,
+    prefetch,
     rectified,
     splat,
     store_some,
@@ -71,6 +74,14 @@ def _sigmoid(z: Any, zero: Any, one: Any) -> Any:
     return if_less(z, zero, power, one) / (one + power)
 
 
+@inlined
+def _prefetch_gates(gates: Pointer, rows: Rows, place: int, filters: int) -> None:
+    """They are too many for the cache."""
+    later = address(rows.order)[min(place + EDGES_AHEAD, len(rows.order) - 1)]
+    for column in range(0, PANEL, LINE):
+        prefetch(gates, later * filters + column)
+
+
 @Kernel
 def _forward(
     part: int, parts: int, rows: Rows, job: Job, bias: Dense1, relu: bool, out: Dense3
@@ -91,6 +102,7 @@ def _forward(
                     z = a + load_some(other, 3 * filters, left, PANEL)
                     gate = _sigmoid(plus_term(z, terms, order[place], column), zero, one)
                     if job.gates.size:
+                        _prefetch_gates(at(stored, column), rows, place, filters)
                         store_some(stored, order[place] * filters + column, gate, left)
                     v, change = load_some(other, filters, left, PANEL), gate * (one - gate)
                     total, slope = fma(gate, v, total), fma(change, v, slope)
@@ -128,6 +140,7 @@ def _backward(
                 grad_v = grad_b = zero
                 for place in range(starts[row], starts[row + 1]):
                     i, edge = sample * nodes + targets[place], order[place]
+                    _prefetch_gates(at(stored, column), rows, place, filters)
                     gate = load_some(stored, edge * filters + column, left, PANEL)
                     given, effect = load_some(g, i * filters, left, PANEL), v
                     if job.is_mean:
