@@ -121,8 +121,8 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    is_plain = weights is None and type(graph) is Graph and signal.x.ndim == 2
-    if is_plain and type(layer).convolve in _OF_PRIMITIVES and suits_tape(signal.x, layer.weight):
+    is_plain = type(layer).convolve in _OF_PRIMITIVES and weights is None and type(graph) is Graph
+    if is_plain and signal.x.ndim == 2 and suits_tape(signal.x, layer.weight):
         y = in_one_step(layer.convolve, signal.x, graph, **options)
     else:
         y = signal.restore(layer.convolve(signal.batch, graph, **options))

@@ -62,11 +62,11 @@ def portable() -> Iterator[None]:
         _portable.reset(token)
 
 
-def is_tuned(first: Any, *others: Tensor | None) -> bool:
-    if not paddle.in_dynamic_mode() or _portable.get() or first.dtype not in _FLOATS:
+def is_tuned(*tensors: Any) -> bool:
+    if not paddle.in_dynamic_mode() or _portable.get():
         return False
-    for tensor in (first, *others):
-        if tensor is not None and not tensor.place.is_cpu_place():
+    for tensor in tensors:
+        if tensor is not None and not (tensor.dtype in _FLOATS and tensor.place.is_cpu_place()):
             return False
     return True
 
@@ -80,10 +80,10 @@ def run(
     """Return `stock(*tensors, *constants)`, or the same from `tuned` on NumPy views."""
     if isinstance(tensors[0], StandIn):
         return tensors[0].run(tuned, tensors, constants)
-    if is_autocast():
-        tensors = list(map(widened, tensors))
     if not is_tuned(*tensors):
-        return stock(*tensors, *constants)
+        tensors = list(map(widened, tensors)) if is_autocast() else tensors
+        if not is_tuned(*tensors):
+            return stock(*tensors, *constants)
     if not paddle.is_grad_enabled():
         return to_tensor(tuned(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))
