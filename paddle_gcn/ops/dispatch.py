@@ -80,10 +80,12 @@ def run(
     """Return `stock(*tensors, *constants)`, or the same from `tuned` on NumPy views."""
     if isinstance(tensors[0], StandIn):
         return tensors[0].run(tuned, tensors, constants)
-    if not is_tuned(*tensors):
-        tensors = list(map(widened, tensors)) if is_autocast() else tensors
-        if not is_tuned(*tensors):
-            return stock(*tensors, *constants)
+    suits_kernels = is_tuned(*tensors)
+    if not suits_kernels and is_autocast():
+        tensors = list(map(widened, tensors))
+        suits_kernels = is_tuned(*tensors)
+    if not suits_kernels:
+        return stock(*tensors, *constants)
     if not paddle.is_grad_enabled():
         return to_tensor(tuned(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))
