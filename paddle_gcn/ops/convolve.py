@@ -36,7 +36,9 @@ def convolve(
     narrows = terms == 1 and channels > max(64, 2 * filters)  # Then there is less to gather.
     if narrows or isinstance(operator, LearnedOperator):
         return _in_two_steps(x, weight, bias, operator, relu)
-    is_distant = type(sources) is int and sources * channels > CACHED_FLOATS
+    is_distant = (
+        type(sources) is int and sources * channels > CACHED_FLOATS and dispatch.is_tuned(x)
+    )
     if is_distant and terms == len(rows) == 1 and x.stop_gradient and paddle.is_grad_enabled():
         # Keeping S X in place of X spares the weight's gradient a second gather from main memory.
         return dense(propagate(operator, x), weight, bias, relu)

@@ -261,3 +261,13 @@ def test_gin_on_a_signal_that_is_prefetched_equals_the_portable_path():
     close(y, expected.numpy(), 1e-5)
     found, wanted = (paddle.grad(out.square().sum(), layer.weight)[0] for out in (y, expected))
     close(found, wanted.numpy(), 1e-3)
+
+
+def test_the_portable_path_gathers_the_narrower_side_of_a_large_signal(monkeypatch):
+    layer, x = pg.GCNLayer(pg.grid_graph(130, 130), 64, 2), paddle.randn([130 * 130, 64])
+    assert x.size > CACHED_FLOATS
+    widths, take = [], ops.stock.take
+    monkeypatch.setattr(ops.stock, "take", lambda x, *a: widths.append(x.shape[-1]) or take(x, *a))
+    with pg.portable():
+        layer(x)
+    assert widths == [2]
