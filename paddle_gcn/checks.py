@@ -31,3 +31,10 @@ def require_rate(name: str, rate: float) -> float:
 def as_array(values: Any) -> np.ndarray:
     """View a list, a NumPy array or a dense Paddle tensor as a NumPy array."""
     return np.asarray(values.numpy() if hasattr(values, "numpy") else values)
+
+
+def refuse(options: dict[str, Any], reason: str) -> None:
+    """Raise if any of the options was given."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise ValueError(f"{name}= {reason}")

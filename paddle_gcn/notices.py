@@ -39,3 +39,7 @@ def collected(quiet: bool = False) -> Iterator[list[str]]:
 def some_of(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def listed(names: Sequence[str] | None, count: int) -> str:
+    return f"{count:,} ({some_of(names)})" if names else f"{count:,}, without names"

@@ -1,6 +1,6 @@
 """Typed descriptions of networks and of their training. A run stores them as JSON."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -15,6 +15,8 @@ Side = Annotated[int, Meta(ge=1, le=4096)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Positive = Annotated[float, Meta(gt=0, lt=1e300)]
 Stage = Width | Literal["pool"]
+
+ALL = 2**31 - 1  # A batch that holds every example.
 
 AnySpec = TypeVar("AnySpec", bound="Spec")
 
@@ -55,11 +57,17 @@ class Recipe(Spec, frozen=True):
 
 
 class Scaling(Spec, frozen=True):
-    """How a network scales raw features: each row to a sum of 1, or each column as given."""
+    """How features or targets are scaled: each row to a sum of 1, or each column as given."""
 
     kind: Literal["none", "rows", "columns"]
     mean: tuple[float, ...] = ()
     std: tuple[Positive, ...] = ()
+
+    def column(self, place: int) -> "Scaling":
+        return Scaling(self.kind, self.mean[place : place + 1], self.std[place : place + 1])
+
+
+UNSCALED = Scaling("none")
 
 
 class NetworkSpec(Spec, frozen=True, kw_only=True):
@@ -67,37 +75,21 @@ class NetworkSpec(Spec, frozen=True, kw_only=True):
     options: dict[str, Any]
     hidden: Annotated[int, Meta(ge=0, le=2**16)]
     dropout: Share
-    num_classes: Width
+    num_classes: Width  # The number of outputs, whatever the objective.
+    target_scaling: Scaling = UNSCALED
 
 
-class ImageSpec(NetworkSpec, frozen=True, kw_only=True):
-    stages: Annotated[tuple[Stage, ...], Meta(max_length=1024)]
-    shape: tuple[Side, Side, Side]
-    graph: Literal["grid4", "grid8", "none", "random", "superpixels", "superpixels-none"]
-    mean: float
-    std: Positive
-    residual: bool = False  # On the grid: each layer is in a `Block`, and the head sees 2×2 means.
+class Preset(NamedTuple):
+    """A named model. A run stores all of it, so changing a preset breaks no stored run.
 
-    @property
-    def has_regions(self) -> bool:
-        return self.graph.startswith("superpixels")
+    What depends on the data, such as the number of classes, is filled in later.
+    """
+
+    architecture: Any
+    recipe: Recipe
 
 
-class NodeSpec(NetworkSpec, frozen=True, kw_only=True):
-    hidden: Width
-    depth: Depth
-    activation: str
-    num_signals: Count
-    scaling: Scaling
-    # Above 0, the input is the known labels, and the network stores those of this many nodes.
-    labelled_nodes: Annotated[int, Meta(ge=0, lt=2**31)] = 0
-
-
-class GraphSpec(NetworkSpec, frozen=True, kw_only=True):
-    hidden: Width
-    depth: Depth
-    readout: Literal["sum", "mean", "max"]
-    top_k: Annotated[float, Meta(gt=0, le=1)] | None
-    num_signals: Count
-    scaling: Scaling
-    mean_nodes: Positive
+def choose(presets: dict[str, Preset], model: str) -> Preset:
+    if model not in presets:
+        raise ValueError(f"model must be one of {', '.join(presets)}; got {model!r}")
+    return presets[model]

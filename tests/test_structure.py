@@ -13,22 +13,23 @@ MAY_IMPORT = {
     "extras": "",
     "notices": "",
     "specs": "",
-    "presets": "specs",
     "graph": "",
     "data": "graph notices files",
     "ops": "graph extras",
     "layers": "ops graph",
     "plotting": "layers graph",
-    "models": "layers ops graph presets specs",
-    "runs": "models plotting layers ops data graph specs notices extras files __version__",
-    "training": "runs models layers ops data graph presets specs notices extras",
-    "cli": "training runs ops data presets specs notices files __version__",
+    "objectives": "plotting data specs notices",
+    "runs": "objectives plotting layers ops data graph specs notices extras files __version__",
+    "training": "runs objectives ops specs notices extras",
+    "tasks": "training runs objectives plotting layers ops data graph specs notices extras files",
+    "using": "tasks runs data notices",
+    "cli": "using tasks runs objectives ops data specs notices files __version__",
 }
 ONLY_IN = {
     "matplotlib": {"plotting"},
     "numba": {"ops"},
-    "pickle": {"data"},
-    "paddle": {"ops", "layers", "plotting", "models", "runs", "training", "cli"},
+    "pickle": {"tasks"},
+    "paddle": {"ops", "layers", "plotting", "objectives", "runs", "training", "tasks", "cli"},
 }
 
 

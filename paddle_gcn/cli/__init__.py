@@ -1,6 +1,7 @@
 """The `paddle-gcn` command. A subcommand imports Paddle only once it runs."""
 
 import argparse
+import importlib
 import io
 import signal
 import sys
@@ -9,20 +10,14 @@ from typing import NoReturn
 
 from .. import __version__
 from ..notices import printable
-from . import compare, evaluate, export, plot, predict, train, train_graphs, train_nodes
+from ..tasks import COMMANDS
 from .report import in_flags
 
 __all__ = ["main"]
 
 _COMMANDS = {
-    "train": train,
-    "train-nodes": train_nodes,
-    "train-graphs": train_graphs,
-    "evaluate": evaluate,
-    "predict": predict,
-    "export": export,
-    "plot": plot,
-    "compare": compare,
+    name: importlib.import_module(f".{name.replace('-', '_')}", __name__)
+    for name in (*COMMANDS.values(), "evaluate", "predict", "export", "plot", "compare")
 }
 
 

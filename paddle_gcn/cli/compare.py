@@ -22,18 +22,22 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"{out} exists; pass another --out or --overwrite")
     start_paddle(args)
     from ..runs.figures import draw_comparison
-    from ..runs.using import open_run
+    from ..using import open_run
 
     stored = {folder: open_run(folder) for folder in args.runs}
     runs = {folder: each.run.read_metrics() for folder, each in stored.items()}
     rows = [("run", "data", "model", "parameters", "epochs", "seconds", "validation", "test")]
     for folder, each in runs.items():
-        test = "-" if each.test_accuracy is None else f"{each.test_accuracy:.2%}"
-        test += "" if each.test_std is None else f" ± {each.test_std:.2%}"
-        sizes = f"{each.parameters:,}", str(len(each.history)), f"{each.train_seconds:.0f}"
-        rows.append(
-            (folder, each.dataset, each.model, *sizes, f"{each.validation_accuracy:.2%}", test)
+        objective = stored[folder].objective
+        validation, test = (
+            objective.text(each.results.get(f"{part}_{objective.score}"))
+            for part in ("validation", "test")
         )
+        test += "" if each.test_std is None else f" ± {objective.text(each.test_std)}"
+        if not objective.has_classes:
+            validation = f"{objective.titles[objective.score]} {validation}"
+        sizes = f"{each.parameters:,}", str(len(each.history)), f"{each.train_seconds:.0f}"
+        rows.append((folder, each.dataset, each.model, *sizes, validation, test))
     names = [Path(folder).resolve().name for folder in runs]
     figure = draw_comparison(
         dict(zip(names if len(set(names)) == len(runs) else runs, runs.values(), strict=True))

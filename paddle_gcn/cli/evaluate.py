@@ -1,4 +1,4 @@
-"""Print a run's accuracy, a table of its classes and the confusion matrix."""
+"""Print a run's scores, overall and for each class or target."""
 
 import argparse
 import json
@@ -6,8 +6,6 @@ import json
 from ..notices import printable
 from . import options, report
 from .startup import start_paddle
-
-_MOST_MATRIX_CLASSES = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,28 +17,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..runs.using import evaluate
+    from ..using import evaluate, open_run
 
     result = evaluate(args.run, args.dataset, **options.reading(args))
     if args.json:
         print(json.dumps(result))
         return 0
-    names, matrix = result["class_names"], result["confusion"]
-    true, said = list(map(sum, matrix)), list(map(sum, zip(*matrix, strict=True)))
-    dataset = printable(result["dataset"])
-    print(f"Accuracy {result['accuracy']:.2%} on {sum(true):,} examples of {dataset}\n")
-    scores = [
-        (name, true[k], _share(matrix[k][k], said[k]), _share(matrix[k][k], true[k]))
-        for k, name in enumerate(names)
-    ]
-    report.table([("class", "examples", "precision", "recall"), *scores])
-    if len(names) > _MOST_MATRIX_CLASSES:
-        print("\nThe confusion matrix is too wide to print; --json has it.")
-    else:
-        print("\nConfusion matrix (rows: true class, columns: predicted)")
-        report.table([("", *names), *((name, *matrix[k]) for k, name in enumerate(names))])
+    for number, part in enumerate(open_run(args.run).objective.report(result)):
+        if isinstance(part, str):
+            print(
+                "\n" * bool(number) + printable(report.in_flags(part, args)) + "\n" * (not number)
+            )
+        else:
+            report.table(part)
     return 0
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "-"

@@ -17,15 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..runs.exporting import export_run
-    from ..runs.using import open_run
+    from ..using import open_run
 
     format = args.format or ("onnx" if args.out.lower().endswith(".onnx") else "paddle")
-    paths, exported = export_run(open_run(args.run), args.out, format, args.overwrite)
+    task = open_run(args.run)
+    paths, exported = export_run(task, args.out, format, args.overwrite)
     for path in paths:
         print(f"Wrote {printable(path)}")
     for name, (shape, dtype, meaning) in exported.inputs.items():
         print(
             f"Input {name}: [{', '.join(str(size or 'any') for size in shape)}] {dtype}; {meaning}"
         )
-    print("The output is logits. It was checked against the live model.")
+    print(f"The output is {task.objective.output}. It was checked against the live model.")
     return 0

@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..runs.figures import draw_run
-    from ..runs.using import open_run
+    from ..using import open_run
 
     stored = open_run(args.run)
     for file in draw_run(stored, stored.run.read_metrics()):

@@ -1,4 +1,4 @@
-"""Classify pictures, the nodes of a graph, or a set of graphs."""
+"""Answer for pictures, the nodes of a graph, or a set of graphs."""
 
 import argparse
 import json
@@ -24,11 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..runs.using import predict
+    from ..using import open_run, predict
 
     results = predict(
         args.run, args.paths, **options.reading(args, "save_inputs", "digits", "save_answers")
     )
+    objective = open_run(args.run).objective
     if args.json:
         print(json.dumps(results, indent=1))
     for result in results:
@@ -38,8 +39,7 @@ def run(args: argparse.Namespace) -> int:
             )
         elif not args.json:
             name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
-            label = " ".join(result.get("rows", [result["label"]]))
-            print(
-                f"{printable(name or result['id'])}\t{printable(label)}\t{result['confidence']:.1%}"
-            )
+            cells = objective.cells(result)
+            cells[0] = " ".join(result.get("rows", cells[:1]))
+            print(*map(printable, [name or result["id"], *cells]), sep="\t")
     return 2 if any("error" in result for result in results) else 0

@@ -3,13 +3,11 @@
 import argparse
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..notices import printable
-
-_OVERFITTED, _UNDERFITTED = 0.1, 0.8
-_REMEDIES = "--mirror, --init from a larger set, or more images"
+from ..objectives import objective_named
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -25,29 +23,34 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
 
 
-def summary(metrics: dict[str, Any], examples: str, trials: str, folder: str) -> None:
-    note = " (the 5,000-digit sample, not full MNIST)" if metrics["dataset"] == "mnist-5k" else ""
-    count = len(metrics.get("trials", ()))
-    length = f"{count} {trials}" if count > 1 else f"{len(metrics['history'])} epoch(s)"
-    test = "none: too few labels to hold any out"
-    if metrics["test_accuracy"] is not None:
-        spread = f" ± {metrics['test_std']:.2%}" if count > 1 else ""
-        test = f"{metrics['test_accuracy']:.2%}{spread} of {metrics['test_size']:,} {examples}"
-    print(f"Data set       {printable(metrics['dataset'])}{note}")
-    print(f"Model          {printable(metrics['model'])}, {metrics['parameters']:,} parameters")
-    print(f"Training       {length} in {metrics['train_seconds']:.0f} s")
-    print(f"Validation     {metrics['validation_accuracy']:.2%}")
-    print(f"Test accuracy  {test}")
-    gap = metrics["history"][-1]["train_accuracy"] - metrics["validation_accuracy"]
-    if examples == "images" and gap > _OVERFITTED:
-        remedies = ("" if metrics["model"] == "deep" else "--model deep, --augment, ") + _REMEDIES
-        print(
-            f"Overfitted     training is {100 * gap:.0f} points above validation. Try {remedies}."
+def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str, str]) -> None:
+    def scores(part: str, names: Iterable[str]) -> str:
+        texts = ((name, objective.text(metrics.get(f"{part}_{name}"))) for name in names)
+        return ", ".join(
+            text if name == score else f"{titles[name]} {text}" for name, text in texts
         )
-    elif examples == "images" and metrics["history"][-1]["train_accuracy"] < _UNDERFITTED:
-        larger = "wider --stages" if metrics["model"] == "deep" else "--model deep"
-        print(f"Underfitted    even training accuracy is low. Try more --epochs, or {larger}.")
-    print(f"Run folder     {printable(folder)}")
+
+    objective = objective_named(metrics["objective"])([])
+    titles, score, count = objective.titles, objective.score, len(metrics["trials"])
+    note = " (the 5,000-digit sample, not full MNIST)" if metrics["dataset"] == "mnist-5k" else ""
+    length = f"{count} {trials}" if count > 1 else f"{len(metrics['history'])} epoch(s)"
+    lines = {
+        "Data set": metrics["dataset"] + note,
+        "Model": f"{metrics['model']}, {metrics['parameters']:,} parameters",
+        "Training": f"{length} in {metrics['train_seconds']:.0f} s",
+        "Validation": scores("validation", [score]),
+        f"Test {titles[score]}": "none: too few labels to hold any out",
+    }
+    if metrics[f"test_{score}"] is not None:
+        spread = f" ± {objective.text(metrics['test_std'])}" if count > 1 else ""
+        test = f"{scores('test', [score])}{spread} of {metrics['test_size']:,} {examples}"
+        lines[f"Test {titles[score]}"] = "; ".join(
+            filter(None, [test, scores("test", [*titles][1:])])
+        )
+    if metrics.get(f"constant_{score}") is not None:
+        lines["Constant guess"] = scores("constant", titles)
+    for title, text in (lines | more).items():
+        print(f"{title:<14} {printable(text)}")
 
 
 def in_flags(message: str, args: argparse.Namespace) -> str:

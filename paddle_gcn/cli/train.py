@@ -1,11 +1,16 @@
-"""Train an image classifier on the pixel grid or on superpixels."""
+"""Train a network on images, on the pixel grid or on superpixels."""
 
 import argparse
+from typing import Any
 
-from ..presets import GRAPHS, IMAGE_PRESETS, REGION_GRAPHS, REGION_PRESETS
+from ..tasks.images.presets import GRAPHS, IMAGE_PRESETS, REGION_GRAPHS
+from ..tasks.superpixels.presets import REGION_PRESETS
 from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
+
+_OVERFITTED, _UNDERFITTED = 0.1, 0.8
+_REMEDIES = "--mirror, --init from a larger set, or more images"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -35,8 +40,8 @@ def run(args: argparse.Namespace) -> int:
     if args.init and args.image_size:
         raise ValueError("--init prepares pictures as that run did; drop --image-size")
     start_paddle(args)
-    from ..data.images.loading import load_images
-    from ..training.images import train_images
+    from ..tasks.images.loading import load_images
+    from ..tasks.images.training import train_images
 
     reading = options.reading(args, "image_size", "label_column", "ignore_columns")
     trainer = Trainer(
@@ -47,5 +52,21 @@ def run(args: argparse.Namespace) -> int:
         default_model="gcn",
         trials="runs",
         files="accuracy.png and filters.png",
+        advice=_advice,
     )
     return run_training(args, trainer)
+
+
+def _advice(metrics: dict[str, Any]) -> dict[str, str]:
+    if (train := metrics["history"][-1].get("train_accuracy")) is None:
+        return {}
+    is_deep, gap = metrics["model"] == "deep", train - metrics["validation_accuracy"]
+    if gap > _OVERFITTED:
+        remedies = ("" if is_deep else "--model deep, --augment, ") + _REMEDIES
+        return {
+            "Overfitted": f"training is {100 * gap:.0f} points above validation. Try {remedies}."
+        }
+    if train < _UNDERFITTED:
+        larger = "wider --stages" if is_deep else "--model deep"
+        return {"Underfitted": f"even training accuracy is low. Try more --epochs, or {larger}."}
+    return {}

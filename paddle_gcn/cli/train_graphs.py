@@ -1,8 +1,8 @@
-"""Cross-validate a classifier of whole graphs."""
+"""Cross-validate a network on whole graphs."""
 
 import argparse
 
-from ..presets import GRAPH_PRESETS, READOUTS
+from ..tasks.graphs.presets import GRAPH_PRESETS, READOUTS
 from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
@@ -21,8 +21,8 @@ def run(args: argparse.Namespace) -> int:
     if args.dataset is None and not args.resume:
         raise ValueError("the argument --dataset is required")
     start_paddle(args)
-    from ..data.graphs.tu import load_graphs
-    from ..training.graphs import train_graphs
+    from ..tasks.graphs.training import train_graphs
+    from ..tasks.graphs.tu import load_graphs
 
     trainer = Trainer(
         task="graphs",

@@ -1,8 +1,8 @@
-"""Train a classifier of the nodes of one graph."""
+"""Train a network on the nodes of one graph."""
 
 import argparse
 
-from ..presets import NODE_PRESETS
+from ..tasks.nodes.presets import NODE_PRESETS
 from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
-    from ..data.nodes.loading import load_nodes
-    from ..training.nodes import train_nodes
+    from ..tasks.nodes.loading import load_nodes
+    from ..tasks.nodes.training import train_nodes
 
     columns = "id_column", "label_column", "ignore_columns"
     reading = options.reading(args, "directed", "nodes", "edges", *columns)

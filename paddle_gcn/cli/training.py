@@ -1,4 +1,4 @@
-"""What the three training commands share: the folder, resuming and the summary."""
+"""What the training commands share: the folder, resuming and the summary."""
 
 import argparse
 import contextlib
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..data.reading import Reading
+from ..tasks import task_of
 from . import report
 
 _SHARED = ("model", "hidden", "init", "epochs", "batch_size", "learning_rate", "seed")
@@ -27,13 +28,13 @@ class Trainer(NamedTuple):
     default_model: str
     trials: str
     files: str
+    advice: Callable[[dict[str, Any]], dict[str, str]] = lambda metrics: {}  # More of the summary.
 
 
 def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     from ..runs import ranks
     from ..runs.claiming import new_folder, require_free
     from ..runs.folder import CONFIG, METRICS, Run
-    from ..runs.tasks import adapter
 
     if args.resume and (args.out is None or args.overwrite):
         raise ValueError("--resume needs --out RUN, and cannot go with --overwrite")
@@ -41,17 +42,19 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     given = {name: value for name, value in given.items() if value is not None}
     model = args.model or trainer.default_model
     if args.resume and (run := Run(args.out).latest()).has(CONFIG):
-        config = run.read_config(trainer.task)
+        run.read_config(task=trainer.task)
+        config = (task := task_of(run).open(run)).config
         _require_same(config, given, f"{args.out} began with")
         where = Reading(args.data_dir, args.offline, args.encoding)
-        data = adapter(run, config).own_data(args.dataset or config.data, where)
+        data = task.load(args.dataset or config.data, where)
     elif args.resume and not (args.dataset or getattr(args, "nodes", None)):
         raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
     else:
         if args.out is not None:
             require_free(Run(args.out), args.overwrite)
         if args.init is not None:
-            earlier = Run(args.init).whole().read_config(trainer.task)
+            (run := Run(args.init).whole()).read_config(task=trainer.task)
+            earlier = task_of(run).open(run).config
             fixed = {name: given[name] for name in given.keys() & {"model", "graph", "readout"}}
             _require_same(earlier, fixed, f"{args.init} has")
             model = earlier.model
@@ -68,7 +71,8 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
             if args.out is None:
                 out.rmdir()  # Only if the run left nothing.
     if ranks.rank() == 0:
-        report.summary(metrics, trainer.task, trainer.trials, f"{out} (see {trainer.files})")
+        more = trainer.advice(metrics) | {"Run folder": f"{out} (see {trainer.files})"}
+        report.summary(metrics, trainer.task, trainer.trials, more)
     return 0
 
 

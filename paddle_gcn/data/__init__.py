@@ -1,1 +1,1 @@
-"""Readers of images, citation graphs, molecules and users' own files. None imports Paddle."""
+"""What the readers of all tasks share. None imports Paddle."""

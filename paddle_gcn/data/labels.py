@@ -1,20 +1,70 @@
-"""Class names, and the numbers that stand for them. Every reader tidies its labels here."""
+"""Targets as files have them. Every reader turns its labels into classes or numbers here."""
 
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..notices import note, some_of
-from .limits import MAX_CLASSES
+from .reading import MAX_CLASSES
+from .tables import Table
 
 MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "-", "—"])
 _NO_LABEL = MISSING | {"unknown", "unlabeled", "unlabelled", "missing", "未知"}
 _MOST_FRACTIONS = 20  # More distinct labels such as 3.14 are a measurement.
 _FEWEST_CASE_PAIRS = 5  # With so many pairs such as a and A, the classes are an alphabet.
+
+
+class Written(NamedTuple):
+    """The targets of some examples, before an objective has read them."""
+
+    source: object
+    cells: np.ndarray  # [examples, columns], of numbers or of text.
+    names: Sequence[str] | None = None  # Of the columns.
+    lines: Sequence[int] | None = None
+    table: Table | None = None  # It knows how its numbers are written.
+
+    def classes(self) -> list[Any]:
+        if self.cells.shape[1] != 1:
+            raise ValueError(
+                f"{self.source} has {self.cells.shape[1]} columns of labels, but an example has "
+                "one class; keep one column, or pass objective=multilabel or objective=regression"
+            )
+        return list(self.cells[:, 0])
+
+    def numbers(self) -> np.ndarray:
+        """float64, with NaN for an empty cell."""
+        if self.cells.dtype.kind in "biuf":
+            return self.cells.astype(float)
+        values = np.full(self.cells.shape, np.nan)
+        for column, cells in enumerate(self.cells.T.tolist()):
+            texts = ["" if cell is None else str(cell).strip() for cell in cells]
+            rows = [row for row, text in enumerate(texts) if text.casefold() not in ("", "nan")]
+            name = self.names[column] if self.names else "the target"
+            number = Table.number if self.table else _plain_number
+            known = {text: number(text) for text in {texts[row] for row in rows}}
+            if (row := next((n for n in rows if known[texts[n]] is None), None)) is not None:
+                problem = f"{name} is {texts[row]!r}, which is not a number"
+                raise self.error(row, f"{problem}; correct it, or leave it empty if it is missing")
+            values[rows, column] = [known[texts[row]] for row in rows]
+            if self.table and self.lines:  # It refuses what is unclear, such as 1,234.
+                places = [(self.lines[row], name) for row in rows]
+                self.table.numbers([texts[row] for row in rows], places.__getitem__)
+        return values
+
+    def error(self, row: int, message: str) -> ValueError:
+        place = f"line {self.lines[row]}" if self.lines else f"example {row}"
+        return ValueError(f"{self.table.path if self.table else self.source}, {place}: {message}")
+
+
+def _plain_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] = ()) -> list[str]:

@@ -1,9 +1,14 @@
-"""How to read a user's files, where the files alone do not say."""
+"""How to read a user's files where they do not say it, and the sizes that are refused."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..checks import PathLike
+
+MAX_BYTES = 2 << 30
+MAX_CLASSES = 1000
+MAX_SIDE = 256  # Of the images that a network takes.
+MAX_PIXELS = 80_000_000  # Of one picture file.
 
 BY_POSITION = ("*",)  # The features of a run that has no names for them: every other column.
 
@@ -17,6 +22,7 @@ class Reading(NamedTuple):
     ignore_columns: Sequence[str] = ()
     nodes: PathLike | None = None
     edges: PathLike | None = None
+    objective: str = "classification"
     white: float | None = None  # Of 16-bit pictures. By default each file decides.
     # Data for a stored run is read as that run's was.
     classes: Sequence[str] = ()
@@ -31,3 +37,11 @@ class Reading(NamedTuple):
 
 def column_names(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(map(str, names))
+
+
+def require_fits(source: object, num_bytes: int) -> None:
+    if num_bytes > MAX_BYTES:
+        raise ValueError(
+            f"{source} needs {num_bytes / 2**30:,.1f} GiB of memory, "
+            f"and the limit is {MAX_BYTES >> 30} GiB; use less data"
+        )

@@ -16,7 +16,7 @@ import charset_normalizer
 import numpy as np
 
 from ..notices import note, some_of
-from .limits import require_fits
+from .reading import require_fits
 from .sources import plain_name
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]

@@ -59,10 +59,10 @@ def plain() -> dict[str, Any]:
     return {"parse_math": False, "usetex": False, "fontfamily": _fonts()[0]}
 
 
-def legible(name: object) -> str:
+def legible(name: object, longest: int = _LONGEST_LABEL) -> str:
     """A short form of a user's word. A character that no font has shows as its escape."""
     text = str(name)
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    text = text if len(text) <= longest else text[: longest - 1] + "…"
     return "".join(c if ord(c) in _fonts()[1] else ascii(c)[1:-1] for c in text)
 
 

@@ -12,7 +12,7 @@ History = Sequence[Mapping[str, Any]]
 
 
 def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
-    """Training and validation accuracy against the epoch.
+    """Training and validation accuracy against the epoch, or the main score of another objective.
 
     Args:
         history: the "history" of a run's metrics.
@@ -21,15 +21,16 @@ def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
     >>> accuracy(metrics["history"]).get_ylabel()
     'accuracy (%)'
     """
+    score = _score_of(history)
     curves = {
-        "training": (history, "train_accuracy"),
-        "validation": (history, "validation_accuracy"),
+        "training": (history, f"train_{score}"),
+        "validation": (history, f"validation_{score}"),
     }
-    return _curves(curves, 100, "accuracy (%)", ax)
+    return _curves(curves, *axis_of(score), ax)
 
 
 def loss(history: History, *, ax: Axes | None = None) -> Axes:
-    """Training and validation cross-entropy against the epoch.
+    """Training and validation loss against the epoch.
 
     Args:
         history: the "history" of a run's metrics.
@@ -38,14 +39,15 @@ def loss(history: History, *, ax: Axes | None = None) -> Axes:
     >>> loss(metrics["history"]).get_ylabel()
     'mean cross-entropy'
     """
+    label = "mean cross-entropy" if _score_of(history) == "accuracy" else "mean loss"
     curves = {"training": (history, "train_loss"), "validation": (history, "validation_loss")}
-    ax = _curves(curves, 1, "mean cross-entropy", ax)
+    ax = _curves(curves, 1, label, ax)
     ax.set_ylim(bottom=0)
     return ax
 
 
 def compare(histories: Mapping[str, History], *, ax: Axes | None = None) -> Axes:
-    """The validation accuracy of several named runs.
+    """The validation accuracy of several named runs, or the main score of their objective.
 
     Args:
         histories: for each name, the "history" of a run's metrics.
@@ -54,8 +56,21 @@ def compare(histories: Mapping[str, History], *, ax: Axes | None = None) -> Axes
     >>> len(compare({"first": metrics["history"], "second": metrics["history"]}).lines)
     2
     """
-    curves = {name: (history, "validation_accuracy") for name, history in histories.items()}
-    return _curves(curves, 100, "validation accuracy (%)", ax)
+    score = _score_of(next(iter(histories.values()), []))
+    curves = {name: (history, f"validation_{score}") for name, history in histories.items()}
+    factor, label = axis_of(score)
+    return _curves(curves, factor, f"validation {label}", ax)
+
+
+def axis_of(score: str) -> tuple[float, str]:
+    """What a score is multiplied by, and the label of its axis."""
+    return (100, "accuracy (%)") if score == "accuracy" else (1, score.upper())
+
+
+def _score_of(history: History) -> str:
+    keys = [key for epoch in history[:1] for key in epoch if key.startswith("validation_")]
+    scores = [key.removeprefix("validation_") for key in keys if key != "validation_loss"]
+    return "accuracy" if "accuracy" in scores or not scores else scores[0]
 
 
 def _curves(

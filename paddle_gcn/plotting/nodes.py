@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import FigureBase
 
 from ..checks import as_array
-from .canvas import COLOURS, add_legend, axes_or_new, figure_or_new, style
+from .canvas import COLOURS, UNSIGNED, add_legend, axes_or_new, figure_or_new, legible, plain, style
 
 _MOST_NAMED_CLASSES = 21
 
@@ -30,11 +30,8 @@ def embedding(
     points, labels = as_array(vectors).astype(float), as_array(labels)
     if points.ndim != 2 or labels.shape != points.shape[:1]:
         raise ValueError(f"expected [N, D] and [N], got {list(points.shape)}, {list(labels.shape)}")
-    ax, axis = axes_or_new(ax, 6.5, 4.8), "dimension"
-    if points.shape[1] > 2:
-        points, axis = points - points.mean(axis=0), "principal component"
-        points = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
-    points = np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
+    ax = axes_or_new(ax, 6.5, 4.8)
+    points = _on_a_plane(points, ax)
     handles, names, size = [], [], float(np.clip(20_000 / len(points), 8, 40))
     for label in np.unique(labels).tolist():
         look: dict[str, Any] = {"color": "0.75", "marker": "."}
@@ -43,11 +40,29 @@ def embedding(
         x, y = points[labels == label].T
         handles.append(ax.scatter(x, y, size, alpha=0.7, lw=0, **look))
         names.append("no label" if label < 0 else class_names[label] if class_names else label)
-    ax.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
     if len(names) <= _MOST_NAMED_CLASSES:
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": 8}
         add_legend(ax, handles, names, title="class", markerscale=(40 / size) ** 0.5, **place)
     return ax
+
+
+def embedding_by_value(vectors: Any, values: Any, names: Sequence[str], ax: Axes) -> None:
+    """The same, in the colours of the first column of `[N, K]` values."""
+    points, is_known = _on_a_plane(vectors.astype(float), ax), ~np.isnan(values[:, 0])
+    size = float(np.clip(20_000 / len(points), 8, 40))
+    x, y = points.T
+    ax.scatter(x[~is_known], y[~is_known], size, color="0.75", marker=".", lw=0)
+    shown = ax.scatter(x[is_known], y[is_known], size, values[is_known, 0], cmap=UNSIGNED, lw=0)
+    ax.figure.colorbar(shown, ax=ax).set_label(legible(names[0]), **plain())
+
+
+def _on_a_plane(points: np.ndarray, ax: Axes) -> np.ndarray:
+    axis = "dimension"
+    if points.shape[1] > 2:
+        points, axis = points - points.mean(axis=0), "principal component"
+        points = points @ np.linalg.svd(points, full_matrices=False)[2][:2].T
+    ax.set(xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    return np.pad(points, [(0, 0), (0, 2 - points.shape[1])])
 
 
 def oversmoothing(

@@ -75,18 +75,24 @@ def mistakes(
     order = np.argsort(beliefs[np.arange(len(labels)), labels], kind="stable")
     worst = order[predicted[order] != labels[order]][:count]
     fig = figure_or_new(fig, 11, 0.4 + 1.7 * max(1, -(-len(worst) // 8)))
-    fig.suptitle(
-        "The worst mistakes: those with the least belief in the true class"
-        if len(worst)
-        else "No mistakes",
-        fontsize=11,
+    title = "The worst mistakes: those with the least belief in the true class"
+    said = (f"{legible(names[predicted[n]])} ({beliefs[n].max():.0%})" for n in worst)
+    captioned(
+        fig, images[worst], list(zip((names[labels[n]] for n in worst), said, strict=True)), title
     )
-    for ax, index in zip(panels(fig, len(worst), 8) if len(worst) else [], worst, strict=True):
-        show_picture(ax, images[index])
-        true, said = legible(names[labels[index]]), legible(names[predicted[index]])
-        title = f"true: {true}\npredicted: {said} ({beliefs[index].max():.0%})"
-        ax.set_title(title, fontsize=min(8, 190 / (len(max(true, said, key=len)) + 18)), **plain())
     return fig
+
+
+def captioned(fig: FigureBase, images: np.ndarray, pairs: Sequence[Any], title: str) -> None:
+    """Images, each under its true and its predicted answer."""
+    fig.suptitle(title if pairs else "No mistakes", fontsize=11)
+    for ax, image, pair in zip(
+        panels(fig, len(pairs), 8) if pairs else [], images, pairs, strict=True
+    ):
+        show_picture(ax, image)
+        true, said = legible(pair[0]), legible(pair[1], longest=40)
+        size = min(8, 190 / (max(len(true), len(said)) + 12))
+        ax.set_title(f"true: {true}\npredicted: {said}", fontsize=size, **plain())
 
 
 def _names(class_names: Sequence[str] | None, count: int) -> Sequence[object]:

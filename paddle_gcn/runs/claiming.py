@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import filelock
@@ -11,12 +11,12 @@ import filelock
 from ..checks import PathLike
 from ..files import numbered_path
 from . import ranks
-from .folder import CHECKPOINT, CONFIG, FILES, METRICS, Run
+from .folder import CHECKPOINT, CONFIG, METRICS, Run
 
 
 @contextlib.contextmanager
-def claimed(folder: PathLike, resume: bool, overwrite: bool) -> Iterator[Run]:
-    """Where to train. It has a config only if there is a run to resume."""
+def claimed(folder: PathLike, files: Sequence[str], resume: bool, overwrite: bool) -> Iterator[Run]:
+    """Where a run with these `files` trains. It has a config only if there is a run to resume."""
     run = Run(folder)
     with contextlib.ExitStack() as stack:
         if ranks.rank() == 0:
@@ -24,9 +24,9 @@ def claimed(folder: PathLike, resume: bool, overwrite: bool) -> Iterator[Run]:
             _settle(run)
             stack.callback(_settle, run)
             if not (resume and run.latest().has(CONFIG)):
-                require_free(run, overwrite)
+                require_free(run, overwrite, files)
                 shutil.rmtree(run.replacement.folder, ignore_errors=True)
-                if any(map(run.has, FILES)):
+                if any(map(run.has, (*run.files(), *files))):
                     run.replacement.folder.mkdir()
         ranks.wait()
         yield run.replacement if run.replacement.folder.exists() else run
@@ -34,11 +34,11 @@ def claimed(folder: PathLike, resume: bool, overwrite: bool) -> Iterator[Run]:
     ranks.wait()
 
 
-def require_free(run: Run, overwrite: bool) -> None:
+def require_free(run: Run, overwrite: bool, files: Sequence[str] = ()) -> None:
     for path in (run.folder, *run.folder.parents):
         if path.exists() and not path.is_dir():
             raise ValueError(f"{path} is a file; choose another out=")
-    if not overwrite and any(map(run.has, FILES)):
+    if not overwrite and any(map(run.has, (*run.files(), *files))):
         resume = "resume=True, " if run.latest().has(CHECKPOINT) else ""
         raise ValueError(
             f"{run.folder} already holds a run; pass {resume}another out= or overwrite=True"
@@ -78,8 +78,8 @@ def _settle(run: Run) -> None:
     """Move a finished replacement in, and drop an empty one. Other files in the folder stay."""
     new = run.replacement
     if new.has(METRICS):
-        run.remove(*reversed(FILES))
-        for file in filter(new.has, FILES):
+        run.remove(*reversed(run.files()))
+        for file in filter(new.has, new.files()):
             run.write(file, (new.folder / file).read_bytes())
         new.remove(METRICS, CONFIG)
     if not new.has(CONFIG):

@@ -15,7 +15,7 @@ import paddle.inference
 from paddle import Tensor
 
 from .folder import Arrays
-from .tasks.base import Input
+from .tensor_form import Input
 
 Predictor = Callable[[Arrays], np.ndarray]
 

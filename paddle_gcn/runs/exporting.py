@@ -3,52 +3,23 @@
 import copy
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import paddle
 
 from ..checks import PathLike, require_choice
 from ..extras import require_extra
 from ..files import write_atomically
 from ..notices import note
 from . import engines
-from .tasks.base import Exportable, Stored
-from .using import open_run
+from .networks import in_units
+from .task import Task
+from .tensor_form import Exportable, TensorForm, as_arrays
 
-_TOLERANCE = 1e-4
-
-
-def export(
-    run: PathLike,
-    out: PathLike,
-    *,
-    format: str = "paddle",
-    overwrite: bool = False,
-    network: Any = None,
-) -> list[Path]:
-    """Write OUT.json and OUT.pdiparams, or for "onnx" OUT.onnx, and return their paths.
-
-    An image export takes `x`, `[B, H·W, C]` floats in 0..1. A node or graph export takes what
-    `collate` gives, for any graphs. Both return logits. Under the key "paddle_gcn", OUT.json or the
-    ONNX metadata holds the class names and describes the inputs. Nothing is written unless it
-    gives the live network's logits.
-
-    Args:
-        run: the run folder.
-        out: the path, with or without its suffix.
-        format: "paddle" or "onnx". The suffix of `out` does not choose it.
-        overwrite: replace files that exist.
-        network: as in `load_model`.
-
-    >>> [path.name for path in export(run, "digits")]
-    ['digits.json', 'digits.pdiparams']
-    """
-    return export_run(open_run(run, network), out, format, overwrite)[0]
+_TOLERANCE, _ROUNDING = 1e-4, 2**-22
 
 
 def export_run(
-    stored: Stored, out: PathLike, format: str, overwrite: bool
+    task: Task, out: PathLike, format: str, overwrite: bool
 ) -> tuple[list[Path], Exportable]:
     require_choice("format", format, ("paddle", "onnx"))
     if format == "onnx":
@@ -59,20 +30,21 @@ def export_run(
     for target in targets:
         if target.exists() and not overwrite:
             raise ValueError(f"{target} exists; pass another out= or overwrite=True")
-    live = stored.exportable(stored.network)
+    network, live = in_units(task.network, task.objective.scaling), task.exportable()
     description = {
-        "task": stored.config.task,
-        "class_names": stored.config.class_names,
+        "task": task.config.task,
+        "objective": task.config.objective,
+        "class_names": task.config.class_names,
         "inputs": {name: each._asdict() for name, each in live.inputs.items()},
-        "output": "logits, with a column for each class",
+        "output": task.objective.output,
     } | live.description
     with tempfile.TemporaryDirectory() as folder:
         prefix = str(Path(folder, "model"))
-        engines.save(copy.deepcopy(live.layer), live.inputs, prefix)
+        engines.save(TensorForm(copy.deepcopy(network), list(live.inputs)), live.inputs, prefix)
         if format == "onnx":
-            _check(engines.onnx(prefix, description, stored.config.is_own), live)
+            _check(engines.onnx(prefix, description, task.config.is_own), task, live)
         else:
-            _check(engines.inference(prefix, description), live)
+            _check(engines.inference(prefix, description), task, live)
         targets[0].parent.mkdir(parents=True, exist_ok=True)
         for target in targets:
             write_atomically(target, Path(prefix + target.suffix.lower()).read_bytes())
@@ -86,11 +58,14 @@ def _targets(out: Path, format: str) -> list[Path]:
     return [out.with_name(stem + suffix) for suffix in suffixes]
 
 
-@paddle.no_grad()
-def _check(exported: engines.Predictor, live: Exportable) -> None:
-    for inputs in live.samples:
-        expected = live.layer(list(map(paddle.to_tensor, inputs.values()))).numpy()
-        found = exported(inputs)
-        error = np.abs(found - expected).max() if found.shape == expected.shape else np.inf
-        if not error <= _TOLERANCE * max(1, np.abs(expected).max() / 10):
-            raise ValueError(f"the export's logits are off by {error:.2g}, so it was not written")
+def _check(exported: engines.Predictor, task: Task, live: Exportable) -> None:
+    """Against what `predict` computes, and on the scale that the network was trained on."""
+    for data in live.samples:
+        feeder, objective = task.feeder(task.network, data), task.objective
+        x, graph = feeder.inputs(feeder.load(np.arange(feeder.count), None))
+        found, outputs = exported(as_arrays(x, graph, live.inputs)), feeder.outputs()
+        expected, error = objective.in_units(outputs), np.inf
+        if found.shape == expected.shape:
+            error = ((abs(found - expected) - _ROUNDING * abs(expected)) / objective.std).max()
+        if not error <= _TOLERANCE * max(1, np.abs(outputs).max() / 10):
+            raise ValueError(f"the export's outputs are off by {error:.2g}, so it was not written")

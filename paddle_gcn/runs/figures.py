@@ -3,64 +3,74 @@
 from typing import Any
 
 from .. import plotting
+from ..objectives import objective_named
 from ..plotting.canvas import legible, plain, render_png, style
+from ..plotting.history import axis_of
 from .folder import METRICS, SAMPLES
 from .records import Metrics
-from .tasks.base import Figures, Stored
+from .task import Figures, Task
 
 
-def draw_run(stored: Stored, metrics: Metrics) -> list[str]:
+def draw_run(task: Task, metrics: Metrics) -> list[str]:
     """Write the figures, and return their file names."""
-    names = stored.config.class_names
-    figures: Figures = {"accuracy": (lambda fig: _history(metrics, stored.config, fig), 9.5, 3.8)}
-    if metrics.test_accuracy is not None:
-        figures["confusion"] = lambda fig: _confusion(metrics, names, fig), 6.5, 5.5
-    figures |= stored.figures(metrics)
-    with stored.run.reading(f"{METRICS} or {SAMPLES}"):
+    figures: Figures = {"accuracy": (lambda fig: _history(metrics, task, fig), 9.5, 3.8)}
+    if metrics.results[f"test_{task.objective.score}"] is not None:
+        figures[task.objective.figure] = lambda fig: _test(metrics, task, fig), 6.5, 5.5
+    figures |= task.figures(metrics)
+    with task.run.reading(f"{METRICS} or {SAMPLES}"):
         drawn = {f"{name}.png": render_png(*figure) for name, figure in figures.items()}
     for file, content in drawn.items():
-        stored.run.write(file, content)
+        task.run.write(file, content)
     return list(drawn)
 
 
 def draw_comparison(runs: dict[str, Metrics]) -> bytes:
-    """The validation curves of several runs, beside their test accuracies, as a PNG."""
+    """The validation curves of several runs, beside their test scores, as a PNG."""
+    groups: dict[str, dict[str, Metrics]] = {}
+    for name, each in runs.items():
+        groups.setdefault(each.objective, {})[name] = each
 
     def draw(fig: Any) -> None:
-        left, right = fig.subplots(1, 2)
-        plotting.compare({name: each.history for name, each in runs.items()}, ax=left)
-        for place, each in enumerate(runs.values()):
-            if each.test_accuracy is not None:
-                spread = 100 * (each.test_std or 0)
-                look = {"color": style(place)["color"], "fmt": "o"}
-                right.errorbar(100 * each.test_accuracy, place, xerr=spread, **look)
-        right.set_yticks(range(len(runs)), map(legible, runs), **plain())
-        right.set(xlabel="test accuracy (%), ± its deviation", ylim=(len(runs) - 0.5, -0.5))
-        right.grid(alpha=0.25)
+        rows = fig.subplots(len(groups), 2, squeeze=False)
+        for (left, right), (objective, group) in zip(rows, groups.items(), strict=True):
+            plotting.compare({name: each.history for name, each in group.items()}, ax=left)
+            _test_scores(group, next(iter(objective_named(objective).titles)), right)
 
-    return render_png(draw, 10, max(3.8, 0.25 * len(runs)))
+    return render_png(draw, 10, len(groups) * max(3.8, 0.25 * len(runs)))
 
 
-def _confusion(metrics: Metrics, names: list[str], fig: Any) -> None:
-    plotting.confusion(metrics.confusion, names, ax=fig.subplots())
+def _test_scores(runs: dict[str, Metrics], score: str, ax: Any) -> None:
+    factor, label = axis_of(score)
+    for place, each in enumerate(runs.values()):
+        if (value := each.results[f"test_{score}"]) is not None:
+            look = {"color": style(place)["color"], "fmt": "o"}
+            ax.errorbar(factor * value, place, xerr=factor * (each.test_std or 0), **look)
+    ax.set_yticks(range(len(runs)), map(legible, runs), **plain())
+    ax.set(xlabel=f"test {label}, ± its deviation", ylim=(len(runs) - 0.5, -0.5))
+    ax.grid(alpha=0.25)
+
+
+def _test(metrics: Metrics, task: Task, fig: Any) -> None:
+    task.objective.draw(metrics.results, fig)
     count = len(metrics.trials)
-    summed = f", summed over {count} trainings" if count > 1 else ""
-    fig.suptitle(f"Test data{summed}", fontsize=11)
+    fig.suptitle("Test data" + (f" of {count} trainings" if count > 1 else ""), fontsize=11)
 
 
-def _history(metrics: Metrics, config: Any, fig: Any) -> None:
-    left, right = fig.subplots(1, 2)
+def _history(metrics: Metrics, task: Task, fig: Any) -> None:
+    (left, right), objective, config = fig.subplots(1, 2), task.objective, task.config
     plotting.accuracy(metrics.history, ax=left)
     plotting.loss(metrics.history, ax=right)
+    if config.loss:
+        right.set_ylabel(legible(config.loss), **plain())
     title = f"{legible(metrics.model)} on {legible(metrics.dataset)}"
-    if metrics.test_accuracy is not None:
-        title += f": test accuracy {metrics.test_accuracy:.2%}"
+    if (test := metrics.results[f"test_{objective.score}"]) is not None:
+        title += f": test {objective.titles[objective.score]} {objective.text(test)}"
     if (count := len(metrics.trials)) > 1:
         title += f" (mean of {count} trainings; curves of the saved one)"
     fig.suptitle(title, **plain())
-    lower = sum(epoch["train_accuracy"] < epoch["validation_accuracy"] for epoch in metrics.history)
-    if lower > len(metrics.history) / 4:
+    worse = sum(epoch["train_loss"] > epoch["validation_loss"] for epoch in metrics.history)
+    if worse > len(metrics.history) / 4:
         recipe, reasons = config.recipe, ["it is a mean over the epoch"]
         reasons += ["its images are changed at random"] * bool(recipe.warp or recipe.shift)
         reasons += ["dropout is on"] * bool(config.architecture.dropout and not config.is_own)
-        fig.supxlabel(f"Why training accuracy can be lower: {'; '.join(reasons)}.", fontsize=9)
+        fig.supxlabel(f"Why the training curve can be worse: {'; '.join(reasons)}.", fontsize=9)

@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,10 @@ import safetensors.numpy
 from ..checks import PathLike
 from ..files import write_atomically
 from . import ranks
-from .records import FORMAT_VERSION, AnyConfig, Metrics
+from .records import FORMAT_VERSION, OLDER_FILES, Config, FileName, Metrics
 
 CONFIG, METRICS = "config.json", "metrics.json"
 MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
-PREDICTIONS = "predictions.csv"
-_FIGURES = ("accuracy", "filters", "confusion", "mistakes", "embedding", "depth")
-FILES = (CONFIG, MODEL, CHECKPOINT, SAMPLES, PREDICTIONS, *(f"{n}.png" for n in _FIGURES), METRICS)
 _REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can replace another.
 
 Arrays = dict[str, np.ndarray]
@@ -46,6 +43,14 @@ class Run:
     def has(self, file: str) -> bool:
         return (self.folder / file).exists()
 
+    def files(self) -> tuple[str, ...]:
+        """All that the run may write, in order."""
+        own: Sequence[str] = OLDER_FILES
+        with contextlib.suppress(OSError, ValueError), self.reading(CONFIG):
+            named = json.loads((self.folder / CONFIG).read_bytes())["files"]
+            own = msgspec.convert(named, list[FileName])
+        return CONFIG, MODEL, CHECKPOINT, SAMPLES, *own, METRICS
+
     def remove(self, *files: str) -> None:
         for file in files if ranks.rank() == 0 else ():
             (self.folder / file).unlink(missing_ok=True)
@@ -54,7 +59,7 @@ class Run:
         if ranks.rank() == 0:
             write_atomically(self.folder / file, content)
 
-    def write_record(self, file: str, record: msgspec.Struct) -> None:
+    def write_record(self, file: str, record: Any) -> None:
         text = json.dumps(msgspec.to_builtins(record), indent=1, ensure_ascii=False) + "\n"
         self.write(file, text.encode(errors="backslashreplace"))
 
@@ -62,26 +67,26 @@ class Run:
         contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
         self.write(file, safetensors.numpy.save(contiguous))
 
-    def read_config(self, task: str | None = None) -> Any:
+    def read_config(self, kind: type[Config] = Config, task: str | None = None) -> Any:
+        """With the fields of `kind`. It must be a run of `task`, if that is given."""
         if not self.has(CONFIG):
             raise ValueError(f"{self.folder} is not a run folder: it has no {CONFIG}")
         with self.reading(CONFIG):
             content = json.loads((self.folder / CONFIG).read_bytes())
-            is_newer = content["format_version"] > FORMAT_VERSION
-            config = None if is_newer else msgspec.convert(content, AnyConfig)
-        if config is None:
+            version, found = content["format_version"], content["task"]
+            if version <= FORMAT_VERSION and task in (None, found):
+                return msgspec.convert(content, kind)
+        if version > FORMAT_VERSION:
             raise ValueError(
-                f"{self.folder} has run format {content['format_version']}, newer than this "
-                f"version's {FORMAT_VERSION}; upgrade paddle_gcn"
+                f"{self.folder} has run format {version}, newer than this version's "
+                f"{FORMAT_VERSION}; upgrade paddle_gcn"
             )
-        if task not in (None, config.task):
-            raise ValueError(f"{self.folder} holds a classifier of {config.task}, not of {task}")
-        return config
+        raise ValueError(f"{self.folder} holds a run of {found}, not of {task}")
 
     def read_metrics(self) -> Metrics:
         path = self.existing(METRICS)
         with self.reading(METRICS):
-            return msgspec.convert(json.loads(path.read_bytes()), Metrics)
+            return Metrics.from_dict(json.loads(path.read_bytes()))
 
     def read_arrays(self, file: str) -> Arrays:
         path = self.existing(file)

@@ -1,38 +1,51 @@
 """What `config.json` and `metrics.json` hold. The defaults are what older formats lack."""
 
-from typing import Any, Literal, TypedDict
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Meta, Struct
 
 from .. import __version__
-from ..specs import OWN, Count, Depth, GraphSpec, ImageSpec, NetworkSpec, NodeSpec, Positive, Recipe
+from ..objectives import DEFAULT, Objective, objective_named
+from ..specs import OWN, NetworkSpec, Positive, Recipe
 
 FORMAT_VERSION = 2
 
 Field = Literal["weights", "positions", "edge_features"]
+Record = dict[str, Any]  # Of an epoch or a trial. Its keys have the names of the scores.
+FileName = Annotated[str, Meta(pattern=r"\A\w[\w.-]*\Z")]
+
+_FIGURES = "accuracy", "filters", "confusion", "mistakes", "embedding", "depth"
+OLDER_FILES = ("predictions.csv", *(f"{name}.png" for name in _FIGURES))
 
 
 class _ReadWith(Struct, forbid_unknown_fields=True):
     encoding: str = ""
     id_column: str = ""
-    label_column: str = ""
+    label_column: str | list[str] = ""
     ignore_columns: list[str] = []
     nodes: str = ""
     edges: str = ""
     white: Positive = 1.0
 
 
-class Config(Struct, frozen=True, kw_only=True, tag_field="task"):
+class Config(Struct, frozen=True, kw_only=True):
+    """A task adds its own fields in a subclass."""
+
+    task: str
     format_version: int = FORMAT_VERSION
     paddle_gcn_version: str = __version__
+    objective: str = DEFAULT
     model: str  # A preset, or the name of a user's class. It is never imported.
+    loss: str | None = None  # Likewise the name of a user's loss.
     dataset: str
     data_source: str | None = None
     data_checksum: int | None = None
     read_with: dict[str, Any] = {}  # The options that the data was read with.
     notes: list[str] = []  # What the run took as classes, features and split.
     init: str | None = None  # The run that it was fine-tuned from.
+    keeps_head: bool = False  # Of that run, and with it the scale of the targets.
+    files: tuple[FileName, ...] = OLDER_FILES  # What the run may write, besides what all runs do.
     class_names: list[str]
     seed: int
     recipe: Recipe
@@ -40,12 +53,11 @@ class Config(Struct, frozen=True, kw_only=True, tag_field="task"):
 
     def __post_init__(self) -> None:
         msgspec.convert(self.read_with, _ReadWith)
-        if len(self.class_names) != self.architecture.num_classes:
+        objective_named(self.objective)
+        count, scaling = self.architecture.num_classes, self.architecture.target_scaling
+        scaled = count * (scaling.kind != "none")
+        if len(self.class_names) != count or not len(scaling.mean) == len(scaling.std) == scaled:
             raise ValueError("the class names do not match the architecture")
-
-    @property
-    def task(self) -> str:
-        return str(self.__struct_config__.tag)
 
     @property
     def is_own(self) -> bool:
@@ -56,62 +68,38 @@ class Config(Struct, frozen=True, kw_only=True, tag_field="task"):
         """What loads its data again."""
         return self.data_source or self.dataset
 
-
-class ImageConfig(Config, frozen=True, kw_only=True, tag="images"):
-    architecture: ImageSpec
-    preprocessing: Literal["digit", "resize"]
-
-
-class NodeConfig(Config, frozen=True, kw_only=True, tag="nodes"):
-    architecture: NodeSpec
-    directed: bool = False
-    num_nodes: Count | None = None
-    feature_names: list[str] | None = None
-    # What the graph has besides edges, and how wide it is.
-    fields: dict[Field, int] = field(default_factory=lambda: {"weights": 1})
-    runs: Count = 1
-    depths: tuple[Depth, ...] = ()
-
-
-class GraphConfig(Config, frozen=True, kw_only=True, tag="graphs"):
-    architecture: GraphSpec
-    feature_names: list[str] | None = None
-    edge_feature_names: list[str] | None = None
-    fields: dict[Field, int] = {}
-    folds: Count = 10
-
-
-AnyConfig = ImageConfig | NodeConfig | GraphConfig
-
-
-class Epoch(TypedDict):
-    epoch: int
-    train_loss: float
-    train_accuracy: float
-    validation_loss: float
-    validation_accuracy: float
-    seconds: float
-
-
-class Trial(Struct):
-    """One of a run's trainings: a seed or a fold."""
-
-    seed: int
-    epoch: int
-    validation_accuracy: float
-    test_accuracy: float | None
+    def objective_of(self, architecture: NetworkSpec) -> Objective:
+        return objective_named(self.objective)(self.class_names, architecture.target_scaling)
 
 
 class Metrics(Struct, kw_only=True):
     dataset: str
     model: str
-    test_accuracy: float | None
+    objective: str = DEFAULT
+    # The objective's scores, such as "test_accuracy", and its details. The file has them on top.
+    results: dict[str, Any] = {}
     test_std: float | None = None
     test_size: int = 0
-    validation_accuracy: float = 0.0
     train_seconds: float = 0.0
     parameters: int = 0
-    trials: list[Trial] = []
-    history: list[Epoch]  # Of the stored network.
-    confusion: list[list[int]]  # Summed over the trials.
-    depths: list[dict[str, Any]] = []
+    trials: list[Record] = []  # A seed or a fold each.
+    history: list[Record]  # Of the stored network.
+    depths: list[Record] = []
+
+    def as_dict(self) -> dict[str, Any]:
+        content = msgspec.to_builtins(self)
+        first = {name: content[name] for name in ("dataset", "model", "objective")}
+        scores = {name: each for name, each in self.results.items() if not isinstance(each, list)}
+        return first | scores | content.pop("results") | content
+
+    @classmethod
+    def from_dict(cls, content: Any) -> "Metrics":
+        metrics = msgspec.convert(content, cls)
+        metrics.results = {k: v for k, v in content.items() if k not in cls.__struct_fields__}
+        score = next(iter(objective_named(metrics.objective).titles))
+        scores = [content[f"test_{score}"], content.setdefault(f"validation_{score}", 0.0)]
+        msgspec.convert(scores, list[float | None])
+        keys = "epoch", "seconds", "train_loss", "validation_loss"
+        keys += f"train_{score}", f"validation_{score}"  # type: ignore[assignment]
+        msgspec.convert([epoch[key] for epoch in metrics.history for key in keys], list[float])
+        return metrics

@@ -8,15 +8,24 @@ from typing import Any
 from paddle.callbacks import Callback
 from tqdm import tqdm
 
-from ..runs.records import Epoch
+from ..objectives import Objective
+from ..runs.records import Record
 
 
 class Progress(Callback):
     """A bar on a terminal, and a line for each epoch or, with a label, one at the end."""
 
-    def __init__(self, history: list[Epoch], epochs: int, steps: int, label: str | None) -> None:
+    def __init__(
+        self,
+        history: list[Record],
+        objective: Objective,
+        epochs: int,
+        steps: int,
+        label: str | None,
+    ) -> None:
         super().__init__()
         self._history, self._epochs, self._label = history, epochs, label
+        self._objective = objective
         self.bar = tqdm(
             desc=label or "training",
             total=epochs * steps,
@@ -35,12 +44,14 @@ class Progress(Callback):
         if self._label is None:
             record = self._history[-1]
             left = tqdm.format_interval(record["seconds"] * (self._epochs - record["epoch"]))
-            line = (
-                "epoch {epoch}/{0}: loss {train_loss:.4f}, accuracy {train_accuracy:.2%}; "
-                "validation loss {validation_loss:.4f}, accuracy {validation_accuracy:.2%}; "
-                "{1} left"
-            )
-            self.bar.write(line.format(self._epochs, left, **record), file=sys.stderr)
+            parts = self._scores(record, "train"), self._scores(record, "validation")
+            line = "epoch {}/{}: {}; validation {}; {} left"
+            self.bar.write(line.format(record["epoch"], self._epochs, *parts, left), sys.stderr)
+
+    def _scores(self, record: Record, part: str) -> str:
+        objective, score = self._objective, self._objective.score
+        value = objective.text(record[f"{part}_{score}"])
+        return f"loss {record[f'{part}_loss']:.4f}, {objective.titles[score]} {value}"
 
     def on_train_end(self, logs: Any = None) -> None:
         if self._label is not None:

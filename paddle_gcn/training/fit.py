@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,47 @@ from paddle import Tensor
 from paddle.callbacks import Callback
 
 from ..runs import ranks
+from ..runs.feeder import Feeder
 from ..runs.folder import Arrays
-from ..runs.records import Epoch
-from ..runs.scores import RunningMeans, means, totals
-from ..runs.weights import load_weights, weights_of
+from ..runs.networks import load_weights, weights_of
+from ..runs.records import Record
+from ..runs.task import Plan
 from ..specs import Recipe
-from .batches import Batches
 from .callbacks import DeferredSignals, Progress
 from .checkpoint import Checkpoint
 from .optimizer import Adam
-from .task import Feeder, Plan
+from .scoring import Scorer
 
 _BEST = "best/"
 
 
+class Batches:
+    """Yields the rows of `load`, their examples, and the size of the batch over all processes.
+
+    The order and the draws depend on the seed and the epoch alone.
+    """
+
+    def __init__(self, examples: np.ndarray, recipe: Recipe, seed: int, load: Callable) -> None:
+        self.recipe, self.seed, self.epoch = recipe, seed, 0
+        self._examples, self._load = examples, load
+
+    def __len__(self) -> int:
+        return -(-len(self._examples) // self.recipe.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[np.ndarray, ...]]:
+        random, size = np.random.default_rng([self.seed, self.epoch]), self.recipe.batch_size
+        order = random.permutation(self._examples)
+        for start in range(0, len(order), size):
+            rows = self._load(chosen := order[start : start + size], random)
+            if ranks.rank() < len(chosen):
+                yield ranks.shard(rows), ranks.shard(chosen), np.array([len(chosen)])
+            else:  # No example is left for this process, but it must still take the step.
+                yield rows[:1], chosen[:1], np.array([0])
+
+
 def fit(
     feeder: Feeder,
-    batches: Batches,
+    scorer: Scorer,
     plan: Plan,
     checkpoint: Checkpoint,
     progress: bool,
@@ -36,48 +60,40 @@ def fit(
 ) -> None:
     """Train from where the checkpoint stands, and add each epoch to its history."""
 
-    def loss(logits: Tensor, targets: Tensor) -> Tensor:
-        cross_entropy = -(targets * paddle.nn.functional.log_softmax(logits)).sum()
-        return cross_entropy if (penalty := feeder.penalty()) is None else cross_entropy + penalty
+    def loss(outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
+        error, penalty = scorer.loss(outputs, examples, size), feeder.penalty(scorer.objective)
+        return error if penalty is None else error + penalty
 
-    recipe, history = batches.recipe, checkpoint.history
-    epochs = _Epochs(feeder, batches, plan.validation, checkpoint)
+    recipe, history = scorer.recipe, checkpoint.history
+    batches = Batches(plan.train, recipe, plan.seed, feeder.load)
+    epochs = _Epochs(feeder, batches, scorer, plan.validation, checkpoint)
     model = paddle.Model(feeder)
-    model.prepare(epochs.optimizer, loss, epochs.running)
+    model.prepare(epochs.optimizer, loss, scorer)
     with contextlib.ExitStack() as stack:
         hooks = [epochs, *callbacks]
         if progress and ranks.rank() == 0:
-            hooks.append(bar := Progress(history, recipe.epochs, len(batches), plan.label))
+            bar = Progress(history, scorer.objective, recipe.epochs, len(batches), plan.label)
+            hooks.append(bar)
             stack.callback(bar.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
-        if not _is_over(history, recipe):
+        if not scorer.is_over(history):
             model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
     if epochs.best:
         load_weights(feeder.network, epochs.best, "the checkpoint is damaged")
     feeder.eval()
 
 
-def kept_epoch(history: list[Epoch], recipe: Recipe) -> Epoch:
-    """The last epoch or, with early stopping, the best in validation accuracy and then in loss."""
-    if recipe.patience is None:
-        return history[-1]
-    return max(history, key=lambda epoch: (epoch["validation_accuracy"], -epoch["validation_loss"]))
-
-
-def _is_over(history: list[Epoch], recipe: Recipe) -> bool:
-    if not history or recipe.patience is None or len(history) >= recipe.epochs:
-        return len(history) >= recipe.epochs
-    lowest = min(history, key=lambda epoch: epoch["validation_loss"])
-    improved = max(kept_epoch(history, recipe)["epoch"], lowest["epoch"])
-    return len(history) - improved >= recipe.patience
-
-
 class _Epochs(Callback):
     def __init__(
-        self, feeder: Feeder, batches: Batches, validation: np.ndarray, checkpoint: Checkpoint
+        self,
+        feeder: Feeder,
+        batches: Batches,
+        scorer: Scorer,
+        validation: np.ndarray,
+        checkpoint: Checkpoint,
     ) -> None:
         super().__init__()
-        self.running, self.best = RunningMeans(), Arrays()
+        self._scorer, self.best = scorer, Arrays()
         self.optimizer = Adam(feeder.network, batches.recipe, len(batches))
         self._feeder, self._batches, self._validation = feeder, batches, validation
         self._checkpoint, self._history = checkpoint, checkpoint.history
@@ -92,7 +108,7 @@ class _Epochs(Callback):
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._started = time.perf_counter()
         self._batches.epoch = len(self._history)
-        self.running.begin_epoch()
+        self._scorer.begin_epoch()
         # Seeding each epoch afresh leaves no random state for a checkpoint to hold.
         entropy = [self._batches.seed, self._batches.epoch, ranks.rank()]
         paddle.seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
@@ -101,24 +117,24 @@ class _Epochs(Callback):
         self._require_finite(logs["loss"][0])
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        network, recipe, history = self._feeder.network, self._batches.recipe, self._history
+        network, scorer, history = self._feeder.network, self._scorer, self._history
         _share_statistics(network)
-        train_loss, train_accuracy = means(self.running.sums)
-        labels = self._batches.labels[self._validation]
-        loss, accuracy = means(totals(self._feeder.logits(self._validation), labels))
+        train_loss, train_score = scorer.means(scorer.sums)
+        outputs = self._feeder.outputs(self._validation)
+        loss, score = scorer.means(scorer.totals(outputs, self._validation))
         self._require_finite(loss)
-        record: Epoch = {
+        record: Record = {
             "epoch": len(history) + 1,
             "train_loss": train_loss,
-            "train_accuracy": train_accuracy,
+            f"train_{scorer.objective.score}": train_score,
             "validation_loss": loss,
-            "validation_accuracy": accuracy,
+            f"validation_{scorer.objective.score}": score,
             "seconds": time.perf_counter() - self._started,
         }
         history.append(record)
-        if recipe.patience is not None and kept_epoch(history, recipe) is record:
+        if scorer.recipe.patience is not None and scorer.kept(history) is record:
             self.best = weights_of(network)
-        self.model.stop_training = _is_over(history, recipe)
+        self.model.stop_training = scorer.is_over(history)
         if self.model.stop_training or self._checkpoint.is_due:
             best = {_BEST + name: array for name, array in self.best.items()}
             self._checkpoint.write(weights_of(network) | self.optimizer.state() | best)

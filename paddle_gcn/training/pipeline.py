@@ -1,39 +1,43 @@
 """The one way in which any network is trained on any task, from the claim to the figures."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 import paddle
+from msgspec.structs import replace
 
 from ..checks import PathLike, require_count
 from ..extras import require_extra
-from ..notices import some_of, tell
-from ..presets import Preset
+from ..notices import listed, tell
+from ..objectives import Objective, objective_named
 from ..runs import figures, ranks
 from ..runs.claiming import claimed
-from ..runs.folder import CHECKPOINT, CONFIG, FILES, METRICS, MODEL, Run
-from ..runs.records import Metrics, Trial
-from ..runs.scores import confusion_matrix
-from ..runs.tasks import adapter
-from ..runs.weights import weights_of
-from .batches import Batches
+from ..runs.feeder import Feeder
+from ..runs.folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
+from ..runs.networks import weights_of
+from ..runs.records import Config, Metrics
+from ..runs.task import Plan, Task
 from .checkpoint import Checkpoint
-from .fit import fit, kept_epoch
-from .starting import choose_start, take_weights
-from .task import Feeder, Plan, Task
+from .fit import fit
+from .scoring import Scorer
+from .starting import Start, choose_start, keeps_head, take_weights
 
 _NOTE = "Note: "
+
+Configure = Callable[[Any, Start, dict[str, Any]], Config]
+"""Makes a new run's config from the data, the start and the fields that every config has."""
 
 
 @dataclass
 class Request:
-    """The arguments that the three `train_*` functions share."""
+    """The arguments that the `train_*` functions share."""
 
     out: PathLike
     model: Any
+    loss: Any
     init: PathLike | None
     seed: int
     resume: bool
@@ -45,135 +49,185 @@ class Request:
     def own(self) -> Any:
         return None if isinstance(self.model, str) else self.model
 
+    @property
+    def is_resumed(self) -> bool:
+        return self.resume and Run(self.out).latest().has(CONFIG)
 
-def train(task: Task, presets: dict[str, Preset], request: Request) -> dict[str, Any]:
+
+def train(kind: type[Task], data: Any, configure: Configure, request: Request) -> dict[str, Any]:
     if request.visualdl:
         require_extra("visualdl", "visualdl")
-    is_resumed = request.resume and Run(request.out).latest().has(CONFIG)
-    config = None if is_resumed else _configure(task, presets, request)
-    with claimed(request.out, is_resumed, request.overwrite) as run:
+    if request.loss is not None and (not callable(request.loss) or isinstance(request.loss, type)):
+        raise TypeError("loss= must be a function or a layer, such as paddle.nn.L1Loss()")
+    is_resumed, config = request.is_resumed, None
+    if not is_resumed:
+        data, config = _configured(kind, data, configure, request)
+    with claimed(request.out, config.files if config else (), is_resumed, request.overwrite) as run:
         if config is None:
-            config = _resumed(run, task)
+            task = kind.open(run, request.own, request.progress)
+            data = _resumed(task, data, request)
         else:
+            task = kind(run, config, request.own, request.progress)
             run.write_record(CONFIG, config)
         if run.has(METRICS):
             if isinstance(request.own, paddle.nn.Layer):
-                adapter(run, config, request.own).load()
-            return msgspec.to_builtins(run.read_metrics())
-        for note in config.notes if request.progress and ranks.rank() == 0 else ():
+                task.trained()
+            return run.read_metrics().as_dict()
+        for note in task.config.notes if request.progress and ranks.rank() == 0 else ():
             if not note.startswith(_NOTE):  # Loading has just printed those.
                 tell(note)
         try:
-            metrics = _train_all(run, task, config, request)
+            metrics = _train_all(task, data, request)
         except Exception:
             if not (is_resumed or run.has(CHECKPOINT)):  # Leave the folder free for another try.
-                run.remove(*FILES)
+                run.remove(*run.files())
             raise
         if ranks.rank() == 0:
-            stored = adapter(run, run.read_config(), request.own)
-            figures.draw_run(stored, metrics)
-        run.write_record(METRICS, metrics)
+            figures.draw_run(kind.open(run, request.own), metrics)
+        run.write_record(METRICS, metrics.as_dict())
         run.remove(CHECKPOINT)
-    return msgspec.to_builtins(metrics)
+    return metrics.as_dict()
 
 
-def _configure(task: Task, presets: dict[str, Preset], request: Request) -> Any:
-    start = choose_start(presets, request.model, request.init, task.name)
+def _configured(
+    kind: type[Task], data: Any, configure: Configure, request: Request
+) -> tuple[Any, Config]:
+    start, objective = choose_start(kind, request.model, request.init), data.objective
     if start.earlier:
-        task.adapt(start.earlier)
-    data = task.data
+        data = kind(Run(str(request.init)), start.earlier).matched(data)
     common = {
+        "task": kind.name,
+        "objective": objective,
         "model": start.model,
+        "loss": _name_of(request.loss),
         "dataset": data.name,
         "data_source": data.source,
         "read_with": {name: each for name, each in data.read_with.items() if name != "directed"},
-        "data_checksum": task.checksum(),
+        "data_checksum": kind.checksum(data),
         "class_names": list(map(str, data.class_names)),
         "seed": require_count("seed", request.seed, minimum=0),
-        "init": request.init and str(Path(request.init).expanduser().resolve()),
+        "init": None if request.init is None else str(Path(request.init).expanduser().resolve()),
+        "files": ("accuracy.png", f"{objective_named(objective).figure}.png", *kind.files),
     }
-    config = task.configure(start, common)
-    if len(plans := task.plans(config)) > 1 and isinstance(request.own, paddle.nn.Layer):
+    config = configure(data, start, common)
+    if start.earlier and keeps_head(config, start.earlier):
+        spec = replace(
+            config.architecture, target_scaling=start.earlier.architecture.target_scaling
+        )
+        config = replace(config, architecture=spec, keeps_head=True)
+    task = kind(Run(request.out), config, request.own)
+    if len(plans := _plans(task, data)) > 1 and isinstance(request.own, paddle.nn.Layer):
         raise ValueError(
             f"each of the {len(plans)} trainings needs fresh weights; as model=, pass a function "
             f"that builds the network, such as lambda: {start.model}(...)"
         )
-    classes = f"Classes: {len(config.class_names)} ({some_of(config.class_names)})"
-    first, *others = task.describe(config, plans)
-    notes = [first, classes, *others, *(_NOTE + text for text in data.notes)]
+    names = listed(config.class_names, len(config.class_names))
+    first, *others = task.describe(data, plans)
+    notes = [first, f"{task.objective.noun.capitalize()}: {names}", *others]
+    notes += [_NOTE + text for text in data.notes]
     if start.earlier:
-        head = "" if start.earlier.class_names == config.class_names else ", with a new head"
+        head = "" if config.keeps_head else ", with a new head"
+        if start.earlier.objective != objective:
+            head += f" for {objective}, since that run is of {start.earlier.objective}"
         notes.append(f"Start: the weights of {start.model} in {request.init}{head}")
-    return msgspec.structs.replace(config, notes=notes)
+    return data, replace(config, notes=notes)
 
 
-def _resumed(run: Run, task: Task) -> Any:
-    config = run.read_config(task.name)
-    if config.init:
-        task.adapt(config)
+def _name_of(loss: Any) -> str | None:
+    return None if loss is None else getattr(loss, "__name__", type(loss).__name__)
+
+
+def _resumed(task: Task, data: Any, request: Request) -> Any:
+    run, config = task.run, task.config
+    data = task.matched(data) if config.init else data
     # Format 1 has no checksum of nodes or graphs, and no checkpoint of them either.
     if config.data_checksum is None and not run.has(METRICS):
         raise ValueError(f"{run.folder} has nothing to resume; train with overwrite=True")
-    if config.data_checksum not in (None, task.checksum()):
-        raise ValueError(f"{task.data.name} is not the data that {run.folder} began with")
-    return config
+    if data.objective != config.objective:
+        raise ValueError(f"{run.folder} began with objective={config.objective}")
+    if config.data_checksum not in (None, task.checksum(data)):
+        raise ValueError(f"{data.name} is not the data that {run.folder} began with")
+    if (config.loss is None) != (request.loss is None) and not run.has(METRICS):
+        loss = f"your own loss, {config.loss}" if config.loss else "the objective's loss"
+        raise ValueError(f"{run.folder} began with {loss}; in Python, resume with the same loss=")
+    return data
 
 
-def _train_all(run: Run, task: Task, config: Any, request: Request) -> Metrics:
-    plans, classes = task.plans(config), len(config.class_names)
-    nothing: dict[str, Any] = {"test_accuracy": None, "history": [], "confusion": []}
-    empty = Metrics(dataset=config.dataset, model=config.model, **nothing)
-    checkpoint = Checkpoint(run, empty, task.seconds_between_checkpoints)
+def _plans(task: Task, data: Any) -> list[Plan]:
+    """Each scales the targets by its own training examples, unless it inherits a head."""
+    plans, targets = task.plans(data), task.targets(data)
+    for number, plan in enumerate(plans):
+        scaling = task.objective.scaling_for(data.name, targets[plan.train])
+        if task.config.keeps_head:
+            scaling = task.objective.scaling
+        architecture = replace(plan.architecture, target_scaling=scaling)
+        plans[number] = plan._replace(architecture=architecture)
+    return plans
+
+
+def _train_all(task: Task, data: Any, request: Request) -> Metrics:
+    plans, config, score = _plans(task, data), task.config, task.objective.score
+    about = {"dataset": config.dataset, "model": config.model, "objective": config.objective}
+    empty = Metrics(**about, results={f"test_{score}": None}, history=[])
+    checkpoint = Checkpoint(task.run, empty, task.seconds_between_checkpoints)
     ranks.wait()  # Every process has read it before rank 0 writes the next.
     metrics, logs = checkpoint.metrics, Run(request.out).folder / "visualdl"
     for plan in plans[len(metrics.trials) + len(metrics.depths) :]:
         paddle.seed(plan.seed)
-        network = adapter(run, config, request.own).untrained(plan.architecture)
+        network = task.untrained(plan.architecture)
         if config.init and not checkpoint.history:
-            take_weights(network, config.init, config.class_names)
-        feeder = task.feeder(network, config)
-        _require_logits(feeder, plan, classes)
-        batches = Batches(plan.train, task.labels, classes, config.recipe, plan.seed, feeder.load)
+            take_weights(network, config)
+        feeder = task.feeder(network, data)
+        feeder.begin_training()
+        objective = config.objective_of(plan.architecture)
+        scorer = Scorer(objective, task.targets(data), config.recipe, request.loss)
+        _require_outputs(feeder, plan.train[:2], objective)
         callbacks = [paddle.callbacks.VisualDL(str(logs))] if request.visualdl else []
-        fit(feeder, batches, plan, checkpoint, request.progress, callbacks)
-        epoch = kept_epoch(checkpoint.history, config.recipe)
+        fit(feeder, scorer, plan, checkpoint, request.progress, callbacks)
         if plan.study:
-            metrics.depths.append(plan.study(feeder) | {"accuracy": epoch["validation_accuracy"]})
+            validated = scorer.kept(checkpoint.history)[f"validation_{score}"]
+            metrics.depths.append(plan.study(feeder) | {score: validated})
         else:
-            _score(run, task, config, plan, feeder, checkpoint)
+            _add_trial(task, data, plan, feeder, scorer, checkpoint)
         checkpoint.end_trial()
-    tested = [trial.test_accuracy for trial in metrics.trials if trial.test_accuracy is not None]
-    metrics.test_accuracy = float(np.mean(tested)) if tested else None
-    metrics.test_std = float(np.std(tested, ddof=1)) if len(tested) > 1 else None
+    for key in (key for key in metrics.trials[-1] if key not in ("seed", "epoch")):
+        values = [trial[key] for trial in metrics.trials if trial.get(key) is not None]
+        metrics.results[key] = float(np.mean(values)) if values else None
+        if key == f"test_{score}" and len(values) > 1:
+            metrics.test_std = float(np.std(values, ddof=1))
     metrics.test_size = len(np.unique(np.concatenate([plan.test for plan in plans])))
-    metrics.validation_accuracy = float(np.mean([t.validation_accuracy for t in metrics.trials]))
     return metrics
 
 
-def _require_logits(feeder: Feeder, plan: Plan, classes: int) -> None:
-    some = plan.train[:2]
-    if (shape := feeder.logits(some).shape) != (len(some), classes):
+def _require_outputs(feeder: Feeder, some: np.ndarray, objective: Objective) -> None:
+    count, kind = len(objective.names), "values" if objective.is_measured else "logits"
+    if (shape := feeder.outputs(some).shape) != (len(some), count):
         raise ValueError(
-            f"the network must return a row of {classes} logits for each example, one for each "
-            f"class; for {len(some)} examples it gave {list(shape)}"
+            f"the network must return a row of {count} {kind} for each example, one for each of "
+            f"the {objective.noun}; for {len(some)} examples it gave {list(shape)}"
         )
 
 
-def _score(
-    run: Run, task: Task, config: Any, plan: Plan, feeder: Feeder, checkpoint: Checkpoint
+def _add_trial(
+    task: Task, data: Any, plan: Plan, feeder: Feeder, scorer: Scorer, checkpoint: Checkpoint
 ) -> None:
-    """Add a trial to the metrics, and store its network if none has validated better."""
-    metrics, history, classes = checkpoint.metrics, checkpoint.history, len(config.class_names)
-    logits, epoch = feeder.logits(plan.test), kept_epoch(history, config.recipe)
-    matrix = confusion_matrix(task.labels[plan.test], logits.argmax(axis=1), classes)
-    if all(epoch["validation_accuracy"] > trial.validation_accuracy for trial in metrics.trials):
+    """Test the network, and store it if none has validated better."""
+    metrics, history, objective = checkpoint.metrics, checkpoint.history, scorer.objective
+    epoch, targets = scorer.kept(history), scorer.targets[plan.test]
+    outputs = feeder.outputs(plan.test) if len(targets) else np.zeros((0, len(objective.names)))
+    if all(scorer.merit(epoch) > scorer.merit(trial) for trial in metrics.trials):
         weights = feeder.network.parameters()
         metrics.parameters = sum(int(w.size) for w in weights if not w.stop_gradient)
         metrics.history = history
-        run.write_record(CONFIG, msgspec.structs.replace(config, architecture=plan.architecture))
-        run.write_arrays(MODEL, weights_of(feeder.network))
-        task.keep(run, feeder, logits)
-    accuracy = float(matrix.trace() / matrix.sum()) if len(plan.test) else None
-    metrics.trials.append(Trial(plan.seed, epoch["epoch"], epoch["validation_accuracy"], accuracy))
-    metrics.confusion = (matrix + (metrics.confusion or 0)).tolist()
+        task.run.write_record(CONFIG, replace(task.config, architecture=plan.architecture))
+        task.run.write_arrays(MODEL, weights_of(feeder.network))
+        task.open(task.run, task.own).keep(data, feeder, outputs)
+    trial = {"seed": plan.seed, "epoch": epoch["epoch"]}
+    trial |= {key: value for key, value in epoch.items() if key.startswith("validation_")}
+    guess = np.broadcast_to(objective.constant(scorer.targets[plan.train]), outputs.shape)
+    for part, found in (("test", outputs), ("constant", guess)):
+        scores = objective.scores(found, targets) if len(targets) else {}
+        trial |= {f"{part}_{name}": scores.get(name) for name in objective.titles}
+    metrics.trials.append(trial)
+    metrics.results |= objective.details(outputs, targets, metrics.results)
     metrics.train_seconds += sum(each["seconds"] for each in history)

@@ -18,7 +18,7 @@ from helpers import (
 
 def test_help_needs_no_paddle():
     imports = python("-X", "importtime", "-m", "paddle_gcn", "train", "--help").stderr.split()
-    assert "paddle_gcn.cli.train" in imports and not {"paddle", "numba"} & set(imports)
+    assert "paddle_gcn.cli.options" in imports and not {"paddle", "numba"} & set(imports)
 
 
 def test_the_script_falls_back_to_the_sample_and_says_so():
@@ -80,7 +80,7 @@ def test_nodes_and_graphs_train_evaluate_and_redraw(cli):
         figure.unlink()
     drawn = [Path(line) for line in cli("plot", "runs/club-gcn")[1].splitlines()]
     assert [path.stem for path in drawn if path.exists()][-2:] == ["embedding", "depth"]
-    refused(cli("predict", "runs/club-gcn", "a.png"), "classifier of nodes")
+    refused(cli("predict", "runs/club-gcn", "a.png"), "a run of nodes takes one data set")
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from helpers import write_idx, write_molecules
 
 import paddle_gcn as pg
 from paddle_gcn.data import sources
-from paddle_gcn.data.images import mnist
+from paddle_gcn.tasks.images import mnist
 
 
 @pytest.fixture

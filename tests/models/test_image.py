@@ -4,7 +4,7 @@ import pytest
 from helpers import close, parameters, tensor
 
 import paddle_gcn as pg
-from paddle_gcn.presets import IMAGE_PRESETS
+from paddle_gcn.tasks.images.presets import IMAGE_PRESETS
 
 
 def test_the_classic_network_equals_its_dense_formula(float64, rng):

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from scipy.special import softmax
 
 import paddle_gcn as pg
-from paddle_gcn.presets import IMAGE_PRESETS
+from paddle_gcn.tasks.images.presets import IMAGE_PRESETS
 
 
 def pictures(fig):
@@ -77,7 +77,7 @@ def test_every_preset_learns_and_draws_its_first_feature_map(model, drawn):
 def test_a_superpixel_run_draws_its_regions_and_the_direction_of_its_kernels(drawn):
     data, options = toy_images(shape=(9, 6, 3)), {"stages": [8], "epochs": 1, "progress": False}
     pg.train_images(data, "run", model="deep", graph="superpixels", **options)
-    (x, graph), filters = pg.superpixel_graph(data.test_images[0]), drawn[-1]
+    (x, graph), filters = pg.superpixel_graph(data.test_images[0]), drawn[-2]
     close(filters.axes[0].lines[0].get_xydata(), x[:, :-3:-1] * 9 - [2, 0.5], 1e-5)
     assert len(filters.axes[0].collections[1].get_segments()) == graph.num_edges
     weight = pg.load_model("run").blocks[0].layer.weight.numpy()[1:, 0, 0]

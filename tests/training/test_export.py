@@ -8,8 +8,8 @@ import pytest
 from helpers import close, python, refused, tensor, toy_images
 
 import paddle_gcn as pg
-from paddle_gcn.presets import IMAGE_PRESETS
 from paddle_gcn.runs import engines
+from paddle_gcn.tasks.images.presets import IMAGE_PRESETS
 
 OUTSIDER = """
 import sys, numpy as np
@@ -48,7 +48,7 @@ def test_every_preset_exports_with_a_free_batch_size(rng, no_figures):
 
 def test_a_wrong_export_is_not_written(digit_run, monkeypatch):
     monkeypatch.setattr(engines, "inference", lambda *_: lambda x: np.zeros((len(x["x"]), 10)))
-    with pytest.raises(ValueError, match="logits are off"):
+    with pytest.raises(ValueError, match="outputs are off"):
         pg.export(digit_run, "digits")
     assert not list(Path().glob("digits*"))
 

@@ -100,7 +100,7 @@ def test_a_node_run_resumes_with_its_finished_runs(epoch, cli):
     for file in ("model.safetensors", "predictions.csv"):
         assert Path("run", file).read_bytes() == Path("whole", file).read_bytes()
     run, whole = (folder.Run(name).read_metrics() for name in ("run", "whole"))
-    assert (run.trials, run.depths, run.confusion) == (whole.trials, whole.depths, whole.confusion)
+    assert (run.trials, run.depths, run.results) == (whole.trials, whole.depths, whole.results)
 
 
 def test_compare_gives_one_table_and_one_figure(cli):

@@ -10,7 +10,7 @@ from pages import page
 from PIL import Image, ImageDraw, ImageOps
 
 import paddle_gcn as pg
-from paddle_gcn.data.images.pages import find_digits
+from paddle_gcn.tasks.images.handwriting.pages import find_digits
 
 
 def alike(picture, digit):

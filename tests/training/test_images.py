@@ -9,7 +9,7 @@ from helpers import close, parameters, tensor, toy_images
 import paddle_gcn as pg
 from paddle_gcn.data.splits import hold_out
 from paddle_gcn.specs import Recipe
-from paddle_gcn.training.batches import Batches
+from paddle_gcn.training.fit import Batches
 from paddle_gcn.training.optimizer import Adam
 
 
@@ -78,10 +78,10 @@ class TestWithoutFigures:
 
 
 def test_each_epoch_has_every_example_once_in_a_new_order():
-    batches = Batches(np.arange(5, 30), np.zeros(30, int), 2, Recipe(2, 0.1, 8), seed=0)
-    first = np.concatenate([x for x, _ in batches]).tolist()
+    batches = Batches(np.arange(5, 30), Recipe(2, 0.1, 8), 0, lambda chosen, random: chosen)
+    first = np.concatenate([x for x, *_ in batches]).tolist()
     batches.epoch = 1
-    second = np.concatenate([x for x, _ in batches]).tolist()
+    second = np.concatenate([x for x, *_ in batches]).tolist()
     assert first != second and sorted(first) == sorted(second) == list(range(5, 30))
 
 

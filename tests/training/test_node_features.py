@@ -9,8 +9,8 @@ from helpers import close, parameters, tensor, write_club
 from scipy import sparse
 
 import paddle_gcn as pg
-from paddle_gcn.presets import NODE_PRESETS
 from paddle_gcn.runs.folder import Run
+from paddle_gcn.tasks.nodes.presets import NODE_PRESETS
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

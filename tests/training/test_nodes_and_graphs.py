@@ -11,10 +11,12 @@ from scipy.special import softmax
 import paddle_gcn as pg
 from paddle_gcn.data.splits import fold_numbers
 from paddle_gcn.graph.sampling import sample_blocks
-from paddle_gcn.models import whole_graph
-from paddle_gcn.models.scaling import scaled
-from paddle_gcn.presets import NODE_PRESETS, Preset
-from paddle_gcn.training import graphs, pipeline
+from paddle_gcn.specs import Preset
+from paddle_gcn.tasks.graphs import network as whole_graph
+from paddle_gcn.tasks.graphs import task as graphs
+from paddle_gcn.tasks.nodes.presets import NODE_PRESETS
+from paddle_gcn.tasks.scaling import scaled
+from paddle_gcn.training import pipeline
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -109,7 +111,7 @@ def test_a_graph_model_tells_rings_from_chains(options):
 
 def test_a_fold_is_seen_only_after_training(monkeypatch):
     data, seen = pg.load_graphs(write_molecules(Path("RINGS"))), []
-    forward, fit = graphs._OnGraphs.forward, pipeline.fit
+    forward, fit = graphs.OnGraphs.forward, pipeline.fit
 
     def watched_fit(*arguments, **options):
         seen.append(set())
@@ -123,7 +125,7 @@ def test_a_fold_is_seen_only_after_training(monkeypatch):
         return forward(self, numbers)
 
     monkeypatch.setattr(pipeline, "fit", watched_fit)
-    monkeypatch.setattr(graphs._OnGraphs, "forward", watched_forward)
+    monkeypatch.setattr(graphs.OnGraphs, "forward", watched_forward)
     pg.train_graphs(data, "run", folds=3, epochs=2, progress=False)
     for k in range(3):
         fold = set(np.flatnonzero(fold_numbers(data.labels, 3, 0) == k).tolist())

@@ -10,7 +10,7 @@ from helpers import close, tensor, toy_images
 import paddle_gcn as pg
 from paddle_gcn.runs.folder import Run
 from paddle_gcn.specs import Recipe
-from paddle_gcn.training.augmenting import augmented, changes_of, random_maps
+from paddle_gcn.tasks.images.augmenting import augmented, changes_of, random_maps
 from paddle_gcn.training.optimizer import Adam
 
 

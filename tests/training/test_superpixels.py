@@ -10,10 +10,10 @@ from skimage.measure import regionprops
 from skimage.segmentation import slic
 
 import paddle_gcn as pg
-from paddle_gcn.data.images import superpixels
 from paddle_gcn.plotting.regions import evidence
-from paddle_gcn.presets import REGION_PRESETS
-from paddle_gcn.training.image_feeders import OnRegions
+from paddle_gcn.tasks.superpixels import regions as superpixels
+from paddle_gcn.tasks.superpixels.presets import REGION_PRESETS
+from paddle_gcn.tasks.superpixels.task import OnRegions
 
 
 def train(out="run", data=None, **options):
@@ -99,6 +99,7 @@ def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
     spec, recipe = REGION_PRESETS["deep"]
     config = SimpleNamespace(architecture=spec, recipe=recipe.changed(warp=1e-9))
     feeder = OnRegions(lambda x, graph: x, data, config, False)
+    feeder.begin_training()
 
     def seen(random):
         return feeder.forward(tensor(feeder.load(np.array([2]), random))).numpy()[:, 0].tobytes()

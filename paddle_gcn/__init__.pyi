@@ -1,0 +1,53 @@
+"""The public names."""
+
+from . import plotting as plotting
+from .graph.coarsening import coarsen as coarsen
+from .graph.collating import collate as collate
+from .graph.graph import Graph as Graph
+from .graph.graph import renormalize as renormalize
+from .graph.grid import grid_adjacency as grid_adjacency
+from .graph.grid import grid_graph as grid_graph
+from .graph.neighbours import knn_graph as knn_graph
+from .layers.base import GraphLayer as GraphLayer
+from .layers.cheb import ChebLayer as ChebLayer
+from .layers.dense import DenseLayer as DenseLayer
+from .layers.gat import GATLayer as GATLayer
+from .layers.gated import GatedGCNLayer as GatedGCNLayer
+from .layers.gcn import GCNLayer as GCNLayer
+from .layers.gin import GINLayer as GINLayer
+from .layers.gine import GINELayer as GINELayer
+from .layers.messages import aggregate as aggregate
+from .layers.messages import edge_softmax as edge_softmax
+from .layers.messages import gather as gather
+from .layers.messages import propagate as propagate
+from .layers.monet import MoNetLayer as MoNetLayer
+from .layers.polynomial import PolynomialLayer as PolynomialLayer
+from .layers.pooling import ClusterPool as ClusterPool
+from .layers.pooling import GridPool as GridPool
+from .layers.pooling import readout as readout
+from .layers.sage import SAGELayer as SAGELayer
+from .layers.smoothness import laplacian_regularizer as laplacian_regularizer
+from .layers.spectral import SpectralLayer as SpectralLayer
+from .layers.topk import TopKPool as TopKPool
+from .ops.dispatch import portable as portable
+from .ops.kernels.threads import set_num_threads as set_num_threads
+from .tasks.graphs.data import GraphData as GraphData
+from .tasks.graphs.training import train_graphs as train_graphs
+from .tasks.graphs.tu import load_graphs as load_graphs
+from .tasks.images.data import ImageData as ImageData
+from .tasks.images.data import as_signal as as_signal
+from .tasks.images.loading import load_images as load_images
+from .tasks.images.network import GCN as GCN
+from .tasks.images.network import ImageClassifier as ImageClassifier
+from .tasks.images.preparation import prepare_picture as prepare_picture
+from .tasks.images.training import train_images as train_images
+from .tasks.nodes.data import NodeData as NodeData
+from .tasks.nodes.loading import load_nodes as load_nodes
+from .tasks.nodes.training import train_nodes as train_nodes
+from .tasks.superpixels.regions import superpixel_graph as superpixel_graph
+from .using import evaluate as evaluate
+from .using import export as export
+from .using import load_model as load_model
+from .using import predict as predict
+
+__version__: str

@@ -1,1 +1,0 @@
-"""Labelled images, and the preparation of new pictures."""

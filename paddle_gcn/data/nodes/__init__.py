@@ -1,1 +1,0 @@
-"""One graph with labelled nodes."""

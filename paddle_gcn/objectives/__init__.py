@@ -1,0 +1,15 @@
+"""What is predicted of an example. Each objective is one file, which loads without Paddle."""
+
+import importlib
+
+from ..checks import require_choice
+from .base import Objective
+
+DEFAULT = "classification"
+NAMES = (DEFAULT,)
+
+
+def objective_named(name: str) -> type[Objective]:
+    """The class of the same name in the file of that name."""
+    require_choice("objective", name, NAMES)
+    return getattr(importlib.import_module(f".{name}", __name__), name.capitalize())

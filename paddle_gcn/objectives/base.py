@@ -1,0 +1,225 @@
+"""What an objective must say, and what holds for most."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ..checks import as_array
+from ..data.labels import Written
+from ..data.reading import MAX_CLASSES
+from ..notices import some_of
+from ..specs import UNSCALED, Scaling
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+Answer = dict[str, Any]
+Scores = dict[str, float | None]
+Rows = list[Sequence[object]]  # A table, with its header first.
+
+
+class Objective(ABC):
+    """`outputs` are `[n, K]`, as the network gives them in training, with one of the K `names` for
+    each column. `targets` are in the user's units. Unless a subclass says otherwise, they are
+    `[n, K]` floats, with NaN where one is missing.
+    """
+
+    titles: ClassVar[dict[str, str]]  # The name of each score for a reader. The main one is first.
+    noun: ClassVar[str]  # What the names are names of.
+    output: ClassVar[str]  # What the columns of an export's output are.
+    figure: ClassVar[str]  # The stem of the file that `draw` makes.
+    has_classes: ClassVar[bool] = False  # Whether a target is one of several kinds.
+    is_measured: ClassVar[bool] = False  # If so, a warped picture may have another target.
+
+    def __init__(self, names: Sequence[str], scaling: Scaling = UNSCALED) -> None:
+        self.names, self.scaling = list(names), scaling
+        self.mean, self.std = np.array(scaling.mean or [0.0]), np.array(scaling.std or [1.0])
+
+    @property
+    def score(self) -> str:
+        return next(iter(self.titles))
+
+    # The data
+
+    @classmethod
+    def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
+        """The targets in a file, and their names. `known` are those of a run."""
+        targets = written.numbers()
+        names = written.names or (known if len(known) == targets.shape[1] else None)
+        objective = cls(names or _default_names(targets.shape[1]))
+        return objective.checked(written.source, targets, len(targets), written), objective.names
+
+    def checked(
+        self, source: object, targets: Any, count: int, written: Written | None = None
+    ) -> np.ndarray:
+        """The targets of `count` examples in their usual form, or an error."""
+        targets, width = as_array(targets), len(self.names)
+        if not 0 < width == len(set(self.names)) <= MAX_CLASSES:
+            raise ValueError(
+                f"{source} needs from 1 to {MAX_CLASSES:,} {self.noun}, each with its own name in "
+                f"class_names; got {width:,} ({some_of(list(map(str, self.names)))})"
+            )
+        if targets.shape not in [(count, width), *[(count,)] * (width == 1)]:
+            raise ValueError(
+                f"{source} needs targets of shape [{count}, {width}], with a column for each of "
+                f"class_names ({some_of(self.names)}); got {list(targets.shape)}"
+            )
+        written = written or Written(source, targets.reshape(count, width), self.names)
+        if targets.dtype.kind not in "biuf":
+            targets = written.numbers()
+        targets = targets.reshape(count, width).astype(float)
+        is_wrong, rule = self.rule(targets)
+        if (is_wrong := is_wrong & ~np.isnan(targets)).any():
+            row, column = np.argwhere(is_wrong)[0]
+            raise written.error(row, f"{self.names[column]} is {targets[row, column]:g}; {rule}")
+        return targets
+
+    def rule(self, targets: np.ndarray) -> tuple[np.ndarray, str]:
+        """Which values cannot be targets, and the rule that they break."""
+        return abs(targets) > 1e38, "a target must be a finite number"
+
+    def matched(self, source: object, targets: np.ndarray, names: Sequence[str]) -> np.ndarray:
+        """Another data set's targets, with its `names`, as targets of this objective."""
+        if list(names) == self.names or len(names) == len(self.names) == 1:
+            return targets
+        places = {name.casefold(): place for place, name in enumerate(names)}
+        if missing := [name for name in self.names if name.casefold() not in places]:
+            raise ValueError(
+                f"{source} lacks {self.noun} that the run predicts: {some_of(missing)}"
+            )
+        return targets[:, [places[name.casefold()] for name in self.names]]
+
+    @staticmethod
+    def strata(targets: np.ndarray) -> np.ndarray:
+        """Groups that each part of a split should share in. −1 is an example without a target."""
+        return np.where(np.isnan(targets).all(axis=1), -1, 0)
+
+    def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
+        """From the training targets: target = output · std + mean."""
+        if (is_empty := np.isnan(targets).all(axis=0)).any():
+            name = self.names[is_empty.argmax()]
+            raise ValueError(f"no training example of {source} has a value for {name}")
+        return UNSCALED
+
+    # Training
+
+    def paired(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
+        """What a loss compares. Where a target is missing, both are a constant 0."""
+        import paddle
+
+        is_known, scaled = ~np.isnan(targets), np.nan_to_num((targets - self.mean) / self.std)
+        if not is_known.all():
+            outputs = outputs * paddle.to_tensor(is_known.astype(np.float32), outputs.dtype)
+        return outputs, paddle.to_tensor(scaled.astype(np.float32), outputs.dtype)
+
+    @abstractmethod
+    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+        """The sum of the examples' losses, times `weight`."""
+
+    @abstractmethod
+    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The loss of each example, without smoothing."""
+
+    @abstractmethod
+    def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        """Two sums, which add up over batches. `from_counts` makes the main score of them."""
+
+    def from_counts(self, part: float, whole: float) -> float:
+        return part / whole if whole else 0.0
+
+    def merit(self, record: Mapping[str, Any]) -> tuple[float, ...]:
+        """Of an epoch or a trial, on the validation data. The highest is kept."""
+        return (-record["validation_loss"],)
+
+    def estimates(self, outputs: Tensor) -> Tensor:
+        """The outputs as values that can be averaged, such as probabilities."""
+        return outputs
+
+    # Results
+
+    def in_units(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs * self.std + self.mean
+
+    @abstractmethod
+    def constant(self, targets: np.ndarray) -> np.ndarray:
+        """The `[K]` outputs of the best guess that looks at no input."""
+
+    @abstractmethod
+    def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
+        """One for each of `titles`. None is a score that these targets do not define."""
+
+    def details(
+        self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """What is kept of a test besides its scores, joined with that of earlier trials."""
+        by_name = dict(earlier.get("by_name", {}))
+        for k, name in enumerate(self.names):
+            rows = np.flatnonzero(~np.isnan(targets[:, k]))
+            alone = type(self)([name], self.scaling.column(k))
+            new = alone.scores(outputs[rows, k, None], targets[rows, k, None]) if len(rows) else {}
+            by_name[name] = _joined(by_name.get(name, {}), new | {"examples": len(rows)})
+        return {"by_name": by_name}
+
+    def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        """What `evaluate` returns, from the "test_" scores and the details."""
+        scores = {score: results[f"test_{score}"] for score in self.titles}
+        return scores | {"by_name": results["by_name"]}
+
+    @abstractmethod
+    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+        """What `predict` returns for each example."""
+
+    # For a reader
+
+    def text(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.4g}" if value < 1e4 else f"{value:,.0f}"
+
+    @abstractmethod
+    def cells(self, answer: Answer) -> list[str]:
+        """An answer, as `predict` prints it."""
+
+    @abstractmethod
+    def caption(self, target: Any) -> str:
+        """One example's target, in a few words."""
+
+    @abstractmethod
+    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        """The columns of `predictions.csv`."""
+
+    def report(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
+        """The lines and tables that `evaluate` prints."""
+        scores = (f"{title} {self.text(result[score])}" for score, title in self.titles.items())
+        yield f"{', '.join(scores)} on {result['dataset']}"
+        rows = (
+            (name, each["examples"], *(self.text(each.get(score)) for score in self.titles))
+            for name, each in result["by_name"].items()
+        )
+        yield [(self.noun, "examples", *self.titles.values()), *rows]
+
+    @abstractmethod
+    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+        """The figure of the `details`."""
+
+    def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The examples that are worth a look, the worst first."""
+        return np.argsort(-self.losses(outputs, targets), kind="stable")
+
+
+def _default_names(count: int) -> list[str]:
+    return ["y"] if count == 1 else [f"y{number}" for number in range(1, count + 1)]
+
+
+def _joined(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The mean of each score, weighted by the examples."""
+    joined = {}
+    for score in new | old:
+        parts = [
+            (each[score], each["examples"]) for each in (old, new) if each.get(score) is not None
+        ]
+        count = sum(size for _, size in parts)
+        joined[score] = sum(value * size for value, size in parts) / count if count else None
+    return joined | {"examples": old.get("examples", 0) + new["examples"]}

@@ -1,0 +1,202 @@
+"""What a task must say, for a run to be trained and used."""
+
+import functools
+import os
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import paddle
+
+from ..data.pictures import is_picture_name
+from ..data.reading import Reading
+from ..objectives import Objective
+from ..objectives.base import Answer
+from ..specs import Preset
+from .feeder import Feeder
+from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
+from .networks import built, load_weights
+from .records import Config, Metrics
+from .tensor_form import Exportable
+
+Figures = dict[str, tuple[Callable[[Any], Any], float, float]]  # How to draw, and how large.
+
+
+class Plan(NamedTuple):
+    """One training. The three parts are numbers of examples."""
+
+    seed: int
+    architecture: Any
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+    label: str | None = None  # Without one, each epoch prints a line.
+    study: Callable[[Any], dict[str, float]] | None = None  # If given, it is measured, not kept.
+
+    def split(self) -> str:
+        sizes = map(len, (self.train, self.validation, self.test))
+        return "Split: {:,} training, {:,} validation and {:,} test".format(*sizes)
+
+
+class Task(ABC):
+    """One kind of example, for one run. `own` is the user's network, or a function that builds it.
+
+    Its data has a `name`, an `objective`, `class_names`, and a reader's `source`, `read_with` and
+    `notes`.
+    """
+
+    name: ClassVar[str]  # What its config calls the examples.
+    config_type: ClassVar[type[Config]]
+    presets: ClassVar[dict[str, Preset]]  # The first is the default.
+    files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
+    seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
+
+    def __init__(self, run: Run, config: Any, own: Any = None, progress: bool = True) -> None:
+        self.run, self.config, self.own, self.progress = run, config, own, progress
+        self.objective: Objective = config.objective_of(config.architecture)
+
+    @classmethod
+    def holds(cls, run: Run, config: Config) -> bool:
+        return config.task == cls.name
+
+    @classmethod
+    def open(cls, run: Run, own: Any = None, progress: bool = True) -> Any:
+        return cls(run, run.read_config(cls.config_type, cls.name), own, progress)
+
+    # The data
+
+    @abstractmethod
+    def load(self, dataset: Any, given: Reading) -> Any:
+        """A data set, read as the run's own was."""
+
+    def matched(self, data: Any) -> Any:
+        """The data in the form that the run's network takes."""
+        return data
+
+    @staticmethod
+    def targets(data: Any) -> np.ndarray:
+        """Of all examples."""
+        return data.labels
+
+    @staticmethod
+    @abstractmethod
+    def checksum(data: Any) -> int:
+        """Tells whether a resumed run has the same data."""
+
+    @staticmethod
+    @abstractmethod
+    def preset(architecture: Any) -> paddle.nn.Layer:
+        """The untrained network that a spec describes."""
+
+    @abstractmethod
+    def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder: ...
+
+    # Training
+
+    @abstractmethod
+    def plans(self, data: Any) -> list[Plan]: ...
+
+    @abstractmethod
+    def describe(self, data: Any, plans: list[Plan]) -> list[str]:
+        """What is taken as examples, features and split."""
+
+    def keep(self, data: Any, feeder: Any, test_outputs: np.ndarray) -> None:  # noqa: B027
+        """Write what the run stores of its best network, besides the weights."""
+
+    def figures(self, metrics: Metrics) -> Figures:
+        """Those that only this task has."""
+        return {}
+
+    # A finished run
+
+    @abstractmethod
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
+        """An answer for each example."""
+
+    @abstractmethod
+    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:
+        """The outputs and targets to score, by default of the run's own test data.
+
+        None says that the run's metrics are the result.
+        """
+
+    @abstractmethod
+    def exportable(self) -> Exportable: ...
+
+    # What all tasks do alike
+
+    def untrained(self, architecture: Any) -> paddle.nn.Layer:
+        if self.config.is_own and self.own is None:
+            raise ValueError(
+                f"{self.run.folder} holds your own network, {self.config.model}, and stores no "
+                "code; build that network in Python and pass it as network= (or, to train, model=)"
+            )
+        if self.config.is_own:
+            return built(self.own)
+        if self.own is not None:
+            raise ValueError(
+                f"{self.run.folder} holds the preset {self.config.model}; give no network"
+            )
+        with self.run.reading(CONFIG):
+            return self.preset(architecture)
+
+    def trained(self) -> Any:
+        """The stored network, in eval mode."""
+        network = self.untrained(self.config.architecture)
+        problem = "does not fit this network" if self.config.is_own else "is damaged"
+        load_weights(network, self.run.read_arrays(MODEL), f"{self.run.folder / MODEL} {problem}")
+        network.class_names = list(self.config.class_names)
+        network.eval()
+        return network
+
+    @functools.cached_property
+    def network(self) -> Any:
+        """The same, of a finished run."""
+        if self.config.format_version > 1 and self.run.has(CHECKPOINT):
+            self.run.existing(METRICS)  # Or it would be the best of only some of the trials.
+        return self.trained()
+
+    def outputs(self, data: Any) -> np.ndarray:
+        return self.feeder(self.network, self.matched(data)).outputs()
+
+    def reading(self, dataset: Any, given: Reading) -> Reading:
+        """As the run's own data was read. Other files may have another encoding."""
+        stored = self.config.read_with | {"objective": self.config.objective}
+        if given.encoding or not self.began_with(dataset):
+            stored["encoding"] = given.encoding
+        return given._replace(classes=self.config.class_names, **stored)
+
+    def began_with(self, dataset: Any) -> bool:
+        if not isinstance(dataset, str | os.PathLike):
+            return False
+        return self.config.data in (str(dataset), str(Path(dataset).expanduser().resolve()))
+
+    def own_targets(self, data: Any, targets: np.ndarray) -> np.ndarray:
+        """Some targets of a data set, in the terms of this run."""
+        if data.objective != self.config.objective:
+            raise ValueError(
+                f"{self.run.folder} was trained with objective={self.config.objective}, and "
+                f"{data.name} has objective={data.objective}"
+            )
+        return self.objective.matched(data.name, targets, data.class_names)
+
+
+def checksum(*arrays: np.ndarray) -> int:
+    """Integers that come first count as 64 bits wide, since they are labels."""
+    first, *others = arrays
+    value = 0
+    for array in (first.astype("<i8") if first.dtype.kind in "iu" else first, *others):
+        value = zlib.crc32(np.ascontiguousarray(array).ravel().view(np.uint8).data, value)
+    return value
+
+
+def only_one(inputs: Any, task: str) -> Any:
+    """The one data set that a run of nodes or graphs is asked about."""
+    first, *others = inputs if isinstance(inputs, list | tuple) and inputs else [inputs]
+    is_picture = isinstance(first, str | os.PathLike) and is_picture_name(Path(first))
+    if others or is_picture:
+        raise ValueError(f"a run of {task} takes one data set, such as its folder")
+    return first

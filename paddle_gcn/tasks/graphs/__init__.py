@@ -1,0 +1,1 @@
+"""Whole graphs, such as molecules."""

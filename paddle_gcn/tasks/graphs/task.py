@@ -1,0 +1,158 @@
+"""The task of whole graphs: each is an example, and folds or a fixed split test them."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ...checks import as_array, refuse
+from ...data.reading import Reading
+from ...data.splits import fold_numbers, hold_out
+from ...graph.graph import Graph
+from ...notices import listed, note
+from ...objectives.base import Answer
+from ...runs.feeder import Feeder
+from ...runs.records import Config, Field
+from ...runs.task import Plan, Task, checksum, only_one
+from ...runs.tensor_form import Exportable, graph_inputs, random_graph
+from ...specs import Count
+from ..scaling import choose_scaling
+from .data import GraphData, with_edge_features, with_features
+from .network import GraphClassifier
+from .presets import GRAPH_PRESETS, GraphSpec
+from .tu import read_graphs
+
+_VALIDATION_SHARE = 0.1
+
+
+class GraphConfig(Config, frozen=True, kw_only=True):
+    architecture: GraphSpec
+    feature_names: list[str] | None = None
+    edge_feature_names: list[str] | None = None
+    fields: dict[Field, int] = {}
+    folds: Count = 10
+    split: tuple[list[int], list[int], list[int]] | None = None  # In place of the folds.
+
+
+class Graphs(Task):
+    config: GraphConfig
+    name, config_type, presets = "graphs", GraphConfig, GRAPH_PRESETS
+
+    def load(self, dataset: Any, given: Reading) -> GraphData:
+        if isinstance(dataset, GraphData):
+            return dataset
+        if not isinstance(dataset, str | os.PathLike):
+            raise TypeError(f"a run of graphs needs GraphData or a path, got {type(dataset)}")
+        return read_graphs(dataset, self.reading(dataset, given))
+
+    def matched(self, data: GraphData) -> GraphData:
+        config = self.config
+        data = with_features(data, config.feature_names, config.architecture.num_signals)
+        if width := config.fields.get("edge_features"):
+            return with_edge_features(data, config.edge_feature_names, width)
+        return data
+
+    @staticmethod
+    def checksum(data: GraphData) -> int:
+        parts = ((g.edges, g.weights, g.edge_features) for g in data.graphs)
+        of_edges = (array for part in parts for array in part if array is not None)
+        return checksum(data.labels, *data.features, *of_edges)
+
+    @staticmethod
+    def preset(architecture: GraphSpec) -> paddle.nn.Layer:
+        return GraphClassifier(architecture)
+
+    def feeder(self, network: paddle.nn.Layer, data: GraphData) -> Feeder:
+        return OnGraphs(network, data)
+
+    def plans(self, data: GraphData) -> list[Plan]:
+        config, plans = self.config, []
+        for k, (train, validation, test) in enumerate(self._splits(data)):
+            spec, label = config.architecture, f"fold {k + 1}/{config.folds}"
+            if not (config.init or config.is_own):
+                features = np.concatenate([data.features[number] for number in train])
+                scaling = choose_scaling(features, allow_rows=False)
+                spec = spec.changed(scaling=scaling, mean_nodes=len(features) / len(train))
+            plan = Plan(config.seed + k, spec, train, validation, test)
+            plans.append(plan if config.split else plan._replace(label=label))
+        return plans
+
+    def _splits(self, data: GraphData) -> Iterator[Any]:
+        config, strata = self.config, self.objective.strata(data.labels)
+        if config.split:
+            yield [np.array(part, np.int64) for part in config.split]
+            return
+        known = np.flatnonzero(strata >= 0)
+        numbers = fold_numbers(strata[known], config.folds, config.seed)
+        for k in range(config.folds):
+            test, rest = known[numbers == k], known[numbers != k]
+            train, validation = hold_out(strata[rest], _VALIDATION_SHARE, config.seed + k)
+            yield rest[train], rest[validation], test
+
+    def describe(self, data: GraphData, plans: list[Plan]) -> list[str]:
+        config, nodes = self.config, sum(graph.num_nodes for graph in data.graphs)
+        how = ", as given" if config.split else f" in the first of {len(plans)} folds"
+        lines = [
+            f"Data: {data.name}, {len(data.graphs):,} graphs with {nodes:,} nodes",
+            f"Features: {listed(data.feature_names, config.architecture.num_signals)}",
+        ]
+        if (given := data.graphs[0].edge_features) is not None:
+            use = "" if "edge_features" in config.fields else f", which {config.model} does not use"
+            lines.append(f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}")
+        return [*lines, plans[0].split() + how]
+
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
+        refuse(options, f"is not for {self.run.folder}, which holds a run of graphs")
+        given = given._replace(needs_labels=False)
+        data = _of_pairs(inputs) or self.load(only_one(inputs, self.name), given)
+        ids, answers = (
+            data.ids or range(len(data.graphs)),
+            self.objective.answers(self.outputs(data)),
+        )
+        return [{"id": graph} | answer for graph, answer in zip(ids, answers, strict=True)]
+
+    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:
+        if dataset is None:
+            return None
+        data = self.load(dataset, given)
+        targets = self.own_targets(data, data.labels)
+        if not len(known := np.flatnonzero(self.objective.strata(targets) >= 0)):
+            raise ValueError(f"{data.name} has no labels, so it can only be predicted")
+        if data.name == self.config.dataset:
+            note(f"this includes training graphs of {data.name}; the run's own score is fairer")
+        return self.outputs(data)[known], targets[known]
+
+    def exportable(self) -> Exportable:
+        config, spec, fields = self.config, self.config.architecture, self.config.fields
+        pairs = [random_graph(n, spec.num_signals, fields, spec.scaling) for n in (9, 5, 30, 12)]
+        names = {"feature_names": config.feature_names}
+        if "edge_features" in fields:
+            names["edge_feature_names"] = config.edge_feature_names
+        samples = [_of_pairs(pairs[:1]), _of_pairs(pairs[1:])]
+        return Exportable(graph_inputs(spec.num_signals, fields), samples, names)
+
+
+class OnGraphs(Feeder):
+    def __init__(self, network: paddle.nn.Layer, data: GraphData) -> None:
+        super().__init__(network, len(data.graphs))
+        self._data = data
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Graph]:
+        data, numbers = self._data, rows.tolist()
+        x = np.concatenate([data.features[number] for number in numbers], dtype=np.float32)
+        return x, Graph.batch(data.graphs[number] for number in numbers)
+
+
+def _of_pairs(inputs: Any) -> GraphData | None:
+    """The data set of one `(x, graph)` pair or a list of them, if the inputs are that."""
+
+    def is_pair(value: Any) -> bool:
+        return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Graph)
+
+    pairs = [inputs] if is_pair(inputs) else inputs
+    if not (isinstance(pairs, list | tuple) and pairs and all(map(is_pair, pairs))):
+        return None
+    features, graphs = [as_array(x).astype(np.float32) for x, _ in pairs], [g for _, g in pairs]
+    return GraphData("the input", graphs, features, np.full(len(pairs), -1), [])

@@ -1,0 +1,1 @@
+"""Pictures as signals on the pixel grid."""

@@ -1,0 +1,102 @@
+"""A labelled set of images."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...checks import as_array
+from ...data.labels import require_labels
+from ...objectives import DEFAULT, objective_named
+
+
+@dataclass(frozen=True)
+class ImageData:
+    """Images as `[n, H, W, C]` uint8, with labels that index `class_names`.
+
+    Args:
+        name: shown in the run's summary.
+        train_images, test_images: `[n, H, W, C]` uint8.
+        train_labels, test_labels: `[n]` integers.
+        class_names: a name for each label.
+        are_digits: whether new pictures are prepared as MNIST's are.
+        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
+            them.
+        objective: "classification", "regression" or "multilabel". For the last two, the labels are
+            `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
+
+    >>> images, labels = np.zeros((6, 4, 4, 1), np.uint8), np.arange(6) % 2
+    >>> ImageData("mine", images[:4], labels[:4], images[4:], labels[4:], ["a", "b"]).name
+    'mine'
+    """
+
+    name: str
+    train_images: np.ndarray
+    train_labels: np.ndarray
+    test_images: np.ndarray
+    test_labels: np.ndarray
+    class_names: list[str]
+    are_digits: bool = False  # If so, new pictures are prepared as MNIST's were.
+    source: str | None = None  # The path that it was read from, unless it has a known name.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_images`.
+    notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
+    objective: str = DEFAULT
+
+    def __post_init__(self) -> None:
+        shape, classes = self.train_images.shape[1:], len(self.class_names)
+        parts = (self.train_images, self.train_labels), (self.test_images, self.test_labels)
+        for images, labels in parts:
+            if images.dtype != np.uint8 or images.ndim != 4 or images.shape[1:] != shape:
+                raise ValueError(
+                    f"{self.name} needs [n, H, W, C] uint8 images of one size, "
+                    f"got {list(images.shape)} of {images.dtype}"
+                )
+            require_labels(self.name, labels, len(images), classes)
+
+
+def require_enough(source: object, targets: np.ndarray, objective: str, fewest: int) -> None:
+    kind = objective_named(objective)
+    sizes = np.bincount(kind.strata(targets) + 1, minlength=2)[1:]
+    if np.count_nonzero(sizes) < 1 + kind.has_classes or sizes.max() < fewest:
+        wanted = "two or more classes of three images each" if kind.has_classes else "more images"
+        raise ValueError(f"{source} is too small: give {wanted}")
+
+
+def as_signal(images: Any) -> np.ndarray:
+    """`[n, H, W, C]` images of bytes as the `[n, H·W, C]` floats in 0..1 that networks take.
+
+    Pixels of any other type must be on the same scale, 0 to 255.
+
+    Args:
+        images: an array, or a list of `[H, W, C]` arrays.
+
+    >>> as_signal(np.full((2, 28, 28, 1), 255, np.uint8)).shape
+    (2, 784, 1)
+    """
+    images = as_array(images)
+    shape = list(images.shape)
+    if len(shape) != 4:
+        hint = "; add the channels with images[..., None]" if len(shape) == 3 else ""
+        raise ValueError(f"as_signal expects [n, H, W, C] images, got {shape}{hint}")
+    count, height, width, channels = shape
+    if height in (1, 3, 4) and channels > 4:
+        raise ValueError(
+            f"as_signal expects [n, H, W, C] images, and {shape} looks like [n, C, H, W]; "
+            "pass images.transpose(0, 2, 3, 1)"
+        )
+    if images.dtype != np.uint8 and images.size:
+        low, high = images.min(), images.max()
+        is_scaled = images.dtype.kind in "fb" and 0 < high <= 1
+        if is_scaled or not 0 <= low <= high <= 255:
+            raise ValueError(
+                f"as_signal expects pixels from 0 to 255, got {images.dtype} from {low} to {high}; "
+                "floats in 0..1 only need .reshape(n, H * W, C)"
+            )
+    return to_signal(images)
+
+
+def to_signal(images: np.ndarray) -> np.ndarray:
+    """`as_signal` for images that are known to be right."""
+    count, height, width, channels = images.shape
+    flat = images.reshape(count, height * width, channels)
+    return np.multiply(flat, np.float32(1 / 255), dtype=np.float32)

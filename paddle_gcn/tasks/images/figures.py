@@ -1,0 +1,96 @@
+"""The figures of an image run: its first graph layer, its head and its mistakes."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ... import plotting
+from ...layers.base import GraphLayer
+from ...layers.gin import GINLayer
+from ...objectives import Objective
+from ...plotting.activations import class_evidence
+from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
+from ...plotting.predictions import captioned
+from ...runs.folder import Arrays
+from ...runs.networks import Call, calls_to
+from .data import to_signal
+from .network import ImageClassifier
+
+
+def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
+    images, targets, outputs = (samples[key][1:] for key in ("images", "labels", "logits"))
+    if objective.has_classes:
+        plotting.mistakes(images, targets, outputs, objective.names, fig=fig)
+        return
+    said = (objective.cells(answer)[0] for answer in objective.answers(outputs))
+    pairs = zip(map(objective.caption, targets), said, strict=True)
+    captioned(fig, images, list(pairs), "The largest errors")
+
+
+def filters(network: Any, image: np.ndarray, caption: str) -> Any:
+    """How to draw the figure and how large, or None if the network has no layer to show."""
+    if (first := _first_call(network, image)) is None:
+        return None
+    height = 8 if isinstance(network, ImageClassifier) else 6.3
+    return lambda fig: _filters(network, first, image, caption, fig), 11, height
+
+
+def _first_call(network: paddle.nn.Layer, image: np.ndarray) -> Call | None:
+    """The first graph layer that works on all the pixels, holding the graph that it was given."""
+    layers = [each for each in network.sublayers(True) if isinstance(each, GraphLayer)]
+    signal = paddle.to_tensor(to_signal(image[None]))
+    for layer, x, given in calls_to(layers, lambda: network(signal)):
+        graph = layer.graph if given is None else given
+        if getattr(graph, "num_nodes", None) == signal.shape[1] == x.size // layer.num_signals:
+            layer = copy.copy(layer)
+            vars(layer)["graph"] = graph
+            return Call(layer, x.reshape([1, -1, layer.num_signals]), graph)
+    return None
+
+
+def _filters(network: Any, call: Call, image: np.ndarray, name: str, fig: Any) -> None:
+    (first, x, _), shape = call, (image.shape[0], image.shape[1])
+    ratios = [3, 3, 1.7] if isinstance(network, ImageClassifier) else [3, 3]
+    top, middle, *bottom = fig.subfigures(len(ratios), 1, height_ratios=ratios, hspace=0.06)
+    if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.
+        epsilon = np.asarray(first.epsilon).item()
+        summed = (first.graph.adjacency @ x[0].numpy())[:, 0]
+        own = (1 + epsilon) * x[0].numpy()[:, 0]
+        maps = np.array([own, summed, own + summed]).reshape(3, *shape)
+        titles = ["(1 + ε) x", "the neighbours' sum", "both: the MLP's input"]
+        image_panels(top, maps, titles, "value (channel 0)", signed_scale(maps))
+        top.suptitle(f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11)
+    else:
+        plotting.filters(first, x, shape=shape, fig=top)
+
+    left, right = middle.subfigures(1, 2, width_ratios=[1, 6])
+    ax = left.subplots()
+    show_picture(ax, image)
+    ax.set_title(f"first test image:\n{legible(name)}", fontsize=9, **plain())
+    plotting.feature_maps(first, x, shape=shape, fig=right)
+    right.suptitle("The first layer's feature maps for that image", fontsize=11)
+
+    if bottom:
+        _head(network, x, bottom[0])
+
+
+def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:
+    class_evidence(_evidence(network, x), network.class_names, fig)
+    title = "The areas of that image that raise (red) or lower (blue) each output"
+    fig.suptitle(title, fontsize=11)
+
+
+def _evidence(network: ImageClassifier, x: paddle.Tensor) -> np.ndarray:
+    """`[classes, H, W]`: ∂logit/∂feature, times what the feature has above a black image's."""
+    cut = len(network.features) - network.spec.residual
+    body, mean = network.features[:cut], network.features[cut:]
+    with paddle.no_grad():
+        features = body(x)
+        rise = features - body(network.standardize(paddle.zeros_like(x)))
+    classes = min(10, network.output.num_filters)
+    copies = features.tile([classes, 1, 1])
+    copies.stop_gradient = False
+    (slopes,) = paddle.grad(paddle.diagonal(network.head(mean(copies))).sum(), copies)
+    return (slopes * rise).sum(axis=2).numpy().reshape(classes, *network.feature_grid)

@@ -1,0 +1,1 @@
+"""Find handwritten digits in a picture, and prepare them as those of MNIST."""

@@ -1,0 +1,122 @@
+"""Find the pictures in whatever a user hands to `predict`, and answer for each."""
+
+import os
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ...checks import PathLike, as_array
+from ...data.reading import Reading
+from ...files import unused_path
+from ...objectives.base import Answer
+from .files import read_table
+from .folders import note_unread, picture_files
+from .handwriting.pages import annotated, find_digits
+from .loading import TABLES, Preparation
+from .preparation import prepare_picture
+
+_AT_ONCE = 128
+
+
+def answers_for(
+    inputs: Any,
+    answer_images: Callable[[np.ndarray], list[Answer]],
+    blank: Answer,
+    how: Preparation,
+    reading: Reading,
+    save_inputs: PathLike | None = None,
+    digits: bool = False,
+    save_answers: PathLike | None = None,
+) -> list[Answer]:
+    """A picture that cannot be used gets the `blank` answer, and an "error"."""
+
+    def answered(images: list[np.ndarray], stems: list[str]) -> list[Answer]:
+        for image, stem in zip(images, stems, strict=True) if save_inputs is not None else ():
+            picture = Image.fromarray(image if image.shape[2] == 3 else image[..., 0])
+            _save(picture, save_inputs, stem)
+        return answer_images(np.array(images)) if images else []
+
+    if save_answers is not None and not digits:
+        raise ValueError("save_answers= needs digits=True")
+    answers, pictures = list[Answer](), _pictures_in(inputs, how.shape, reading)
+    while some := list(islice(pictures, _AT_ONCE)):
+        seen = []
+        for origin, picture in some:
+            answers.append(answer := origin | blank)
+            try:
+                if digits:
+                    answer |= _read_page(picture, _stem(answer), answered, save_answers)
+                else:
+                    seen.append((answer, prepare_picture(picture, **how._asdict())))
+            except ValueError as error:
+                answer["error"] = str(error)
+        found = answered([image for _, image in seen], [_stem(answer) for answer, _ in seen])
+        for (answer, _), each in zip(seen, found, strict=True):
+            answer |= each
+    return answers
+
+
+def _read_page(picture: Any, stem: str, answered: Any, save_answers: PathLike | None) -> Answer:
+    digits = find_digits(picture)
+    answers = answered([digit.image for digit in digits], [stem] * len(digits))
+    labels, rows = [answer["label"] for answer in answers], [""] * (digits[-1].row + 1)
+    for digit, answer in zip(digits, answers, strict=True):
+        answer |= {"box": digit.box, "row": digit.row}
+        rows[digit.row] += answer["label"]
+    if save_answers is not None:
+        _save(annotated(picture, [digit.box for digit in digits], labels), save_answers, stem)
+    confidence = min(answer["confidence"] for answer in answers)
+    return {"label": "".join(rows), "confidence": confidence, "rows": rows, "digits": answers}
+
+
+def _stem(answer: Answer) -> str:
+    return Path(answer["file"] or "picture").stem + (f"-{answer['row']}" if "row" in answer else "")
+
+
+def _save(picture: Image.Image, folder: Any, stem: str) -> None:
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    picture.save(unused_path(Path(folder), stem, ".png"))
+
+
+def _pictures_in(
+    inputs: Any, shape: tuple[int, int, int], reading: Reading
+) -> Iterator[tuple[dict[str, Any], Any]]:
+    """Each picture with where it is from: its "file", and in a table its "row" from 1."""
+    if isinstance(inputs, str | os.PathLike):
+        path = Path(inputs).expanduser()
+        if path.suffix.lower() in TABLES and path.is_file():
+            ((images, _),) = read_table(path, reading._replace(needs_labels=False))
+            yield from (({"file": str(path), "row": n}, each) for n, each in enumerate(images, 1))
+            return
+        if files := picture_files(path) if path.is_dir() else []:
+            note_unread(path, files, [])
+        yield from (({"file": str(file)}, file) for file in files or [path])
+    elif isinstance(inputs, Image.Image):
+        yield {"file": None}, inputs
+    elif hasattr(inputs, "shape"):
+        yield from (({"file": None}, each) for each in _unstacked(as_array(inputs), shape))
+    elif hasattr(inputs, "__iter__"):
+        for each in inputs:
+            yield from _pictures_in(each, shape, reading)
+    else:
+        raise TypeError(f"expected paths, PIL images or arrays, got {type(inputs).__name__}")
+
+
+def _unstacked(array: np.ndarray, shape: tuple[int, int, int]) -> Any:
+    """The pictures of an array, which may also be the signals of `as_signal`."""
+    height, width, channels = shape
+    if array.ndim in (2, 3) and array.shape[-2:] == (height * width, channels):
+        return array.reshape(-1, *shape)
+    if array.ndim == 2 and array.shape[1] == height * width * channels > 4 * len(array):
+        raise ValueError(
+            f"an array of {list(array.shape)} may be one picture or flat rows; give it as "
+            f"[H, W, 1] or as [n, {height}, {width}, {channels}]"
+        )
+    is_stack = array.ndim == 3 and array.shape[2] > 4
+    if is_stack and len(array) == 3:
+        is_stack = channels == 1  # Three grey pictures, or else the planes of a colour one.
+    return array if array.ndim == 4 or is_stack else [array]

@@ -1,0 +1,110 @@
+"""Load a graph with labelled nodes, by name or from two tables."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ...checks import PathLike
+from ...data.reading import Reading, column_names
+from ...data.sources import visible
+from ...notices import collected, note
+from . import planetoid
+from .data import NodeData
+from .node_table import read_graph
+
+_NAMES = {"nodes": r"node|vert|节点", "edges": r"edge|link|relation|边"}
+
+
+def load_nodes(
+    dataset: PathLike | None = None,
+    *,
+    data_dir: PathLike | None = None,
+    offline: bool = False,
+    directed: bool = False,
+    nodes: PathLike | None = None,
+    edges: PathLike | None = None,
+    id_column: str | None = None,
+    label_column: str | None = None,
+    ignore_columns: Sequence[str] = (),
+    encoding: str | None = None,
+) -> NodeData:
+    """Load one graph with labelled nodes. Each guess is printed, and kept in the data's `notes`.
+
+    Args:
+        dataset: "cora", "citeseer", "pubmed", or a folder with `nodes.csv` and `edges.csv`.
+        data_dir: where a named data set lies.
+        offline: download nothing.
+        directed: only an edge's target gathers. Otherwise an edge joins its nodes both ways.
+        nodes, edges: the two tables, if they have other names. With both, `dataset` is not needed.
+        id_column, label_column: columns of the nodes, by name or by number from 1.
+        ignore_columns: columns of the nodes that are no features.
+        encoding: of tables that are not UTF-8, such as "gbk".
+
+    >>> load_nodes("my_graph").graph
+    Graph(num_nodes=34, num_edges=156)
+    """
+    key, label = (None if name is None else str(name) for name in (id_column, label_column))
+    reading = Reading(data_dir, offline, encoding, key, label, column_names(ignore_columns))
+    return read_nodes(dataset, directed, reading._replace(nodes=nodes, edges=edges))
+
+
+def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> NodeData:
+    if dataset is None and not (reading.nodes and reading.edges):
+        raise ValueError("give dataset= or both nodes= and edges=")
+    folder = (
+        Path(str(reading.nodes)).expanduser().parent
+        if dataset is None
+        else Path(dataset).expanduser()
+    )
+    is_named = isinstance(dataset, str) and dataset.lower() in planetoid.NAMES
+    if not is_named and not folder.is_dir():
+        raise ValueError(
+            f"{dataset or folder} is neither a folder with nodes.csv and edges.csv nor one of "
+            + ", ".join(planetoid.NAMES)
+        )
+    names = planetoid.names_in(folder)
+    if reading.nodes or not (is_named or names):
+        return _read_tables(folder, directed, reading)
+    if not reading.classes and (options := reading.stored()):
+        raise ValueError(f"{next(iter(options))}= is for your own tables, and not for {dataset}")
+    if is_named:
+        beside = "." if reading.data_dir is None and names else reading.data_dir
+        return planetoid.load_named(str(dataset).lower(), beside, reading.offline)
+    if len(names) > 1:
+        raise ValueError(f"{folder} holds {', '.join(names)}; name one, and pass it as data_dir=")
+    return replace(planetoid.read_planetoid(folder, names[0]), source=str(folder.resolve()))
+
+
+def _read_tables(folder: Path, directed: bool, reading: Reading) -> NodeData:
+    with collected() as notes:
+        nodes, edges = (_find(folder, kind, reading) for kind in ("nodes", "edges"))
+        data = read_graph(folder.resolve().name, nodes, edges, directed, reading)
+    inside = {"nodes": nodes.resolve(), "edges": edges.resolve()}
+    files = {
+        kind: os.fspath(p.name if p.parent == folder.resolve() else p) for kind, p in inside.items()
+    }
+    read_with = reading.stored() | files | {"directed": directed}
+    return replace(data, source=str(folder.resolve()), read_with=read_with, notes=notes)
+
+
+def _find(folder: Path, kind: str, reading: Reading) -> Path:
+    if given := getattr(reading, kind):
+        here, inside = Path(given).expanduser(), folder / Path(given).expanduser()
+        for path in [inside] if reading.classes else [inside, here]:
+            if path.is_file():
+                return path
+        if not reading.classes:  # A run's new data may have the usual names instead.
+            raise ValueError(f"{given} is no file; check {kind}=")
+    tables = [
+        p for p in visible(folder) if p.is_file() and p.suffix.lower() in (".csv", ".tsv", ".txt")
+    ]
+    for path in tables:
+        if path.name.lower() in (f"{kind}.csv", f"{kind}.tsv", f"{kind}.csv.csv"):
+            return path
+    found = [path for path in tables if re.search(_NAMES[kind], path.stem.lower())]
+    if len(found) != 1:
+        raise ValueError(f"{folder} has no {kind}.csv; add it, or name the file with {kind}=")
+    note(f"the {kind} are from {found[0].name}")
+    return found[0]

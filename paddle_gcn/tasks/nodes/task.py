@@ -1,0 +1,199 @@
+"""The task of nodes: each node of one graph is an example."""
+
+import functools
+import json
+import os
+from typing import Any
+
+import msgspec
+import numpy as np
+import paddle
+from scipy import sparse
+
+from ...checks import refuse
+from ...data.labels import numbered
+from ...data.reading import BY_POSITION, Reading
+from ...data.tables import to_csv
+from ...notices import listed, note
+from ...objectives.base import Answer
+from ...runs.feeder import Feeder
+from ...runs.folder import SAMPLES
+from ...runs.networks import calls_to
+from ...runs.records import Config, Field, Metrics
+from ...runs.task import Figures, Plan, Task, checksum, only_one
+from ...runs.tensor_form import Exportable, graph_inputs, random_graph
+from ...specs import Count, Depth
+from .data import NodeData, with_features
+from .depth import study_depth
+from .feeders import OnLabels, OnNodes, OnSampledNodes
+from .loading import read_nodes
+from .network import NodeClassifier
+from .presets import NODE_PRESETS, NodeSpec
+
+_PREDICTIONS = "predictions.csv"
+_MOST_DRAWN_NODES = 3000
+
+
+class NodeConfig(Config, frozen=True, kw_only=True):
+    architecture: NodeSpec
+    directed: bool = False
+    num_nodes: Count | None = None
+    feature_names: list[str] | None = None
+    # What the graph has besides edges, and how wide it is.
+    fields: dict[Field, int] = msgspec.field(default_factory=lambda: {"weights": 1})
+    runs: Count = 1
+    depths: tuple[Depth, ...] = ()
+
+
+class Nodes(Task):
+    config: NodeConfig
+    name, config_type, presets = "nodes", NodeConfig, NODE_PRESETS
+    files = _PREDICTIONS, "embedding.png", "depth.png"
+
+    def load(self, dataset: Any, given: Reading) -> NodeData:
+        if isinstance(dataset, NodeData):
+            return dataset
+        if not isinstance(dataset, str | os.PathLike):
+            raise TypeError(f"a run of nodes needs NodeData or a path, got {type(dataset)}")
+        features = BY_POSITION if (names := self.config.feature_names) is None else names
+        reading = self.reading(dataset, given)._replace(features=features)
+        return read_nodes(dataset, self.config.directed, reading)
+
+    def matched(self, data: NodeData) -> NodeData:
+        if self.config.architecture.labelled_nodes:
+            return data
+        return with_features(data, self.config.feature_names, self.config.architecture.num_signals)
+
+    @staticmethod
+    def checksum(data: NodeData) -> int:
+        x, graph = data.features, data.graph
+        features = (x.data, x.indices, x.indptr) if sparse.issparse(x) else (x,)
+        return checksum(data.labels, *_parts(data), *features, graph.edges, graph.weights)
+
+    @staticmethod
+    def preset(architecture: NodeSpec) -> paddle.nn.Layer:
+        return NodeClassifier(architecture)
+
+    def feeder(self, network: paddle.nn.Layer, data: NodeData) -> Feeder:
+        recipe = self.config.recipe
+        if self.config.architecture.labelled_nodes:
+            return OnLabels(network, data, recipe, self._known_labels(network, data))
+        return (OnSampledNodes if recipe.neighbours else OnNodes)(network, data, recipe)
+
+    def _known_labels(self, network: Any, data: NodeData) -> np.ndarray:
+        """Those of the data's training nodes or, if it has none, the run's own by their ids."""
+        known, train = np.full(data.graph.num_nodes, -1), _parts(data)[0]
+        if data.objective == self.config.objective:
+            texts = [str(data.class_names[label]) for label in data.labels[train]]
+            known[train] = numbered(texts, self.config.class_names)
+        if known.max() >= 0:
+            return known
+        arrays = self.run.read_arrays(SAMPLES)
+        with self.run.reading(SAMPLES):
+            ids = json.loads(arrays["ids/json"].tobytes())
+            stored = dict(zip(ids, network.known.tolist(), strict=True))
+        known = np.array([stored.get(str(node), -1) for node in _ids(data)])
+        if known.max() < 0:
+            raise ValueError(
+                f"this run spreads labels along edges; label some nodes of {data.name}"
+            )
+        note(f"{data.name} has no labels, so {(known >= 0).sum():,} of the run's are taken, by id")
+        return known
+
+    def plans(self, data: NodeData) -> list[Plan]:
+        def plan(seed: int, depth: int, study: Any = None) -> Plan:
+            spec = msgspec.structs.replace(config.architecture, depth=depth)
+            label = f"seed {seed}" if config.is_own else f"seed {seed}, {depth} layers"
+            return Plan(seed, spec, *_parts(data), label, study)
+
+        config, study = self.config, functools.partial(study_depth, data)
+        plans = [plan(config.seed + n, config.architecture.depth) for n in range(config.runs)]
+        return plans + [plan(config.seed, depth, study) for depth in config.depths]
+
+    def describe(self, data: NodeData, plans: list[Plan]) -> list[str]:
+        graph, config, spec = data.graph, self.config, self.config.architecture
+        edges = f"{graph.num_edges:,} directed edges"
+        if not graph.is_directed:
+            edges = f"{(np.diff(graph.edges, axis=0) >= 0).sum():,} undirected edges"
+        weighted = ", weighted" if "weights" in config.fields else ""
+        scaling = {"rows": "; each row is scaled to a sum of 1"}.get(spec.scaling.kind, "")
+        features = listed(config.feature_names, spec.num_signals) + scaling
+        if spec.labelled_nodes:
+            features = "none, so the network learns from the training labels along the edges"
+        elif config.feature_names == []:
+            features = "none, so each node gets a vector of its own"
+        return [
+            f"Data: {data.name}, {graph.num_nodes:,} nodes, {edges}{weighted}",
+            f"Features: {features}",
+            plans[0].split(),
+        ]
+
+    def keep(self, data: NodeData, feeder: OnNodes, test_outputs: np.ndarray) -> None:
+        outputs, splits = feeder.outputs(), np.full(feeder.count, "", object)
+        for name, part in zip(("train", "validation", "test"), _parts(data), strict=True):
+            splits[part] = name
+        table = (
+            {"id": _ids(data)} | self.objective.columns(outputs, data.labels) | {"split": splits}
+        )
+        self.run.write(_PREDICTIONS, to_csv([list(table), *zip(*table.values(), strict=True)]))
+
+        layers = [each for each in feeder.network.sublayers() if each.parameters(False)]
+        inputs = [call.x for call in calls_to(layers[1:], feeder.everywhere)]
+        hidden = [x for x in inputs if list(getattr(x, "shape", ())[:-1]) == [feeder.count]]
+        drawn = np.random.default_rng(0).permutation(feeder.count)[:_MOST_DRAWN_NODES]
+        embedding = hidden[-1].numpy() if hidden else outputs
+        samples = {"embedding": embedding[drawn], "labels": data.labels[drawn]}
+        if isinstance(feeder, OnLabels):
+            ids = json.dumps(list(map(str, _ids(data))))
+            samples["ids/json"] = np.frombuffer(ids.encode(), np.uint8)
+        self.run.write_arrays(SAMPLES, samples)
+
+    def figures(self, metrics: Metrics) -> Figures:
+        from ...plotting import nodes  # It needs matplotlib.
+
+        samples, names = self.run.read_arrays(SAMPLES), self.config.class_names
+
+        def embedding(fig: Any) -> None:
+            draw = nodes.embedding if self.objective.has_classes else nodes.embedding_by_value
+            draw(samples["embedding"], samples["labels"], names, ax=fig.subplots())
+            fig.suptitle("The nodes in the last hidden layer", fontsize=11)
+
+        figures: Figures = {"embedding": (embedding, 6.5, 5)}
+        if metrics.depths:
+            figures["depth"] = lambda fig: nodes.oversmoothing(metrics.depths, fig=fig), 9, 3.6
+        return figures
+
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
+        refuse(options, f"is not for {self.run.folder}, which holds a run of nodes")
+        data = self.load(only_one(inputs, self.name), given._replace(needs_labels=False))
+        answers = self.objective.answers(self.outputs(data))
+        return [{"id": node} | answer for node, answer in zip(_ids(data), answers, strict=True)]
+
+    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray]:
+        data = self.load(self.config.data if dataset is None else dataset, given)
+        if not len(test := _parts(data)[2]):
+            raise ValueError(f"{data.name} has no test nodes; label more")
+        return self.outputs(data)[test], self.own_targets(data, data.labels[test])
+
+    def exportable(self) -> Exportable:
+        config, spec, samples = self.config, self.config.architecture, []
+        # A user's network may hold something for each node.
+        for nodes in [config.num_nodes or 9] if config.is_own else [9, 40]:
+            x, graph = random_graph(nodes, spec.num_signals, config.fields, spec.scaling)
+            labels, train = np.arange(nodes) % spec.num_classes, np.arange(0, nodes, 3)
+            parts = train, train[:0], train[:0]
+            samples.append(NodeData("sample", graph, x, labels, config.class_names, *parts))
+        meaning = ["each known label one-hot, and 0 elsewhere"] if spec.labelled_nodes else []
+        inputs = graph_inputs(spec.num_signals, config.fields, *meaning)
+        return Exportable(inputs, samples, {"feature_names": config.feature_names})
+
+
+def _parts(data: NodeData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    train, validation, test = (
+        np.asarray(part, np.int64) for part in (data.train, data.validation, data.test)
+    )
+    return train, validation, test
+
+
+def _ids(data: NodeData) -> Any:
+    return data.node_ids or range(data.graph.num_nodes)

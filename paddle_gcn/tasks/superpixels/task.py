@@ -1,0 +1,91 @@
+"""The task of superpixels: each picture is a small graph of its regions."""
+
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ...graph.graph import Graph, without_edges
+from ...ops.kernels.threads import get_num_threads
+from ...runs.feeder import Feeder
+from ...runs.folder import Run
+from ...runs.records import Config
+from ...runs.tensor_form import Exportable, graph_inputs
+from ..images.augmenting import changes_of, random_maps
+from ..images.presets import ImageSpec
+from ..images.task import ImageConfig, Images
+from .network import RegionClassifier
+from .presets import REGION_PRESETS
+from .regions import Regions, regions_of
+
+_CORNERS = (0, 0), (2, 2), (0, 2), (2, 0)
+
+
+class Superpixels(Images):
+    presets = REGION_PRESETS
+
+    @classmethod
+    def holds(cls, run: Run, config: Config) -> bool:
+        return super().holds(run, config) and run.read_config(ImageConfig).architecture.has_regions
+
+    @staticmethod
+    def preset(architecture: ImageSpec) -> paddle.nn.Layer:
+        return RegionClassifier(architecture)
+
+    def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder:
+        return OnRegions(network, data, self.config, self.progress)
+
+    def filters(self, network: Any, samples: dict[str, np.ndarray]) -> Any:
+        from .figures import filters  # It needs matplotlib.
+
+        has_edges = self.config.architecture.graph == "superpixels"
+        return lambda fig: filters(network, samples["images"][0], has_edges, fig), 10, 7
+
+    def exportable(self) -> Exportable:
+        spec, (_, samples, about) = self.config.architecture, super().exportable()
+        meaning = "the regions of superpixel_graph, joined by collate"
+        inputs = graph_inputs(spec.shape[2] + 2, {"positions": 2}, meaning)
+        if spec.graph != "superpixels":
+            inputs["edges"] = inputs["edges"]._replace(meaning="none, as in training: [2, 0]")
+        return Exportable(inputs, samples, about | {"graph": spec.graph})
+
+
+class OnRegions(Feeder):
+    """Segmenting is slow, so each step moves the centroids of one of a few stored views."""
+
+    def __init__(
+        self, network: paddle.nn.Layer, data: Any, config: ImageConfig, progress: bool
+    ) -> None:
+        super().__init__(network, len(data.train_images) + len(data.test_images))
+        self._images, self._config, self._progress = data.train_images, config, progress
+        self._parts = [regions_of(data.test_images, get_num_threads(), progress)]
+
+    def begin_training(self) -> None:
+        for corner in (None, *_CORNERS[: self._config.recipe.views]):
+            view = self._images if corner is None else _shifted(self._images, *corner)
+            self._parts.append(regions_of(view, get_num_threads(), self._progress))
+
+    def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
+        """Each row is a part's number, an image's number in it, and a map."""
+        recipe, size = self._config.recipe, self._config.architecture.shape[:2]
+        count, is_test = len(examples), examples[0] >= len(self._images)
+        parts, maps = np.full(count, 0 if is_test else 1), np.tile(np.eye(2, 3), (count, 1, 1))
+        if random is not None and changes_of(recipe):
+            maps = random_maps(count, size, recipe, random) / [1, 1, max(size)]
+            parts += random.integers(1 + recipe.views, size=count)
+        return np.c_[parts, examples - is_test * len(self._images), maps.reshape(-1, 6)]
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Graph]:
+        places, maps = np.split(rows, [2], axis=1)
+        chosen = ([each[n] for each in self._parts[part]] for part, n in places.astype(int))
+        regions = Regions(*map(np.array, zip(*chosen, strict=True)))
+        x, graph = regions.batch(slice(None), maps.reshape(-1, 2, 3))
+        return x, graph if self._config.architecture.graph == "superpixels" else without_edges(
+            graph
+        )
+
+
+def _shifted(images: np.ndarray, top: int, left: int) -> np.ndarray:
+    """SLIC starts from a fixed lattice, so one pixel changes the regions. A warp would blur."""
+    (height, width), padded = images.shape[1:3], np.pad(images, [(0,), (1,), (1,), (0,)], "edge")
+    return padded[:, top : top + height, left : left + width]

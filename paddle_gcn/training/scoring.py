@@ -1,0 +1,88 @@
+"""The loss of a step, true means over an epoch, and which epoch to keep."""
+
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ..objectives import Objective
+from ..runs import ranks
+from ..runs.records import Record
+from ..specs import Recipe
+
+
+class Scorer(paddle.metric.Metric):
+    """Paddle reports only the last batch's loss. `sums` are this process's, since `begin_epoch`.
+
+    `own` is a user's loss, which then also decides what is kept.
+    """
+
+    def __init__(self, objective: Objective, targets: np.ndarray, recipe: Recipe, own: Any) -> None:
+        super().__init__()
+        self.objective, self.targets, self.recipe, self._own = objective, targets, recipe, own
+        self.begin_epoch()
+
+    def loss(self, outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
+        """Averaged over the processes, it is the mean loss of the whole batch."""
+        targets, count = self.targets[examples.numpy()], size.item()
+        weight = ranks.world_size() / count if count else 0.0
+        if self._own is not None:
+            return self._own_loss(outputs, targets) * (weight * len(targets))
+        return self.objective.loss(outputs, targets, weight, self.recipe.label_smoothing)
+
+    def _own_loss(self, outputs: Tensor, targets: np.ndarray) -> Tensor:
+        loss = self._own(*self.objective.paired(outputs, targets))
+        if not isinstance(loss, Tensor) or (loss.stop_gradient and not outputs.stop_gradient):
+            raise TypeError("loss= must return a tensor that is computed from the outputs")
+        return loss.mean()
+
+    def totals(self, outputs: np.ndarray, examples: np.ndarray) -> np.ndarray:
+        """The summed loss, the number of examples, and the objective's counts."""
+        targets = self.targets[examples]
+        with np.errstate(all="ignore"):
+            if self._own is None:
+                loss = self.objective.losses(outputs, targets).sum(dtype=float)
+            else:
+                loss = self._own_loss(paddle.to_tensor(outputs), targets).item() * len(targets)
+            return np.array([loss, len(targets), *self.objective.counts(outputs, targets)], float)
+
+    def means(self, sums: np.ndarray) -> tuple[float, float]:
+        """The mean loss and the main score, over all processes."""
+        loss, count, *counts = ranks.add_up(sums).tolist()
+        return loss / count, self.objective.from_counts(*counts)
+
+    def merit(self, record: Record) -> tuple[float, ...]:
+        return self.objective.merit(record) if self._own is None else (-record["validation_loss"],)
+
+    def kept(self, history: list[Record]) -> Record:
+        """The last epoch or, with early stopping, the best in merit and then in loss."""
+        if self.recipe.patience is None:
+            return history[-1]
+        return max(history, key=lambda epoch: (*self.merit(epoch), -epoch["validation_loss"]))
+
+    def is_over(self, history: list[Record]) -> bool:
+        if not history or self.recipe.patience is None or len(history) >= self.recipe.epochs:
+            return len(history) >= self.recipe.epochs
+        lowest = min(history, key=lambda epoch: epoch["validation_loss"])
+        improved = max(self.kept(history)["epoch"], lowest["epoch"])
+        return len(history) - improved >= self.recipe.patience
+
+    def begin_epoch(self) -> None:
+        self.sums = np.zeros(4)
+
+    # What `paddle.Model` asks of a metric
+
+    def update(self, outputs: np.ndarray, examples: np.ndarray, size: np.ndarray) -> None:
+        if size.item():
+            self.sums += self.totals(outputs, examples)
+
+    def accumulate(self) -> Any:
+        loss, count, *counts = self.sums.tolist()
+        return [loss / max(count, 1), self.objective.from_counts(*counts)]
+
+    def name(self) -> Any:
+        return ["mean_loss", self.objective.score]
+
+    def reset(self) -> None:
+        """`fit` calls this before its callbacks see the epoch's end, so it must keep the sums."""

@@ -1,0 +1,151 @@
+"""Load a stored run of any task, and predict, evaluate or export with it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from .checks import PathLike
+from .data.reading import Reading
+from .notices import collected
+from .runs.exporting import export_run
+from .runs.folder import METRICS, Run
+from .runs.networks import in_units
+from .runs.task import Task
+from .tasks import task_of
+
+
+def open_run(folder: PathLike, network: Any = None) -> Task:
+    run = Run(folder).whole()
+    return task_of(run).open(run, network)
+
+
+def load_model(run: PathLike, *, network: Any = None) -> Any:
+    """The trained network of a run folder, in eval mode, with its `class_names`.
+
+    An image network takes `[B, H·W, C]` floats in 0..1. A node or graph network is called as
+    `network(features, graph=graph)`. All return logits. It reads JSON and safetensors only,
+    so it runs no code from the folder.
+
+    Args:
+        run: the run folder.
+        network: for a run of your own network, one of the same shape, or a function that builds
+            it. It receives the stored weights.
+
+    >>> network = load_model(run)
+    >>> tuple(network(paddle.rand([2, 784, 1])).shape), network.class_names[3]
+    ((2, 10), '3')
+    """
+    task = open_run(run, network)
+    return in_units(task.network, task.objective.scaling)
+
+
+def predict(
+    run: PathLike,
+    paths: Any,
+    *,
+    digits: bool = False,
+    save_inputs: PathLike | None = None,
+    save_answers: PathLike | None = None,
+    network: Any = None,
+    data_dir: PathLike | None = None,
+    offline: bool = False,
+    encoding: str | None = None,
+) -> list[dict[str, Any]]:
+    """The "label" and "confidence" of each picture with its "file", or node or graph with its "id".
+
+    Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
+    None for both, and an "error". Features are matched to those of the run by name.
+
+    Args:
+        run: the run folder.
+        paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
+            arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
+            labels. A run of graphs also takes `(x, graph)`, or a list of such pairs.
+        digits: read rows of separate digits. The "label" is then all of them in reading order, and
+            the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
+            "label", "confidence", "row" and "box" (left, top, right, bottom) of each.
+        save_answers: with `digits`, a folder that receives each picture with the answers on it.
+        save_inputs: a folder that receives the pictures as the network saw them.
+        network: as in `load_model`.
+        data_dir, offline, encoding: as in `load_nodes`.
+
+    >>> predict(run, "seven.png")[0]["label"]
+    '7'
+    """
+    options = {"save_inputs": save_inputs, "digits": digits, "save_answers": save_answers}
+    with collected():
+        return open_run(run, network).predict(
+            paths, Reading(data_dir, offline, encoding), **options
+        )
+
+
+def evaluate(
+    run: PathLike,
+    dataset: Any = None,
+    *,
+    data_dir: PathLike | None = None,
+    offline: bool = False,
+    encoding: str | None = None,
+    network: Any = None,
+) -> dict[str, Any]:
+    """The "dataset", "accuracy", "class_names" and "confusion" matrix, with true classes as rows.
+
+    It scores the answers that `predict` gives.
+
+    Args:
+        run: the run folder.
+        dataset: a name, a path or loaded data, whose test part is scored. Graphs, and images
+            without a test part, are all scored. The default is the run's own test data, or for
+            whole graphs the result of its folds.
+        data_dir, offline, encoding: as in `load_images`.
+        network: as in `load_model`.
+
+    >>> evaluate(run)["dataset"]
+    'mnist-5k'
+    """
+    task = open_run(run, network)
+    task.network  # noqa: B018  A damaged run is named before the data is read.
+    objective, tested = task.objective, task.tested(dataset, Reading(data_dir, offline, encoding))
+    if tested is None:
+        results = task.run.read_metrics().results
+        if results[f"test_{objective.score}"] is None:
+            raise ValueError(f"{run} has no test data of its own; give dataset=")
+    else:
+        results = {f"test_{name}": score for name, score in objective.scores(*tested).items()}
+        results |= objective.details(*tested, {})
+    chosen = task.config.data if dataset is None else dataset
+    is_path = isinstance(chosen, str | os.PathLike)
+    about = {
+        "dataset": str(chosen) if is_path else getattr(chosen, "name", type(chosen).__name__),
+        "class_names": list(task.config.class_names),
+    }
+    with task.run.reading(METRICS):
+        return about | objective.evaluation(results)
+
+
+def export(
+    run: PathLike,
+    out: PathLike,
+    *,
+    format: str = "paddle",
+    overwrite: bool = False,
+    network: Any = None,
+) -> list[Path]:
+    """Write OUT.json and OUT.pdiparams, or for "onnx" OUT.onnx, and return their paths.
+
+    An image export takes `x`, `[B, H·W, C]` floats in 0..1. A node or graph export takes what
+    `collate` gives, for any graphs. Both return logits. Under the key "paddle_gcn", OUT.json or the
+    ONNX metadata holds the class names and describes the inputs. Nothing is written unless it
+    gives the live network's logits.
+
+    Args:
+        run: the run folder.
+        out: the path, with or without its suffix.
+        format: "paddle" or "onnx". The suffix of `out` does not choose it.
+        overwrite: replace files that exist.
+        network: as in `load_model`.
+
+    >>> [path.name for path in export(run, "digits")]
+    ['digits.json', 'digits.pdiparams']
+    """
+    return export_run(open_run(run, network), out, format, overwrite)[0]
