@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 _collecting = contextvars.ContextVar[tuple[list[str], bool] | None]("notes", default=None)
 
@@ -13,8 +13,12 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
 
 
+wording = contextvars.ContextVar[Callable[[str], str]]("wording", default=str)
+"""Lets the command line name an option as its flag."""
+
+
 def tell(text: str) -> None:
-    print(printable(text), file=sys.stderr)
+    print(printable(wording.get()(text)), file=sys.stderr)
 
 
 def note(text: str) -> None:

@@ -23,7 +23,8 @@ def load_model(run: PathLike, *, network: Any = None) -> Any:
     """The trained network of a run folder, in eval mode, with its `class_names`.
 
     An image network takes `[B, H·W, C]` floats in 0..1. A node or graph network is called as
-    `network(features, graph=graph)`. All return logits. It reads JSON and safetensors only,
+    `network(features, graph=graph)`. All return logits or, for regression, values in
+    your own units. It reads JSON and safetensors only,
     so it runs no code from the folder.
 
     Args:
@@ -51,10 +52,13 @@ def predict(
     offline: bool = False,
     encoding: str | None = None,
 ) -> list[dict[str, Any]]:
-    """The "label" and "confidence" of each picture with its "file", or node or graph with its "id".
+    """An answer for each picture with its "file", or for each node or graph with its "id".
+
+    It has a "label" and its "confidence". For regression it has a "value": a number, or a list of
+    them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
 
     Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
-    None for both, and an "error". Features are matched to those of the run by name.
+    None for these, and an "error". Features are matched to those of the run by name.
 
     Args:
         run: the run folder.
@@ -90,7 +94,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """The "dataset", "accuracy", "class_names" and "confusion" matrix, with true classes as rows.
 
-    It scores the answers that `predict` gives.
+    For regression it has "rmse", "mae" and "r2" instead, and for "multilabel" "f1" and "auc".
+    "by_name" then has these for each target. It scores the answers that `predict` gives.
 
     Args:
         run: the run folder.
@@ -134,9 +139,9 @@ def export(
     """Write OUT.json and OUT.pdiparams, or for "onnx" OUT.onnx, and return their paths.
 
     An image export takes `x`, `[B, H·W, C]` floats in 0..1. A node or graph export takes what
-    `collate` gives, for any graphs. Both return logits. Under the key "paddle_gcn", OUT.json or the
-    ONNX metadata holds the class names and describes the inputs. Nothing is written unless it
-    gives the live network's logits.
+    `collate` gives, for any graphs. Both return what the network of `load_model` does. Under the
+    key "paddle_gcn", OUT.json or the ONNX metadata holds the class names and describes the inputs.
+    Nothing is written unless it gives the outputs of `predict`.
 
     Args:
         run: the run folder.

@@ -3,18 +3,20 @@
 import argparse
 import importlib
 import io
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..notices import printable
+from ..notices import printable, wording
 from ..tasks import COMMANDS
 from .report import in_flags
 
 __all__ = ["main"]
 
+_REMEDY = re.compile(r"(?<=pass )\S+")  # Elsewhere in a note, `a=b` may be a user's feature.
 _COMMANDS = {
     name: importlib.import_module(f".{name.replace('-', '_')}", __name__)
     for name in (*COMMANDS.values(), "evaluate", "predict", "export", "plot", "compare")
@@ -43,6 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can print Chinese.
     args = parser().parse_args(argv)
+    usual = wording.set(lambda text: _REMEDY.sub(lambda said: in_flags(said[0], args), text))
     try:
         return int(_COMMANDS[args.command].run(args))
     except BrokenPipeError:  # As after `| head`.
@@ -54,3 +57,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt as stop:
         print(f"paddle-gcn: stopped; {getattr(args, 'advice', 'run it again')}", file=sys.stderr)
         return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    finally:
+        wording.reset(usual)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from .. import objectives
 from ..specs import POOL
 
 
@@ -41,13 +42,15 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
 
 def add_columns(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--label-column", metavar="C", help="the classes: a column's name, or its number from 1")
+    labels = "a column's name, or its number from 1; repeat it for several numbers or labels"
+    add("--label-column", action="append", metavar="C", help=labels)
     add("--ignore-columns", nargs="+", default=(), metavar="C", help="columns to leave out")
 
 
 def reading(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options of a reader."""
-    return {name: getattr(args, name) for name in ("data_dir", "offline", "encoding", *names)}
+    given = {name: getattr(args, name) for name in ("data_dir", "offline", "encoding", *names)}
+    return given | ({"objective": args.objective} if getattr(args, "objective", None) else {})
 
 
 def add_machine(parser: argparse.ArgumentParser) -> None:
@@ -59,8 +62,10 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
 def add_training(parser: argparse.ArgumentParser, models: Iterable[str]) -> None:
     add, models = parser.add_argument, list(models)
     add("--model", type=str.lower, choices=models, help=f"default: {models[0]}")
+    predicted = "one class (the default), numbers, or several labels"
+    add("--objective", type=str.lower, choices=objectives.NAMES, help=f"predict {predicted}")
     add("--hidden", type=width, metavar="N", help="width of an image head, or else of each layer")
-    add("--init", metavar="RUN", help="fine-tune that run, with a new head if the classes differ")
+    add("--init", metavar="RUN", help="fine-tune that run, with a new head for other labels")
     add("--epochs", type=count, metavar="N", help="default: the model's")
     add("--batch-size", type=count, metavar="N", help="default: the model's")
     add("--lr", dest="learning_rate", type=positive, metavar="RATE", help="default: the model's")

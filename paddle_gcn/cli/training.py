@@ -44,7 +44,11 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     if args.resume and (run := Run(args.out).latest()).has(CONFIG):
         run.read_config(task=trainer.task)
         config = (task := task_of(run).open(run)).config
-        _require_same(config, given, f"{args.out} began with")
+        _require_same(
+            config,
+            given | {"objective": args.objective or config.objective},
+            f"{args.out} began with",
+        )
         where = Reading(args.data_dir, args.offline, args.encoding)
         data = task.load(args.dataset or config.data, where)
     elif args.resume and not (args.dataset or getattr(args, "nodes", None)):

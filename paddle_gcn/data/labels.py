@@ -97,13 +97,25 @@ def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] =
         elif usual != name and not (is_alphabet and len(name) == 1):
             note(f"{source}: the label {name!r} is taken as {usual!r}")
             tidy[text] = usual
-    fractions = [name for name in tidy.values() if re.fullmatch(r"-?\d*[.,]\d+(e-?\d+)?", name)]
-    if len(fractions) > _MOST_FRACTIONS and not known:
-        raise ValueError(
-            f"{source} has labels such as {some_of(fractions, 3)}, which are measurements and no "
-            "classes; group them into classes"
-        )
+    if not known:
+        _refuse_measurements(source, set(tidy.values()) - {""}, sum(map(bool, texts)))
     return [tidy[text] for text in texts]
+
+
+def _refuse_measurements(source: object, names: set[str], count: int) -> None:
+    """Numbered classes are whole, and leave few gaps. What may be either gets a note."""
+    numbers = [value for name in names if (value := Table.number(name)) is not None]
+    fractions = sum(value % 1 != 0 for value in numbers)
+    if len(numbers) < max(3, 0.9 * len(names)) and fractions <= _MOST_FRACTIONS:
+        return
+    are_many, are_rare = len(numbers) > _MOST_FRACTIONS, len(numbers) > max(3, count / 2)
+    is_spread = np.ptp(numbers) > 2 * len(numbers)
+    problem = f"{source} has {len(names):,} labels such as {some_of(sorted(names), 3)}"
+    remedy = "to predict numbers, pass objective=regression"
+    if fractions > _MOST_FRACTIONS or (are_rare and (fractions or (are_many and is_spread))):
+        raise ValueError(f"{problem}, which are measurements and no classes; {remedy}")
+    if fractions or (are_many and (is_spread or min(numbers) > 1)):
+        note(f"{problem}, and each is taken as a class; {remedy}")
 
 
 def _key(name: str) -> str:
@@ -130,7 +142,10 @@ def class_names_of(source: object, labels: Iterable[str], known: Sequence[str] =
     if known and names <= set(known):
         return list(known)
     if len(names) > MAX_CLASSES:
-        raise ValueError(f"{source} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}")
+        raise ValueError(
+            f"{source} has {len(names):,} classes, and the limit is {MAX_CLASSES:,}; if they are "
+            "measurements, pass objective=regression"
+        )
     return sorted(names, key=lambda name: (_natural_order(name), name))
 
 
@@ -151,12 +166,3 @@ def numbered(labels: Iterable[str], class_names: Sequence[str]) -> np.ndarray:
     """Each label's place in `class_names`, or −1."""
     places = {name: place for place, name in enumerate(class_names)}
     return np.array([places.get(label, -1) for label in labels], np.int64)
-
-
-def require_labels(source: object, labels: np.ndarray, count: int, classes: int) -> None:
-    is_list = labels.shape == (count,) and count > 0 and labels.dtype.kind in "iu"
-    if not (is_list and labels.min() >= 0 and labels.max() < classes):
-        raise ValueError(
-            f"{source} needs one or more examples in each split, and for each "
-            f"an integer label from 0 to {classes - 1}"
-        )

@@ -1,6 +1,7 @@
 """How to read a user's files where they do not say it, and the sizes that are refused."""
 
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from ..checks import PathLike
@@ -18,7 +19,7 @@ class Reading(NamedTuple):
     offline: bool = False
     encoding: str | None = None
     id_column: str | None = None
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
     ignore_columns: Sequence[str] = ()
     nodes: PathLike | None = None
     edges: PathLike | None = None
@@ -29,14 +30,26 @@ class Reading(NamedTuple):
     features: Sequence[str] | None = None
     needs_labels: bool = True
 
+    @property
+    def label_columns(self) -> list[str]:
+        return column_names(self.label_column or ())
+
     def stored(self) -> dict[str, Any]:
         """What a run keeps, to read its data again."""
         names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges", "white"
         return {name: value for name in names if (value := getattr(self, name))}
 
 
-def column_names(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(map(str, names))
+def column_names(names: Any) -> list[str]:
+    """From one column or several, by name or by number."""
+    return list(map(str, [names] if isinstance(names, str | Integral) else names))
+
+
+def one_or_more(columns: Any) -> str | list[str] | None:
+    names = [] if columns is None else column_names(columns)
+    if len(set(names)) < len(names):
+        raise ValueError(f"label_column= names a column twice: {', '.join(names)}")
+    return names if len(names) > 1 else next(iter(names), None)
 
 
 def require_fits(source: object, num_bytes: int) -> None:

@@ -6,7 +6,7 @@ from ..checks import require_choice
 from .base import Objective
 
 DEFAULT = "classification"
-NAMES = (DEFAULT,)
+NAMES = (DEFAULT, "regression", "multilabel")
 
 
 def objective_named(name: str) -> type[Objective]:

@@ -144,6 +144,10 @@ class Objective(ABC):
     def in_units(self, outputs: np.ndarray) -> np.ndarray:
         return outputs * self.std + self.mean
 
+    def guess(self, outputs: np.ndarray) -> np.ndarray:
+        """The targets that the outputs stand for."""
+        return self.in_units(outputs)
+
     @abstractmethod
     def constant(self, targets: np.ndarray) -> np.ndarray:
         """The `[K]` outputs of the best guess that looks at no input."""
@@ -189,6 +193,12 @@ class Objective(ABC):
     @abstractmethod
     def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
         """The columns of `predictions.csv`."""
+
+    def each(self, title: str, values: np.ndarray, style: str = ".15g") -> dict[str, Any]:
+        """A column of text for each name, which is empty for NaN."""
+        titles = [f"{title} {name}" for name in self.names] if len(self.names) > 1 else [title]
+        texts = (["" if np.isnan(v) else format(v, style) for v in column] for column in values.T)
+        return dict(zip(titles, texts, strict=True))
 
     def report(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
         """The lines and tables that `evaluate` prints."""

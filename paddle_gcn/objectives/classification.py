@@ -85,6 +85,9 @@ class Classification(Objective):
 
         return paddle.nn.functional.softmax(outputs)
 
+    def guess(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs.argmax(axis=1)
+
     def constant(self, targets: np.ndarray) -> np.ndarray:
         return np.log1p(np.bincount(targets, minlength=len(self.names)))
 

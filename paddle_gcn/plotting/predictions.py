@@ -1,6 +1,6 @@
-"""Where a classifier is right and where it is wrong."""
+"""Where a network is right and where it is wrong."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import FigureBase
 
 from ..checks import as_array
-from .canvas import axes_or_new, figure_or_new, legible, panels, plain, show_picture
+from .canvas import COLOURS, axes_or_new, figure_or_new, legible, panels, plain, show_picture
 
 _MOST_NAMED_CLASSES = 30
 
@@ -93,6 +93,31 @@ def captioned(fig: FigureBase, images: np.ndarray, pairs: Sequence[Any], title: 
         true, said = legible(pair[0]), legible(pair[1], longest=40)
         size = min(8, 190 / (max(len(true), len(said)) + 12))
         ax.set_title(f"true: {true}\npredicted: {said}", fontsize=size, **plain())
+
+
+def against_truth(points: Mapping[str, Any], fig: FigureBase) -> None:
+    """A panel for each target, from its true and its predicted values."""
+    grid = fig.add_gridspec(-(-len(points) // 2), min(len(points), 2))
+    for place, (name, (true, predicted)) in enumerate(points.items()):
+        ax = fig.add_subplot(grid[place], xlabel="true", ylabel="predicted", box_aspect=1)
+        ax.scatter(true, predicted, 14, color=COLOURS[0], alpha=0.6, lw=0)
+        ends = min(ax.get_xlim()[0], ax.get_ylim()[0]), max(ax.get_xlim()[1], ax.get_ylim()[1])
+        ax.plot(ends, ends, color="0.4", lw=0.8)
+        ax.set(xlim=ends, ylim=ends)
+        ax.set_title(legible(name), fontsize=10, **plain())
+        ax.grid(alpha=0.25)
+
+
+def scores_by_name(by_name: Mapping[str, Any], titles: Mapping[str, str], fig: FigureBase) -> None:
+    """Scores from 0 to 1, as a row of bars for each of the first names."""
+    ax, names, height = fig.subplots(), list(by_name)[:_MOST_NAMED_CLASSES], 0.8 / len(titles)
+    for k, (score, title) in enumerate(titles.items()):
+        values = [by_name[name].get(score) or 0 for name in names]
+        places = np.arange(len(names)) + (k + 0.5) * height - 0.4
+        ax.barh(places, values, height, color=COLOURS[k], label=title)
+    ax.set_yticks(range(len(names)), map(legible, names), **plain())
+    ax.set(xlim=(0, 1), ylim=(len(names) - 0.5, -0.5), xlabel="score")
+    ax.legend(frameon=False, ncols=len(titles), loc="lower center", bbox_to_anchor=(0.5, 1))
 
 
 def _names(class_names: Sequence[str] | None, count: int) -> Sequence[object]:

@@ -9,7 +9,7 @@ from .. import __version__
 from ..objectives import DEFAULT, Objective, objective_named
 from ..specs import OWN, NetworkSpec, Positive, Recipe
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 Field = Literal["weights", "positions", "edge_features"]
 Record = dict[str, Any]  # Of an epoch or a trial. Its keys have the names of the scores.
@@ -89,7 +89,9 @@ class Metrics(Struct, kw_only=True):
     def as_dict(self) -> dict[str, Any]:
         content = msgspec.to_builtins(self)
         first = {name: content[name] for name in ("dataset", "model", "objective")}
-        scores = {name: each for name, each in self.results.items() if not isinstance(each, list)}
+        scores = {
+            name: each for name, each in self.results.items() if not isinstance(each, list | dict)
+        }
         return first | scores | content.pop("results") | content
 
     @classmethod

@@ -1,4 +1,4 @@
-"""Predict solubility from atoms and bonds, through paddle.Model. It needs RDKit."""
+"""Predict solubility from atoms and bonds, through `train_graphs`. It needs RDKit."""
 
 import argparse
 import csv
@@ -14,7 +14,7 @@ ELEMENTS = ["C", "N", "O", "S", "P", "F", "Cl", "Br", "I"]
 TARGET = "measured log solubility in mols per litre"
 
 
-def sample(smiles: str, solubility: str) -> tuple[np.ndarray, pg.Graph, list[float]]:
+def sample(smiles: str, solubility: str) -> tuple[np.ndarray, pg.Graph, float]:
     molecule: Any = Chem.MolFromSmiles(smiles.strip())
     atoms = [
         [atom.GetSymbol() == element for element in ELEMENTS]
@@ -28,7 +28,7 @@ def sample(smiles: str, solubility: str) -> tuple[np.ndarray, pg.Graph, list[flo
         orders = [bond.GetBondTypeAsDouble() == order for order in (1, 1.5, 2, 3)]
         bonds[number] = *orders, bond.GetIsConjugated(), bond.IsInRing()
     graph = pg.Graph.from_edges(ends, len(atoms), edge_features=bonds).symmetrized()
-    return np.array(atoms, "float32"), graph, [float(solubility)]
+    return np.array(atoms, "float32"), graph, float(solubility)
 
 
 class Regressor(paddle.nn.Layer):
@@ -42,8 +42,8 @@ class Regressor(paddle.nn.Layer):
             pg.DenseLayer(2 * width, width, activation="relu"), pg.DenseLayer(width, 1)
         )
 
-    def forward(self, x: Any, edges: Any, graph_ids: Any, bonds: Any) -> paddle.Tensor:
-        graph, h = pg.Graph.from_tensors(edges, graph_ids, edge_features=bonds), self.embed(x)
+    def forward(self, x: paddle.Tensor, graph: pg.Graph) -> paddle.Tensor:
+        h = self.embed(x)
         for layer in self.layers:
             h = h + layer(h, graph=graph)
         pooled = [pg.readout(h, graph, "sum") / 13, pg.readout(h, graph, "mean")]
@@ -52,23 +52,20 @@ class Regressor(paddle.nn.Layer):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("table", help="delaney-processed.csv, the ESOL data set")
+parser.add_argument("--out", default="runs/esol", help="the run folder, which is replaced")
 parser.add_argument("--epochs", type=int, default=60)
 parser.add_argument("--seed", type=int, default=0, help="of the 80/10/10 split and the weights")
 args = parser.parse_args()
 
 with open(args.table, encoding="utf-8", newline="") as file:
     samples = [sample(row["smiles"], row[TARGET]) for row in csv.DictReader(file)]
-paddle.seed(args.seed)
+features, graphs, solubilities = map(list, zip(*samples, strict=True))
+data = pg.GraphData(
+    "esol", graphs, features, np.array(solubilities), ["log S"], objective="regression"
+)
 order = np.random.default_rng(args.seed).permutation(len(samples))
-parts = np.split(order, [int(0.8 * len(order)), int(0.9 * len(order))])
-train, validation, test = (paddle.io.Subset(samples, part.tolist()) for part in parts)
-loader = paddle.io.DataLoader(train, batch_size=32, shuffle=True, collate_fn=pg.collate)
-
-model = paddle.Model(Regressor())
-schedule = paddle.optimizer.lr.OneCycleLR(0.003, args.epochs * len(loader))
-model.prepare(paddle.optimizer.AdamW(schedule, parameters=model.parameters()), paddle.nn.MSELoss())
-model.fit(loader, epochs=args.epochs, verbose=0)
-
-for name, part in (("validation", validation), ("test", test)):
-    *inputs, y = pg.collate([part[index] for index in range(len(part))])
-    print(f"RMSE: {name} {np.sqrt(np.mean((model.predict_batch(inputs)[0] - y) ** 2)):.3f}")
+split = np.split(order, [int(0.8 * len(order)), int(0.9 * len(order))])
+options = {"epochs": args.epochs, "seed": args.seed, "overwrite": True}
+metrics = pg.train_graphs(data, args.out, model=Regressor, split=split, **options)
+for part in ("validation", "test", "constant"):
+    print(f"RMSE: {part} {metrics[f'{part}_rmse']:.3f}")

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...data.features import matching, require_features, require_names
-from ...data.labels import require_labels
 from ...graph.graph import Graph
-from ...objectives import DEFAULT
+from ...objectives import DEFAULT, objective_named
 
 
 @dataclass(frozen=True)
@@ -22,7 +21,7 @@ class GraphData:
         name: shown in the run's summary.
         graphs: a `Graph` for each example.
         features: an array for each graph.
-        labels: an integer for each graph.
+        labels: an integer for each graph, or see `objective`.
         class_names: a name for each label.
         feature_names, edge_feature_names: optional, a name for each column.
         ids: optional, a name for each graph.
@@ -50,8 +49,10 @@ class GraphData:
     objective: str = DEFAULT
 
     def __post_init__(self) -> None:
-        labels = np.where(self.labels == -1, 0, self.labels)
-        require_labels(self.name, labels, len(self.graphs), max(len(self.class_names), 1))
+        objective = objective_named(self.objective)(self.class_names)
+        if not self.graphs:
+            raise ValueError(f"{self.name} needs one or more graphs")
+        vars(self)["labels"] = objective.checked(self.name, self.labels, len(self.graphs))
         if len(self.features) != len(self.graphs):
             raise ValueError(f"{self.name} needs one array of features for each graph")
         for graph, features in zip(self.graphs, self.features, strict=True):

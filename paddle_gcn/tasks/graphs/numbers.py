@@ -6,23 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
+from ...data.labels import Written
 from ...notices import note
+
+_HAS_NUMBER = re.compile(r"(^|[,;|\t]) *[-+.\d][-+.\deE ]*([,;|\t]|$)")
 
 
 def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
     """`[rows, columns]` float64. With `decimal_commas`, or any semicolon, 0,5 is a half."""
-    text = re.sub(r"\r\n?", "\n", text).replace("−", "-").replace('"', "")
-    skipped = ""
+    text, skipped = _plain(text), ""
     for line in io.StringIO(text):
-        if re.search(r"(^|[,;|\t]) *[-+.\d][-+.\deE ]*([,;|\t]|$)", line) and line[0] != "#":
+        if _HAS_NUMBER.search(line) and line[0] != "#":
             break
         skipped += line
     skipped = skipped if len(skipped) < len(text) else ""
     if re.search(r"\w", skipped):
         note(f"{file.name}: the text above line {skipped.count(chr(10)) + 1} is left out")
-    body = text[len(skipped) :]
-    if re.search(r"\d,\d", body) and (decimal_commas or re.search(r"\d[;\t|]|\d,\d+, \d", body)):
-        body = re.sub(r"(?<=\d),(?=\d)", ".", body)
+    body = _with_points(text[len(skipped) :], decimal_commas)
     body = body.translate(str.maketrans(",;|\xa0", "    "))
     if not body.strip():
         return np.empty((0, 1))
@@ -33,6 +33,38 @@ def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
     except ValueError:
         pass
     raise ValueError(f"{file}, {_first_mistake(body, skipped.count(chr(10)) + 1)}")
+
+
+def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int, ...]) -> Written:
+    """The same for targets, which may be missing. There must be one of `counts` rows."""
+    lines = _with_points(_plain(text), decimal_commas).removesuffix("\n").split("\n")
+    every = [(line, text) for line, text in enumerate(lines, 1) if not text.startswith("#")]
+    filled = [row for row in every if row[1].strip()]
+    is_data = (_HAS_NUMBER.search(text) or "nan" in text.lower() for _, text in filled)
+    top = next((place for place, found in enumerate(is_data) if found), 0)
+    # An empty line is a missing target only if the count asks for that.
+    choices = filled, filled[top:], every, [row for row in every if row not in filled[:top]]
+    if (rows := next((each for each in choices if len(each) in counts), None)) is None:
+        raise ValueError(f"{file} has {len(filled) - top:,} rows, but should have {counts[0]:,}")
+    if top and filled[0] not in rows:
+        note(f"{file.name}: the text above line {rows[0][0]} is left out")
+    cells = [re.split(r" *[,;|\t] *| +", text.strip(" \xa0")) for _, text in rows]
+    width = max(max(n for n, cell in enumerate(["0", *each]) if cell) for each in cells) or 1
+    for (line, text), each in zip(rows, cells, strict=True):
+        if len(each) < width and text.strip():
+            raise ValueError(f"{file}, line {line}: {len(each)} targets, but others have {width}")
+    table = np.array([(each + [""] * width)[:width] for each in cells], object)
+    return Written(file, table, None, [line for line, _ in rows])
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\r\n?", "\n", text).replace("−", "-").replace('"', "")
+
+
+def _with_points(body: str, decimal_commas: bool) -> str:
+    if re.search(r"\d,\d", body) and (decimal_commas or re.search(r"\d[;\t|]|\d,\d+, \d", body)):
+        body = re.sub(r"(?<=\d),(?=\d)", ".", body)
+    return body
 
 
 def _first_mistake(body: str, first_line: int) -> str:

@@ -77,7 +77,10 @@ def _configure(
 ) -> GraphConfig:
     objective = objective_named(data.objective)
     if (strata := objective.strata(data.labels)).max() < 0:
-        raise ValueError(f"{data.name} has no labels for its graphs; add them")
+        raise ValueError(
+            f"{data.name} has no labels for its graphs; add them, or if it has "
+            "numbers to predict, pass objective=regression"
+        )
     if split is None:
         _require_folds(data.name, strata[strata >= 0], folds, objective.has_classes)
     sizes = {"num_signals": data.features[0].shape[1], "num_classes": len(data.class_names)}

@@ -9,15 +9,16 @@ from pathlib import Path
 import numpy as np
 
 from ...checks import PathLike
-from ...data.labels import class_names_of, label_text, numbered, tidy_labels
+from ...data.labels import Written, label_text
 from ...data.reading import Reading, require_fits
 from ...data.sources import BAD_ARCHIVE, candidate_folders, download, dropped_if_bad, visible
 from ...data.tables import decoded
 from ...graph.graph import Graph, batched_as, members
 from ...graph.operator import membership
 from ...notices import collected, note
+from ...objectives import DEFAULT, objective_named
 from .data import GraphData
-from .numbers import read_numbers
+from .numbers import read_numbers, read_targets
 
 _MIRRORS = ("https://www.chrsmrrs.com/graphkerneldatasets/",)
 _MARK = "_graph_indicator.txt"
@@ -33,6 +34,7 @@ def load_graphs(
     data_dir: PathLike | None = None,
     offline: bool = False,
     encoding: str | None = None,
+    objective: str = DEFAULT,
 ) -> GraphData:
     """Load a TU data set by its name, such as "MUTAG", or from its folder or zip file.
 
@@ -42,11 +44,13 @@ def load_graphs(
     Args:
         dataset: the name or the path.
         data_dir, offline, encoding: as in `load_nodes`.
+        objective: as in `GraphData`. Regression reads NAME_graph_attributes.txt, and "multilabel"
+            the columns of NAME_graph_labels.txt.
 
     >>> len(load_graphs("my_molecules").graphs)
     40
     """
-    return read_graphs(dataset, Reading(data_dir, offline, encoding))
+    return read_graphs(dataset, Reading(data_dir, offline, encoding, objective=objective))
 
 
 def read_graphs(dataset: PathLike, reading: Reading) -> GraphData:
@@ -99,24 +103,30 @@ def _names(files: Files) -> list[str]:
     return [file[: -len(_MARK)] for file in files if file.lower().endswith(_MARK)]
 
 
-def _read(source: Path, files: Files, reading: Reading, wanted: str | None = None) -> GraphData:
-    names = [name for name in _names(files) if wanted is None or name.lower() == wanted.lower()]
-    if len(names) != 1:
-        raise ValueError(f"{source} must hold one NAME{_MARK}, and holds {len(names)}")
-    name, readers = names[0], {file.lower(): read for file, read in files.items()}
+class _Set:
+    """The files NAME_PART.txt of one data set."""
 
-    def has(part: str) -> bool:
-        return f"{name}_{part}.txt".lower() in readers
+    def __init__(self, source: Path, name: str, files: Files, encoding: str | None) -> None:
+        self.source, self.name, self._encoding = source, name, encoding
+        self._readers = {file.lower(): read for file, read in files.items()}
+        self._pairs = self.text("A")
+        self.decimal_commas = ";" in self._pairs
 
-    def text(part: str) -> str:
-        file = f"{name}_{part}.txt"
-        if not has(part):
-            raise ValueError(f"{source} has no {file}; add it")
-        return decoded(source / file, readers[file.lower()](), reading.encoding)
+    def path(self, part: str) -> Path:
+        return self.source / f"{self.name}_{part}.txt"
 
-    def table(part: str, *rows: int) -> np.ndarray:
-        file = source / f"{name}_{part}.txt"
-        values = read_numbers(file, pairs if part == "A" else text(part), ";" in pairs)
+    def has(self, part: str) -> bool:
+        return self.path(part).name.lower() in self._readers
+
+    def text(self, part: str) -> str:
+        file = self.path(part)
+        if not self.has(part):
+            raise ValueError(f"{self.source} has no {file.name}; add it")
+        return decoded(file, self._readers[file.name.lower()](), self._encoding)
+
+    def table(self, part: str, *rows: int) -> np.ndarray:
+        file, text = self.path(part), self._pairs if part == "A" else self.text(part)
+        values = read_numbers(file, text, self.decimal_commas)
         if rows and len(values) not in rows:
             raise ValueError(f"{file} has {len(values):,} rows, but should have {rows[0]:,}")
         if (
@@ -127,22 +137,22 @@ def _read(source: Path, files: Files, reading: Reading, wanted: str | None = Non
         if part.startswith("graph") and values.shape[1] > 1:
             raise ValueError(
                 f"{file} has {values.shape[1]} columns, but a graph has one class and one id; "
-                "keep one column"
+                "keep one column, or pass objective=multilabel"
             )
         return values
 
-    pairs = text("A")
+
+def _read(source: Path, found: Files, reading: Reading, wanted: str | None = None) -> GraphData:
+    names = [name for name in _names(found) if wanted is None or name.lower() == wanted.lower()]
+    if len(names) != 1:
+        raise ValueError(f"{source} must hold one NAME{_MARK}, and holds {len(names)}")
+    name, files = names[0], _Set(source, names[0], found, reading.encoding)
+    has, table = files.has, files.table
+
     ids, owners = np.unique(table("graph_indicator")[:, 0].astype(int), return_inverse=True)
     if not len(ids):
         raise ValueError(f"{source / name}{_MARK} is empty")
-    texts = [""] * len(ids)
-    if has("graph_labels"):
-        labels = table("graph_labels", len(ids), ids[-1] if ids[0] > 0 else len(ids))[:, 0]
-        if len(labels) > len(ids):
-            note(f"{name}: {len(labels) - len(ids):,} graphs have no nodes, and are left out")
-        texts = tidy_labels(
-            name, labels[ids - 1] if len(labels) > len(ids) else labels, reading.classes
-        )
+    labels, class_names = _targets(files, ids, reading)
     edges = table("A").astype(int) - 1
     if len(edges) and (edges.shape[1] != 2 or edges.min() < 0 or edges.max() >= len(owners)):
         raise ValueError(f"{source / name}_A.txt must hold pairs of nodes from 1 to {len(owners)}")
@@ -167,17 +177,40 @@ def _read(source: Path, files: Files, reading: Reading, wanted: str | None = Non
         of_nodes = _one_hot(source, "degree", whole.degrees.clip(0, _MOST_DEGREES))
         of_nodes["log degree"] = np.log1p(whole.degrees)
 
-    class_names = class_names_of(source, texts, reading.classes)
     return GraphData(
         name,
         members(batched_as(whole, owners[order])),
         np.split(_stacked(of_nodes), np.cumsum(np.bincount(owners))[:-1]),
-        numbered(texts, class_names),
+        labels,
         class_names,
         feature_names=list(of_nodes),
         edge_feature_names=list(of_edges) or None,
         ids=ids.tolist(),
+        objective=reading.objective,
     )
+
+
+def _targets(files: _Set, ids: np.ndarray, reading: Reading) -> tuple[np.ndarray, list[str]]:
+    objective, name = objective_named(reading.objective), files.name
+    counts = len(ids), ids[-1] if ids[0] > 0 else len(ids)
+    parts = ["graph_labels", "graph_attributes"][:: -1 if objective.is_measured else 1]
+    if objective.has_classes and files.has(parts[0]):
+        written = Written(name, files.table(parts[0], *counts))
+    elif objective.has_classes:
+        if files.has(parts[1]) and not reading.classes:
+            note(f"{name} has no classes; for its graph attributes, pass objective=regression")
+        written = Written(name, np.full((len(ids), 1), ""))
+    elif reading.classes and not (reading.needs_labels and any(map(files.has, parts))):
+        written = Written(name, np.full((len(ids), len(reading.classes)), np.nan))
+    else:
+        part = next(filter(files.has, parts), parts[0])
+        written = read_targets(files.path(part), files.text(part), files.decimal_commas, counts)
+        note(f"{name}: the {objective.noun} are from {files.path(part).name}")
+    if (empty := len(written.cells) - len(ids)) > 0:
+        note(f"{name}: {empty:,} graphs have no nodes, and are left out")
+        lines = written.lines and [written.lines[number - 1] for number in ids]
+        written = written._replace(cells=written.cells[ids - 1], lines=lines)
+    return objective.read(written, reading.classes)
 
 
 def _stacked(features: Features) -> np.ndarray:

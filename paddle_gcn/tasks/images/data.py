@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ...checks import as_array
-from ...data.labels import require_labels
 from ...objectives import DEFAULT, objective_named
 
 
@@ -17,7 +16,7 @@ class ImageData:
     Args:
         name: shown in the run's summary.
         train_images, test_images: `[n, H, W, C]` uint8.
-        train_labels, test_labels: `[n]` integers.
+        train_labels, test_labels: `[n]` integers, or see `objective`.
         class_names: a name for each label.
         are_digits: whether new pictures are prepared as MNIST's are.
         source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
@@ -43,15 +42,22 @@ class ImageData:
     objective: str = DEFAULT
 
     def __post_init__(self) -> None:
-        shape, classes = self.train_images.shape[1:], len(self.class_names)
-        parts = (self.train_images, self.train_labels), (self.test_images, self.test_labels)
-        for images, labels in parts:
+        shape, objective = self.train_images.shape[1:], objective_named(self.objective)
+        for images, part in (
+            (self.train_images, "train_labels"),
+            (self.test_images, "test_labels"),
+        ):
             if images.dtype != np.uint8 or images.ndim != 4 or images.shape[1:] != shape:
                 raise ValueError(
                     f"{self.name} needs [n, H, W, C] uint8 images of one size, "
                     f"got {list(images.shape)} of {images.dtype}"
                 )
-            require_labels(self.name, labels, len(images), classes)
+            labels = objective(self.class_names).checked(self.name, vars(self)[part], len(images))
+            if not len(labels) or objective.strata(labels).min() < 0:
+                raise ValueError(
+                    f"{self.name} needs one or more examples in each split, and a label for each"
+                )
+            vars(self)[part] = labels
 
 
 def require_enough(source: object, targets: np.ndarray, objective: str, fewest: int) -> None:

@@ -24,7 +24,7 @@ def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
     if objective.has_classes:
         plotting.mistakes(images, targets, outputs, objective.names, fig=fig)
         return
-    said = (objective.cells(answer)[0] for answer in objective.answers(outputs))
+    said = map(objective.caption, objective.guess(outputs))
     pairs = zip(map(objective.caption, targets), said, strict=True)
     captioned(fig, images, list(pairs), "The largest errors")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from ...data.labels import Written
 from ...data.reading import Reading
 from ...data.tables import Table
 from ...notices import note, some_of
@@ -15,7 +16,7 @@ _LABEL = ("label", "labels", "class", "target", "digit", "y", "category")
 _ID = ("id", "imageid", "index", "unnamed0")
 
 
-def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, list[str]]:
+def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, Written]:
     """`[n, pixels]`, and the labels."""
     table = Table.read(path, _is_row, reading.encoding)
     names = [cell for cell in table.header if cell]
@@ -29,10 +30,13 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, list[str
     if not (is_named or counts_up):
         note(f"{path.name} has no header")
         table.drop_header()
-    label = table.column(_LABEL)
-    if reading.label_column and (reading.needs_labels or reading.label_column in table.header):
-        label = table.chosen(reading.label_column, "label_column")
-    others = {label, table.column(_ID)}
+    labels = [
+        table.chosen(name, "label_column")
+        for name in reading.label_columns
+        if reading.needs_labels or name in table.header
+    ]
+    labels = labels or [place for place in [table.column(_LABEL)] if place is not None]
+    others = {*labels, table.column(_ID)}
     others |= {
         table.chosen(name, "ignore_columns")
         for name in reading.ignore_columns
@@ -40,33 +44,30 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, list[str
     }
     columns = [place for place, name in enumerate(table.header) if name and place not in others]
     numbered = [n for n in columns if re.search(r"\d", table.header[n])]
-    if (
-        label is not None
-        and not _is_square(len(columns))
-        and len(numbered) > 3
-        and _is_square(len(numbered))
-    ):
+    if labels and not _is_square(len(columns)) and len(numbered) > 3 and _is_square(len(numbered)):
         names = [table.header[n] for n in columns if n not in numbered]
         note(f"{path.name}: left out, since they are no pixels: {some_of(names)}")
         columns = numbered
-    if label is None and not _is_square(len(columns)):
-        label = _label_at_an_end(table, columns)
-        end = "first" if label == columns[0] else "last"
+    if not labels and not _is_square(len(columns)):
+        labels = [_label_at_an_end(table, columns)]
+        end = "first" if labels == columns[:1] else "last"
         note(f"{path.name}: the labels are from the {end} column")
-        columns.remove(label)
-    if label is None and reading.needs_labels:
+        columns.remove(labels[0])
+    if not labels and reading.needs_labels:
         raise table.error(
             table.header_line, "no column is named label, so it can only be predicted"
         )
     columns = _in_order(table, columns)
-    rows, texts = [], []
+    rows, texts, lines = [], [], []
     for line, cells in table.rows():
         where = lambda n, line=line: (line, table.header[columns[n]])  # noqa: E731
         rows.append(table.numbers([cells[n] for n in columns], where).astype(np.float32))
-        texts.append("" if label is None else cells[label])
+        texts.append([cells[place] for place in labels])
+        lines.append(line)
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
-    return np.array(rows), texts
+    names = [table.header[place] for place in labels]
+    return np.array(rows), Written(path.stem, np.array(texts, object), names, lines, table)
 
 
 def _in_order(table: Table, columns: list[int]) -> list[int]:

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from ...checks import as_array
 from ...data.features import matching, require_features, require_names
-from ...data.labels import require_labels
 from ...graph.graph import Graph
 from ...graph.inputs import as_nodes
-from ...objectives import DEFAULT
+from ...objectives import DEFAULT, objective_named
 
 _MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
 
@@ -23,7 +23,7 @@ class NodeData:
         name: shown in the run's summary.
         graph: a `Graph` of N nodes.
         features: an array, a SciPy sparse matrix, or None for a graph that has none.
-        labels: an integer for each node.
+        labels: an integer for each node, or see `objective`.
         class_names: a name for each label.
         train, validation, test: lists of labelled nodes. Training needs the first two.
         node_ids: optional, a name for each node.
@@ -61,14 +61,20 @@ class NodeData:
             vars(self).update(features=sparse.csr_array(self.features, dtype=np.float32))
         require_features(self.name, self.features, nodes, self.features.shape[-1])
         require_names(self.name, self.feature_names, self.features.shape[-1])
-        if self.labels.shape != (nodes,):
-            raise ValueError(f"labels must be [{nodes}], got {list(self.labels.shape)}")
+        objective = objective_named(self.objective)(self.class_names)
         splits = self.train, self.validation, self.test
         used = np.concatenate([as_nodes(part, nodes, "a split") for part in splits])
-        if len(used):
-            require_labels(self.name, self.labels[used], len(used), len(self.class_names))
-            if np.bincount(used).max() > 1:
-                raise ValueError(f"{self.name} has a node twice in train, validation and test")
+        labels = as_array(self.labels)
+        if objective.has_classes and labels.shape == (nodes,) and labels.dtype.kind in "iu":
+            # Outside the split, any other number also stands for no label.
+            is_stray = (labels < 0) | (labels >= len(self.class_names))
+            is_stray[used] = False
+            labels = np.where(is_stray, np.int64(-1), labels.astype(np.int64))
+        vars(self)["labels"] = labels = objective.checked(self.name, labels, nodes)
+        if len(unknown := used[objective.strata(labels[used]) < 0]):
+            raise ValueError(f"{self.name} has node {unknown[0]} in its split, but with no label")
+        if len(used) and np.bincount(used).max() > 1:
+            raise ValueError(f"{self.name} has a node twice in train, validation and test")
 
 
 def _own_vectors(num_nodes: int) -> np.ndarray:

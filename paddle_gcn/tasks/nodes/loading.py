@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...checks import PathLike
-from ...data.reading import Reading, column_names
+from ...data.reading import Reading, column_names, one_or_more
 from ...data.sources import visible
 from ...notices import collected, note
+from ...objectives import DEFAULT, objective_named
 from . import planetoid
 from .data import NodeData
 from .node_table import read_graph
@@ -26,9 +27,10 @@ def load_nodes(
     nodes: PathLike | None = None,
     edges: PathLike | None = None,
     id_column: str | None = None,
-    label_column: str | None = None,
+    label_column: str | Sequence[str] | None = None,
     ignore_columns: Sequence[str] = (),
     encoding: str | None = None,
+    objective: str = DEFAULT,
 ) -> NodeData:
     """Load one graph with labelled nodes. Each guess is printed, and kept in the data's `notes`.
 
@@ -38,16 +40,20 @@ def load_nodes(
         offline: download nothing.
         directed: only an edge's target gathers. Otherwise an edge joins its nodes both ways.
         nodes, edges: the two tables, if they have other names. With both, `dataset` is not needed.
-        id_column, label_column: columns of the nodes, by name or by number from 1.
+        id_column, label_column: columns of the nodes, by name or by number from 1. Regression
+            and "multilabel" take a list of label columns too.
         ignore_columns: columns of the nodes that are no features.
         encoding: of tables that are not UTF-8, such as "gbk".
+        objective: as in `NodeData`.
 
     >>> load_nodes("my_graph").graph
     Graph(num_nodes=34, num_edges=156)
     """
-    key, label = (None if name is None else str(name) for name in (id_column, label_column))
+    key, label = None if id_column is None else str(id_column), one_or_more(label_column)
     reading = Reading(data_dir, offline, encoding, key, label, column_names(ignore_columns))
-    return read_nodes(dataset, directed, reading._replace(nodes=nodes, edges=edges))
+    return read_nodes(
+        dataset, directed, reading._replace(nodes=nodes, edges=edges, objective=objective)
+    )
 
 
 def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> NodeData:
@@ -69,6 +75,8 @@ def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> No
         return _read_tables(folder, directed, reading)
     if not reading.classes and (options := reading.stored()):
         raise ValueError(f"{next(iter(options))}= is for your own tables, and not for {dataset}")
+    if reading.needs_labels and not objective_named(reading.objective).has_classes:
+        raise ValueError(f"{dataset} has one class for each node; drop objective=")
     if is_named:
         beside = "." if reading.data_dir is None and names else reading.data_dir
         return planetoid.load_named(str(dataset).lower(), beside, reading.offline)

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...data.labels import class_names_of, numbered, tidy_labels
+import numpy as np
+
+from ...data.labels import Written
 from ...data.reading import BY_POSITION, Reading
 from ...data.sources import plain_name
 from ...data.tables import Table, column_key
-from ...notices import note
+from ...notices import note, some_of
+from ...objectives import objective_named
 from .columns import Column, features_of
 from .data import NodeData
 from .edge_table import read_edges
@@ -31,21 +34,27 @@ def read_graph(name: str, nodes: Path, edges: Path, directed: bool, reading: Rea
     for place in ignored - {None}:
         table.header = [title if n != place else "" for n, title in enumerate(table.header)]
 
-    label = _label_column(table, columns, reading)
-    key = _id_column(table, columns, label, reading)
-    places = _places(table, columns[key])
-    texts = [""] * len(lines)
-    if label is not None:
-        texts = tidy_labels(nodes.name, columns[label].cells, reading.classes)
-    if not texts[-1] and plain_name(last := columns[key].cells[-1]) in _TOTAL:
+    objective = objective_named(reading.objective)
+    chosen = _label_columns(table, columns, reading)
+    key = _id_column(table, columns, chosen, reading)
+    places, titles = _places(table, columns[key]), [columns[place].name for place in chosen]
+    written = Written(
+        nodes.name, np.array([columns[n].cells for n in chosen], object).T, titles, lines, table
+    )
+    if not (chosen and (reading.needs_labels or objective.has_classes)):
+        width = 1 if objective.has_classes else len(reading.classes)
+        written = Written(nodes.name, np.full((len(lines), width), ""))
+    labels, class_names = objective.read(written, reading.classes)
+    strata = objective.strata(labels)
+    is_last_a_node = objective.has_classes and strata[-1] >= 0
+    if not is_last_a_node and plain_name(last := columns[key].cells[-1]) in _TOTAL:
         raise table.error(lines[-1], f"{last!r} looks like a row of sums; remove it, or move it up")
-    class_names = class_names_of(nodes, texts, reading.classes)
-    if reading.needs_labels and len(class_names) < 2:
+    if reading.needs_labels and objective.has_classes and len(class_names) < 2:
         raise ValueError(f"{nodes} labels fewer than two classes; label more nodes")
-    labelled = "" if label is None else f", and the labels from {columns[label].name}"
+    labelled = f", and the labels from {some_of(titles)}" if titles else ""
     note(f"{nodes.name}: the ids are from {columns[key].name or 'the first column'}{labelled}")
 
-    others = [each for n, each in enumerate(columns) if n not in (key, label, *ignored)]
+    others = [each for n, each in enumerate(columns) if n not in (key, *chosen, *ignored)]
     if any(not each.name and any(each.cells) for each in others):
         note(f"{nodes.name}: a column without a name is left out")
     others = [each for each in others if each.name]
@@ -53,27 +62,34 @@ def read_graph(name: str, nodes: Path, edges: Path, directed: bool, reading: Rea
     if reading.features == BY_POSITION:
         rest = [each for each in others if column_key(each.name) not in ("name", "split")]
     features, names = features_of(table, rest, reading.features)
-    graph, labels = read_edges(edges, places, reading.encoding), numbered(texts, class_names)
+    graph = read_edges(edges, places, reading.encoding)
     graph = graph if directed else graph.symmetrized()
-    more = {"node_ids": list(places), "feature_names": names}
-    return NodeData(name, graph, features, labels, class_names, *split(labels, parts), **more)  # type: ignore[arg-type]
+    more = {"node_ids": list(places), "feature_names": names, "objective": reading.objective}
+    return NodeData(name, graph, features, labels, class_names, *split(strata, parts), **more)  # type: ignore[arg-type]
 
 
 def _open(path: Path, reading: Reading) -> Table:
     def is_header(cells: list[str]) -> bool:
         keys = set(map(column_key, cells))
         ids = [column_key(reading.id_column)] if reading.id_column else _ID
-        labels = (
-            [column_key(reading.label_column)] if reading.label_column else _LABEL + _MAYBE_LABEL
-        )
+        labels = list(map(column_key, reading.label_columns)) or _LABEL + _MAYBE_LABEL
         return not is_numbered and bool(keys & set(ids) and keys & set(labels))
 
     is_numbered = all(
-        (name or "").isdecimal() for name in (reading.id_column, reading.label_column)
+        map(str.isdecimal, [reading.id_column or "", *(reading.label_columns or [""])])
     )
     table = Table.read(path, is_header, reading.encoding)
-    label = table.chosen(str(reading.label_column), "label_column") if is_numbered else None
-    if label is not None and any(cells[label] == table.header[label] for _, cells in table.rows()):
+    if not is_numbered:
+        return table
+    label = table.chosen(reading.label_columns[0], "label_column")
+    if objective_named(reading.objective).has_classes:
+        is_data = any(cells[label] == table.header[label] for _, cells in table.rows())
+    else:
+        is_data = (
+            table.header[label].lower() in ("", "nan")
+            or table.number(table.header[label]) is not None
+        )
+    if is_data:
         note(f"{path.name} has no header")
         table.drop_header()
     return table
@@ -89,10 +105,18 @@ def _optional(table: Table, name: str, option: str, reading: Reading) -> int | N
         raise
 
 
-def _label_column(table: Table, columns: list[Column], reading: Reading) -> int | None:
-    given = reading.label_column
-    if given and (place := _optional(table, given, "label_column", reading)) is not None:
-        return place
+def _label_columns(table: Table, columns: list[Column], reading: Reading) -> list[int]:
+    given = [_optional(table, name, "label_column", reading) for name in reading.label_columns]
+    found = [place for place in given if place is not None]
+    if len(given) > 1 and reading.needs_labels and None in given:
+        name = reading.label_columns[given.index(None)]
+        raise table.error(table.header_line, f"the column {name} is missing; add it")
+    if found or len(given) > 1:
+        return found
+    return [] if (place := _usual_label(table, columns, reading)) is None else [place]
+
+
+def _usual_label(table: Table, columns: list[Column], reading: Reading) -> int | None:
     found = [n for n, name in enumerate(table.header) if column_key(name) in _LABEL]
     if not found and not reading.label_column:
         features = set(map(column_key, reading.features or ()))
@@ -109,13 +133,14 @@ def _label_column(table: Table, columns: list[Column], reading: Reading) -> int 
         return None
     names = " or ".join(table.header[n] for n in found)
     if len(found) != 1:
-        problem = f"{names} may hold the classes" if found else "no column is named label"
+        problem = f"{names} may hold the labels" if found else "no column is named label"
         raise table.error(table.header_line, f"{problem}; name the one with label_column=")
-    if _are_names(values := [cell for cell in columns[found[0]].cells if cell]) or (
-        column_key(names) == "y" and table.column(["x"]) is not None
-    ):
+    values = [cell for cell in columns[found[0]].cells if cell]
+    is_position = column_key(names) == "y" and table.column(["x"]) is not None
+    if is_position or (objective_named(reading.objective).has_classes and _are_names(values)):
         problem = f"{names} has {len(set(values)):,} values for {len(values):,} nodes"
-        raise table.error(table.header_line, f"{problem}; name the classes with label_column=")
+        remedy = "name the labels with label_column=, and for numbers pass objective=regression"
+        raise table.error(table.header_line, f"{problem}; {remedy}")
     return found[0]
 
 
@@ -123,7 +148,7 @@ def _are_names(labels: Sequence[str]) -> bool:
     return len(set(labels)) == len(labels) > 3 or len(set(labels)) > max(10, len(labels) / 2)
 
 
-def _id_column(table: Table, columns: list[Column], label: int | None, reading: Reading) -> int:
+def _id_column(table: Table, columns: list[Column], labels: list[int], reading: Reading) -> int:
     place = None
     if reading.id_column:
         place = _optional(table, reading.id_column, "id_column", reading)
@@ -133,7 +158,7 @@ def _id_column(table: Table, columns: list[Column], label: int | None, reading: 
     distinct = [
         n
         for n, each in enumerate(columns)
-        if n != label and len(set(each.cells)) == len(each.cells)
+        if n not in labels and len(set(each.cells)) == len(each.cells)
     ]
     found = [n for n in distinct if column_key(table.header[n]).endswith("id")]
     found = found or [

@@ -1,0 +1,100 @@
+"""Any number of labels for each example."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from .base import Answer, Objective, Scores
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+
+class Multilabel(Objective):
+    """A target is 1 where the example has that label, and else 0. The outputs are logits."""
+
+    titles = {"f1": "F1", "auc": "AUC"}
+    noun, figure = "labels", "labels"
+    output = "logits, with a column for each label; the sigmoid of one is its confidence"
+
+    def rule(self, targets: np.ndarray) -> tuple[np.ndarray, str]:
+        return ~np.isin(targets, (0, 1)), "write 0 or 1, or leave it empty if it is missing"
+
+    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+        from paddle.nn.functional import softplus
+
+        outputs, wanted = self.paired(outputs, targets)
+        # Paddle's own cross-entropy has a wrong slope where a logit is exactly 0.
+        return (softplus(outputs) - wanted * outputs).sum() * (weight / len(self.names))
+
+    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        losses = np.logaddexp(0, outputs) - targets * outputs
+        return np.where(np.isnan(targets), 0, losses).mean(axis=1)
+
+    def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        said, true = (outputs > 0) & ~np.isnan(targets), targets == 1
+        return 2 * (said & true).sum(), said.sum() + true.sum()
+
+    def estimates(self, outputs: Tensor) -> Tensor:
+        return outputs.sigmoid()
+
+    def constant(self, targets: np.ndarray) -> np.ndarray:
+        return special.logit(np.nanmean(targets, axis=0).clip(1e-6, 1 - 1e-6))
+
+    def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
+        """F1 is over all answers (micro). AUC is the mean of each label's (macro)."""
+        areas = [
+            _area_under_curve(logits[true == 1], logits[true == 0])
+            for logits, true in zip(outputs.T, targets.T, strict=True)
+            if (true == 1).any() and (true == 0).any()
+        ]
+        return {
+            "f1": float(self.from_counts(*self.counts(outputs, targets))),
+            "auc": float(np.mean(areas)) if areas else None,
+        }
+
+    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+        for logits in outputs.astype(float):
+            confidences = dict(zip(self.names, special.expit(logits).tolist(), strict=True))
+            yield {"labels": self._names_of(logits > 0), "confidences": confidences}
+
+    def _names_of(self, is_chosen: np.ndarray) -> list[str]:
+        return [self.names[place] for place in np.flatnonzero(is_chosen)]
+
+    def text(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.3f}"
+
+    def cells(self, answer: Answer) -> list[str]:
+        confidences = (f"{answer['confidences'][name]:.1%}" for name in answer["labels"])
+        return [", ".join(answer["labels"]), ", ".join(confidences)]
+
+    def caption(self, target: Any) -> str:
+        return ", ".join(self._names_of(target == 1)) or "none"
+
+    def guess(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs > 0
+
+    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        said = {"prediction": ["; ".join(self._names_of(logits > 0)) for logits in outputs]}
+        confidences = self.each("confidence", special.expit(outputs), ".4f")
+        return said | confidences | self.each("label", targets)
+
+    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+        from ..plotting.predictions import scores_by_name
+
+        scores_by_name(results["by_name"], self.titles, fig)
+
+    def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        order = super().worst(outputs, targets)
+        return order[((outputs[order] > 0) == 1 - targets[order]).any(axis=1)]
+
+
+def _area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The chance that a positive example scores above a negative one. A tie counts half."""
+    ordered = np.sort(negatives)
+    below = sum(np.searchsorted(ordered, positives, side).sum() for side in ("left", "right"))
+    return below / (2 * len(positives) * len(negatives))

@@ -1,0 +1,92 @@
+"""One or more numbers for each example."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..specs import Scaling
+from .base import Answer, Objective, Scores
+
+if TYPE_CHECKING:
+    from paddle import Tensor
+
+_MOST_POINTS, _MOST_DRAWN_TARGETS = 1000, 4
+
+
+class Regression(Objective):
+    """The numbers are standardised for training, and given back in the user's units."""
+
+    titles = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
+    noun, figure, is_measured = "targets", "errors", True
+    output = "values in your own units, with a column for each target"
+
+    def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
+        super().scaling_for(source, targets)
+        mean, std = np.nanmean(targets, axis=0), np.nanstd(targets, axis=0)
+        std = np.where(std > 1e-12 * abs(mean), std, np.where(mean, 1e-6 * abs(mean), 1e-6))
+        return Scaling("columns", tuple(mean.tolist()), tuple(std.tolist()))
+
+    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+        outputs, wanted = self.paired(outputs, targets)
+        return (outputs - wanted).square().sum() * (weight / len(self.names))
+
+    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.square(self._errors(outputs, targets) / self.std).mean(axis=1)
+
+    def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+        return np.square(self._errors(outputs, targets)).sum(), (~np.isnan(targets)).sum()
+
+    def from_counts(self, part: float, whole: float) -> float:
+        return super().from_counts(part, whole) ** 0.5
+
+    def _errors(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(targets), 0, self.in_units(outputs) - targets)
+
+    def constant(self, targets: np.ndarray) -> np.ndarray:
+        return (np.nanmean(targets, axis=0) - self.mean) / self.std
+
+    def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
+        """RMSE and MAE are over all known values. R² is the mean of each target's."""
+        errors, is_known = self._errors(outputs, targets), ~np.isnan(targets)
+        explained = [
+            1 - np.square(error[known]).mean() / true[known].var()
+            for error, true, known in zip(errors.T, targets.T, is_known.T, strict=True)
+            if known.any() and np.ptp(true[known])
+        ]
+        return {
+            "rmse": float(self.from_counts(*self.counts(outputs, targets))),
+            "mae": float(abs(errors[is_known]).mean()),
+            "r2": float(np.mean(explained)) if explained else None,
+        }
+
+    def details(
+        self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """Also some pairs of a true and a predicted value, for the figure."""
+        points, values = {}, self.in_units(outputs)
+        for k, name in enumerate(self.names[:_MOST_DRAWN_TARGETS]):
+            new = np.c_[targets[:, k], values[:, k]][~np.isnan(targets[:, k])]
+            pairs = np.r_[np.reshape(earlier.get("points", {}).get(name, ()), (2, -1)).T, new]
+            points[name] = np.random.default_rng(0).permutation(pairs)[:_MOST_POINTS].T.tolist()
+        return super().details(outputs, targets, earlier) | {"points": points}
+
+    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+        for values in self.in_units(outputs).tolist():
+            yield {"value": values[0] if len(values) == 1 else values}
+
+    def cells(self, answer: Answer) -> list[str]:
+        return [f"{value:.7g}" for value in np.atleast_1d(answer["value"])]
+
+    def caption(self, target: Any) -> str:
+        return ", ".join("?" if np.isnan(value) else f"{value:.4g}" for value in target)
+
+    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
+        return self.each("prediction", self.in_units(outputs), ".9g") | self.each("label", targets)
+
+    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+        from ..plotting.predictions import against_truth
+
+        against_truth(results["points"], fig)
