@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy import sparse
 from ..checks import as_array, require_count
 from . import inputs, spectrum
 from .edge_list import EdgeList, concatenate
-from .operator import MAX_ENTRIES, Edges, Operator
+from .operator import MAX_ENTRIES, Edges, Operator, membership
 
 
 class Graph:
@@ -39,7 +40,7 @@ class Graph:
             if array is not None:
                 array.flags.writeable = False
         self._edges, self._sizes, self._positions = edges, sizes, positions
-        self._num_given_edges = len(edges.weights)
+        self._num_dropped_edges = 0
         self._num_nodes = count = int(sizes.sum())
         self._operator = Operator(Edges(edges.ends[0], edges.ends[1], count, count), edges.weights)
 
@@ -81,7 +82,7 @@ class Graph:
         given = EdgeList(ends, inputs.as_weights(weights, ends), features)
         positions = inputs.as_positions(positions, num_nodes)
         graph = cls._of(given.merged(), np.array([num_nodes]), positions)
-        graph._num_given_edges = ends.shape[1]
+        graph._num_dropped_edges = ends.shape[1] - graph.num_edges
         return graph
 
     @classmethod
@@ -108,9 +109,7 @@ class Graph:
         """
         from paddle_gcn.graph import traced  # It needs Paddle.
 
-        given = edges, graph_ids, weights, positions, edge_features
-        is_symbolic = any(map(inputs.is_symbolic, given))
-        return traced.call_as_written(traced.TracedGraph if is_symbolic else cls._joined, *given)
+        return traced.graph_of(cls._joined, edges, graph_ids, weights, positions, edge_features)
 
     @classmethod
     def _joined(
@@ -173,7 +172,7 @@ class Graph:
         positions = [graph._positions for graph in graphs if graph._positions is not None]
         is_placed = len(positions) == len(graphs)
         joined = cls._of(edges, sizes, np.concatenate(positions) if is_placed else None)
-        joined._num_given_edges = sum(graph._num_given_edges for graph in graphs)
+        joined._num_dropped_edges = sum(graph._num_dropped_edges for graph in graphs)
         return joined
 
     @property
@@ -354,6 +353,9 @@ class Graph:
         spectrum = np.atleast_1d(as_array(spectrum))
         return self.fourier_basis(spectrum.shape[-min(spectrum.ndim, 2)])[1] @ spectrum
 
+    def _membership(self) -> Edges:
+        return self._operator.cached("membership", lambda: membership(self.graph_ids).edges)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self
 
@@ -378,11 +380,27 @@ def as_graph(adjacency: Any) -> Graph:
 
 
 # What the rest of the package needs of a graph. As methods, these would be public names.
+# A `TracedGraph` answers the next four as well.
+
+# A itself. Its cache keeps what layers derive from the graph.
+operator_of: Callable[[Graph], Operator] = attrgetter("_operator")
+edges_of: Callable[[Graph], Edges] = attrgetter("_operator.edges")
 
 
-def operator_of(graph: Graph) -> Operator:
-    """A itself. Its cache keeps what layers derive from the graph."""
-    return graph._operator
+def membership_of(graph: Graph) -> Edges:
+    """From each node to its graph of the batch."""
+    return graph._membership()
+
+
+def explain_edge_count(graph: Graph) -> str:
+    """Why a per-edge array may be too long."""
+    if not graph._num_dropped_edges:
+        return ""
+    given = graph.num_edges + graph._num_dropped_edges
+    return (
+        f"; of the {given} edges given, repeated ones were merged and those of "
+        "weight 0 left out, so follow graph.edges"
+    )
 
 
 def require_undirected(graph: Graph | None, user: str) -> None:
@@ -391,16 +409,6 @@ def require_undirected(graph: Graph | None, user: str) -> None:
             f"{user} needs an undirected graph (a symmetric A); "
             "symmetrise it with graph.symmetrized()"
         )
-
-
-def explain_edge_count(graph: Graph) -> str:
-    """Why a per-edge array may be too long."""
-    if graph._num_given_edges == graph.num_edges:
-        return ""
-    return (
-        f"; of the {graph._num_given_edges} edges given, repeated ones were merged and those of "
-        "weight 0 left out, so follow graph.edges"
-    )
 
 
 def batched_as(graph: Graph, graph_ids: np.ndarray) -> Graph:

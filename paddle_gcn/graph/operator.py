@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -111,6 +111,10 @@ class Operator(Cache):
     edges: Edges
     values: Any
     terms: int = 1
+    is_constant: ClassVar[bool] = True  # Only then can a kernel take the values as an array.
+
+    # `cached`, for what NumPy derives from the values. It gives None where they are a tensor.
+    precomputed: ClassVar[Callable[..., Any]] = Cache.cached
 
     @classmethod
     def from_matrix(cls, matrix: sparse.sparray) -> Operator:

@@ -9,8 +9,8 @@ from paddle import Tensor
 from paddle.jit.sot.utils import no_eval_frame
 from paddle.jit.sot.utils.paddle_api_config import add_break_graph_function
 
-from .inputs import require_edge_shape
-from .operator import Cache, Edges
+from .inputs import is_symbolic, require_edge_shape
+from .operator import Edges, Operator
 
 
 class TracedEdges(Edges):
@@ -35,14 +35,15 @@ class TracedEdges(Edges):
         return TracedEdges(sources, targets, self.num_sources, self.num_targets)
 
 
-class TracedGraph(Cache):
+class TracedGraph:
     """Has the arrays of a `Graph` as tensors, with repeats merged and weights of 0 left out."""
+
+    _num_dropped_edges = 0  # Not known yet, so no message speaks of them.
 
     @paddle.jit.not_to_static
     def __init__(
         self, edges: Any, graph_ids: Any, weights: Any, positions: Any, edge_features: Any
     ) -> None:
-        Cache.__init__(self)
         edges, graph_ids = (_tensor(each).astype("int64") for each in (edges, graph_ids))
         # jit.save refuses an input that the network does not use, so use each of them.
         given = [each for each in (edges, weights, positions, edge_features) if each is not None]
@@ -58,12 +59,15 @@ class TracedGraph(Cache):
         features = _tensor(edge_features)
         self.edge_features = None if features is None else paddle.index_select(features, kept)
         sources, targets = (paddle.index_select(end, kept) for end in (sources, targets))
-        self.ends = TracedEdges(sources, targets, self.num_nodes, self.num_nodes)
+        ends = TracedEdges(sources, targets, self.num_nodes, self.num_nodes)
+        self._operator = Operator(ends, self.weights)
 
-    def membership(self) -> TracedEdges:
-        """From each node to its graph."""
-        nodes = self.ends.numbers(self.num_nodes)
+    def _membership(self) -> TracedEdges:
+        nodes = self._operator.edges.numbers(self.num_nodes)
         return TracedEdges(nodes, self.graph_ids, self.num_nodes, self.num_graphs)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        return self
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(untraceable(f"graph.{name}"))
@@ -77,8 +81,9 @@ def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @as_written
-def call_as_written(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
+def graph_of(build_constant: Callable[..., Any], *given: Any) -> Any:
+    """A `TracedGraph` if any of the tensors is traced, and otherwise a `Graph`."""
+    return (TracedGraph if any(map(is_symbolic, given)) else build_constant)(*given)
 
 
 def untraceable(what: str) -> str:

@@ -11,7 +11,7 @@ from ..checks import require_count
 from ..graph.graph import Graph
 from ..ops.tape import in_one_step, suits_tape
 from .activations import Activation, activate, require_activation
-from .adjacency import choose_graph, own_values, per_edge, require_graph
+from .adjacency import choose_graph, describe, own_values, per_edge, require_graph
 from .signals import Signal
 from .tracing import Function, TakesGraph, traced_forward
 
@@ -85,8 +85,7 @@ class GraphLayer(TakesGraph):
         return super().__getattr__(name)
 
     def extra_repr(self) -> str:
-        graph = f"Tensor({list(self.graph.shape)})" if hasattr(self.graph, "shape") else self.graph
-        return f"{graph}, {self.num_signals} -> {self.num_filters}"
+        return f"{describe(self.graph)}, {self.num_signals} -> {self.num_filters}"
 
 
 def of_primitives(convolve: Function) -> Function:
@@ -121,7 +120,7 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    is_plain = type(layer).convolve in _OF_PRIMITIVES and weights is None and type(graph) is Graph
+    is_plain = type(layer).convolve in _OF_PRIMITIVES and weights is None
     if is_plain and signal.x.ndim == 2 and suits_tape(signal.x, layer.weight):
         y = in_one_step(layer.convolve, signal.x, graph, **options)
     else:

@@ -7,11 +7,11 @@ import paddle
 from paddle import Tensor
 
 from .. import ops
-from ..graph.graph import Graph, operator_of
+from ..graph.graph import Graph, edges_of
 from ..graph.operator import Edges, Operator
 from ..ops import stock
 from .activations import Activation
-from .adjacency import edges_of
+from .adjacency import adjacency
 from .base import GraphLayer
 from .parameters import create_bias, create_weight
 
@@ -43,11 +43,11 @@ class CompassLayer(GraphLayer):
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         if graph.positions is None or graph.positions.shape[1] != 2:
             raise ValueError("this network needs a graph with 2-D positions")
-        if isinstance(graph, Graph):
-            operator = operator_of(graph).cached("compass", _by_direction, graph)
+        a = adjacency(graph, x)
+        if operator := a.precomputed("compass", _by_direction, graph):
             return ops.convolve(operator, x, self.weight, self.bias, relu)
-        edges, (own, *others) = edges_of(graph), paddle.unstack(self.weight)
-        weights = graph.cached("compass", _traced_weights, edges, graph.positions.unsqueeze(0))
+        edges, (own, *others) = a.edges, paddle.unstack(self.weight)
+        weights = a.cached("compass", _traced_weights, edges, graph.positions)
         sums = ops.propagate_heads(edges, ops.dense(x, paddle.concat(others, axis=1)), weights)
         y = ops.dense(x, own) + sums.reshape([0, 0, len(MEANS), self.num_filters]).sum(axis=2)
         return stock.activate(y, self.bias, relu)
@@ -60,7 +60,7 @@ def gaussians(rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
 
 def _by_direction(graph: Graph) -> Operator:
     """The five terms: the identity, and the four weighted means."""
-    edges, terms, nodes = operator_of(graph).edges, 1 + len(MEANS), graph.num_nodes
+    edges, terms, nodes = edges_of(graph), 1 + len(MEANS), graph.num_nodes
     sources, targets = edges.sources.astype(np.intp), edges.targets.astype(np.intp)
     offsets = (axis[sources] - axis[targets] for axis in np.array(graph.positions, "f4").T.copy())
     means = [w / (np.bincount(targets, w, nodes) + _TINY)[targets] for w in gaussians(*offsets)]
@@ -72,6 +72,7 @@ def _by_direction(graph: Graph) -> Operator:
 
 
 def _traced_weights(edges: Edges, positions: Tensor) -> Tensor:
+    positions = positions.unsqueeze(0)
     offsets = ops.gather(edges.reversed(), positions) - ops.gather(edges, positions)
     away = offsets.unsqueeze(2) - stock.constant(MEANS[None, None], positions)
     weights = paddle.exp((away * away).sum(axis=3) * stock.constant(-0.5 / WIDTH**2, positions))

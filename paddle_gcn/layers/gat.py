@@ -8,11 +8,11 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count, require_rate
-from ..graph.graph import Graph
+from ..graph.graph import Graph, edges_of
 from ..graph.operator import Edges
 from ..ops import stock
 from .activations import Activation
-from .adjacency import choose_graph, edges_of, require_known
+from .adjacency import choose_graph, require_known
 from .base import GraphLayer, checked_input, of_primitives
 from .parameters import create_bias, create_weight, second_attr
 

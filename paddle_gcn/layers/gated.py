@@ -6,9 +6,8 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice
-from ..graph.graph import Graph
+from ..graph.graph import Graph, edges_of
 from .activations import Activation
-from .adjacency import edges_of
 from .base import GraphLayer
 from .edge_input import EdgeInput
 from .parameters import create_bias, create_weight, second_attr

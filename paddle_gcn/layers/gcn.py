@@ -4,17 +4,9 @@ from typing import Any
 
 from paddle import Tensor
 
-from .. import ops
+from ..graph.operator import Operator
 from .activations import Activation
-from .adjacency import (
-    GRAPH,
-    SparseConstant,
-    adjacency,
-    choose_graph,
-    count_nodes,
-    dense_product,
-    is_dense_tensor,
-)
+from .adjacency import choose_graph, convolve_normalized, signal_and_graph, to_keep
 from .base import GraphLayer, checked_input, run_hook
 from .parameters import create_bias, create_weight
 from .tracing import traced_forward
@@ -51,11 +43,10 @@ class GCNLayer(GraphLayer):
         bias_attr: Any = None,
     ) -> None:
         super().__init__(None, num_signals, num_filters, activation)
-        is_learned = is_dense_tensor(graph) and (not graph.stop_gradient or graph.ndim > 2)
         self.weight = create_weight(self, [num_signals, num_filters], weight_attr)
         self.bias = create_bias(self, bias_attr)
         del self.graph  # Paddle cannot turn a plain attribute into a parameter.
-        self.graph = graph if is_learned or graph is None else _constant(graph)
+        self.graph = to_keep(graph)
 
     @traced_forward
     def forward(
@@ -63,28 +54,12 @@ class GCNLayer(GraphLayer):
     ) -> Tensor:
         """As `GraphLayer.forward`, but `graph` may also be a matrix."""
         graph = choose_graph(self, graph)
-        if isinstance(graph, GRAPH):
-            signal = checked_input(self, x, graph.num_nodes)
-        elif edge_weights is not None:
-            raise TypeError("edge_weights= needs a Graph; a matrix is already its own weights")
-        elif not is_dense_tensor(graph):
-            graph = _constant(graph)
-            signal = checked_input(self, x, graph.num_nodes)
-        else:
-            signal = checked_input(self, x, nodes := count_nodes(graph))
-            graph = signal.per_sample("a matrix", graph, (nodes, nodes))
+        signal, graph = signal_and_graph(checked_input, self, x, graph, edge_weights)
         return run_hook(self, signal, graph, edge_weights, edge_features)
 
     def convolve(
         self, x: Tensor, graph: Any, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
-        if isinstance(graph, GRAPH):
-            a = adjacency(graph, x, edge_weights)
-            return ops.convolve(a.cached("gcn", a.renormalized), x, self.weight, self.bias, relu)
-        if isinstance(graph, SparseConstant):
-            return ops.convolve(graph.operator, x, self.weight, self.bias, relu)
-        return ops.dense(dense_product(graph, x), self.weight, self.bias, relu)
-
-
-def _constant(graph: Any) -> Any:
-    return graph if isinstance(graph, (*GRAPH, SparseConstant)) else SparseConstant(graph)
+        return convolve_normalized(
+            Operator.renormalized, graph, edge_weights, x, self.weight, self.bias, relu
+        )

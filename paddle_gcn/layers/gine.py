@@ -6,10 +6,10 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
-from ..graph.graph import Graph
+from ..graph.graph import Graph, edges_of
 from ..ops import stock
 from .activations import Activation
-from .adjacency import edges_of, own_values
+from .adjacency import own_values
 from .base import GraphLayer
 from .dense import DenseLayer
 from .edge_input import EdgeInput

@@ -2,25 +2,12 @@
 
 from typing import Any, Literal
 
-import numpy as np
-import paddle
 from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice
-from ..graph.graph import Graph, explain_edge_count
-from ..graph.operator import Edges, Operator
-from .adjacency import (
-    GRAPH,
-    SparseConstant,
-    adjacency,
-    count_nodes,
-    dense_product,
-    edges_of,
-    is_dense_tensor,
-    per_edge,
-    require_graph,
-)
+from ..graph.graph import Graph, edges_of, explain_edge_count
+from .adjacency import multiply, per_edge, reduced, require_graph, signal_and_graph
 from .signals import Signal
 from .tracing import traced
 
@@ -40,17 +27,11 @@ def propagate(x: Tensor, graph: Any, weights: Any = None) -> Tensor:
     >>> propagate(paddle.to_tensor([[1.0], [5.0]]), pg.grid_graph(1, 2)).tolist()
     [[5.0], [1.0]]
     """
-    if isinstance(graph, GRAPH) or weights is not None:
-        signal = Signal(propagate, x, require_graph(propagate, graph).num_nodes)
-        weights = None if weights is None else per_edge(signal, "weights", weights, graph)
-        return signal.restore(ops.propagate(adjacency(graph, x, weights), signal.batch))
-    if is_dense_tensor(graph):
-        signal = Signal(propagate, x, nodes := count_nodes(graph))
-        matrices = signal.per_sample("a matrix", graph, (nodes, nodes))
-        return signal.restore(dense_product(matrices, signal.batch))
-    matrix = SparseConstant(graph)
-    signal = Signal(propagate, x, matrix.num_nodes)
-    return signal.restore(ops.propagate(matrix.operator, signal.batch))
+    if weights is not None:
+        require_graph(propagate, graph)
+    signal, graph = signal_and_graph(Signal, propagate, x, graph, weights)
+    weights = None if weights is None else per_edge(signal, "weights", weights, graph)
+    return signal.restore(multiply(graph, signal.batch, weights))
 
 
 @traced
@@ -107,19 +88,4 @@ def _on_edges(owner: object, values: Tensor, graph: Graph) -> Signal:
     try:
         return Signal(owner, values, count)
     except ValueError as error:
-        hint = explain_edge_count(graph) if isinstance(graph, Graph) else ""
-        raise ValueError(f"{error}{hint}") from None
-
-
-def reduced(edges: Edges, x: Tensor, reduce: str) -> Tensor:
-    """The sum, mean or max of `[B, M, C]` at the targets, where source e has the one edge e."""
-    require_choice("reduce", reduce, ("max", "mean", "sum"))
-    if reduce == "max":
-        return ops.gather_max(edges, x)
-    if isinstance(edges.targets, np.ndarray):
-        ones = edges.cached("ones", lambda: Operator(edges, np.ones(edges.count)))
-        return ops.propagate(ones.cached("mean", ones.row_mean) if reduce == "mean" else ones, x)
-    sums = ops.sum_messages(edges, x)
-    if reduce == "sum":
-        return sums
-    return sums / ops.sum_messages(edges, paddle.ones([1, edges.count, 1], x.dtype)).clip(1)
+        raise ValueError(f"{error}{explain_edge_count(graph)}") from None

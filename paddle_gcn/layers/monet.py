@@ -74,7 +74,7 @@ class MoNetLayer(GraphLayer):
         a, kernels, filters = adjacency(graph, x, edge_weights), self.kernels, self.num_filters
         looped = a.cached("looped", a.plus_identity)
         weighted = looped.cached("mean", looped.row_mean) if self.aggregate == "mean" else looped
-        if not isinstance(a, ops.LearnedOperator) and (few := _few_offsets(self, graph)):
+        if few := a.precomputed(("few", self.coordinates), _few_offsets, self, graph):
             # As on a grid: sum the kernels first, to one matrix for each offset.
             by_offset = weighted.cached(self.coordinates, weighted.split, few[1])
             u = stock.kept(by_offset, "offsets", lambda: few[0][None], x)
@@ -96,13 +96,14 @@ class MoNetLayer(GraphLayer):
     def _coordinates(self, looped: Operator, graph: Graph, x: Tensor) -> Tensor:
         """`pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
         positions = _positions(self, graph)
-        if positions is None and isinstance(looped, ops.LearnedOperator):
+        # Learned weights change the degrees, but not the positions.
+        source = looped if positions is None else adjacency(graph, x)
+        known = source.precomputed(("on edges", self.coordinates), _on_edges, self, graph)
+        if known is not None:  # Differences of large positions need float64.
+            return stock.kept(source, ("coordinates", self.coordinates), lambda: known[None], x)
+        if positions is None:
             scale = looped.degree_power(-0.5)
             return paddle.concat([looped.at_targets(scale), looped.at_sources(scale)], axis=2)
-        if isinstance(graph, Graph):  # Differences of large positions need float64.
-            return stock.kept(
-                operator_of(graph), self.coordinates, lambda: _on_edges(self, graph)[None], x
-            )
         positions = positions.unsqueeze(0)
         return stock.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
 
@@ -114,10 +115,7 @@ def offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _few_offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, ...]:
-    key = "few", layer.coordinates
-    return operator_of(graph).cached(
-        key, lambda: few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
-    )
+    return few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
 
 
 def _on_edges(layer: MoNetLayer, graph: Graph) -> np.ndarray:

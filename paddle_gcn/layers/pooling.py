@@ -7,12 +7,11 @@ import paddle
 from paddle import Tensor
 
 from ..checks import as_array, require_choice
-from ..graph.graph import Graph, operator_of
+from ..graph.graph import Graph, membership_of
 from ..graph.grid import grid_blocks
 from ..graph.operator import Edges, membership
-from ..graph.traced import TracedGraph
-from .adjacency import require_graph
-from .messages import Reduction, reduced
+from .adjacency import reduced, require_graph
+from .messages import Reduction
 from .signals import Signal
 from .tracing import traced
 
@@ -100,7 +99,4 @@ def readout(x: Tensor, graph: Graph, reduce: Reduction = "sum") -> Tensor:
     >>> readout(paddle.ones([5, 1]), batch).tolist()
     [[2.0], [3.0]]
     """
-    if isinstance(require_graph(readout, graph), TracedGraph):
-        return _pool(readout, x, graph.membership(), reduce)  # type: ignore[attr-defined]
-    groups = operator_of(graph).cached("readout", lambda: membership(graph.graph_ids).edges)
-    return _pool(readout, x, groups, reduce)
+    return _pool(readout, x, membership_of(require_graph(readout, graph)), reduce)

@@ -7,10 +7,10 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice
-from ..graph.graph import Graph
+from ..graph.graph import Graph, edges_of
 from ..graph.operator import Operator
 from .activations import Activation
-from .adjacency import adjacency, edges_of
+from .adjacency import adjacency
 from .base import GraphLayer
 from .parameters import create_bias, create_weight
 

@@ -12,7 +12,6 @@ from . import dispatch
 from .dense import dense
 from .kernels import convolution
 from .kernels.simd import CACHED_FLOATS
-from .learned import LearnedOperator
 from .propagate import propagate, propagate_heads, values_of
 from .shapes import require_shape
 
@@ -34,7 +33,7 @@ def convolve(
         require_shape("the weight", weight, (*wanted, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)
     narrows = terms == 1 and channels > max(64, 2 * filters)  # Then there is less to gather.
-    if narrows or isinstance(operator, LearnedOperator):
+    if narrows or not operator.is_constant:
         return _in_two_steps(x, weight, bias, operator, relu)
     is_distant = (
         type(sources) is int and sources * channels > CACHED_FLOATS and dispatch.is_tuned(x)

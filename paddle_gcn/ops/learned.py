@@ -17,6 +17,11 @@ from .shapes import require_shape
 class LearnedOperator(Operator):
     """The values are `[B or 1, E, 1]`, and what belongs to the nodes is `[B or 1, N, C]`."""
 
+    is_constant = False
+
+    def precomputed(self, *_: Any) -> None:
+        return None
+
     def scaled(self, factors: Any) -> "LearnedOperator":
         if isinstance(factors, int | float):  # Paddle Inference cannot `scale` an empty tensor.
             factors = stock.constant(factors, self.values)

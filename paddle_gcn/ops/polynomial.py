@@ -11,7 +11,6 @@ from . import dispatch
 from .dense import dense
 from .kernels import buffers
 from .kernels.edges import constant, ending, weighted_sum
-from .learned import LearnedOperator
 from .propagate import propagate
 from .shapes import require_shape
 
@@ -26,7 +25,7 @@ def polynomial(
     Tₖ is Sᵏ, or with `chebyshev` T₀ = I, T₁ = S and Tₖ = 2 S Tₖ₋₁ − Tₖ₋₂.
     """
     require_shape("x", x, (None, operator.edges.num_sources, weight.shape[1]), weight.dtype)
-    if isinstance(operator, LearnedOperator):
+    if not operator.is_constant:
         terms = _step_by_step(x, operator, weight.shape[0] - 1, chebyshev)
     else:
         terms = dispatch.run(_tuned, _step_by_step, (x,), operator, weight.shape[0] - 1, chebyshev)

@@ -11,13 +11,12 @@ from ..graph.operator import Edges, Operator
 from . import dispatch, stock
 from .kernels.activation import activation_gradients
 from .kernels.edges import constant, edge_products, ending, weighted, weighted_sum
-from .learned import LearnedOperator
 from .shapes import require_shape
 
 
 def propagate(operator: Operator, x: Tensor) -> Tensor:
     """S x: `[B, M, C]` to `[B, N·K, C]`."""
-    if isinstance(operator, LearnedOperator):
+    if not operator.is_constant:
         return propagate_heads(operator.edges, x, operator.values)
     require_shape("x", x, (None, operator.edges.num_sources, None), x.dtype)
     return dispatch.run(_tuned, _portable, (x,), operator)
@@ -38,7 +37,7 @@ def propagate_heads(
 
 def values_of(operator: Operator, like: Tensor) -> Tensor:
     """`[B or 1, E, 1]`."""
-    if isinstance(operator, LearnedOperator):
+    if not operator.is_constant:
         return operator.values
     return stock.kept(operator, "values", lambda: operator.values[None, :, None], like)
 

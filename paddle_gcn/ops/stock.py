@@ -56,9 +56,7 @@ def sizes(x: Tensor) -> list[Any]:
 
 def indices(edges: Edges, end: str, like: Tensor) -> Tensor:
     """The edges' "sources" or "targets"."""
-    values = getattr(edges, end)
-    is_array = isinstance(values, np.ndarray)
-    return kept(edges, end, lambda: values, like, paddle.int64) if is_array else values
+    return kept(edges, end, lambda: getattr(edges, end), like, paddle.int64)
 
 
 def take(x: Tensor, edges: Edges, end: str) -> Tensor:
