@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch, stock
+from . import dispatch
 from .kernels import elementwise
 
 _BETA1, _BETA2, _EPSILON = 0.9, 0.999, 1e-8
@@ -25,8 +25,7 @@ def adam_step(
         grad = dispatch.to_array(weight.grad)
         elementwise.adam_step(w, grad, m, v, rate, _BETA1, _BETA2, epsilon, l2, shrink)
     else:
-        # The one operator of `paddle.optimizer.AdamW`. Powers of 0 turn its own correction off.
-        slope, zero = weight.grad + l2 * weight if l2 else weight.grad, stock.full([1], 0, weight)
-        tensors = weight, slope, stock.full([1], rate, weight), mean, square, None, zero, zero
-        numbers = _BETA1, _BETA2, epsilon, 1.0, (1 - shrink) / rate if rate else 0.0
-        paddle._C_ops.adamw_(*tensors, None, None, *numbers, True, False, 1000, False, True, False)
+        slope = weight.grad + l2 * weight if l2 else weight.grad
+        mean.scale_(_BETA1).add_((1 - _BETA1) * slope)
+        square.scale_(_BETA2).add_((1 - _BETA2) * slope * slope)
+        weight.scale_(shrink).subtract_(rate * mean / (square.sqrt() + epsilon))
