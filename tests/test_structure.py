@@ -13,6 +13,7 @@ MAY_IMPORT = {
     "extras": "",
     "notices": "",
     "specs": "",
+    "paddle_internals": "",
     "graph": "",
     "data": "graph notices files",
     "ops": "graph extras",
@@ -29,7 +30,17 @@ ONLY_IN = {
     "matplotlib": {"plotting"},
     "numba": {"ops"},
     "pickle": {"tasks"},
-    "paddle": {"ops", "layers", "plotting", "objectives", "runs", "training", "tasks", "cli"},
+    "paddle": {
+        "ops",
+        "layers",
+        "plotting",
+        "objectives",
+        "runs",
+        "training",
+        "tasks",
+        "cli",
+        "paddle_internals",
+    },
 }
 
 
@@ -50,7 +61,9 @@ def test_imports_run_one_way(part):
             is_traced = path.name == "traced.py" and top == "paddle"  # Loaded only in tracing.
             assert is_traced or part in ONLY_IN.get(top, [part]), path
             if top == "paddle_gcn":
-                assert rest[0] in [part, "checks", *MAY_IMPORT[part].split()], path
+                assert rest[0] in [part, "checks", "paddle_internals", *MAY_IMPORT[part].split()], (
+                    path
+                )
 
 
 def test_scripts_and_notebooks_use_public_names_only():

@@ -19,7 +19,7 @@ NO_EDGE = [[-1], [-1]]  # Stands for an empty list of edges where no empty array
 def is_symbolic(values: Any) -> bool:
     """Whether this is the placeholder that stands for a tensor while Paddle traces a network."""
     paddle = sys.modules.get("paddle")  # Where Paddle is not loaded, there is no tensor.
-    return paddle is not None and isinstance(values, paddle.pir.Value)
+    return paddle is not None and paddle.is_tensor(values) and not isinstance(values, paddle.Tensor)
 
 
 def require_constant(name: str, values: Any, advice: str = _FOR_WEIGHTS) -> None:

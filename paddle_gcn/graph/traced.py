@@ -6,9 +6,8 @@ from typing import Any, NoReturn
 
 import paddle
 from paddle import Tensor
-from paddle.jit.sot.utils import no_eval_frame
-from paddle.jit.sot.utils.paddle_api_config import add_break_graph_function
 
+from ..paddle_internals import leave_function_untranslated, set_translator
 from .inputs import is_symbolic, require_edge_shape
 from .operator import Edges, Operator
 
@@ -75,8 +74,16 @@ class TracedGraph:
 
 def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
     """Keep `jit.save` and `to_static` from rewriting a function, and the NumPy that it calls."""
-    wrapper = functools.wraps(function)(no_eval_frame(function))
-    add_break_graph_function(wrapper)
+
+    @functools.wraps(function)
+    def wrapper(*arguments: Any, **named: Any) -> Any:
+        translator = set_translator(None)
+        try:
+            return function(*arguments, **named)
+        finally:
+            set_translator(translator)
+
+    leave_function_untranslated(wrapper)
     return paddle.jit.not_to_static(wrapper)
 
 
@@ -94,7 +101,7 @@ def untraceable(what: str) -> str:
 
 
 def _tensor(values: Any) -> Any:
-    is_ready = values is None or isinstance(values, paddle.pir.Value)
+    is_ready = values is None or is_symbolic(values)
     return values if is_ready else paddle.to_tensor(values)
 
 

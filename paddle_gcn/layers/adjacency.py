@@ -18,7 +18,7 @@ from ..graph.inputs import as_matrix
 from ..graph.operator import Edges, Operator
 from ..graph.traced import TracedGraph, untraceable
 from ..ops import stock
-from .signals import TENSOR, Signal, name_of
+from .signals import Signal, name_of
 
 _GRAPHS = Graph, TracedGraph
 
@@ -152,7 +152,7 @@ def convolve_normalized(
 
 
 def _is_dense_tensor(matrix: Any) -> bool:
-    return isinstance(matrix, TENSOR) and not (isinstance(matrix, Tensor) and matrix.is_sparse())
+    return not matrix.is_sparse() if isinstance(matrix, Tensor) else paddle.is_tensor(matrix)
 
 
 def _count_nodes(matrix: Tensor) -> int:

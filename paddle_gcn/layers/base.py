@@ -10,6 +10,7 @@ from paddle import Tensor
 from ..checks import require_count
 from ..graph.graph import Graph
 from ..ops.tape import in_one_step, suits_tape
+from ..paddle_internals import PARAMETERS
 from .activations import Activation, activate, require_activation
 from .adjacency import choose_graph, describe, own_values, per_edge, require_graph
 from .signals import Signal
@@ -79,7 +80,7 @@ class GraphLayer(TakesGraph):
 
     def __getattr__(self, name: str) -> Any:
         """Finds a parameter in half of Paddle's time, which shows on small graphs."""
-        parameters = self.__dict__.get("_parameters", ())
+        parameters = self.__dict__.get(PARAMETERS, ())
         if name in parameters and paddle.in_dynamic_mode():
             return parameters[name]
         return super().__getattr__(name)
@@ -95,7 +96,7 @@ def of_primitives(convolve: Function) -> Function:
 
 
 def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
-    weight = vars(layer)["_parameters"].get("weight")  # Quicker than Paddle's attribute lookup.
+    weight = vars(layer).get(PARAMETERS, {}).get("weight")  # Quicker than Paddle's own lookup.
     return Signal(layer, x, num_nodes, layer.num_signals, None if weight is None else weight.dtype)
 
 

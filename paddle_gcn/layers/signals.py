@@ -9,10 +9,9 @@ import paddle
 from paddle import Tensor
 
 from ..ops import stock
-from ..ops.precision import goes_with, is_autocast, widened
+from ..ops.precision import goes_with, widened
 from ..ops.shapes import fits
-
-TENSOR = Tensor, paddle.pir.Value
+from ..paddle_internals import is_autocast, squeeze, unsqueeze
 
 
 def name_of(owner: object) -> str:
@@ -25,7 +24,7 @@ class Signal:
     def __init__(
         self, owner: object, x: Tensor, rows: Any, channels: int | None = None, dtype: Any = None
     ) -> None:
-        if not isinstance(x, TENSOR):
+        if not (isinstance(x, Tensor) or paddle.is_tensor(x)):  # The second knows traced ones.
             raise TypeError(f"{name_of(owner)} expects a paddle.Tensor, got {type(x).__name__}")
         shape = x.shape
         self._owner, self.x, self._rank, self._is_empty = owner, x, len(shape), False
@@ -59,7 +58,7 @@ class Signal:
 
     @functools.cached_property
     def batch(self) -> Tensor:
-        return paddle._C_ops.unsqueeze(self.x, [0])
+        return unsqueeze(self.x, [0])
 
     def restore(self, y: Tensor) -> Tensor:
         """Give `[B, ...]` the leading axes of x."""
@@ -67,7 +66,7 @@ class Signal:
         if self._rank == 3:
             return y
         if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
-            return paddle._C_ops.squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
+            return squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
         return y.reshape([*stock.sizes(self.x)[:-2], *stock.sizes(y)[1:]])
 
     def per_sample(self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "") -> Any:
@@ -75,7 +74,7 @@ class Signal:
 
         Returns it in the type of x, with one leading axis that holds each value once.
         """
-        if not isinstance(values, TENSOR):
+        if not (isinstance(values, Tensor) or paddle.is_tensor(values)):
             values = np.asarray(values)
         shape, leading = list(values.shape), list(self.x.shape[:-2])
         own = shape[: max(len(shape) - len(trailing), 0)]

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import paddle
-from paddle.jit.sot.utils.paddle_api_config import add_break_graph_layer_class
 
 from ..graph.traced import as_written
+from ..paddle_internals import leave_layer_untranslated, set_translator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -28,13 +28,11 @@ def traced_forward(function: Function) -> Function:
 
     @functools.wraps(function)
     def forward(self: Any, x: Any, *options: Any, **named: Any) -> Any:
-        translator = paddle.framework.core.set_eval_frame(
-            None
-        )  # As in `as_written`, without one more call.
+        translator = set_translator(None)  # As in `as_written`, without one more call.
         try:
             return function(self, x, *options, **named)
         finally:
-            paddle.framework.core.set_eval_frame(translator)
+            set_translator(translator)
 
     return paddle.jit.not_to_static(forward)
 
@@ -44,4 +42,4 @@ class TakesGraph(paddle.nn.Layer):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
-        add_break_graph_layer_class(cls)
+        leave_layer_untranslated(cls)

@@ -12,8 +12,17 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ..paddle_internals import (
+    VIEWS_FLAG,
+    add_gradient_hook,
+    changed_names,
+    flags,
+    is_autocast,
+    to_tensor,
+    view,
+)
 from .kernels import elementwise
-from .precision import is_autocast, widened
+from .precision import widened
 
 Gradients = Sequence[Any]  # An array for each input that wants one.
 
@@ -37,11 +46,9 @@ class StandIn:
 
 
 _FLOATS = (paddle.float32, paddle.float64)
-_CPU, _FLAGS = paddle.CPUPlace(), paddle.base.core.globals()
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
 _PROBES = 64
-_blanks: list[Tensor] = []
-_portable = contextvars.ContextVar("portable", default=False)
+_portable = contextvars.ContextVar("portable", default=bool(changed_names))
 
 
 @contextlib.contextmanager
@@ -100,23 +107,6 @@ def to_array(tensor: Tensor | None) -> Any:
     return np.ascontiguousarray(tensor.numpy() if is_small else np.from_dlpack(tensor.detach()))
 
 
-def to_tensor(array: np.ndarray) -> Tensor:
-    """A tensor on the array's own memory, in a third of the time of `paddle.from_dlpack`."""
-    tensor = _blank()
-    tensor.get_tensor().set(np.ascontiguousarray(array), _CPU, True)  # True: without a copy.
-    return tensor
-
-
-def _blank() -> Tensor:
-    """Made in bulk: right after a kernel, with cold caches, one takes ten times as long."""
-    try:
-        return _blanks.pop()
-    except IndexError:
-        first = Tensor(np.zeros(1, np.float32), place=_CPU)
-        _blanks.extend([first.clone() for _ in range(128)])
-        return first
-
-
 def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
     """The output as a tensor, whose gradient reaches the inputs: (tensor, its array) pairs."""
     wanted = [tensor is not None and not tensor.stop_gradient for tensor, _ in inputs]
@@ -149,19 +139,18 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
     # One list, not one argument each: only then can paddle.grad ask for some of the inputs.
     out = _Recorded.apply([pair[0] for pair in compress(inputs, wanted)], forward.out, backward)
     context = weakref.ref(backward)
-    out._register_grad_hook(refuse_second_pass)
+    add_gradient_hook(out, refuse_second_pass)
     for place, array in enumerate(saved):
         if array is forward.out:
             watched.append(_Watch(out, array))
-        for tensor, view in inputs:
-            if view is array and array is not None and array.size >= _COPY_FLOATS:
+        for tensor, given in inputs:
+            if given is array and array is not None and array.size >= _COPY_FLOATS:
                 if tensor.is_leaf:  # Users refill these with set_value, which leaves no trace.
                     saved[place] = elementwise.copy(array)
                 else:
                     watched.append(_Watch(tensor, array))
     # Paddle drops what a hook on a PyLayer's own output returns, so users get another tensor.
-    can_view = forward.out.size and _FLAGS["FLAGS_use_stride_kernel"]
-    return paddle._C_ops.view_shape(out, out.shape) if can_view else out.clone()
+    return view(out, out.shape) if forward.out.size and flags[VIEWS_FLAG] else out.clone()
 
 
 class _Watch:

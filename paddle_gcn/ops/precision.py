@@ -3,13 +3,10 @@
 from typing import Any
 
 import paddle
-from paddle.base import core
+
+from ..paddle_internals import is_autocast
 
 _HALVES = paddle.float16, paddle.bfloat16
-
-
-def is_autocast() -> bool:
-    return bool(core._get_amp_attrs()._amp_level != core.AmpLevel.O0)
 
 
 def goes_with(dtype: Any, other: Any) -> bool:

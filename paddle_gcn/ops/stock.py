@@ -7,6 +7,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from .. import paddle_internals
 from ..graph.operator import Cache, Edges
 
 
@@ -35,7 +36,7 @@ def full(shape: list[Any], value: float, like: Tensor, dtype: Any = None) -> Ten
     dtype = like.dtype if dtype is None else dtype
     if not paddle.in_dynamic_mode():
         return paddle.full(shape, value, dtype)
-    return paddle._C_ops.full(shape, float(value), dtype, like.place)
+    return paddle_internals.full(shape, float(value), dtype, like.place)
 
 
 def numbers(count: Any, like: Tensor) -> Tensor:

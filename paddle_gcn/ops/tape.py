@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from paddle import Tensor
 
+from ..paddle_internals import is_autocast
 from . import dispatch
-from .precision import is_autocast
 
 
 class _Step(NamedTuple):

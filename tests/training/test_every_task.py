@@ -26,7 +26,14 @@ def job(task, objective):
         return [*words, "--dataset", path], path, pg.collate([(data.features, data.graph)])
     if task == "graphs":
         data = pg.load_graphs(path := toys.write_graphs(objective), objective=objective)
-        words = ["train-graphs", "--folds=2", "--epochs=20", "--lr=0.02", "--batch-size=9", "--model=gcn"]
+        words = [
+            "train-graphs",
+            "--folds=2",
+            "--epochs=20",
+            "--lr=0.02",
+            "--batch-size=9",
+            "--model=gcn",
+        ]
         inputs = pg.collate(list(zip(data.features, data.graphs, strict=True)))
         return [*words, "--dataset", path], path, inputs
     images = pg.load_images(path := toys.write_images(objective), objective=objective).test_images
