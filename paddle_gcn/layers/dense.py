@@ -7,7 +7,7 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
-from ..ops.precision import goes_with
+from ..ops.checks import goes_with
 from .activations import Activation, activate, require_activation
 from .tracing import traced
 

@@ -9,8 +9,7 @@ from ..checks import require_choice
 from ..graph.graph import Graph, edges_of
 from .activations import Activation
 from .base import GraphLayer
-from .edge_input import EdgeInput
-from .parameters import create_bias, create_weight, second_attr
+from .parameters import EdgeInput, create_bias, create_weight, second_attr
 
 
 class GatedGCNLayer(GraphLayer):

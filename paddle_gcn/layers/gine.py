@@ -12,8 +12,7 @@ from .activations import Activation
 from .adjacency import own_values
 from .base import GraphLayer
 from .dense import DenseLayer
-from .edge_input import EdgeInput
-from .parameters import create_epsilon, create_weight, second_attr
+from .parameters import EdgeInput, create_epsilon, create_weight, second_attr
 
 
 class GINELayer(GraphLayer):

@@ -9,7 +9,6 @@ from paddle.nn.initializer import Assign, Constant
 
 from .. import ops
 from ..checks import require_choice, require_count
-from ..graph.coordinates import distinct, few_distinct, pseudo_coordinates
 from ..graph.graph import Graph, operator_of
 from ..graph.operator import Operator
 from ..ops import stock
@@ -94,7 +93,7 @@ class MoNetLayer(GraphLayer):
         return ops.gaussians(coordinates, factors, self.means, self.log_widths)
 
     def _coordinates(self, looped: Operator, graph: Graph, x: Tensor) -> Tensor:
-        """`pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
+        """`_pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
         positions = _positions(self, graph)
         # Learned weights change the degrees, but not the positions.
         source = looped if positions is None else adjacency(graph, x)
@@ -111,17 +110,17 @@ class MoNetLayer(GraphLayer):
 def offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The distinct pseudo-coordinates that a layer sees on a graph, and which each edge has."""
     key = "distinct", layer.coordinates
-    return operator_of(graph).cached(key, lambda: distinct(_on_edges(layer, graph)))
+    return operator_of(graph).cached(key, lambda: _distinct(_on_edges(layer, graph)))
 
 
 def _few_offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, ...]:
-    return few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
+    return _few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
 
 
 def _on_edges(layer: MoNetLayer, graph: Graph) -> np.ndarray:
     a, positions = operator_of(graph), _positions(layer, graph)
     looped = a.cached("looped", a.plus_identity)
-    return a.cached(("monet", layer.coordinates), pseudo_coordinates, looped, positions)
+    return a.cached(("monet", layer.coordinates), _pseudo_coordinates, looped, positions)
 
 
 def _positions(layer: MoNetLayer, graph: Graph) -> Any:
@@ -142,3 +141,31 @@ def _spread(seen: np.ndarray | None, kernels: int, coordinates: str) -> tuple[np
         means.append(seen[distances.argmax() if distances.any() else len(means) % len(seen)])
         distances = np.minimum(distances, np.linalg.norm(seen - means[-1], axis=1))
     return np.array(means), float(max(distances.max(), 0.4 * extent))
+
+
+def _pseudo_coordinates(looped: Operator, positions: np.ndarray | None) -> np.ndarray:
+    """`[E, D]`, for the entries (i, j) of Ã: `position[j] − position[i]`, or `(1/√d̃ᵢ, 1/√d̃ⱼ)`."""
+    if positions is not None:
+        return looped.at_sources(positions) - looped.at_targets(positions)
+    scale = looped.degree_power(-0.5)
+    return np.stack([looped.at_targets(scale), looped.at_sources(scale)], axis=1)
+
+
+def _distinct(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `[U, D]` distinct rows, and which of them each row is."""
+    kinds = np.zeros(len(coordinates), np.int64)
+    for column in coordinates.T:  # Many times quicker than np.unique(axis=0).
+        values, ranks = np.unique(column, return_inverse=True)
+        _, firsts, kinds = np.unique(
+            kinds * len(values) + ranks, return_index=True, return_inverse=True
+        )
+    return coordinates[firsts], kinds
+
+
+def _few_distinct(coordinates: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
+    """`_distinct`, or nothing if there are more than `most`. A sample often shows that at once."""
+    sample = coordinates[:: len(coordinates) // 64 + 1].tolist()
+    if len(set(map(tuple, sample))) > most:
+        return ()
+    found = _distinct(coordinates)
+    return found if len(found[0]) <= most else ()

@@ -7,6 +7,10 @@ from typing import Any
 import paddle
 from paddle import Tensor
 
+from .. import ops
+from ..checks import require_count
+from ..graph.graph import Graph
+
 
 def create_weight(layer: paddle.nn.Layer, shape: list[int], attr: Any, fan_in: int = 0) -> Tensor:
     """Glorot initialisation of `[..., C, F]`. By default all leading axes count as inputs."""
@@ -32,3 +36,25 @@ def create_epsilon(layer: paddle.nn.Layer, epsilon: float, is_learned: bool) -> 
     """GIN's ε, as a parameter or a number."""
     start = paddle.nn.initializer.Constant(epsilon)
     return layer.create_parameter([1], default_initializer=start) if is_learned else float(epsilon)
+
+
+class EdgeInput(paddle.nn.Layer):
+    """Holds the W of e W. Features are never ignored unless `count` says so with 0."""
+
+    def __init__(self, graph: Graph | None, count: int | None, width: int, attr: Any) -> None:
+        super().__init__(dtype=paddle.get_default_dtype())
+        if count is None and graph is not None and graph.edge_features is not None:
+            count = graph.edge_features.shape[1]
+        self.count = None if count is None else require_count("num_edge_features", count, 0)
+        self.weight = create_weight(self, [count, width], attr) if count else None
+
+    def term(self, features: Tensor | None) -> ops.EdgeTerm:
+        given = None if features is None else features.shape[-1]
+        if self.count == 0 or (self.count is None and given is None):
+            return ops.EdgeTerm()
+        if given != self.count:
+            raise ValueError(
+                f"the layer was built for {self.count or 'no'} edge features, and got "
+                f"{given or 'none'}; build it with num_edge_features={given or 0}"
+            )
+        return ops.EdgeTerm(features, self.weight)

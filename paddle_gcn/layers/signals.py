@@ -9,8 +9,7 @@ import paddle
 from paddle import Tensor
 
 from ..ops import stock
-from ..ops.precision import goes_with, widened
-from ..ops.shapes import fits
+from ..ops.checks import fits, goes_with, widened
 from ..paddle_internals import is_autocast, squeeze, unsqueeze
 
 

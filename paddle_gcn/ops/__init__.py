@@ -9,10 +9,9 @@ from .convolve import convolve
 from .dense import dense
 from .dropout import dropout
 from .edge_sums import EdgeTerm, gated_sum, rectified_sum
-from .gather_max import gather_max
 from .gaussians import gaussians
 from .learned import LearnedOperator
-from .messages import gather, sum_messages
+from .messages import gather, gather_max, sum_messages
 from .normalise import Moments, normalise
 from .polynomial import polynomial
 from .propagate import propagate, propagate_heads, values_of

@@ -10,10 +10,10 @@ from paddle import Tensor
 
 from ..graph.operator import Edges
 from . import dispatch, stock
+from .checks import require_shape
 from .dense import tuned_dense
 from .kernels import softmax
 from .kernels.matmul import matmul
-from .shapes import require_shape
 
 
 def attention(edges: Edges, x: Tensor, weight: Tensor | None, a: Tensor, slope: float) -> Tensor:

@@ -9,11 +9,11 @@ from paddle import Tensor
 
 from ..graph.operator import Operator
 from . import dispatch
+from .checks import require_shape
 from .dense import dense
 from .kernels import convolution
 from .kernels.simd import CACHED_FLOATS
 from .propagate import propagate, propagate_heads, values_of
-from .shapes import require_shape
 
 
 def convolve(

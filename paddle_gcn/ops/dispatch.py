@@ -21,8 +21,8 @@ from ..paddle_internals import (
     to_tensor,
     view,
 )
+from .checks import widened
 from .kernels import elementwise
-from .precision import widened
 
 Gradients = Sequence[Any]  # An array for each input that wants one.
 

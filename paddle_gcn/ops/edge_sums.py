@@ -9,11 +9,11 @@ from paddle import Tensor
 
 from ..graph.operator import Edges
 from . import dispatch, stock
+from .checks import require_shape
 from .dense import dense
 from .kernels import gated, rectified
 from .kernels.activation import activation_gradients
 from .kernels.edge_terms import edge_terms
-from .shapes import require_shape
 
 _MOST_FEATURES = 16  # For more, one matrix product is quicker than a product at each edge.
 

@@ -8,8 +8,8 @@ import paddle
 from paddle import Tensor
 
 from . import dispatch
+from .checks import require_shape
 from .kernels import gaussian
-from .shapes import require_shape
 
 
 def gaussians(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:

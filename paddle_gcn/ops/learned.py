@@ -9,9 +9,9 @@ from paddle import Tensor
 
 from ..graph.operator import Edges, Operator
 from . import dispatch, stock
+from .checks import require_shape
 from .kernels import degrees
 from .messages import gather, sum_messages
-from .shapes import require_shape
 
 
 class LearnedOperator(Operator):

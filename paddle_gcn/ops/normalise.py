@@ -8,8 +8,8 @@ import numpy as np
 from paddle import Tensor
 
 from . import dispatch, stock
+from .checks import require_shape
 from .kernels import elementwise, normalising
-from .shapes import require_shape
 
 _EPSILON = 1e-5
 

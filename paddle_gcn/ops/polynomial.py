@@ -8,11 +8,11 @@ from paddle import Tensor
 
 from ..graph.operator import Operator
 from . import dispatch
+from .checks import require_shape
 from .dense import dense
 from .kernels import buffers
 from .kernels.edges import constant, ending, weighted_sum
 from .propagate import propagate
-from .shapes import require_shape
 
 _CACHED_FLOATS = 1 << 21  # The terms of so many samples at a time stay in the cache.
 

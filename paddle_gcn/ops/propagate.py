@@ -9,9 +9,9 @@ from paddle import Tensor
 
 from ..graph.operator import Edges, Operator
 from . import dispatch, stock
+from .checks import require_shape
 from .kernels.activation import activation_gradients
 from .kernels.edges import constant, edge_products, ending, weighted, weighted_sum
-from .shapes import require_shape
 
 
 def propagate(operator: Operator, x: Tensor) -> Tensor:

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import paddle
 
-from ..ops.adam import adam_step
-from ..ops.muon import muon_step
+from ..ops.optimizers import adam_step, muon_step
 from ..ops.stock import constant
 from ..specs import Recipe
 

@@ -66,8 +66,8 @@ def results(change):
     with change:
         importlib.import_module("paddle_gcn.paddle_internals")
     import paddle_gcn as pg
-    from paddle_gcn.ops.adam import adam_step
     from paddle_gcn.ops.dispatch import is_tuned
+    from paddle_gcn.ops.optimizers import adam_step
 
     paddle.seed(0)
     graph = pg.Graph.from_tensors([[0, 1, 2], [1, 2, 0]], [0, 0, 0], weights=np.arange(1, 4))

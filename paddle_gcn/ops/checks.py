@@ -1,10 +1,13 @@
-"""The checks that stand between a tensor and a kernel, which checks no bounds."""
+"""The shapes and types that a kernel can take. It checks neither, nor any bounds."""
 
 from typing import Any
 
+import paddle
 from paddle import Tensor
 
-from .precision import goes_with
+from ..paddle_internals import is_autocast
+
+_HALVES = paddle.float16, paddle.bfloat16
 
 
 def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], dtype: Any) -> None:
@@ -25,3 +28,13 @@ def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], d
 
 def fits(size: int, expected: Any) -> bool:
     return not isinstance(expected, int) or size == expected or size < 0 or expected < 0
+
+
+def goes_with(dtype: Any, other: Any) -> bool:
+    mixable = *_HALVES, paddle.float32
+    return dtype == other or (dtype in mixable and other in mixable and is_autocast())
+
+
+def widened(tensor: Any) -> Any:
+    """Under `auto_cast`, only matrix products run in half precision. A hub's sum would overflow."""
+    return tensor.astype("float32") if tensor is not None and tensor.dtype in _HALVES else tensor
