@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -380,16 +380,13 @@ def as_graph(adjacency: Any) -> Graph:
 
 
 # What the rest of the package needs of a graph. As methods, these would be public names.
-# A `TracedGraph` answers the next four as well.
+# A `TracedGraph` answers the next four as well. The getters spare each layer call a Python frame.
 
 # A itself. Its cache keeps what layers derive from the graph.
 operator_of: Callable[[Graph], Operator] = attrgetter("_operator")
 edges_of: Callable[[Graph], Edges] = attrgetter("_operator.edges")
-
-
-def membership_of(graph: Graph) -> Edges:
-    """From each node to its graph of the batch."""
-    return graph._membership()
+# From each node to its graph of the batch.
+membership_of: Callable[[Graph], Edges] = methodcaller("_membership")
 
 
 def explain_edge_count(graph: Graph) -> str:

@@ -52,8 +52,12 @@ def require_known(owner: object, graph: Any) -> Graph:
 
 def choose_graph(layer: paddle.nn.Layer, graph: Any) -> Any:
     if graph is None and layer.graph is None:
-        raise ValueError(f"{name_of(layer)} has no graph: call it as layer(x, graph=...)")
+        raise no_graph(layer)
     return layer.graph if graph is None else graph
+
+
+def no_graph(layer: paddle.nn.Layer) -> ValueError:
+    return ValueError(f"{name_of(layer)} has no graph: call it as layer(x, graph=...)")
 
 
 def adjacency(graph: Graph, x: Tensor, weights: Tensor | None = None) -> Operator:

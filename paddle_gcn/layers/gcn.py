@@ -6,7 +6,7 @@ from paddle import Tensor
 
 from ..graph.operator import Operator
 from .activations import Activation
-from .adjacency import choose_graph, convolve_normalized, signal_and_graph, to_keep
+from .adjacency import convolve_normalized, no_graph, signal_and_graph, to_keep
 from .base import GraphLayer, checked_input, run_hook
 from .parameters import create_bias, create_weight
 from .tracing import traced_forward
@@ -53,7 +53,8 @@ class GCNLayer(GraphLayer):
         self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
     ) -> Tensor:
         """As `GraphLayer.forward`, but `graph` may also be a matrix."""
-        graph = choose_graph(self, graph)
+        if graph is None and (graph := self.graph) is None:
+            raise no_graph(self)
         signal, graph = signal_and_graph(checked_input, self, x, graph, edge_weights)
         return run_hook(self, signal, graph, edge_weights, edge_features)
 
