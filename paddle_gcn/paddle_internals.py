@@ -174,4 +174,8 @@ def _warn_once(names: str, effect: str) -> None:
 
 
 if changed_names:
-    _warn_once(", ".join(changed_names), "Layers take the portable path, which is slower on a CPU")
+    _warn_once(
+        ", ".join(changed_names),
+        "Layers take the portable path, which is slower on a CPU, and to_static may need "
+        "full_graph=True",
+    )
