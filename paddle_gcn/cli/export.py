@@ -25,8 +25,7 @@ def run(args: argparse.Namespace) -> int:
     for path in paths:
         print(f"Wrote {printable(path)}")
     for name, (shape, dtype, meaning) in exported.inputs.items():
-        print(
-            f"Input {name}: [{', '.join(str(size or 'any') for size in shape)}] {dtype}; {meaning}"
-        )
+        sizes = ", ".join("any" if size in (None, -1) else str(size) for size in shape)
+        print(f"Input {name}: [{sizes}] {dtype}; {meaning}")
     print(f"The output is {task.objective.output}. It was checked against the live model.")
     return 0

@@ -14,6 +14,7 @@ import paddle
 import paddle.inference
 from paddle import Tensor
 
+from ..paddle_internals import last_axis_statistics
 from .folder import Arrays
 from .tensor_form import Input
 
@@ -27,8 +28,8 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
     """It changes the layer, so give it a copy."""
     for parent in layer.sublayers(include_self=True):
         for name, child in list(parent.named_children()):
-            if isinstance(child, _NORMS) and child._data_format[1] != "C":
-                parent.add_sublayer(name, _FixedNorm(child))
+            if isinstance(child, _NORMS) and (statistics := last_axis_statistics(child)):
+                parent.add_sublayer(name, _FixedNorm(child, *statistics))
     specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in inputs.items()]
     try:
         with warnings.catch_warnings():  # Paddle's own `zeros_like` causes this one.
@@ -42,12 +43,10 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
 class _FixedNorm(paddle.nn.Layer):
     """A trained BatchNorm on the last axis, which Paddle Inference cannot run as it is."""
 
-    def __init__(self, norm: Any) -> None:
+    def __init__(self, norm: Any, mean: Tensor, variance: Tensor, epsilon: float) -> None:
         super().__init__()
-        scale = (norm._variance + norm._epsilon).rsqrt() * (
-            1 if norm.weight is None else norm.weight
-        )
-        shift = (0 if norm.bias is None else norm.bias) - norm._mean * scale
+        scale = (variance + epsilon).rsqrt() * (1 if norm.weight is None else norm.weight)
+        shift = (0 if norm.bias is None else norm.bias) - mean * scale
         self.register_buffer("scale", scale.detach())
         self.register_buffer("shift", shift.detach())
 

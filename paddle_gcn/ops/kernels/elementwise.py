@@ -24,7 +24,7 @@ def dropout(x: np.ndarray, rate: float, seed: int) -> np.ndarray:
 def adam_step(
     weight: np.ndarray, grad: np.ndarray, mean: np.ndarray, square: np.ndarray, *constants: float
 ) -> None:
-    """Update `weight`, `mean` and `square` in place. See `ops.adam.adam_step`."""
+    """Update `weight`, `mean` and `square` in place. See `ops.optimizers.adam_step`."""
     arrays = [array.reshape(-1) for array in (weight, grad, mean, square)]
     launch(
         _adam, weight.dtype, parts_for(32 * weight.size), *arrays, np.array(constants, grad.dtype)
