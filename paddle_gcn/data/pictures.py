@@ -32,7 +32,9 @@ def is_picture_name(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def _opened(path: Path, longest: int = MAX_SIDE) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
+def opened_picture(
+    path: Path, longest: int = MAX_SIDE
+) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
     """The picture, and its upright (height, width). A JPEG decodes at no more than it must."""
     try:
         with warnings.catch_warnings():
@@ -54,7 +56,7 @@ def _opened(path: Path, longest: int = MAX_SIDE) -> Iterator[tuple[Image.Image, 
 
 def picture_size(path: Path) -> tuple[int, int]:
     """The upright (height, width)."""
-    with _opened(path) as (_, size):
+    with opened_picture(path) as (_, size):
         return size
 
 
@@ -78,7 +80,7 @@ def read_picture(path: Path, longest: int, white: float | None = None) -> Image.
     """An upright RGBA picture, shrunk to about `longest` pixels a side if it is much larger."""
     if path.is_dir():
         raise ValueError(f"{path} holds no pictures")
-    with _opened(path, longest) as (stored, _):
+    with opened_picture(path, longest) as (stored, _):
         return as_rgba(stored, longest, path, white)
 
 

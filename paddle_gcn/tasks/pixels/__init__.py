@@ -1,0 +1,1 @@
+"""Every pixel of a scene, from a few that have labels."""
