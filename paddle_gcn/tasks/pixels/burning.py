@@ -7,7 +7,7 @@ import numpy as np
 
 from ...data.labels import Written, class_names_of, label_text, numbered, tidy_labels
 from ...notices import note, some_of
-from .geo import extent_text, gdal, moved, no_overlap
+from .geo import applied, extent_text, gdal, moved, no_overlap
 from .rasters import Place, strips
 from .scene import Scene
 from .sheets import Sheet
@@ -56,7 +56,9 @@ def vector_sheet(
         note(f"{name}: {empty:,} features lack a shape or a label, and are left out")
     values = values[[row for row, _ in owned]]
     parts, extent = _in_pixels(name, features, [part for _, part in owned], scene)
-    kinds = np.unique(values.astype(float).filled(np.inf), axis=0, return_inverse=True)[1].ravel()
+    kinds = np.unique(np.ma.filled(values.astype(float), np.inf), axis=0, return_inverse=True)[
+        1
+    ].ravel()
     burner = _Burner(parts, kinds, scene.shape[1])
     _report(name, burner, scene, extent)
     table = np.ma.concatenate([values, np.ma.masked_all((1, len(columns)), values.dtype)])
@@ -107,7 +109,7 @@ def _in_pixels(
         if bool(crs) != bool(scene.place.crs):
             note(f"only one of {name} and the scene has a CRS, which is taken for both")
         try:
-            x, y = ~scene.place.transform * moved(x, y, crs, scene.place.crs)
+            x, y = applied(~scene.place.transform, *moved(x, y, crs, scene.place.crs))
         except ValueError as error:
             raise no_overlap(name, extent, scene.shape, scene.place) from error
     points = iter(np.split(np.stack([x, y], axis=1), np.cumsum(list(map(len, rings)))))
@@ -125,9 +127,8 @@ class _Burner:
 
     def ends(self, rows: slice) -> list[np.ndarray]:
         """The parts of the highest and of the lowest kind on each pixel, or −1."""
-        is_near = ((self.high >= (0, rows.start)) & (self.low <= (self.width, rows.stop))).all(
-            axis=1
-        )
+        reaches = (self.high >= (0, rows.start)) & (self.low <= (self.width, rows.stop))
+        is_near = reaches[:, 0] & reaches[:, 1]
         size = rows.stop - rows.start, self.width
         shapes = [(self._geometry(k), k) for k in self.order[is_near[self.order]].tolist()]
         if not shapes:

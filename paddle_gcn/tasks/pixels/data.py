@@ -220,13 +220,13 @@ def _classes(
     if lost := [name for name in (sheet.texts or name_of).values() if name not in names]:
         note(f"{sheet.name}: these classes have no usable pixel, and are left out: {some_of(lost)}")
     if len(names) < 2:
-        has_zero = 0 in found.counts and 0 not in values
+        has_blank = bool(sheet.colours) or len(values) < len(found.counts)
         raise ValueError(
             f"{sheet.name} has only the class {names[0]}, and a map needs two; label the "
-            "background too" + (", or pass unlabelled=-1 if 0 is a class" if has_zero else "")
+            "background too" + (", or pass unlabelled=-1 if it is a class" if has_blank else "")
         )
     largest = 2**32 - 1 if scene.is_georeferenced else 2**16 - 1
-    return own._replace(values=numbers), names, legend_for(sheet, kept.tolist(), largest)
+    return own._replace(values=numbers), names, legend_for(sheet, kept.tolist(), names, largest)
 
 
 def _measured(

@@ -1,7 +1,6 @@
 """Rasters that GDAL reads, and their way onto another grid."""
 
 import contextlib
-import glob
 import re
 import warnings
 from collections.abc import Iterator
@@ -83,8 +82,9 @@ class GdalRaster(Raster):
 
 def _require_plain_companions(path: Path) -> None:
     """GDAL opens masks and overviews with any driver, and some drivers follow addresses."""
-    for other in path.parent.glob(f"{glob.escape(path.stem)}.*"):
-        if other.name.lower() in (f"{path.name.lower()}.{end}" for end in ("msk", "ovr")):
+    names = {f"{path.name.lower()}.{end}" for end in ("msk", "ovr")}
+    for other in path.parent.iterdir():
+        if other.name.lower() in names:
             with other.open("rb") as file:
                 if file.read(4) not in TIFF_MARKS:
                     raise ValueError(f"{other} belongs to {path.name}, but is no TIFF; remove it")
@@ -103,6 +103,12 @@ def pixel_area(place: Place | None) -> float | None:
     if place.crs.to_dict().get("proj") in ("merc", "webmerc"):
         return None
     return abs(place.transform.determinant) * place.crs.linear_units_factor[1] ** 2
+
+
+def applied(transform: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Written out, since the versions of `affine` have different operators for it."""
+    a, b, c, d, e, f = transform[:6]
+    return a * x + b * y + c, d * x + e * y + f
 
 
 def moved(x: np.ndarray, y: np.ndarray, source: Any, target: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -124,15 +130,18 @@ def extent_text(x: np.ndarray, y: np.ndarray, crs: Any) -> str:
     return f"x {x.min():.8g} to {x.max():.8g}, y {y.min():.8g} to {y.max():.8g} ({crs_text(crs)})"
 
 
-def outline(shape: Shape, place: Place) -> tuple[np.ndarray, np.ndarray]:
-    """Points all over a grid, up to its edges."""
-    return place.transform * np.meshgrid(np.linspace(0, shape[1], 9), np.linspace(0, shape[0], 9))
+def _points_over(shape: Shape) -> tuple[np.ndarray, ...]:
+    return np.meshgrid(np.linspace(0, shape[1], 9), np.linspace(0, shape[0], 9))
+
+
+def _outline(shape: Shape, place: Place) -> tuple[np.ndarray, np.ndarray]:
+    return applied(place.transform, *_points_over(shape))
 
 
 def no_overlap(name: str, extent: str, shape: Shape, place: Place) -> ValueError:
     return ValueError(
         f"{name} does not overlap the scene: it covers {extent}, and the scene "
-        f"{extent_text(*outline(shape, place), place.crs)}; check the CRS of both"
+        f"{extent_text(*_outline(shape, place), place.crs)}; check the CRS of both"
     )
 
 
@@ -158,20 +167,20 @@ def on_grid(raster: Raster, shape: Shape, place: Place | None) -> Raster:
     if bool(raster.place.crs) != bool(place.crs):
         note(f"only one of {raster.name} and the scene has a CRS, which is taken for both")
     resampled = _Resampled(raster, shape, place)
-    x, y = np.meshgrid(np.linspace(0, shape[1], 9), np.linspace(0, shape[0], 9))
+    x, y = _points_over(shape)
     columns, rows = resampled.in_source(x, y)
     if raster.shape == shape and max(abs(columns - x).max(), abs(rows - y).max()) < 0.01:
         return raster
     height, width = raster.shape
     if not (columns.max() > 0 and columns.min() < width and rows.max() > 0 and rows.min() < height):
-        extent = extent_text(*outline(raster.shape, raster.place), raster.place.crs)
+        extent = extent_text(*_outline(raster.shape, raster.place), raster.place.crs)
         raise no_overlap(raster.name, extent, shape, place)
     note(f"{raster.name} has another grid or CRS, so each pixel takes the nearest of its values")
     return resampled
 
 
 class _Resampled(Raster):
-    """The nearest values. GDAL's warper would take any alpha band as a mask, and fill gaps with 0."""
+    """The nearest values. GDAL's warper takes any alpha band as a mask, and fills gaps with 0."""
 
     def __init__(self, source: Raster, shape: Shape, place: Place) -> None:
         assert source.place
@@ -182,17 +191,17 @@ class _Resampled(Raster):
 
     def in_source(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         try:
-            ground = moved(*(self.new.transform * (x, y)), self.new.crs, self.own.crs)
+            ground = moved(*applied(self.new.transform, x, y), self.new.crs, self.own.crs)
         except ValueError as error:
-            extent = extent_text(*outline(self.source.shape, self.own), self.own.crs)
+            extent = extent_text(*_outline(self.source.shape, self.own), self.own.crs)
             raise no_overlap(self.name, extent, self.shape, self.new) from error
-        return ~self.own.transform * ground
+        return applied(~self.own.transform, *ground)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ma.MaskedArray:
         y, x = (np.arange(each.start, each.stop, step) + 0.5 for each in (rows, columns))
-        change = ~self.own.transform * self.new.transform
-        if self.own.crs == self.new.crs and change.b == change.d == 0:
-            found = (change.e * y + change.f)[:, None], (change.a * x + change.c)[None]
+        is_upright = not any(each.transform.b or each.transform.d for each in (self.own, self.new))
+        if self.own.crs == self.new.crs and is_upright:
+            found = self.in_source(x[:1], y[:, None])[1], self.in_source(x[None], y[:1])[0]
         else:
             knots = [
                 np.linspace(each[0], each[-1], min(len(each), len(each) * step // _LATTICE + 2))

@@ -63,7 +63,7 @@ def _gathered(
         if shares.min() < 1:
             places = places[random.random(len(places)) < shares[group.ravel()[places] - 1]]
         shapes = sheet.shapes(rows) if sheet.shapes else patches.add(group)
-        values = strip.reshape(-1, sheet.count)[places].astype(float).filled(np.nan)
+        values = np.ma.filled(strip.reshape(-1, sheet.count)[places].astype(float), np.nan)
         parts.append((places + rows.start * scene.shape[1], values, shapes.ravel()[places]))
     pixels, values, shapes = map(np.concatenate, zip(*parts, strict=True))
     if shares.min() < 1:

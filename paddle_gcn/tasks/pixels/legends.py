@@ -1,6 +1,7 @@
 """Which values of a label file are classes, and how a map shows them."""
 
 import colorsys
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, NamedTuple
@@ -20,7 +21,13 @@ Value = Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
 _PALETTE = (
     "0072b2 e69f00 009e73 d55e00 cc79a7 56b4e9 f0e442 6a3d9a 8c564b b2df8a "
     "e7298a 17becf 666666 fdbf6f 1b5e20 cab2d6 a50f15 999933 08306b fb9a99"
-).split()
+)
+# A reader of a map takes blue for water, whatever its legend says.
+_EXPECTED = {
+    "water|lake|river|水体": "0072b2",
+    "forest|wood|tree|林地": "1b5e20",
+    "urban|built": "d55e00",
+}
 _PAPERS = (0, 0, 0), (255, 255, 255)
 _MOST_GREYS = 32
 
@@ -126,11 +133,11 @@ def named(sheet: Sheet, values: list[int], class_names: Sequence[str] | None) ->
     return chosen
 
 
-def legend_for(sheet: Sheet, values: list[int], largest: int) -> Legend:
+def legend_for(sheet: Sheet, values: list[int], names: list[str], largest: int) -> Legend:
     """`largest` is the highest value that the map's format can hold."""
     colours = [sheet.colours[value] for value in values if value in sheet.colours]
     if len(set(colours)) < len(values):
-        colours = [_colour(place) for place in range(len(values))]
+        colours = _default_colours(names)
     if sheet.texts:
         texts = [sheet.texts[value] for value in values]
         are_numbers = all(text.isdecimal() and str(int(text)) == text for text in texts)
@@ -142,13 +149,18 @@ def legend_for(sheet: Sheet, values: list[int], largest: int) -> Legend:
     return Legend(tuple(values), tuple(colours), nodata)
 
 
-def _colour(place: int) -> Colour:
-    if place < len(_PALETTE):
-        red, green, blue = bytes.fromhex(_PALETTE[place])
-    else:  # Steps of the golden angle never come back to a hue.
+def _default_colours(names: list[str]) -> list[Colour]:
+    chosen = {}
+    for words, code in _EXPECTED.items():
+        if name := next((name for name in names if re.match(f"(?i)({words})s?$", name)), None):
+            chosen[name] = code
+    codes = [code for code in _PALETTE.split() if code not in chosen.values()]
+    for place in range(len(names)):  # Steps of the golden angle never come back to a hue.
         shade = colorsys.hsv_to_rgb(place * 0.618034 % 1, 0.45 + place % 2 * 0.4, 1 - place % 3 / 5)
-        red, green, blue = (round(255 * each) for each in shade)
-    return red, green, blue
+        codes.append(bytes(round(255 * each) for each in shade).hex())
+    unused = iter(codes)
+    triples = (bytes.fromhex(chosen.get(name) or next(unused)) for name in names)
+    return [(red, green, blue) for red, green, blue in triples]
 
 
 def numbers_in(
@@ -161,9 +173,9 @@ def numbers_in(
     by_colour = {tuple(colour): number for number, colour in enumerate(legend.colours)}
     numbers = [by_colour.get(sheet.colours.get(value, ()), -1) for value in values]
     if -1 in numbers or len(set(numbers)) < len(numbers):
-        numbers = [by_name.get(text, -1) for text in texts]
-    if max(numbers, default=0) < 0:
-        numbers = [by_value.get(text, -1) for text in texts]
+        tables = (by_name, by_value) if sheet.texts else (by_value, by_name)
+        choices = ([table.get(text, -1) for text in texts] for table in tables)
+        numbers = min(choices, key=lambda each: each.count(-1))
     pairs = [(text, class_names[k]) for text, k in zip(texts, numbers, strict=True) if k >= 0]
     if not pairs:
         raise ValueError(

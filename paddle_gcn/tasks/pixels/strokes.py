@@ -21,17 +21,19 @@ def stroke_classes(
         raise ValueError(f"{raster.name} has colours on over {MAX_PIXELS:,} pixels; use one band")
     whole = raster.whole()
     channels, is_clear = whole.data, np.ma.getmaskarray(whole).all(axis=2)
+    is_soft = False
     if raster.has_alpha:
         channels, alpha = channels[..., :-1], channels[..., -1]
         is_clear |= alpha <= alpha.max() // 2
-    if not is_clear.any() and (channels == channels[..., :1]).all():
-        return np.ma.MaskedArray(channels[..., 0]), {}
+        is_soft = len(np.unique(alpha)) > 2
+    if not is_soft and ((channels == channels[..., :1]).all(axis=2) | is_clear).all():
+        return np.ma.MaskedArray(channels[..., 0], is_clear), {}
     packed = np.zeros(raster.shape, np.int32)
     for channel in range(3):
         packed = packed << 8 | channels[..., channel % channels.shape[2]]
     packed[is_clear] = -1
     found, counts = np.unique(packed[~is_clear], return_counts=True)
-    main = _main_colours(packed, found, counts)
+    main = _main_colours(packed, found, counts, is_soft)
     numbers = np.zeros(len(found), np.int16)  # Each colour's place in `main`, from 1.
     for number, colour in enumerate(main, 1):
         numbers[(np.linalg.norm(_rgb(found) - _rgb(colour), axis=1) <= _SAME) & (numbers == 0)] = (
@@ -72,16 +74,21 @@ def _rgb(packed: np.ndarray | int) -> np.ndarray:
     return (np.asarray(packed)[..., None] >> [16, 8, 0] & 255).astype(np.float32)
 
 
-def _main_colours(packed: np.ndarray, found: np.ndarray, counts: np.ndarray) -> list[int]:
-    """Those that fill an area, and those of thin lines that no others explain."""
+def _main_colours(
+    packed: np.ndarray, found: np.ndarray, counts: np.ndarray, is_soft: bool
+) -> list[int]:
+    """Those that touch little but themselves and the background, or that no others explain."""
     centre = packed[1:-1, 1:-1]
+    background = -1 if packed.size - counts.sum() >= counts.max() else found[counts.argmax()]
     is_inner = centre >= 0
     for other in (packed[:-2, 1:-1], packed[2:, 1:-1], packed[1:-1, :-2], packed[1:-1, 2:]):
-        is_inner &= centre == other
+        is_inner &= (other == centre) | (other == background)
     inner = np.bincount(np.searchsorted(found, centre[is_inner]), minlength=len(found))
     solid = set(found[inner >= counts / 4].tolist())
     main: list[int] = []
     for colour in found[np.argsort(-counts, kind="stable")[:_MOST_CANDIDATES]].tolist():
+        if is_soft and any(_is_blend(colour, [other]) for other in main):
+            continue  # Painting programs round the colour of a pixel that is partly clear.
         if len(main) <= _MOST_COLOURS and (colour in solid or not _is_blend(colour, main)):
             main.append(colour)
     for colour in main[::-1] if len(main) <= _MOST_COLOURS else []:

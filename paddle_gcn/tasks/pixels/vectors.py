@@ -113,9 +113,9 @@ def _by_gdal(
     except RuntimeError as error:
         raise ValueError(f"cannot read {name}: {error}") from error
     cells = {key: values.tolist() for key, values in zip(meta["fields"], table, strict=True)}
-    if suffix == ".shp" and not (encoding or companions(path, (".cpg",))):
-        if not all(str(cell).isascii() for each in (cells, *cells.values()) for cell in each):
-            note(f"{name} has no .cpg file; if its names look wrong, pass encoding=")
+    is_ascii = all(str(cell).isascii() for each in (cells, *cells.values()) for cell in each)
+    if suffix == ".shp" and not (is_ascii or encoding or companions(path, (".cpg",))):
+        note(f"{name} has no .cpg file; if its names look wrong, pass encoding=")
     parts = [list(_wkb_parts(io.BytesIO(each))) if each else [] for each in shapes]
     return Features(parts, cells, meta["crs"])
 

@@ -1,0 +1,95 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from PIL import Image
+from scene_files import BANDS, LABELS, UTM, geotiff, grid, rasterio
+
+from paddle_gcn.tasks.pixels.data import Legend
+from paddle_gcn.tasks.pixels.maps import map_file, map_suffix
+from paddle_gcn.tasks.pixels.scene import open_scene
+
+pytestmark = pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+
+NAMES, COLOURS = ["rye & <oats>", "水稻"], ((1, 2, 3), (200, 100, 0))
+CLASSES, LEGEND = LABELS.astype(int) - 1, Legend((3, 7), COLOURS, 0)
+
+
+def write_tiles(path, scene, values, names=NAMES, legend=LEGEND, kind="classes"):
+    with map_file(path, scene, names, legend, kind) as write:
+        for top in range(0, 24, 16):
+            for left in range(0, 40, 16):
+                write(top, left, values[top : top + 16, left : left + 16])
+
+
+@pytest.fixture(params=["placed", "plain"])
+def scene(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return open_scene(geotiff("a.tif", BANDS) if request.param == "placed" else BANDS)
+
+
+@pytest.mark.parametrize(("values", "nodata"), [((3, 7), 0), ((0, 300), 65535), ((1, 70_000), 0)])
+def test_a_tiff_keeps_values_colours_names_and_place(scene, values, nodata):
+    write_tiles("map.TIF", scene, CLASSES, legend=Legend(values, COLOURS, nodata))
+    with rasterio().open("map.TIF") as file:
+        assert_array_equal(file.read(1), np.array([nodata, *values])[LABELS])
+        assert file.nodata == nodata and [file.tags(1)[f"CLASS_{v}"] for v in values] == NAMES
+        assert values[1] > 65535 or tuple(file.colormap(1)[v][:3] for v in values) == COLOURS
+        assert (file.crs == UTM and file.transform == grid()) == scene.is_georeferenced
+
+
+def test_gdal_finds_the_names_of_the_categories_and_no_stale_ones():
+    scene = open_scene(geotiff("a.tif", BANDS))
+    write_tiles("map.tif", scene, CLASSES)
+    pytest.importorskip("rasterio.shutil").copy("map.tif", "map.vrt", driver="VRT")
+    assert "<Category>水稻</Category>" in Path("map.vrt").read_text("utf-8")
+    write_tiles("map.tif", scene, BANDS[..., :2], kind="values")
+    assert not Path("map.tif.aux.xml").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "gap"), [("values", np.nan), ("confidence", np.nan), ("flags", 255)]
+)
+def test_each_target_is_a_named_band(scene, kind, gap):
+    values, names = np.where(LABELS[..., None], BANDS[..., :4] % 2, np.nan), [*NAMES, "c", "d"]
+    write_tiles("map.tif", scene, values, names, None, kind)
+    with rasterio().open("map.tif") as file:
+        assert_array_equal(file.read().transpose(1, 2, 0), np.nan_to_num(values, nan=gap))
+        assert_array_equal(file.read_masks(4) > 0, LABELS > 0)
+        assert list(file.descriptions) == names and file.colorinterp[3].name != "alpha"
+
+
+def test_a_png_has_a_palette_or_16_bits():
+    scene = open_scene(BANDS)
+    assert (map_suffix(scene, True), map_suffix(scene, False)) == (".png", ".tif")
+    write_tiles("a.png", scene, CLASSES)
+    write_tiles("b.png", scene, CLASSES, legend=Legend((3, 700), COLOURS, 0))
+    write_tiles("c.png", scene, np.array([np.nan, 0, 1])[LABELS, None], ["c"], None, "confidence")
+    for name, values in (("a.png", (0, 3, 7)), ("b.png", (0, 3, 700)), ("c.png", (0, 1, 255))):
+        assert_array_equal(Image.open(name), np.array(values)[LABELS])
+    shown = np.array([(0, 0, 0, 0), *((*colour, 255) for colour in COLOURS)])[LABELS]
+    assert_array_equal(Image.open("a.png").convert("RGBA"), shown)
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.png"])
+def test_a_stopped_write_keeps_the_older_map(scene, name):
+    write_tiles(name, scene, CLASSES)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    with pytest.raises(KeyboardInterrupt), map_file(name, scene, NAMES, LEGEND) as write:
+        write(0, 0, CLASSES[:5] * 0)
+        raise KeyboardInterrupt
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_an_unsuitable_file_is_refused_or_noted(capsys):
+    scene = open_scene(geotiff("a.tif", BANDS))
+    for name, kind, cause in (
+        ("a.tif", "classes", "file of the scene"),
+        ("b.jpg", "classes", ".tif or .png"),
+        ("b.png", "values", "use .tif"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            write_tiles(name, scene, CLASSES, kind=kind)
+    write_tiles("b.png", scene, CLASSES)
+    assert "not be georeferenced" in capsys.readouterr().err and map_suffix(scene, True) == ".tif"
