@@ -116,6 +116,15 @@ def test_soft_edges_make_no_classes(paper):
     assert (dense(data) == nearest).mean() > 0.92 and data.shapes.max() == 2
 
 
+@pytest.mark.parametrize("name", ["a.webp", "a.jpg"])
+def test_the_noise_of_compression_makes_no_classes(name):
+    labels = LABELS.repeat(3, axis=0).repeat(3, axis=1)
+    Image.open(picture(name, COLOURS[labels], quality=90)).save("b.png")
+    data = SceneData("a", np.ones(labels.shape), "b.png")
+    assert_array_equal(data.targets + 1, labels.flat[data.pixels])
+    assert len(data.pixels) > np.count_nonzero(labels) / 2
+
+
 def test_a_thin_line_keeps_a_colour_that_lies_between_two_others():
     painted = np.zeros((24, 40, 3), np.uint8)
     painted[3], painted[9], painted[15, :20] = (255, 0, 0), (255, 255, 0), (255, 128, 0)
@@ -189,6 +198,11 @@ def test_measurements_miss_only_nodata_and_nan():
     assert_array_equal(truth[0], np.flatnonzero(LABELS == 1))
     with pytest.raises(ValueError, match="write 0 or 1"):
         load_scene(*paths, objective="multilabel")
+
+
+def test_arrays_keep_their_bands_last_however_many():
+    data = SceneData("a", np.ones((2, 3, 4)), np.ones((2, 3, 5)), objective="multilabel")
+    assert data.targets.shape == (6, 5) and data.scene.num_bands == 4
 
 
 def test_what_a_run_stores_is_json(monkeypatch, tmp_path):

@@ -72,7 +72,8 @@ class SceneData:
             if kind.has_classes:
                 own, self.class_names, self.legend = _classes(sheet, scene, class_names, unlabelled)
             else:
-                own, self.class_names = _measured(sheet, scene, kind, class_names or sheet.names)
+                names = sheet.names if class_names is None else list(map(str, class_names))
+                own, self.class_names = _measured(sheet, scene, kind, names)
             if test_labels is not None:
                 sheet = _sheet(test_labels, "test_labels", scene, kind, unlabelled)
                 test = _truth(sheet, scene, self.class_names, self.legend, kind, unlabelled)

@@ -148,7 +148,9 @@ def _tiff(path: Path, wanted: Wanted) -> Raster:
             raise ValueError(f"cannot read {path} at its full depth; save it upright, with Deflate")
         return _picture(path, wanted)
     if not can_decode:
-        raise ValueError(f"{path} has {page.compression.name} compression; pip install imagecodecs")
+        raise ValueError(
+            f"{path} has a compression that needs another package; pip install imagecodecs"
+        )
     *fewest, height, width = sorted(sizes)
     require_size(path, (height, width), math.prod(fewest))
     with _reading(path):
@@ -171,7 +173,7 @@ def _picture(path: Path, wanted: Wanted) -> Raster:
         image = ImageOps.exif_transpose(stored)
     if is_lossy and wanted.is_labels:
         raise ValueError(f"{path} is a JPEG, which blurs the values of labels; save them as PNG")
-    palette, is_clear = None, None
+    palette, is_clear = None, np.zeros((), bool)
     if image.mode == "P" and wanted.is_labels:
         alpha = np.asarray(image.convert("RGBA").getchannel("A"))
         if np.isin(alpha, (0, 255)).all():  # Else its entries are soft edges, and no classes.

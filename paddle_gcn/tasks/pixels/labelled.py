@@ -42,7 +42,7 @@ def class_pixels(sheet: Sheet, scene: Scene, counts: dict[int, int]) -> Labelled
 
 def measured_pixels(sheet: Sheet, scene: Scene) -> Labelled:
     def groups(strip: np.ma.MaskedArray) -> np.ndarray:
-        return (~np.ma.getmaskarray(strip).all(axis=2)).astype(np.int16)
+        return np.asarray(~np.ma.getmaskarray(strip).all(axis=2), np.int16)
 
     count = sum(groups(sheet.read(rows)).sum() for rows in strips(scene.shape, sheet.count))
     return _gathered(sheet, scene, groups, np.array([count]))

@@ -95,7 +95,9 @@ class ArrayRaster(Raster):
 
 def _has_bands_first(sizes: tuple[int, ...], wanted: Wanted) -> bool:
     axes = wanted.band_axes(sizes)
-    return axes == [0] if len(axes) == 1 else sizes[0] < min(sizes[1:])
+    if len(axes) == 1 or wanted.is_labels:
+        return axes == [0]
+    return sizes[0] < min(sizes[1:])
 
 
 def _release_pages(array: Any) -> None:

@@ -10,7 +10,8 @@ from .rasters import Colour, Raster
 
 _BLACK, _WHITE = 0, 0xFFFFFF
 _MOST_COLOURS, _MOST_CANDIDATES = 64, 256
-_SAME, _NEAR = 4, 12  # Distances in RGB: by rounding, and from a blend of two colours.
+# Distances in RGB: within one colour, and as far as resampling or compression may stray.
+_SAME, _RINGING = 16, 48
 
 
 def stroke_classes(
@@ -33,13 +34,12 @@ def stroke_classes(
         packed = packed << 8 | channels[..., channel % channels.shape[2]]
     packed[is_clear] = -1
     found, counts = np.unique(packed[~is_clear], return_counts=True)
-    main = _main_colours(packed, found, counts, is_soft)
-    numbers = np.zeros(len(found), np.int16)  # Each colour's place in `main`, from 1.
+    main = _main_colours(packed, found, counts, is_soft or len(found) > _MOST_COLOURS)
+    # Each colour's place in `main`, from 1.
+    numbers, least = np.zeros(len(found), np.int16), np.full(len(found), float(_SAME))
     for number, colour in enumerate(main, 1):
-        numbers[(np.linalg.norm(_rgb(found) - _rgb(colour), axis=1) <= _SAME) & (numbers == 0)] = (
-            number
-        )
-    numbers[np.searchsorted(found, main)] = np.arange(len(main)) + 1
+        distances = np.linalg.norm(_rgb(found) - _rgb(colour), axis=1)
+        numbers[distances < least], least = number, np.minimum(least, distances)
     blends = counts[numbers == 0].sum()
     if len(main) > _MOST_COLOURS or blends > counts.sum() / 2:
         raise ValueError(
@@ -77,31 +77,32 @@ def _rgb(packed: np.ndarray | int) -> np.ndarray:
 def _main_colours(
     packed: np.ndarray, found: np.ndarray, counts: np.ndarray, is_soft: bool
 ) -> list[int]:
-    """Those that touch little but themselves and the background, or that no others explain."""
+    """Those that stand by themselves, and those that are no blend of others."""
     centre = packed[1:-1, 1:-1]
     background = -1 if packed.size - counts.sum() >= counts.max() else found[counts.argmax()]
     is_inner = centre >= 0
     for other in (packed[:-2, 1:-1], packed[2:, 1:-1], packed[1:-1, :-2], packed[1:-1, 2:]):
-        is_inner &= (other == centre) | (other == background)
+        # A hard brush may draw lines of one pixel. Among soft edges, such specks are noise.
+        is_inner &= (other == centre) if is_soft else (other == centre) | (other == background)
     inner = np.bincount(np.searchsorted(found, centre[is_inner]), minlength=len(found))
-    solid = set(found[inner >= counts / 4].tolist())
+    solid, reach = set(found[inner >= counts / 4].tolist()), _RINGING if is_soft else _SAME
     main: list[int] = []
     for colour in found[np.argsort(-counts, kind="stable")[:_MOST_CANDIDATES]].tolist():
-        if is_soft and any(_is_blend(colour, [other]) for other in main):
-            continue  # Painting programs round the colour of a pixel that is partly clear.
-        if len(main) <= _MOST_COLOURS and (colour in solid or not _is_blend(colour, main)):
+        if len(main) > _MOST_COLOURS:
+            return main
+        is_shade = is_soft and any(_is_blend(colour, [other], _SAME) for other in main)
+        if not is_shade and (colour in solid or not _is_blend(colour, main, reach)):
             main.append(colour)
-    for colour in main[::-1] if len(main) <= _MOST_COLOURS else []:
-        # The edge of a thin line can outnumber its core, and so come first.
-        if colour not in solid and _is_blend(colour, [c for c in main if c != colour]):
+    for colour in main[::-1]:  # The edge of a thin line can outnumber its core, and so come first.
+        if colour not in solid and _is_blend(colour, [c for c in main if c != colour], reach):
             main.remove(colour)
     return main
 
 
-def _is_blend(colour: int, others: list[int]) -> bool:
+def _is_blend(colour: int, others: list[int], reach: float) -> bool:
     if not others:
         return False
     pairs = _rgb(np.array(list(itertools.combinations_with_replacement(others, 2))))
     along, offset = pairs[:, 1] - pairs[:, 0], _rgb(colour) - pairs[:, 0]
     share = ((along * offset).sum(axis=1) / np.maximum((along**2).sum(axis=1), 1)).clip(0, 1)
-    return bool(np.linalg.norm(offset - share[:, None] * along, axis=1).min() <= _NEAR)
+    return bool(np.linalg.norm(offset - share[:, None] * along, axis=1).min() <= reach)
