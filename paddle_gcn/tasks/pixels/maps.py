@@ -166,7 +166,10 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterato
         with gdal(failure):
             file.close()
     # GDAL writes the last blocks as it closes, and only logs it if the disk is then full.
-    with gdal(failure) as rasterio, rasterio.open(path, driver="GTiff") as file:
+    with (
+        gdal(f"{failure}, as the disk may be full") as rasterio,
+        rasterio.open(path, driver="GTiff") as file,
+    ):
         for _, window in file.block_windows():
             file.read(window=window)
 

@@ -51,9 +51,10 @@ def read_features(source: Any, columns: list[str], encoding: str | None) -> Feat
         with tempfile.TemporaryDirectory() as folder:
             return _by_gdal(_unpacked(path, Path(folder)), str(path), None, columns, encoding)
     try:
-        return _geojson(json.loads(path.read_text(encoding or "utf-8-sig")))
+        return _geojson(json.loads(path.read_text(encoding) if encoding else path.read_bytes()))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
-        raise ValueError(f"{path} is no GeoJSON that can be read: {error!r}") from error
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is no GeoJSON that can be read: {cause}") from error
 
 
 def _unpacked(path: Path, folder: Path) -> Path:
