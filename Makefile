@@ -4,10 +4,13 @@ BIN := .venv/bin
 IS_SUPPORTED := import sys; (3, 10) <= sys.version_info < (3, 14) or sys.exit( \
     'paddle_gcn needs Python 3.10 to 3.13, and this is %d.%d. Try: make PYTHON=python3.12' % sys.version_info[:2])
 
-.PHONY: train test test-slow lint docs bench notebook
+.PHONY: train map test test-slow lint docs bench notebook
 
 train: .venv/has-package
 	$(BIN)/python scripts/train_mnist.py $(ARGS)
+
+map: .venv/has-package
+	$(BIN)/python -m paddle_gcn train-pixels $(ARGS)
 
 test: .venv/has-test .venv/has-onnx .venv/has-visualdl
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow" $(ARGS)

@@ -44,6 +44,9 @@ from .tasks.images.training import train_images as train_images
 from .tasks.nodes.data import NodeData as NodeData
 from .tasks.nodes.loading import load_nodes as load_nodes
 from .tasks.nodes.training import train_nodes as train_nodes
+from .tasks.pixels.data import SceneData as SceneData
+from .tasks.pixels.data import load_scene as load_scene
+from .tasks.pixels.training import train_pixels as train_pixels
 from .tasks.superpixels.regions import superpixel_graph as superpixel_graph
 from .using import evaluate as evaluate
 from .using import export as export

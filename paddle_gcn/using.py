@@ -44,6 +44,8 @@ def predict(
     run: PathLike,
     paths: Any,
     *,
+    out: PathLike | None = None,
+    overwrite: bool = False,
     digits: bool = False,
     save_inputs: PathLike | None = None,
     save_answers: PathLike | None = None,
@@ -57,6 +59,9 @@ def predict(
     It has a "label" and its "confidence". For regression it has a "value": a number, or a list of
     them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
 
+    A run of pixels writes a map, and returns the "label", "value", "pixels", "share" and "area" in
+    square metres of each class. A target of a regression has its "mean".
+
     Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
     None for these, and an "error". Features are matched to those of the run by name.
 
@@ -64,7 +69,9 @@ def predict(
         run: the run folder.
         paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
             arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
-            labels. A run of graphs also takes `(x, graph)`, or a list of such pairs.
+            labels. A run of graphs also takes `(x, graph)`, or a list of such pairs. A run of
+            pixels takes one scene: a file, a list of its bands' files, or an `[H, W, C]` array.
+        out, overwrite: for a scene, the map's .tif or .png file, and whether to replace it.
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
             "label", "confidence", "row" and "box" (left, top, right, bottom) of each.
@@ -77,6 +84,7 @@ def predict(
     '7'
     """
     options = {"save_inputs": save_inputs, "digits": digits, "save_answers": save_answers}
+    options |= {"out": out, "overwrite": overwrite}
     with collected():
         return open_run(run, network).predict(
             paths, Reading(data_dir, offline, encoding), **options
@@ -101,7 +109,8 @@ def evaluate(
         run: the run folder.
         dataset: a name, a path or loaded data, whose test part is scored. Graphs, and images
             without a test part, are all scored. The default is the run's own test data, or for
-            whole graphs the result of its folds.
+            whole graphs the result of its folds. A run of pixels takes `SceneData`, labels for its
+            own scene, or a list of another scene's files and then its labels.
         data_dir, offline, encoding: as in `load_images`.
         network: as in `load_model`.
 
@@ -119,6 +128,7 @@ def evaluate(
         results = {f"test_{name}": score for name, score in objective.scores(*tested).items()}
         results |= objective.details(*tested, {})
     chosen = task.config.data if dataset is None else dataset
+    chosen = chosen[-1] if task.name == "pixels" and isinstance(chosen, list | tuple) else chosen
     is_path = isinstance(chosen, str | os.PathLike)
     about = {
         "dataset": str(chosen) if is_path else getattr(chosen, "name", type(chosen).__name__),

@@ -9,13 +9,13 @@ import sys
 from itertools import product
 
 import numpy as np
-from bench import machine
+from bench import machine, scenes
 from bench.cases import CASES, Case
 from bench.worker import Contender
 
 import paddle_gcn as pg
 
-EXTRAS = ("scaling", "fit", "race")
+EXTRAS = ("scaling", "fit", "race", "sentinel")
 
 
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
@@ -132,19 +132,27 @@ def scaling(args: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("cases", nargs="*", help=f"default: all of {', '.join(CASES)}; also {', '.join(EXTRAS)}")
+    add(
+        "cases",
+        nargs="*",
+        help=f"default: all of {', '.join(CASES)}, and scene; also {', '.join(EXTRAS)}",
+    )
     add("--threads", type=int, default=os.cpu_count())
     add("--rounds", type=int, default=7, help="turns that each side takes")
     add("--no-compile", dest="compile", action="store_false", help="skip the slow torch.compile")
     add("--no-portable", dest="portable", action="store_false", help="skip our portable path")
     args = parser.parse_args()
-    names = args.cases or list(CASES)
-    if unknown := set(names) - {*CASES, *EXTRAS}:
+    names = args.cases or [*CASES, "scene"]
+    if unknown := set(names) - {*CASES, "scene", *EXTRAS}:
         parser.error(f"no such case: {', '.join(unknown)}")
     if compared := [name for name in names if name in CASES]:
         if importlib.util.find_spec("torch_geometric") is None:
             parser.error("PyG is missing: pip install torch==2.13.0 torch-geometric")
         table(compared, args)
+    if "scene" in names:
+        scenes.compare(args.threads)
+    if "sentinel" in names:
+        scenes.sentinel(args.threads)
     if "scaling" in names:
         scaling(args)
     if {"fit", "race"} & set(names):

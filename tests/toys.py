@@ -63,3 +63,23 @@ def write_graphs(objective, count=60):
 
 def node_columns(objective):
     return ["upper"] if objective == "classification" else ["upper", "lower"]
+
+
+def fields(seed=0, shape=(48, 60), side=12):
+    """The two causes of each pixel, which are the same within a square field, and its bands."""
+    rng = np.random.default_rng(seed)
+    causes = rng.choice([0.0, 0.2, 0.8, 1.0], (*(-(-n // side) for n in shape), 2))
+    causes = causes.repeat(side, 0).repeat(side, 1)[: shape[0], : shape[1]]
+    bands = causes @ [[900, 100, 400, 0], [0, 700, 300, 500]] + rng.normal(1000, 30, (*shape, 4))
+    return causes, bands.astype(np.float32)
+
+
+def write_scene(objective):
+    """A patch in each field has labels."""
+    causes, bands = fields()
+    labels = targets_of(causes.reshape(-1, 2), objective).reshape(*bands.shape[:2], -1)
+    is_labelled = (abs(np.indices(bands.shape[:2]) % 12 - 6) < 3).all(axis=0)[..., None]
+    is_classes = objective == "classification"
+    np.save("scene.npy", bands)
+    np.save("labels.npy", np.where(is_labelled, labels + is_classes, 0 if is_classes else np.nan))
+    return Path("scene.npy"), Path("labels.npy")

@@ -11,6 +11,8 @@ from .startup import start_paddle
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN")
     options.add_data(parser, "default: the data that the run was trained on")
+    scene = "for a run of pixels, another scene; --dataset is then its labels"
+    parser.add_argument("--scene", nargs="+", metavar="FILE", help=scene)
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_machine(parser)
 
@@ -19,7 +21,10 @@ def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..using import evaluate, open_run
 
-    result = evaluate(args.run, args.dataset, **options.reading(args))
+    if args.scene and not (args.dataset and open_run(args.run).name == "pixels"):
+        raise ValueError("--scene needs a run of pixels, and the scene's labels as --dataset")
+    dataset = [*args.scene, args.dataset] if args.scene else args.dataset
+    result = evaluate(args.run, dataset, **options.reading(args))
     if args.json:
         print(json.dumps(result))
         return 0

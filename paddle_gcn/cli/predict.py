@@ -1,4 +1,4 @@
-"""Answer for pictures, the nodes of a graph, or a set of graphs."""
+"""Answer for pictures, the nodes of a graph, a set of graphs, or the pixels of a scene."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import sys
 
 from ..notices import printable
 from . import options
-from .report import in_flags
+from .report import in_flags, table
 from .startup import start_paddle
 
 
@@ -14,6 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN")
     add("paths", nargs="+", metavar="FILE_OR_FOLDER")
+    add("--out", metavar="MAP", help="for a scene, the map to write: a .tif or .png file")
+    add("--overwrite", action="store_true", help="replace that map")
     add("--json", action="store_true", help="print the answers as JSON")
     add("--digits", action="store_true", help="read rows of separate digits")
     add("--save-answers", metavar="DIR", help="with --digits, save each picture with its answers")
@@ -27,9 +29,14 @@ def run(args: argparse.Namespace) -> int:
     from ..using import open_run, predict
 
     results = predict(
-        args.run, args.paths, **options.reading(args, "save_inputs", "digits", "save_answers")
+        args.run,
+        args.paths,
+        **options.reading(args, "save_inputs", "digits", "save_answers", "out", "overwrite"),
     )
-    objective = open_run(args.run).objective
+    task = open_run(args.run)
+    if not args.json and (rows := task.printed(results)):
+        table(rows)
+        return 0
     if args.json:
         print(json.dumps(results, indent=1))
     for result in results:
@@ -39,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
             )
         elif not args.json:
             name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
-            cells = objective.cells(result)
+            cells = task.objective.cells(result)
             cells[0] = " ".join(result.get("rows", cells[:1]))
             print(*map(printable, [name or result["id"], *cells]), sep="\t")
     return 2 if any("error" in result for result in results) else 0

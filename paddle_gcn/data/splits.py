@@ -6,7 +6,7 @@ import numpy as np
 def hold_out(labels: np.ndarray, share: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Indices to keep and to hold out. Each class keeps at least one, and gives one if it can."""
     held = np.zeros(len(labels), bool)
-    for members in _shuffled_classes(labels, seed):
+    for members in shuffled_classes(labels, seed):
         held[members[: min(max(1, round(share * len(members))), len(members) - 1)]] = True
     return np.flatnonzero(~held), np.flatnonzero(held)
 
@@ -14,11 +14,11 @@ def hold_out(labels: np.ndarray, share: float, seed: int = 0) -> tuple[np.ndarra
 def fold_numbers(labels: np.ndarray, folds: int, seed: int) -> np.ndarray:
     """Each example's fold. Every class is dealt round the folds in turn."""
     numbers = np.empty(len(labels), np.int64)
-    numbers[np.concatenate(_shuffled_classes(labels, seed))] = np.arange(len(labels)) % folds
+    numbers[np.concatenate(shuffled_classes(labels, seed))] = np.arange(len(labels)) % folds
     return numbers
 
 
-def _shuffled_classes(labels: np.ndarray, seed: int) -> list[np.ndarray]:
+def shuffled_classes(labels: np.ndarray, seed: int) -> list[np.ndarray]:
     shuffled = np.random.RandomState(seed).permutation(len(labels))
     order = shuffled[np.argsort(labels[shuffled], kind="stable")]
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)

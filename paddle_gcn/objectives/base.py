@@ -139,6 +139,14 @@ class Objective(ABC):
         """The outputs as values that can be averaged, such as probabilities."""
         return outputs
 
+    def estimates_for(self, targets: np.ndarray) -> np.ndarray:
+        """The `estimates` of a network that is sure of those targets."""
+        return (targets - self.mean) / self.std
+
+    def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
+        """The inverse of `estimates`."""
+        return estimates
+
     # Results
 
     def in_units(self, outputs: np.ndarray) -> np.ndarray:

@@ -85,6 +85,12 @@ class Classification(Objective):
 
         return paddle.nn.functional.softmax(outputs)
 
+    def estimates_for(self, targets: np.ndarray) -> np.ndarray:
+        return (targets[:, None] == np.arange(len(self.names))).astype(np.float32)
+
+    def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
+        return np.log(estimates.clip(1e-12))
+
     def guess(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
 

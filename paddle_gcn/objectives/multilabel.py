@@ -42,8 +42,11 @@ class Multilabel(Objective):
     def estimates(self, outputs: Tensor) -> Tensor:
         return outputs.sigmoid()
 
+    def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
+        return special.logit(estimates.clip(1e-7, 1 - 1e-7))
+
     def constant(self, targets: np.ndarray) -> np.ndarray:
-        return special.logit(np.nanmean(targets, axis=0).clip(1e-6, 1 - 1e-6))
+        return self.outputs_for(np.nanmean(targets, axis=0))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
         """F1 is over all answers (micro). AUC is the mean of each label's (macro)."""
@@ -97,4 +100,4 @@ def _area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
     """The chance that a positive example scores above a negative one. A tie counts half."""
     ordered = np.sort(negatives)
     below = sum(np.searchsorted(ordered, positives, side).sum() for side in ("left", "right"))
-    return below / (2 * len(positives) * len(negatives))
+    return float(below / (2 * len(positives) * len(negatives)))

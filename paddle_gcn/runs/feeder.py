@@ -21,8 +21,8 @@ class Feeder(paddle.nn.Layer):
         super().__init__()
         self.network, self.count = network, count
 
-    def begin_training(self) -> None:
-        """Prepare what only training needs."""
+    def begin_training(self, plan: Any) -> None:
+        """Prepare what only the training of that `Plan` needs."""
 
     def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         """A row for each example, which processes can share out. In training it may be random."""

@@ -19,7 +19,7 @@ _FIGURES = "accuracy", "filters", "confusion", "mistakes", "embedding", "depth"
 OLDER_FILES = ("predictions.csv", *(f"{name}.png" for name in _FIGURES))
 
 
-class _ReadWith(Struct, forbid_unknown_fields=True):
+class ReadWith(Struct, forbid_unknown_fields=True):
     encoding: str = ""
     id_column: str = ""
     label_column: str | list[str] = ""
@@ -52,7 +52,6 @@ class Config(Struct, frozen=True, kw_only=True):
     architecture: NetworkSpec
 
     def __post_init__(self) -> None:
-        msgspec.convert(self.read_with, _ReadWith)
         objective_named(self.objective)
         count, scaling = self.architecture.num_classes, self.architecture.target_scaling
         scaled = count * (scaling.kind != "none")

@@ -8,18 +8,19 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import msgspec
 import numpy as np
 import paddle
 
 from ..data.pictures import is_picture_name
 from ..data.reading import Reading
 from ..objectives import Objective
-from ..objectives.base import Answer
+from ..objectives.base import Answer, Rows
 from ..specs import Preset
 from .feeder import Feeder
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
 from .networks import built, load_weights
-from .records import Config, Metrics
+from .records import Config, Metrics, ReadWith, Record
 from .tensor_form import Exportable
 
 Figures = dict[str, tuple[Callable[[Any], Any], float, float]]  # How to draw, and how large.
@@ -35,6 +36,9 @@ class Plan(NamedTuple):
     test: np.ndarray
     label: str | None = None  # Without one, each epoch prints a line.
     study: Callable[[Any], dict[str, float]] | None = None  # If given, it is measured, not kept.
+    drawn: Any = None  # What an epoch goes through, if not each of `train` once.
+    is_draft: bool = False  # If so, its network is validated, and not kept.
+    refits: bool = False  # If so, it trains the last draft again, and completes its trial.
 
     def split(self) -> str:
         sizes = map(len, (self.train, self.validation, self.test))
@@ -50,6 +54,7 @@ class Task(ABC):
 
     name: ClassVar[str]  # What its config calls the examples.
     config_type: ClassVar[type[Config]]
+    read_with: ClassVar[type] = ReadWith  # The options of its reader that a config may hold.
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
@@ -64,7 +69,10 @@ class Task(ABC):
 
     @classmethod
     def open(cls, run: Run, own: Any = None, progress: bool = True) -> Any:
-        return cls(run, run.read_config(cls.config_type, cls.name), own, progress)
+        config = run.read_config(cls.config_type, cls.name)
+        with run.reading(CONFIG):
+            msgspec.convert(config.read_with, cls.read_with)
+        return cls(run, config, own, progress)
 
     # The data
 
@@ -103,8 +111,16 @@ class Task(ABC):
     def describe(self, data: Any, plans: list[Plan]) -> list[str]:
         """What is taken as examples, features and split."""
 
+    def finish(self, data: Any, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, np.ndarray]:
+        """The architecture to store, and the test outputs. It may add to the trial's record."""
+        nothing = np.zeros((0, len(self.config.class_names)))
+        return plan.architecture, feeder.outputs(plan.test) if len(plan.test) else nothing
+
     def keep(self, data: Any, feeder: Any, test_outputs: np.ndarray) -> None:  # noqa: B027
         """Write what the run stores of its best network, besides the weights."""
+
+    def conclude(self, data: Any, metrics: Metrics) -> None:  # noqa: B027
+        """Write what needs the data, once the best network is known."""
 
     def figures(self, metrics: Metrics) -> Figures:
         """Those that only this task has."""
@@ -115,6 +131,10 @@ class Task(ABC):
     @abstractmethod
     def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
         """An answer for each example."""
+
+    def printed(self, answers: list[Answer]) -> Rows | None:
+        """A table of those answers, if they are not one for each example."""
+        return None
 
     @abstractmethod
     def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:

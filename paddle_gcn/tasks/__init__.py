@@ -9,6 +9,7 @@ COMMANDS = {
     "images": "train",
     "nodes": "train-nodes",
     "graphs": "train-graphs",
+    "pixels": "train-pixels",
 }
 
 

@@ -65,7 +65,9 @@ def fit(
         return error if penalty is None else error + penalty
 
     recipe, history = scorer.recipe, checkpoint.history
-    batches = Batches(plan.train, recipe, plan.seed, feeder.load)
+    batches = Batches(
+        plan.train if plan.drawn is None else plan.drawn, recipe, plan.seed, feeder.load
+    )
     epochs = _Epochs(feeder, batches, scorer, plan.validation, checkpoint)
     model = paddle.Model(feeder)
     model.prepare(epochs.optimizer, loss, scorer)

@@ -17,7 +17,7 @@ from ..runs import figures, ranks
 from ..runs.claiming import claimed
 from ..runs.feeder import Feeder
 from ..runs.folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
-from ..runs.networks import weights_of
+from ..runs.networks import load_weights, weights_of
 from ..runs.records import Config, Metrics
 from ..runs.task import Plan, Task
 from .checkpoint import Checkpoint
@@ -83,7 +83,9 @@ def train(kind: type[Task], data: Any, configure: Configure, request: Request) -
                 run.remove(*run.files())
             raise
         if ranks.rank() == 0:
-            figures.draw_run(kind.open(run, request.own), metrics)
+            task = kind.open(run, request.own, request.progress)
+            task.conclude(data, metrics)
+            figures.draw_run(task, metrics)
         run.write_record(METRICS, metrics.as_dict())
         run.remove(CHECKPOINT)
     return metrics.as_dict()
@@ -116,9 +118,12 @@ def _configured(
         )
         config = replace(config, architecture=spec, keeps_head=True)
     task = kind(Run(request.out), config, request.own)
-    if len(plans := _plans(task, data)) > 1 and isinstance(request.own, paddle.nn.Layer):
+    plans = _plans(task, data)
+    if (count := sum(not plan.refits for plan in plans)) > 1 and isinstance(
+        request.own, paddle.nn.Layer
+    ):
         raise ValueError(
-            f"each of the {len(plans)} trainings needs fresh weights; as model=, pass a function "
+            f"each of the {count} trainings needs fresh weights; as model=, pass a function "
             f"that builds the network, such as lambda: {start.model}(...)"
         )
     names = listed(config.class_names, len(config.class_names))
@@ -172,13 +177,17 @@ def _train_all(task: Task, data: Any, request: Request) -> Metrics:
     checkpoint = Checkpoint(task.run, empty, task.seconds_between_checkpoints)
     ranks.wait()  # Every process has read it before rank 0 writes the next.
     metrics, logs = checkpoint.metrics, Run(request.out).folder / "visualdl"
-    for plan in plans[len(metrics.trials) + len(metrics.depths) :]:
+    done = len(metrics.depths) + sum(1 + ("refitted" in trial) for trial in metrics.trials)
+    first = weights_of(request.own) if isinstance(request.own, paddle.nn.Layer) else None
+    for plan in plans[done:]:
         paddle.seed(plan.seed)
+        if first and plan.refits:
+            load_weights(request.own, first, "the network has changed")
         network = task.untrained(plan.architecture)
         if config.init and not checkpoint.history:
             take_weights(network, config)
         feeder = task.feeder(network, data)
-        feeder.begin_training()
+        feeder.begin_training(plan)
         objective = config.objective_of(plan.architecture)
         scorer = Scorer(objective, task.targets(data), config.recipe, request.loss)
         _require_outputs(feeder, plan.train[:2], objective)
@@ -190,7 +199,9 @@ def _train_all(task: Task, data: Any, request: Request) -> Metrics:
         else:
             _add_trial(task, data, plan, feeder, scorer, checkpoint)
         checkpoint.end_trial()
-    for key in (key for key in metrics.trials[-1] if key not in ("seed", "epoch")):
+    for key in (
+        key for key, value in metrics.trials[-1].items() if isinstance(value, float | None)
+    ):
         values = [trial[key] for trial in metrics.trials if trial.get(key) is not None]
         metrics.results[key] = float(np.mean(values)) if values else None
         if key == f"test_{score}" and len(values) > 1:
@@ -213,21 +224,29 @@ def _add_trial(
 ) -> None:
     """Test the network, and store it if none has validated better."""
     metrics, history, objective = checkpoint.metrics, checkpoint.history, scorer.objective
-    epoch, targets = scorer.kept(history), scorer.targets[plan.test]
-    outputs = feeder.outputs(plan.test) if len(targets) else np.zeros((0, len(objective.names)))
-    if all(scorer.merit(epoch) > scorer.merit(trial) for trial in metrics.trials):
+    if not plan.refits:
+        epoch = scorer.kept(history)
+        validated = {key: value for key, value in epoch.items() if key.startswith("validation_")}
+        metrics.trials.append({"seed": plan.seed, "epoch": epoch["epoch"]} | validated)
+    *earlier, trial = metrics.trials
+    architecture, outputs = task.finish(data, plan, feeder, trial)
+    is_best = all(scorer.merit(trial) > scorer.merit(other) for other in earlier)
+    if plan.refits:
+        trial["refitted"] = True
+        is_best = is_best or not any("refitted" in other for other in earlier)
+    elif is_best:
+        metrics.history = history
+    if is_best and not plan.is_draft:
         weights = feeder.network.parameters()
         metrics.parameters = sum(int(w.size) for w in weights if not w.stop_gradient)
-        metrics.history = history
-        task.run.write_record(CONFIG, replace(task.config, architecture=plan.architecture))
+        task.run.write_record(CONFIG, replace(task.config, architecture=architecture))
         task.run.write_arrays(MODEL, weights_of(feeder.network))
         task.open(task.run, task.own).keep(data, feeder, outputs)
-    trial = {"seed": plan.seed, "epoch": epoch["epoch"]}
-    trial |= {key: value for key, value in epoch.items() if key.startswith("validation_")}
+    targets = scorer.targets[plan.test]
     guess = np.broadcast_to(objective.constant(scorer.targets[plan.train]), outputs.shape)
     for part, found in (("test", outputs), ("constant", guess)):
         scores = objective.scores(found, targets) if len(targets) else {}
-        trial |= {f"{part}_{name}": scores.get(name) for name in objective.titles}
-    metrics.trials.append(trial)
+        for name in objective.titles:
+            trial[f"{part}_{name}"] = scores.get(name, trial.get(f"{part}_{name}"))
     metrics.results |= objective.details(outputs, targets, metrics.results)
     metrics.train_seconds += sum(each["seconds"] for each in history)

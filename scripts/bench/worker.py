@@ -34,7 +34,7 @@ class Contender:
         self._process.join()
 
 
-def _peak_megabytes() -> float:
+def peak_megabytes() -> float:
     if sys.platform == "linux":  # Here getrusage would report the parent's peak, if larger.
         with open("/proc/self/status") as status:
             return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1024
@@ -50,7 +50,7 @@ def _next_turn(pipe: Any) -> float | None:
 
 def _serve(pipe: Any, library: str, form: str, case: Case, threads: int, weights: Any) -> None:
     module = importlib.import_module(f"bench.{library}")
-    imported = _peak_megabytes()
+    imported = peak_megabytes()
     step, weights = module.build(case, form, threads, weights)
     output = step().detach().reshape([-1])[:100_000].numpy().copy()
     step()
@@ -61,4 +61,4 @@ def _serve(pipe: Any, library: str, form: str, case: Case, threads: int, weights
             start = time.perf_counter()
             step()
             times.append(time.perf_counter() - start)
-        pipe.send((times, _peak_megabytes() - imported))
+        pipe.send((times, peak_megabytes() - imported))

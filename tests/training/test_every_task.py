@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import paddle
 import pytest
+import tifffile
 import toys
 from helpers import close, stopped_at
 from paddle.inference import Config, create_predictor
@@ -13,7 +14,7 @@ from scipy import special
 
 import paddle_gcn as pg
 
-TASKS = "images", "superpixels", "nodes", "graphs"
+TASKS = "images", "superpixels", "nodes", "graphs", "pixels"
 
 
 def job(task, objective):
@@ -24,6 +25,11 @@ def job(task, objective):
         words = ["train-nodes", "--epochs=60", "--dropout=0.1", "--lr=0.03"]
         words += [f"--label-column={column}" for column in columns]
         return [*words, "--dataset", path], path, pg.collate([(data.features, data.graph)])
+    if task == "pixels":
+        path, labels = toys.write_scene(objective)
+        words = ["train-pixels", "--scene", path, "--labels", labels, "--epochs=2", "--hidden=16"]
+        bands = toys.fields(1)[1]
+        return [*words, "--model=pixel"], bands, [bands.reshape(-1, 4)]
     if task == "graphs":
         data = pg.load_graphs(path := toys.write_graphs(objective), objective=objective)
         words = [
@@ -43,6 +49,15 @@ def job(task, objective):
     return [*words, "--graph=superpixels"], images, pg.collate([*map(pg.superpixel_graph, images)])
 
 
+def unspread_map(bands):
+    """The values that `predict` finds for a scene, with the spreading that no export has off."""
+    config = json.loads(Path("run/config.json").read_bytes())
+    config["architecture"]["choice"]["spreading"] = 0
+    Path("run/config.json").write_text(json.dumps(config))
+    pg.predict("run", bands, out="map.tif")
+    return tifffile.imread("map.tif").reshape(bands[..., 0].size, -1)
+
+
 def values_of(answers, objective):
     if objective == "multilabel":
         for answer in answers:
@@ -57,7 +72,7 @@ def values_of(answers, objective):
 @pytest.mark.parametrize("task", TASKS)
 def test_train_resume_evaluate_predict_and_export(task, objective, cli, monkeypatch):
     words, new, inputs = job(task, objective)
-    with stopped_at(3, raises=False):
+    with stopped_at(4 if task == "pixels" else 3, raises=False):
         assert cli(*words, "--objective", objective, "--out=run")[0] == 130
     status, summary, _ = cli(words[0], "--resume", "--out=run")
     assert status == 0 and "Constant guess" in summary
@@ -80,11 +95,16 @@ def test_train_resume_evaluate_predict_and_export(task, objective, cli, monkeypa
     x, *graph = map(paddle.to_tensor, inputs)
     more = {"positions": graph.pop()} if task == "superpixels" else {}
     named = {"graph": pg.Graph.from_tensors(*graph, **more)} if graph else {}
-    predicted = values_of(pg.predict("run", new), objective)
+    predicted = (
+        unspread_map(new) if task == "pixels" else values_of(pg.predict("run", new), objective)
+    )
     for outputs in (exported, pg.load_model("run")(x, **named).numpy()):
         if objective == "regression":
             close((predicted - outputs) / toys.UNITS, np.zeros_like(predicted), 1e-3)
             close(((outputs - toys.OFFSETS) / toys.UNITS).mean(axis=0), [0.5, 0.5], 0.2)
+        elif task == "pixels":
+            said = outputs > 0 if objective == "multilabel" else 1 + outputs.argmax(1)[:, None]
+            assert (predicted == said).mean() > 0.999
         elif objective == "multilabel":
             close(predicted, special.expit(outputs), 1e-4)
         else:

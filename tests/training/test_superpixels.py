@@ -99,7 +99,7 @@ def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
     spec, recipe = REGION_PRESETS["deep"]
     config = SimpleNamespace(architecture=spec, recipe=recipe.changed(warp=1e-9))
     feeder = OnRegions(lambda x, graph: x, data, config, False)
-    feeder.begin_training()
+    feeder.begin_training(None)
 
     def seen(random):
         return feeder.forward(tensor(feeder.load(np.array([2]), random))).numpy()[:, 0].tobytes()

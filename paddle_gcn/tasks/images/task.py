@@ -6,6 +6,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ...checks import refuse
 from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import note
@@ -115,6 +116,7 @@ class Images(Task):
         def answer(images: np.ndarray) -> list[Answer]:
             return list(self.objective.answers(self.outputs(Unlabelled(images))))
 
+        refuse({name: options.pop(name) for name in ("out", "overwrite")}, "is for a run of pixels")
         if options.get("digits") and not (self.preparation.digit and self.objective.has_classes):
             raise ValueError(f"digits=True needs a run of digits, and {self.run.folder} is none")
         self.network  # noqa: B018  A damaged run is named before any picture.

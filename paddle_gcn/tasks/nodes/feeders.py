@@ -65,7 +65,7 @@ class OnNodes(Feeder):
 class OnSampledNodes(OnNodes):
     """Each step samples neighbours, and never sees a validation or a test node."""
 
-    def begin_training(self) -> None:
+    def begin_training(self, plan: Any) -> None:
         held_out = np.r_[self.data.validation, self.data.test].astype(np.int64)
         self._seen = without_nodes(self.graph.adjacency, held_out)
 
@@ -84,7 +84,7 @@ class OnLabels(OnNodes):
         self._known = known
         super().__init__(network, data, recipe)
 
-    def begin_training(self) -> None:
+    def begin_training(self, plan: Any) -> None:
         self.network.known.set_value(self._known.astype(np.int64))
 
     def inputs(self, rows: Any = None) -> tuple[Any, Graph]:

@@ -60,7 +60,7 @@ class OnRegions(Feeder):
         self._images, self._config, self._progress = data.train_images, config, progress
         self._parts = [regions_of(data.test_images, get_num_threads(), progress)]
 
-    def begin_training(self) -> None:
+    def begin_training(self, plan: Any) -> None:
         for corner in (None, *_CORNERS[: self._config.recipe.views]):
             view = self._images if corner is None else _shifted(self._images, *corner)
             self._parts.append(regions_of(view, get_num_threads(), self._progress))

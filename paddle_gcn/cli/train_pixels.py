@@ -1,0 +1,62 @@
+"""Label every pixel of a scene from a few polygons or strokes."""
+
+import argparse
+from typing import Any
+
+from ..objectives import objective_named
+from ..tasks.pixels.presets import PIXEL_PRESETS
+from . import options
+from .startup import start_paddle
+from .training import Trainer, run_training
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add, count = parser.add_argument, options.count
+    scene = "a raster or picture, or a file for each band; default: a copy of Indian Pines"
+    add("--scene", nargs="+", metavar="FILE", help=scene)
+    add("--labels", metavar="FILE", help="a raster, a picture of strokes, or a file of polygons")
+    add("--label-column", action="append", metavar="C", help="the polygons' column of labels")
+    add("--unlabelled", type=float, metavar="N", help="the value that is no label; usually 0")
+    add("--encoding", metavar="NAME", help="of a Shapefile that does not say it")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--test-labels", metavar="FILE", help="test on these; default: hold out whole shapes")
+    add("--train-share", type=options.share, metavar="P", help="train on this share of each class")
+    add("--train-per-class", type=count, metavar="N", help="train on N pixels of each class")
+    parser.add_argument("--runs", type=count, metavar="N", help="N seeds, for a mean and deviation")
+    options.add_training(parser, PIXEL_PRESETS)
+    parser.set_defaults(dataset=None, data_dir=None, offline=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    start_paddle(args)
+    from ..tasks.pixels.data import load_scene
+    from ..tasks.pixels.training import train_pixels
+
+    names = "scene", "labels", "test_labels", "label_column", "unlabelled", "encoding", "objective"
+    reading = {name: value for name in names if (value := getattr(args, name)) is not None}
+    args.dataset = args.scene  # With --resume, the same command may also start the run.
+    trainer = Trainer(
+        task="pixels",
+        load=lambda: load_scene(**reading),
+        train=train_pixels,
+        options=("runs", "train_share", "train_per_class"),
+        default_model="auto",
+        trials="runs",
+        files="map.png and classes.csv",
+        advice=_more,
+    )
+    return run_training(args, trainer)
+
+
+def _more(metrics: dict[str, Any]) -> dict[str, str]:
+    objective = objective_named(metrics["objective"])([])
+    controls = {"Single pixels": "single_pixel", "Nearest label": "nearest_label"}
+    keys = {title: f"{name}_{objective.score}" for title, name in controls.items()}
+    lines = {title: objective.text(metrics[key]) for title, key in keys.items() if key in metrics}
+    lines["Split"] = metrics["split"]
+    if (kappa := metrics.get("test_kappa")) is not None:
+        mean = objective.text(metrics["test_mean_class_accuracy"])
+        lines["By class"] = f"a mean accuracy of {mean}, and a kappa of {kappa:.3f}"
+    network = "context" if metrics["choice"]["context"] else "pixel"
+    spreading = metrics["choice"]["spreading"]
+    return lines | {"Map": f"{metrics['map']}: the {network} network, spread by {spreading:g}"}

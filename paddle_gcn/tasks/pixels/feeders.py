@@ -1,0 +1,160 @@
+"""From the numbers of some labelled pixels to their outputs, before any spreading."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import paddle
+from paddle import Tensor
+
+from ...graph.graph import Graph
+from ...objectives import Objective
+from ...runs.feeder import Feeder
+from ...runs.task import Plan
+from .bands import patches, projections
+from .mapping import margin_of, places_of, window_for
+from .network import NUM_PLACES, PixelNetwork
+from .windows import Signal, around, tile_side
+
+# The noise on a feature in training, as a share of its deviation within a class.
+_PIXEL_NOISE, _CONTEXT_NOISE, _PHOTO_NOISE, _NUMBER_NOISE = 0.7, 0.25, 0.15, 0.05
+_PLACED_SHARE = 0.5  # Of a photo's pixels in a step. The others are known by their colour alone.
+
+
+class OnWindows(Feeder):
+    """Each step runs the network on windows around its pixels."""
+
+    network: PixelNetwork
+
+    def __init__(
+        self, network: PixelNetwork, data: Any, objective: Objective, is_new: bool
+    ) -> None:
+        super().__init__(network, len(data.pixels))
+        self.data, self.objective, self._is_new = data, objective, is_new
+
+    def signals(self, examples: np.ndarray, margin: int) -> Iterator[tuple[Signal, Any, Any]]:
+        """Each window, with the examples' places in it: in `examples`, and among its nodes."""
+        scene, pixels = self.data.scene, self.data.pixels[examples]
+        for window, places in around(pixels, scene.shape, tile_side(scene.num_bands), margin):
+            signal = Signal(scene, window_for(self.network, window, margin, scene.shape))
+            yield signal, places, signal.nodes(pixels[places])
+
+    def begin_training(self, plan: Plan) -> None:
+        """Fit the projections of the bands, unless an earlier run has."""
+        self.plan, self.seen = plan, (seen := np.unique(plan.drawn))
+        if not self._is_new:
+            return
+        x = np.empty((len(seen), self.data.scene.num_bands), np.float32)
+        for signal, places, nodes in self.signals(seen, 0):
+            x[places] = signal.x[nodes]
+        labels = self.data.targets[seen] if self.objective.has_classes else None
+        sample = list(patches(self.data.scene, self.data.pixels[plan.train]))
+        for name, values in projections(self.network.spec, sample, x, labels).items():
+            getattr(self.network, name).set_value(values.astype(np.float32))
+
+    def _batch(self, rows: np.ndarray) -> tuple[np.ndarray, Graph, np.ndarray]:
+        signals, chosen, count = [], np.empty(len(rows), np.int64), 0
+        for signal, places, nodes in self.signals(rows, margin_of(self.network, True)):
+            signals.append(signal)
+            chosen[places], count = count + nodes, count + len(signal.x)
+        graph = signals[0].graph if len(signals) == 1 else Graph.batch(s.graph for s in signals)
+        return np.concatenate([signal.x for signal in signals]), graph, chosen
+
+    def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Graph]:
+        return self._batch(rows)[:2]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        x, graph, chosen = self._batch(rows.numpy())
+        outputs = self.network(paddle.to_tensor(x), graph=graph)
+        return paddle.index_select(outputs, paddle.to_tensor(chosen))
+
+    @paddle.no_grad()
+    def outputs(self, examples: np.ndarray | None = None) -> np.ndarray:
+        self.eval()
+        examples = np.arange(self.count) if examples is None else examples
+        found, order = [], []
+        for signal, places, nodes in self.signals(examples, margin_of(self.network, True)):
+            found.append(
+                self.network(paddle.to_tensor(signal.x), graph=signal.graph).numpy()[nodes]
+            )
+            order.append(places)
+        return np.concatenate(found)[np.argsort(np.concatenate(order))]
+
+
+class OnGathered(OnWindows):
+    """A preset trains on what its layers gather at the labelled pixels, which is found once.
+
+    Half of a step's pixels train the context network, and the other half the pixel network.
+    """
+
+    _examples = np.zeros(0, int)
+
+    @paddle.no_grad()
+    def begin_training(self, plan: Plan) -> None:
+        super().begin_training(plan)
+        network, self._examples = self.network, np.union1d(self.seen, plan.validation)
+        found, order, has_context = [], [], network.context is not None
+        for signal, places, nodes in self.signals(self._examples, margin_of(network, has_context)):
+            features = network.features(x := paddle.to_tensor(signal.x))
+            parts = [features.numpy()[nodes]]
+            if has_context:
+                parts.append(network.context.gatherer(features, network.guide(x), signal)(nodes))
+            if network.spec.is_photo:
+                positions = signal.positions()[nodes] + signal.window[:2]
+                parts.append(places_of(positions, self.data.scene.shape))
+            found.append(np.concatenate(parts, axis=1))
+            order.append(places)
+        self._table = np.concatenate(found)[np.argsort(np.concatenate(order))]
+        self._deviations = self._within_classes(self._rows(self.seen), self.data.targets[self.seen])
+
+    def _rows(self, examples: np.ndarray) -> np.ndarray:
+        return self._table[np.searchsorted(self._examples, examples)]
+
+    def _within_classes(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The deviation of each feature. The noise on what the layers gather has that scale too."""
+        x, strata = rows[:, : self.network.spec.num_signals], self.objective.strata(targets)
+        variance = np.mean([x[strata == k].var(axis=0) for k in np.unique(strata)], axis=0)
+        return np.sqrt(variance + 0.01 * x.var(axis=0))
+
+    def _split(self, rows: Any) -> tuple[Any, Any, Any]:
+        """The features, what the context network gathers, and the places in a photo."""
+        spec = self.network.spec
+        start, stop = spec.num_signals, rows.shape[1] - NUM_PLACES * spec.is_photo
+        return rows[:, :start], rows[:, start:stop], rows[:, stop:]
+
+    def _alone(self, rows: np.ndarray, random: np.random.Generator | None) -> Tensor:
+        (features, _, places), spec = self._split(rows), self.network.spec
+        if random is not None:
+            share = _PIXEL_NOISE if self.objective.has_classes else _NUMBER_NOISE
+            features = self._noisy(features, _PHOTO_NOISE if spec.is_photo else share, random)
+            places = places + _PHOTO_NOISE * random.standard_normal(places.shape, np.float32)
+            places *= random.random((len(rows), 1)) < _PLACED_SHARE
+        given = paddle.to_tensor(places) if spec.is_photo else None
+        return self.network.alone(paddle.to_tensor(features), given)
+
+    def _together(self, rows: np.ndarray, random: np.random.Generator | None) -> Tensor:
+        gathered, network = self._split(rows)[1], self.network
+        if random is not None:
+            kept = 1 - network.spec.dropout
+            gathered = self._noisy(gathered, _CONTEXT_NOISE, random)
+            gathered *= (random.random(gathered.shape, np.float32) < kept) / np.float32(kept)
+        return network.from_gathered(paddle.to_tensor(gathered))
+
+    def _noisy(self, x: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+        deviations = np.resize(share * self._deviations, x.shape[1]).astype(np.float32)
+        return x + deviations * random.standard_normal(x.shape, np.float32)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))
+        table = self._rows(rows.numpy())
+        if self.network.context is None or len(table) < 2:
+            return self._alone(table, random)
+        first, second = np.array_split(table, 2)
+        return paddle.concat([self._alone(first, random), self._together(second, random)])
+
+    @paddle.no_grad()
+    def outputs(self, examples: np.ndarray | None = None) -> np.ndarray:
+        if examples is None or not np.isin(examples, self._examples).all():
+            return super().outputs(examples)
+        run = self._together if self.network.spec.choice.context else self._alone
+        return run(self._rows(examples), None).numpy()

@@ -1,0 +1,62 @@
+"""Which labelled pixels train, validate and test."""
+
+import numpy as np
+
+from ...data.splits import shuffled_classes
+from .presets import PixelSpec
+
+_HELD_SHARE, _MOST_HELD = 0.25, 20_000
+_FEWEST_DRAWS, _MOST_DRAWS = 12_800, 51_200  # In an epoch.
+
+
+def at_random(strata: np.ndarray, share: float | None, count: int | None, seed: int) -> np.ndarray:
+    """Whether each pixel trains: that share of each class, or that count but at most a half."""
+    is_chosen = np.zeros(len(strata), bool)
+    for members in shuffled_classes(strata, seed):
+        wanted = min(count, len(members) // 2) if count else np.ceil((share or 0) * len(members))
+        is_chosen[members[: max(1, min(int(wanted), len(members) - 1))]] = True
+    return is_chosen
+
+
+def hold_out_shapes(
+    strata: np.ndarray, shapes: np.ndarray, places: np.ndarray, seed: int
+) -> tuple[np.ndarray, int]:
+    """Whether each pixel is held out, and for how many classes a shape had to be cut.
+
+    A quarter of each class's shapes is held out, with at most two thirds of its pixels. A class
+    that has no such shape gives one end of what it has. `places` are `[n, 2]` rows and columns.
+    """
+    is_held, cut, random = np.zeros(len(strata), bool), 0, np.random.default_rng(seed)
+    for members in shuffled_classes(strata, seed):
+        _, owners, sizes = np.unique(shapes[members], return_inverse=True, return_counts=True)
+        most, order = 2 * len(members) / 3, random.permutation(len(sizes))
+        order = order[sizes[order] <= most][: max(1, round(_HELD_SHARE * len(sizes)))]
+        held = members[np.isin(owners, order[np.cumsum(sizes[order]) <= most])]
+        if not len(held) and len(members) > 1:
+            along = places[members, np.ptp(places[members], axis=0).argmax()] * random.choice(
+                [-1, 1]
+            )
+            held = members[np.argsort(along, kind="stable")[: max(1, len(members) // 4)]]
+            cut += 1
+        is_held[held] = True
+    return is_held, cut
+
+
+def some_held(held: np.ndarray, seed: int) -> np.ndarray:
+    """More than these would cost time, and tell no more."""
+    return np.sort(np.random.default_rng(seed).permutation(held)[:_MOST_HELD])
+
+
+def drawn(train: np.ndarray, strata: np.ndarray, spec: PixelSpec, seed: int) -> np.ndarray:
+    """The pixels of an epoch. Rare classes come more often than they were labelled."""
+    # The context network learns more slowly. A stroke's length says nothing of its object's size.
+    length, power = (3, 0.5) if spec.choice.context else (1, 0.0 if spec.is_photo else 0.75)
+    classes = shuffled_classes(strata[train], seed)
+    shares = np.array([len(members) for members in classes]) ** power
+    counts = np.clip(len(train), length * _FEWEST_DRAWS, _MOST_DRAWS) * shares / shares.sum()
+    return train[np.concatenate([*map(np.resize, classes, counts.astype(int).clip(1))])]
+
+
+def are_scattered(shapes: np.ndarray) -> bool:
+    """Whether the labels are single points, and not polygons or strokes."""
+    return len(np.unique(shapes)) > 0.3 * len(shapes)
