@@ -81,7 +81,8 @@ def test_every_released_flag_still_parses():
     switches = "offline json overwrite augment resume visualdl directed digits mirror"
     for command, flag, *choice in map(str.split, filter(IS_FLAG, RELEASED)):
         is_switch = flag[2:].removeprefix("no-") in switches.split()
-        value = choice or ([] if is_switch else ["0.5" if flag == "--dropout" else "1"])
+        number = "0.5" if flag in ("--dropout", "--train-share") else "1"
+        value = choice or ([] if is_switch else [number])
         words = [command, *required.get(command, []), *([flag, *value] if flag[:2] == "--" else [])]
         assert cli.parser().parse_args(words).command == command
 

@@ -6,7 +6,7 @@ from .presets import Choice, PixelSpec
 
 # λ. Points leave most of each field to the spreading. A photo has few, large objects.
 _FOR_POINTS, _FOR_SHAPES, _FOR_PHOTOS, _FOR_NUMBERS = 100.0, 30.0, 1000.0, 3.0
-_STANDARD_ERRORS, _FEWEST_GROUPS = 3, 5
+_STANDARD_ERRORS, _FEWEST_GROUPS, _FEWEST_SHAPES = 3, 5, 3
 _SMALL_BLOCK, _LARGE_BLOCK = 4, 32
 
 
@@ -37,6 +37,8 @@ def choose(errors: dict[Choice, np.ndarray], shapes: np.ndarray, places: np.ndar
                 kept = other if gains.mean() > doubt else kept
         return kept
 
+    if len(np.unique(shapes)) < _FEWEST_SHAPES:  # A stroke or two can mislead along all its length.
+        return next(iter(errors))
     # Pixels of one polygon are right or wrong together, so they count once against a network.
     networks = dict.fromkeys(choice.context for choice in errors)
     finalists = [best([c for c in errors if c.context == each], _SMALL_BLOCK) for each in networks]
