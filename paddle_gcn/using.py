@@ -70,7 +70,7 @@ def predict(
         paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
             arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
             labels. A run of graphs also takes `(x, graph)`, or a list of such pairs. A run of
-            pixels takes one scene: a file, a list of its bands' files, or an `[H, W, C]` array.
+            pixels takes one scene, as a file, its bands' files or an `[H, W, C]` array.
         out, overwrite: for a scene, the map's .tif or .png file, and whether to replace it.
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the

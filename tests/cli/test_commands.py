@@ -90,7 +90,7 @@ def test_nodes_and_graphs_train_evaluate_and_redraw(cli):
         ("config.json", lambda b: b"[1]", "config.json is damaged"),
         ("config.json", lambda b: b.replace(b'"stages"', b'"x"'), "config.json is damaged"),
         ("config.json", lambda b: b.replace(b": 512", b": 99"), "model.safetensors is damaged"),
-        ("config.json", lambda b: b.replace(b'version": 2', b'version": 3'), "upgrade paddle_gcn"),
+        ("config.json", lambda b: b.replace(b'version": ', b'version": 9'), "upgrade paddle_gcn"),
         ("model.safetensors", lambda b: b[:-9], "model.safetensors is damaged"),
         ("model.safetensors", lambda b: b"", "model.safetensors is damaged"),
     ],
