@@ -7,7 +7,6 @@ from .graph.graph import Graph as Graph
 from .graph.graph import renormalize as renormalize
 from .graph.grid import grid_adjacency as grid_adjacency
 from .graph.grid import grid_graph as grid_graph
-from .graph.neighbours import knn_graph as knn_graph
 from .layers.base import GraphLayer as GraphLayer
 from .layers.cheb import ChebLayer as ChebLayer
 from .layers.dense import DenseLayer as DenseLayer
@@ -17,10 +16,13 @@ from .layers.gcn import GCNLayer as GCNLayer
 from .layers.gin import GINLayer as GINLayer
 from .layers.gine import GINELayer as GINELayer
 from .layers.messages import aggregate as aggregate
+from .layers.messages import convolve as convolve
+from .layers.messages import edge_dot as edge_dot
 from .layers.messages import edge_softmax as edge_softmax
 from .layers.messages import gather as gather
 from .layers.messages import propagate as propagate
 from .layers.monet import MoNetLayer as MoNetLayer
+from .layers.neighbours import knn_graph as knn_graph
 from .layers.polynomial import PolynomialLayer as PolynomialLayer
 from .layers.pooling import ClusterPool as ClusterPool
 from .layers.pooling import GridPool as GridPool

@@ -217,6 +217,9 @@ class Graph:
     @property
     def positions(self) -> np.ndarray | None:
         """The read-only `[N, D]` coordinates, if the graph has any."""
+        if self._positions is not None and self._positions.dtype != np.float64:
+            self._positions = self._positions.astype(np.float64)  # Late, since few ask for them.
+            self._positions.flags.writeable = False
         return self._positions
 
     @property
@@ -415,10 +418,10 @@ def batched_as(graph: Graph, graph_ids: np.ndarray) -> Graph:
 
 def of_neighbours(neighbours: np.ndarray, sizes: np.ndarray, positions: np.ndarray) -> Graph:
     """A batch, unchecked, from each node's `[N, K]` distinct neighbours in its own graph, or −1."""
-    is_edge, firsts = neighbours >= 0, np.repeat(np.cumsum(sizes) - sizes, sizes)
-    targets = np.repeat(np.arange(len(neighbours)), is_edge.sum(axis=1))
-    ends = np.array([(neighbours + firsts[:, None])[is_edge], targets], np.int32)
-    return Graph._of(EdgeList(ends, np.ones(len(targets))), sizes, positions.astype(float))
+    count, k = neighbours.shape
+    ends = np.array([neighbours.ravel(), np.arange(count, dtype=np.int32).repeat(k)], np.int32)
+    ends = ends if ends[0].min(initial=0) == 0 else np.ascontiguousarray(ends[:, ends[0] >= 0])
+    return Graph._of(EdgeList(ends, np.ones(ends.shape[1])), sizes, positions)
 
 
 def without_edges(graph: Graph) -> Graph:

@@ -36,8 +36,10 @@ def require_constant(name: str, values: Any, advice: str = _FOR_WEIGHTS) -> None
         )
 
 
-def as_matrix(matrix: Any, *, allow_negative: bool = False) -> sparse.csr_array:
-    """Copy a square SciPy, NumPy or Paddle matrix into float64 CSR, adding duplicates."""
+def as_matrix(
+    matrix: Any, *, allow_negative: bool = False, is_square: bool = True
+) -> sparse.csr_array:
+    """Copy a SciPy, NumPy or Paddle matrix into float64 CSR, adding duplicates."""
     require_constant("the adjacency", matrix)
     if hasattr(matrix, "is_sparse") and matrix.is_sparse():
         matrix = _from_paddle_sparse(matrix)
@@ -47,10 +49,10 @@ def as_matrix(matrix: Any, *, allow_negative: bool = False) -> sparse.csr_array:
             raise TypeError(f"expected a matrix of real numbers, got {given} of {matrix.dtype}")
         if matrix.dtype == np.float16:
             matrix = matrix.astype(np.float32)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+    if matrix.ndim != 2 or 0 in matrix.shape or (is_square and len(set(matrix.shape)) > 1):
         raise ValueError(
-            f"expected a square [N, N] matrix with N >= 1, got shape {list(matrix.shape)}; "
-            "for a list of edges use Graph.from_edges"
+            f"expected a {'square [N, N]' if is_square else '[N, M]'} matrix with N >= 1, "
+            f"got shape {list(matrix.shape)}; for a list of edges use Graph.from_edges"
         )
     if matrix.dtype.kind == "c":
         raise TypeError(f"expected a matrix of real numbers, got {matrix.dtype}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -122,6 +122,18 @@ class Operator(Cache):
         columns, rows = (ends.astype(np.int32, copy=False) for ends in (entries.col, entries.row))
         edges = Edges(columns, rows, int(entries.shape[1]), int(entries.shape[0]))
         return cls(edges, entries.data.astype(np.float64, copy=False))
+
+    @staticmethod
+    def stacked(terms: Sequence[Operator | None]) -> Operator:
+        """One operator of several that have the same shape. None is I."""
+        like, count = next(term.edges for term in terms if term is not None), len(terms)
+        nodes = like.numbers(like.num_targets)
+        identity = Operator(replace(like, sources=nodes, targets=nodes), np.ones(len(nodes)))
+        parts = [identity if term is None else term for term in terms]
+        sources = np.concatenate([part.edges.sources for part in parts])
+        rows = np.concatenate([part.edges.targets * count + k for k, part in enumerate(parts)])
+        edges = Edges(sources, rows, like.num_sources, like.num_targets * count)
+        return Operator(edges, np.concatenate([part.values for part in parts]), count)
 
     def to_matrix(self) -> sparse.csr_array:
         edges = self.edges

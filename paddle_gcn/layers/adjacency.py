@@ -1,20 +1,22 @@
 """From any kind of graph to what a layer asks for. No layer needs to know the kind.
 
-A graph is a constant `Graph`, the same with learned edge weights, or a `TracedGraph`. `GCNLayer`
-and `propagate` also take a matrix, which is a `SparseConstant` or a dense tensor.
+A graph is a constant `Graph`, the same with learned edge weights, or a `TracedGraph`. `GCNLayer`,
+`propagate` and `convolve` also take a matrix, which is a `SparseConstant` or a dense tensor.
 """
 
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import paddle
 from paddle import Tensor
+from scipy import sparse
 
 from .. import ops
 from ..checks import require_choice
 from ..graph.graph import Graph, edges_of, explain_edge_count, operator_of
-from ..graph.inputs import as_matrix
+from ..graph.inputs import as_matrix, is_symbolic
 from ..graph.operator import Edges, Operator
 from ..graph.traced import TracedGraph, untraceable
 from ..ops import stock
@@ -26,8 +28,9 @@ _GRAPHS = Graph, TracedGraph
 class SparseConstant:
     """A matrix that is used as given."""
 
-    def __init__(self, matrix: Any) -> None:
-        self.operator = Operator.from_matrix(as_matrix(matrix, allow_negative=True))
+    def __init__(self, matrix: Any, is_square: bool = True) -> None:
+        checked = as_matrix(matrix, allow_negative=True, is_square=is_square)
+        self.operator = Operator.from_matrix(checked)
         self.num_nodes = self.operator.num_targets
 
     def __repr__(self) -> str:
@@ -90,12 +93,18 @@ def reduced(edges: Edges, x: Tensor, reduce: str) -> Tensor:
     if reduce == "max":
         return ops.gather_max(edges, x)
     if isinstance(edges.targets, np.ndarray):
-        ones = edges.cached("ones", lambda: Operator(edges, np.ones(edges.count)))
+        ones = _ones(edges, x)
         return ops.propagate(ones.cached("mean", ones.row_mean) if reduce == "mean" else ones, x)
     sums = ops.sum_messages(edges, x)
     if reduce == "sum":
         return sums
     return sums / ops.sum_messages(edges, paddle.ones([1, edges.count, 1], x.dtype)).clip(1)
+
+
+def _ones(edges: Edges, x: Tensor) -> Operator:
+    if isinstance(edges.targets, np.ndarray):
+        return edges.cached("ones", lambda: Operator(edges, np.ones(edges.count)))
+    return ops.LearnedOperator(edges, paddle.ones([1, edges.count, 1], x.dtype))
 
 
 # For those that take a matrix as well as a graph.
@@ -105,7 +114,10 @@ def to_keep(graph: Any) -> Any:
     """What a layer stores. A constant matrix is copied, and a learned one stays a tensor."""
     if graph is None or isinstance(graph, (*_GRAPHS, SparseConstant)):
         return graph
-    is_learned = _is_dense_tensor(graph) and (not graph.stop_gradient or graph.ndim > 2)
+    if not _is_dense_tensor(graph):
+        return SparseConstant(graph)
+    is_parameter = hasattr(graph, "trainable")  # A frozen one may be changed, or trained later.
+    is_learned = is_parameter or not graph.stop_gradient or graph.ndim > 2
     return graph if is_learned else SparseConstant(graph)
 
 
@@ -116,7 +128,7 @@ def describe(graph: Any) -> str:
 def signal_and_graph(
     read: Callable[[Any, Tensor, Any], Signal], owner: object, x: Tensor, graph: Any, weights: Any
 ) -> tuple[Signal, Any]:
-    """`read(owner, x, N)`, and the graph as `multiply` and `convolve_normalized` take it."""
+    """`read(owner, x, N)`, and the graph as `convolve_normalized` takes it."""
     if isinstance(graph, _GRAPHS):
         return read(owner, x, graph.num_nodes), graph
     if weights is not None:
@@ -128,13 +140,72 @@ def signal_and_graph(
     return read(owner, x, matrix.num_nodes), matrix
 
 
-def multiply(graph: Any, x: Tensor, weights: Tensor | None) -> Tensor:
-    """A X."""
+def as_product(graph: Any) -> tuple[Any, list[Any]]:
+    """A graph or any matrix as `multiply` takes it, and its shape: targets, then sources."""
     if isinstance(graph, _GRAPHS):
-        return ops.propagate(adjacency(graph, x, weights), x)
-    if isinstance(graph, SparseConstant):
-        return ops.propagate(graph.operator, x)
-    return _dense_product(graph, x)
+        return graph, [graph.num_nodes] * 2
+    if not isinstance(graph, SparseConstant) and not sparse.issparse(graph):
+        graph = graph if paddle.is_tensor(graph) else np.asarray(graph)
+        shape = list(graph.shape)
+        if len(shape) < 2 or (shape[0] == 2 != shape[1] and "int" in str(graph.dtype).lower()):
+            raise ValueError(
+                f"expected a Graph, or a matrix of floats; got shape {shape} of {graph.dtype}. "
+                "For a list of edges use Graph.from_edges"
+            )
+        if _is_dense_tensor(graph):
+            return graph, shape[-2:]
+    matrix = graph if isinstance(graph, SparseConstant) else SparseConstant(graph, is_square=False)
+    return matrix, [matrix.operator.num_targets, matrix.operator.edges.num_sources]
+
+
+def multiply(graph: Any, signal: Signal, weights: Tensor | None = None, reduce: str = "sum") -> Any:
+    """A X, or the mean or the max of its terms. `[B or 1, E, H]` weights replace those of A."""
+    x = signal.batch
+    if _is_dense_tensor(graph) and reduce != "max":
+        matrices = signal.per_sample("a matrix", graph, tuple(graph.shape[-2:]))
+        if reduce == "mean":
+            matrices = matrices / (matrices != 0).astype(x.dtype).sum(axis=2, keepdim=True).clip(1)
+        return _dense_product(matrices, x)
+    if _is_dense_tensor(graph):
+        if graph.ndim > 2 or is_symbolic(graph):
+            raise ValueError('reduce="max" needs a Graph, or one matrix that is not traced')
+        graph = SparseConstant(graph.detach(), is_square=False)
+    a = graph.operator if isinstance(graph, SparseConstant) else adjacency(graph, x)
+    if reduce == "max":
+        return ops.gather_max(a.edges, x, weights)
+    if reduce == "mean":
+        ones = _ones(a.edges, x)
+        shares = ones.cached("mean", ones.row_mean)
+        if weights is None:
+            a = a.cached("over the count", a.scaled, shares.values)
+        else:
+            weights = weights * ops.values_of(shares, x)
+    return ops.propagate(a, x) if weights is None else ops.propagate_heads(a.edges, x, weights)
+
+
+def convolve_each(graphs: list[Any], signal: Signal, weight: Tensor, bias: Any, relu: bool) -> Any:
+    """act(Σₖ Aₖ X Wₖ + b), where None is I."""
+    if any(isinstance(each, TracedGraph) or _is_dense_tensor(each) for each in graphs) or not any(
+        graphs
+    ):
+        products = [signal.batch if each is None else multiply(each, signal) for each in graphs]
+        return ops.dense(paddle.concat(products, axis=2), weight.flatten(0, 1), bias, relu)
+    terms = [
+        g and (g.operator if isinstance(g, SparseConstant) else operator_of(g)) for g in graphs
+    ]
+    return ops.convolve(_stacked(terms), signal.batch, weight, bias, relu)
+
+
+def _stacked(terms: list[Any]) -> Operator:
+    """It is kept for as long as all the terms live."""
+    if len(terms) == 1:
+        return terms[0]
+    known: dict[Any, Operator] = next(filter(None, terms)).cached("stacks", dict)
+    if (key := tuple(term and weakref.ref(term) for term in terms)) not in known:
+        for stale in [old for old in known if any(ref and ref() is None for ref in old)]:
+            del known[stale]
+        known[key] = Operator.stacked(terms)
+    return known[key]
 
 
 def convolve_normalized(
@@ -170,13 +241,13 @@ def _count_nodes(matrix: Tensor) -> int:
 
 
 def _dense_product(matrices: Tensor, x: Tensor) -> Tensor:
-    """`[G, N, N]` times `[B, N, C]`, where each matrix serves B / G samples in a row."""
-    (groups, nodes, _), channels = stock.sizes(matrices), x.shape[2]
+    """`[G, N, M]` times `[B, M, C]`, where each matrix serves B / G samples in a row."""
+    (groups, nodes, sources), channels = stock.sizes(matrices), x.shape[2]
     if x.shape[0] == 1 and matrices.shape[0] > 1:  # The stand-in for an empty batch.
         return paddle.matmul(matrices[:1], x)
-    wide = x.reshape([groups, -1, nodes, channels]).transpose([0, 2, 1, 3]).flatten(2)
+    wide = x.reshape([groups, -1, sources, channels]).transpose([0, 2, 1, 3]).flatten(2)
     if matrices.shape[0] == 1:
-        product = ops.dense(matrices, wide.squeeze(0))
+        product = ops.dense(matrices.squeeze(0), wide.squeeze(0))
     else:
         product = paddle.matmul(matrices, wide)
     return product.reshape([groups, nodes, -1, channels]).transpose([0, 2, 1, 3]).flatten(0, 1)

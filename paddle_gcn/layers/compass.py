@@ -60,15 +60,11 @@ def gaussians(rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
 
 def _by_direction(graph: Graph) -> Operator:
     """The five terms: the identity, and the four weighted means."""
-    edges, terms, nodes = edges_of(graph), 1 + len(MEANS), graph.num_nodes
+    edges, nodes = edges_of(graph), graph.num_nodes
     sources, targets = edges.sources.astype(np.intp), edges.targets.astype(np.intp)
     offsets = (axis[sources] - axis[targets] for axis in np.array(graph.positions, "f4").T.copy())
     means = [w / (np.bincount(targets, w, nodes) + _TINY)[targets] for w in gaussians(*offsets)]
-    own = np.arange(nodes, dtype=np.int32)
-    rows = np.concatenate([own * terms, *(edges.targets * terms + k for k in range(1, terms))])
-    columns = np.concatenate([own, *[edges.sources] * len(MEANS)])
-    values = np.concatenate([np.ones(nodes), *means])
-    return Operator(Edges(columns, rows, nodes, nodes * terms), values, terms)
+    return Operator.stacked([None, *(Operator(edges, mean) for mean in means)])
 
 
 def _traced_weights(edges: Edges, positions: Tensor) -> Tensor:

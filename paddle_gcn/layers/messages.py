@@ -1,37 +1,119 @@
-"""Message passing as four functions. Per-edge arrays follow the order of `graph.edges`."""
+"""Message passing as a few functions. Per-edge arrays follow the order of `graph.edges`."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Any, Literal, get_args
 
+import numpy as np
+import paddle
 from paddle import Tensor
 
 from .. import ops
-from ..checks import require_choice
+from ..checks import require_choice, require_count
 from ..graph.graph import Graph, edges_of, explain_edge_count
-from .adjacency import multiply, per_edge, reduced, require_graph, signal_and_graph
-from .signals import Signal
+from ..ops.checks import fits
+from .activations import Activation, activate, require_activation
+from .adjacency import as_product, convolve_each, multiply, per_edge, reduced, require_graph
+from .signals import Signal, name_of
 from .tracing import traced
 
 Reduction = Literal["sum", "mean", "max"]
 
 
 @traced
-def propagate(x: Tensor, graph: Any, weights: Any = None) -> Tensor:
+def convolve(
+    x: Tensor,
+    graphs: Sequence[Any],
+    weight: Tensor,
+    bias: Tensor | None = None,
+    activation: Activation = None,
+) -> Tensor:
+    """Y = σ(Σₖ Aₖ X Wₖ + b), in one pass: `[..., N, C]` to `[..., N, F]`.
+
+    Args:
+        x: a signal on the nodes.
+        graphs: the K matrices Aₖ, each as `propagate` takes it. None is the identity. The pass is
+            fused where all are constant, and `Graph`s are joined only once.
+        weight: `[K, C, F]`.
+        bias: `[F]`, or None.
+        activation: σ, as a name, a callable or None.
+
+    >>> x, weight = paddle.to_tensor([[1.0], [5.0]]), paddle.to_tensor([[[10.0]], [[1.0]]])
+    >>> convolve(x, [None, pg.grid_graph(1, 2)], weight).tolist()
+    [[15.0], [51.0]]
+    """
+    if not isinstance(graphs, list | tuple) or not graphs:
+        raise TypeError("convolve needs a list of one or more graphs, such as [None, graph]")
+    relu, signal = require_activation(activation) == "relu", Signal(convolve, x, None)
+    identity = None, [x.shape[-2]] * 2
+    terms, shapes = zip(*(identity if g is None else as_product(g) for g in graphs), strict=True)
+    for number, shape in enumerate(shapes):
+        _require_product(convolve, shape, x)
+        if isinstance(shape[0], int) and not fits(shape[0], shapes[0][0]):
+            raise ValueError(f"graphs[0] is {shapes[0]}, but graphs[{number}] is {shape}")
+    if not paddle.is_tensor(weight) or list(weight.shape[:-1]) != [len(graphs), x.shape[-1]]:
+        raise ValueError(
+            f"for {len(graphs)} graph(s) and x of {list(x.shape)}, the weight must be a tensor of "
+            f"[{len(graphs)}, {x.shape[-1]}, F]; got {list(np.shape(weight))}"
+        )
+    y = signal.restore(convolve_each(list(terms), signal, weight, bias, relu))
+    return y if relu else activate(y, activation)
+
+
+@traced
+def propagate(
+    x: Tensor,
+    graph: Any,
+    weights: Any = None,
+    *,
+    reduce: Reduction = "sum",
+    heads: int | None = None,
+) -> Tensor:
     """yᵢ = Σⱼ wᵢⱼ xⱼ, in one pass that makes no per-edge copy of x.
 
     Args:
         x: `[..., N, C]`, which is also the shape of the result.
         graph: a `Graph`, whose A is used. Or a matrix, which is used as given: a dense tensor of
-            `[N, N]` or `[B, N, N]` gets a gradient, and any other is converted on each call.
+            `[M, N]` or `[B, M, N]` gets a gradient, and any other is converted on each call.
+            The result then has M rows.
         weights: `[E]` or `[B, E]`, in place of a `Graph`'s own. They get a gradient.
+        reduce: "mean" divides the sum by the number of edges into i. "max" takes the largest
+            term, and ignores the graph's own weights. A node that no edge enters gets 0.
+        heads: H. Then x is `[..., N, H·D]`, and each head has its weights: `[..., E, H]`.
 
-    >>> propagate(paddle.to_tensor([[1.0], [5.0]]), pg.grid_graph(1, 2)).tolist()
-    [[5.0], [1.0]]
+    >>> x, path = paddle.to_tensor([[1.0], [5.0], [3.0]]), pg.grid_graph(1, 3)
+    >>> propagate(x, path).tolist(), propagate(x, path, reduce="max").tolist()
+    ([[5.0], [4.0], [5.0]], [[5.0], [3.0], [5.0]])
     """
+    require_choice("reduce", reduce, get_args(Reduction))
+    (graph, shape), signal = as_product(graph), Signal(propagate, x, None)
+    _require_product(propagate, shape, x)
+    by_head = () if heads is None else (_require_heads(heads, x),)
     if weights is not None:
-        require_graph(propagate, graph)
-    signal, graph = signal_and_graph(Signal, propagate, x, graph, weights)
-    weights = None if weights is None else per_edge(signal, "weights", weights, graph)
-    return signal.restore(multiply(graph, signal.batch, weights))
+        weights = per_edge(signal, "weights", weights, require_graph(propagate, graph), *by_head)
+        weights = weights if by_head else weights.unsqueeze(2)
+    return signal.restore(multiply(graph, signal, weights, reduce))
+
+
+@traced
+def edge_dot(a: Tensor, b: Tensor, graph: Graph, *, heads: int = 1) -> Tensor:
+    """sᵢⱼ = aᵢ · bⱼ for each edge j → i and each head, without a per-edge copy of a or b.
+
+    Args:
+        a: `[..., N, H·D]`, which is read at the targets.
+        b: the same shape, read at the sources.
+        graph: the edges. Their weights are not used.
+        heads: H. The result is `[..., E, H]`.
+
+    >>> x = paddle.to_tensor([[1.0, 2.0], [3.0, 4.0]])
+    >>> edge_dot(x, x, pg.Graph.from_edges([[0], [1]], 2), heads=2).tolist()
+    [[3.0, 8.0]]
+    """
+    nodes = require_graph(edge_dot, graph).num_nodes
+    first, second = Signal(edge_dot, a, nodes), Signal(edge_dot, b, None)
+    if a.ndim != b.ndim or not all(map(fits, a.shape, b.shape)):
+        raise ValueError(f"edge_dot needs one shape, got {list(a.shape)} and {list(b.shape)}")
+    scores = ops.edge_dot(edges_of(graph), first.batch, second.batch, _require_heads(heads, a))
+    return first.restore(scores)
 
 
 @traced
@@ -89,3 +171,18 @@ def _on_edges(owner: object, values: Tensor, graph: Graph) -> Signal:
         return Signal(owner, values, count)
     except ValueError as error:
         raise ValueError(f"{error}{explain_edge_count(graph)}") from None
+
+
+def _require_product(owner: object, shape: list[Any], x: Tensor) -> None:
+    if not fits(x.shape[-2], shape[1]):
+        hint = "; for a list of edges use Graph.from_edges" if shape[0] == 2 != shape[1] else ""
+        raise ValueError(
+            f"for a graph of {shape}, {name_of(owner)} expects [{shape[1]}, C] with any number of "
+            f"leading axes; got {list(x.shape)}{hint}"
+        )
+
+
+def _require_heads(heads: int, x: Tensor) -> int:
+    if x.shape[-1] % require_count("heads", heads):
+        raise ValueError(f"{heads} heads need [..., N, {heads}·D], got {list(x.shape)}")
+    return int(heads)

@@ -7,11 +7,12 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice
-from ..graph.graph import Graph, edges_of
+from ..graph.graph import Graph
 from ..graph.operator import Operator
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer
+from .messages import propagate
 from .parameters import create_bias, create_weight
 
 
@@ -57,7 +58,7 @@ class SAGELayer(GraphLayer):
             return ops.convolve(both, x, self.weight, self.bias, relu)
         if edge_weights is not None:
             raise ValueError('SAGELayer takes no edge_weights= with "max": its formula has none')
-        joined = paddle.concat([x, ops.gather_max(edges_of(graph), x)], axis=2)
+        joined = paddle.concat([x, propagate(x, graph, reduce="max")], axis=2)
         return ops.dense(joined, self.weight.reshape([-1, self.num_filters]), self.bias, relu)
 
 

@@ -11,7 +11,7 @@ from .dropout import dropout
 from .edge_sums import EdgeTerm, gated_sum, rectified_sum
 from .gaussians import gaussians
 from .learned import LearnedOperator
-from .messages import gather, gather_max, sum_messages
+from .messages import edge_dot, gather, gather_max, sum_messages
 from .normalise import Moments, normalise
 from .polynomial import polynomial
 from .propagate import propagate, propagate_heads, values_of
@@ -24,6 +24,7 @@ __all__ = [
     "convolve",
     "dense",
     "dropout",
+    "edge_dot",
     "edge_softmax",
     "gated_sum",
     "gather",

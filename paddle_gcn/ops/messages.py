@@ -1,7 +1,8 @@
 """From nodes to their edges, and back."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import paddle
@@ -11,7 +12,8 @@ from ..graph.operator import Edges
 from . import dispatch, stock
 from .checks import require_shape
 from .kernels import maximum
-from .kernels.edges import unweighted, weighted_sum
+from .kernels.edges import edge_products, unweighted, weighted, weighted_sum
+from .propagate import require_heads, weighted_messages
 
 
 def gather(edges: Edges, x: Tensor) -> Tensor:
@@ -26,13 +28,22 @@ def sum_messages(edges: Edges, messages: Tensor) -> Tensor:
     return dispatch.run(_tuned_sum, stock.add_up, (messages,), edges)
 
 
-def gather_max(edges: Edges, x: Tensor) -> Tensor:
-    """`[B, M, C]` to the `[B, N, C]` maxima over each node's sources.
+def gather_max(edges: Edges, x: Tensor, weights: Tensor | None = None) -> Tensor:
+    """`[B, M, H·D]` to the maxima of wᵢⱼ xⱼ over each node's sources, for `[B or 1, E, H]` weights.
 
     No edge gives 0. Of ties, the first edge gets the gradient.
     """
     require_shape("x", x, (None, edges.num_sources, None), x.dtype)
-    return dispatch.run(_tuned_max, _portable_max, (x,), edges)
+    if weights is not None:
+        require_heads(edges, x, weights)
+    return dispatch.run(_tuned_max, _portable_max, (x, weights), edges)
+
+
+def edge_dot(edges: Edges, a: Tensor, b: Tensor, heads: int) -> Tensor:
+    """The `[B, E, H]` products of `[B, N, H·D]` a at each edge's target and b at its source."""
+    require_shape("a", a, (None, edges.num_targets, None), a.dtype)
+    require_shape("b", b, (a.shape[0], edges.num_sources, a.shape[2]), a.dtype)
+    return dispatch.run(_tuned_dot, _portable_dot, (a, b), edges, heads)
 
 
 def _portable_gather(x: Tensor, edges: Edges) -> Tensor:
@@ -56,12 +67,12 @@ def _tuned(
     return dispatch.Forward(along(forward(), x), lambda grad, wanted: [along(backward(), grad)])
 
 
-def _portable_max(x: Tensor, edges: Edges) -> Tensor:
+def _portable_max(x: Tensor, weights: Tensor | None, edges: Edges) -> Tensor:
     def is_largest(values: Tensor) -> Tensor:
         return values == stock.take(stock.largest(values, edges, -math.inf), edges, "targets")
 
     # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
-    messages = stock.take(x, edges, "sources")
+    messages = weighted_messages(edges, x, weights)
     ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)
     numbers = stock.numbers(stock.size(messages, 1), x).astype("float64").unsqueeze(1)
     earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - numbers
@@ -69,10 +80,33 @@ def _portable_max(x: Tensor, edges: Edges) -> Tensor:
     return stock.add_up(winners, edges)
 
 
-def _tuned_max(x: np.ndarray, edges: Edges) -> dispatch.Forward:
-    out = maximum.gather_max(edges, x)
-    return dispatch.Forward(
-        out,
-        lambda grad, wanted, x, out: [maximum.gather_max_gradient(edges, x, out, grad)],
-        (x, out),
-    )
+def _tuned_max(x: np.ndarray, weights: Any, edges: Edges) -> dispatch.Forward:
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        (x, weights, out), is_shared = saved, wanted[1] and len(saved[1]) == 1
+        grad_x, grad_weights = maximum.gather_max_gradients(edges, x, weights, out, grad)
+        return grad_x, grad_weights.sum(axis=0, keepdims=True) if is_shared else grad_weights
+
+    out = maximum.gather_max(edges, x, weights)
+    return dispatch.Forward(out, pullback, (x, weights, out))
+
+
+def _portable_dot(a: Tensor, b: Tensor, edges: Edges, heads: int) -> Tensor:
+    a, b = (each.reshape([0, 0, heads, each.shape[2] // heads]) for each in (a, b))
+    return (stock.take(a, edges, "targets") * stock.take(b, edges, "sources")).sum(axis=3)
+
+
+def _tuned_dot(a: np.ndarray, b: np.ndarray, edges: Edges, heads: int) -> dispatch.Forward:
+    def by_head(x: np.ndarray) -> np.ndarray:
+        return x.reshape(*x.shape[:2], heads, -1)
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], a: Any, b: Any) -> dispatch.Gradients:
+        return [
+            weighted_sum(weighted(along, grad), by_head(other)).reshape(own.shape)
+            if wants
+            else None
+            for wants, along, own, other in zip(
+                wanted, (edges, edges.reversed()), (a, b), (b, a), strict=True
+            )
+        ]
+
+    return dispatch.Forward(edge_products(edges, by_head(a), by_head(b)), pullback, (a, b))

@@ -27,12 +27,16 @@ def propagate_heads(
 ) -> Tensor:
     """act(Σⱼ wᵢⱼ xⱼ + b) on `[B, M, H·D]`. Each of H heads has its weights: `[B or 1, E, H]`."""
     require_shape("x", x, (None, edges.num_sources, None), x.dtype)
+    require_heads(edges, x, weights)
+    require_shape("the bias", bias, (x.shape[2],), x.dtype)
+    return dispatch.run(_tuned_heads, _portable_heads, (x, weights, bias), edges, relu)
+
+
+def require_heads(edges: Edges, x: Tensor, weights: Tensor) -> None:
     batch = 1 if weights.shape[0] == 1 else x.shape[0]
     require_shape("the weights", weights, (batch, edges.count, None), x.dtype)
-    require_shape("the bias", bias, (x.shape[2],), x.dtype)
     if x.shape[2] % weights.shape[2]:
         raise ValueError(f"{weights.shape[2]} heads cannot share {x.shape[2]} channels")
-    return dispatch.run(_tuned_heads, _portable_heads, (x, weights, bias), edges, relu)
 
 
 def values_of(operator: Operator, like: Tensor) -> Tensor:
@@ -54,13 +58,16 @@ def _portable(x: Tensor, operator: Operator) -> Tensor:
 def _portable_heads(
     x: Tensor, weights: Tensor, bias: Tensor | None, edges: Edges, relu: bool
 ) -> Tensor:
-    heads, channels = weights.shape[2], x.shape[2]
-    if heads == 1:
-        messages = stock.take(x, edges, "sources") * weights
-    else:
-        by_head = stock.take(x.reshape([0, 0, heads, channels // heads]), edges, "sources")
-        messages = (by_head * weights.unsqueeze(3)).flatten(2)
-    return stock.activate(stock.add_up(messages, edges), bias, relu)
+    return stock.activate(stock.add_up(weighted_messages(edges, x, weights), edges), bias, relu)
+
+
+def weighted_messages(edges: Edges, x: Tensor, weights: Tensor | None) -> Tensor:
+    """The `[B, E, H·D]` products wᵢⱼ xⱼ, by stock operators."""
+    messages = stock.take(x, edges, "sources")
+    if weights is not None and (heads := weights.shape[2]) > 1:  # No edges cannot be reshaped.
+        owners = stock.constant(np.arange(heads).repeat(x.shape[2] // heads), x, paddle.int64)
+        weights = paddle.index_select(weights, owners, axis=2)
+    return messages if weights is None else messages * weights
 
 
 def _tuned(x: np.ndarray, operator: Operator) -> dispatch.Forward:

@@ -109,7 +109,6 @@ def test_a_parameter_as_the_graph_is_trained_with_the_layer():
         lambda w: pg.GCN(w),
         lambda w: pg.GCNLayer(w.to_sparse_coo(2), 1, 1),
         lambda w: pg.Graph(np.eye(2), positions=w),
-        lambda w: pg.knn_graph(w, 1),
         lambda w: pg.Graph.from_edges([[0, 1], [1, 0]], 2, w[0]),
         lambda w: pg.Graph.from_edges([[0, 1], [1, 0]], 2, edge_features=w),
         lambda w: pg.Graph.from_tensors([[0, 1], [1, 0]], [0, 0], weights=w[0]),

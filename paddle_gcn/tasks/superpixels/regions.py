@@ -17,7 +17,7 @@ from ...checks import as_array
 from ...data.sources import BAD_ARCHIVE, cache_folder
 from ...files import write_atomically
 from ...graph.graph import Graph, of_neighbours
-from ...graph.neighbours import nearest_others
+from ...layers.neighbours import nearest_by_tree
 
 NEIGHBOURS = 8
 _CHUNK = 250  # Images for each job. Fewer than two chunks repay neither workers nor a cache.
@@ -48,7 +48,8 @@ class Regions(NamedTuple):
             features[..., -2:] = moved + maps[:, None, :, 2] + 0.5
         x = features[is_region := np.arange(features.shape[1]) < counts[:, None]]
         positions = x[:, -2:] * np.float32(features.shape[1] ** 0.5)
-        return x, of_neighbours(self.neighbours[chosen][is_region], counts, positions)
+        own, firsts = self.neighbours[chosen][is_region], (counts.cumsum() - counts).repeat(counts)
+        return x, of_neighbours(np.where(own < 0, -1, own + firsts[:, None]), counts, positions)
 
 
 def superpixel_graph(image: Any) -> tuple[np.ndarray, Graph]:
@@ -127,7 +128,7 @@ def _segmented(images: np.ndarray) -> Regions:
         regions = segment(image).ravel()
         values = [*(image.reshape(-1, channels).T / 255), *places]
         means = np.array([np.bincount(regions, each) for each in values]) / np.bincount(regions)
-        nearest = nearest_others(means[-2:].T, NEIGHBOURS)
+        nearest = nearest_by_tree(means[-2:].T, NEIGHBOURS)
         out.counts[number], features[number, : len(nearest)] = len(nearest), means.T
         out.neighbours[number, : len(nearest), : nearest.shape[1]] = nearest
     return out
