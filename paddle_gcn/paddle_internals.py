@@ -107,6 +107,10 @@ view: Callable[[Tensor, list[int]], Tensor] = _private(
 add_gradient_hook: Callable[[Tensor, Callable[[Tensor], None]], Any] = _private(
     "Tensor._register_grad_hook"
 )
+# Calls a function once, at the end of the backward pass that is running.
+after_backward: Callable[[Callable[[], Any]], Any] = _private(
+    "base.core.eager._add_backward_final_hook"
+)
 
 
 def to_tensor(array: np.ndarray) -> Tensor:
@@ -150,6 +154,12 @@ def _holds_parameters() -> bool:
 
 if not _holds_parameters():
     changed_names.append(f"paddle.nn.Layer.{PARAMETERS}")
+
+
+def has_hooks(layer: paddle.nn.Layer) -> bool:
+    """Whether a call runs more than `forward`. True if Paddle no longer shows it."""
+    held = vars(layer)
+    return bool(held.get("_forward_pre_hooks", True) or held.get("_forward_post_hooks", True))
 
 
 def last_axis_statistics(norm: Any) -> tuple[Tensor, Tensor, float] | None:

@@ -1,5 +1,6 @@
 """The activations that layers take by name."""
 
+import math
 from collections.abc import Callable
 from typing import Literal, get_args
 
@@ -8,7 +9,7 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ..checks import require_choice
-from ..ops import stock
+from ..ops import dispatch, stock
 
 _Name = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh"]
 Activation = _Name | Callable[[Tensor], Tensor] | None
@@ -32,4 +33,18 @@ def activate(y: Tensor, activation: Activation) -> Tensor:
             return (y + y.abs()) / 2 + paddle.log(1 + paddle.exp(-y.abs()))
         if activation == "leaky_relu":
             return paddle.maximum(y, 0.01 * y)
+    elif activation == "gelu" and dispatch.is_asked_portable():
+        return y * _normal_cdf(y)
     return getattr(F, activation)(y)
+
+
+def _normal_cdf(y: Tensor) -> Tensor:
+    """Φ(y). Paddle's `gelu` and `erf` have no second derivative.
+
+    So add the integral of the density from a constant copy of y to y, by Simpson's rule. It is 0,
+    and its first four derivatives are those of Φ.
+    """
+    fixed = y.detach()
+    start, middle, end = (paddle.exp(-0.5 * at * at) for at in (fixed, (fixed + y) / 2, y))
+    integral = (y - fixed) * (start + 4 * middle + end) / (6 * math.sqrt(2 * math.pi))
+    return (1 + paddle.erf(fixed / math.sqrt(2))) / 2 + integral

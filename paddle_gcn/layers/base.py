@@ -2,28 +2,34 @@
 
 import functools
 import inspect
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..checks import require_count
-from ..graph.graph import Graph
+from ..checks import as_array, require_count
+from ..graph.graph import Graph, explain_edge_count, operator_of
+from ..graph.inputs import is_symbolic
+from ..ops import stock
 from ..ops.tape import in_one_step, suits_tape
 from ..paddle_internals import PARAMETERS
 from .activations import Activation, activate, require_activation
-from .adjacency import choose_graph, describe, own_values, per_edge, require_graph
+from .adjacency import choose_graph, describe, per_edge, require_graph
 from .signals import Signal
 from .tracing import Function, TakesGraph, traced_forward
 
-_OF_PRIMITIVES: set[Any] = set()
+_OF_PRIMITIVES: dict[Any, Callable[[Any], bool]] = {}
 
 
 class GraphLayer(TakesGraph):
     """The base class of layers that map `[..., N, C]` to `[..., N, F]` on a graph.
 
     A subclass writes its equation in `convolve`. The base class checks the input, chooses the
-    graph, handles the leading axes and applies the activation.
+    graph, handles the leading axes and applies the activation. A subclass that sets
+    `edge_features_dtype = "int64"` gets its edge features as exact integers, as `nn.Embedding`
+    needs. Others get them in the type of x.
 
     Args:
         graph: a `Graph`, or None to pass `graph=` with each call.
@@ -38,6 +44,8 @@ class GraphLayer(TakesGraph):
     >>> layer(paddle.to_tensor([[1.0], [5.0]]), edge_weights=[2.0, 1.0]).tolist()
     [[9.0], [0.0]]
     """
+
+    edge_features_dtype: Any = None
 
     def __init__(
         self, graph: Any, num_signals: int, num_filters: int, activation: Activation = "relu"
@@ -72,8 +80,9 @@ class GraphLayer(TakesGraph):
 
         Args:
             edge_weights: `[B or 1, E]`, or None where the call gave none.
-            edge_features: `[B or 1, E, D]`, the call's or else the graph's. If there are none,
-                it is None where the argument has a default, and otherwise the call is refused.
+            edge_features: `[B or 1, E, D]`, the call's or else a copy of the graph's. If there
+                are none, it is None where the argument has a default. Otherwise the call is
+                refused.
             relu: whether the activation is ReLU, which the method must then apply by itself.
         """
         raise NotImplementedError(f"{type(self).__name__} must define convolve(self, x, graph)")
@@ -89,10 +98,17 @@ class GraphLayer(TakesGraph):
         return f"{describe(self.graph)}, {self.num_signals} -> {self.num_filters}"
 
 
-def of_primitives(convolve: Function) -> Function:
-    """Marks a `convolve` in which no stock operator touches x, unless the edges are learned."""
-    _OF_PRIMITIVES.add(convolve)
-    return convolve
+def of_primitives(when: Callable[[Any], bool] = lambda _: True) -> Callable[[Function], Function]:
+    """Marks a `convolve` in which only primitives touch x, if the edges are not learned.
+
+    It must then run no code of a user's, and `when(layer)` says whether that is so.
+    """
+
+    def mark(convolve: Function) -> Function:
+        _OF_PRIMITIVES[convolve] = when
+        return convolve
+
+    return mark
 
 
 def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
@@ -109,7 +125,7 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
         _require_argument(layer, "edge_weights")
         options["edge_weights"] = per_edge(signal, "edge_weights", weights, graph)
     if "edge_features" in names and features is None:
-        options["edge_features"] = own_values(graph, "edge_features", signal.batch)
+        options["edge_features"] = _own_features(layer, signal, graph)
         if options["edge_features"] is None and names["edge_features"]:
             raise ValueError(
                 f"{type(layer).__name__} needs edge features: give them to the graph, or pass "
@@ -117,16 +133,49 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
             )
     if features is not None:
         _require_argument(layer, "edge_features")
-        options["edge_features"] = per_edge(signal, "edge_features", features, graph, None)
+        options["edge_features"] = _given_features(layer, signal, graph, features)
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    is_plain = type(layer).convolve in _OF_PRIMITIVES and weights is None
-    if is_plain and signal.x.ndim == 2 and suits_tape(signal.x, layer.weight):
-        y = in_one_step(layer.convolve, signal.x, graph, **options)
+    convolve: Any = layer.convolve  # A user may have set another on this very layer.
+    when = _OF_PRIMITIVES.get(getattr(convolve, "__func__", None))
+    is_plain = when and weights is None and signal.x.ndim == 2 and when(convolve.__self__)
+    if is_plain and suits_tape(signal.x, layer.weight):
+        y = in_one_step(convolve, signal.x, graph, **options)
     else:
-        y = signal.restore(layer.convolve(signal.batch, graph, **options))
+        y = signal.restore(convolve(signal.batch, graph, **options))
     return y if activation is None else activate(y, activation)
+
+
+def _own_features(layer: GraphLayer, signal: Signal, graph: Any) -> Tensor | None:
+    if (values := graph.edge_features) is None:
+        return None
+    x, dtype = signal.batch, layer.edge_features_dtype
+    kept = stock.kept(
+        operator_of(graph), "edge_features", lambda: _exact(layer, values)[None], x, dtype
+    )
+    return kept.clone() if paddle.in_dynamic_mode() else kept  # `convolve` may change it in place.
+
+
+def _given_features(layer: GraphLayer, signal: Signal, graph: Any, features: Any) -> Tensor:
+    shape, hint = (graph.num_edges, None), explain_edge_count(graph)
+    features, dtype = _exact(layer, features), layer.edge_features_dtype
+    return signal.repeated(signal.per_sample("edge_features", features, shape, hint, dtype))
+
+
+def _exact(layer: GraphLayer, features: Any) -> Any:
+    """Refuse fractions that the layer's integer type would cut off."""
+    if "int" not in str(layer.edge_features_dtype).lower() or is_symbolic(features):
+        return features
+    if isinstance(features, Tensor) and not features.is_floating_point():
+        return features
+    values = as_array(features)
+    if values.dtype.kind == "f" and (fractions := values[values != np.trunc(values)]).size:
+        raise ValueError(
+            f"{type(layer).__name__} has edge_features_dtype = {layer.edge_features_dtype!r}, so "
+            f"its edge features must be whole numbers; got {fractions[0]}"
+        )
+    return features
 
 
 def _require_argument(layer: GraphLayer, name: str) -> None:

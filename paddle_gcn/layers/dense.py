@@ -7,7 +7,9 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
+from ..ops import stock
 from ..ops.checks import goes_with
+from ..paddle_internals import has_hooks
 from .activations import Activation, activate, require_activation
 from .tracing import traced
 
@@ -54,3 +56,23 @@ class DenseLayer(paddle.nn.Layer):
 
     def extra_repr(self) -> str:
         return f"{self.num_signals} -> {self.num_filters}"
+
+
+_FORWARD = DenseLayer.forward
+
+
+def is_only_a_product(layer: Any) -> bool:
+    """Whether a call gives X W + b and runs no code of a user's, so that a kernel may do it."""
+    return (
+        type(layer) is DenseLayer
+        and getattr(layer.forward, "__func__", None) is _FORWARD
+        and layer.activation is None
+        and not has_hooks(layer)
+    )
+
+
+def apply_dense(layer: Any, x: Tensor, relu: bool) -> Tensor:
+    """`layer(x)` through an optional ReLU, for a `DenseLayer` or whatever has taken its place."""
+    if is_only_a_product(layer):
+        return ops.dense(x, layer.weight, layer.bias, relu)
+    return stock.activate(layer(x), None, relu)

@@ -75,20 +75,21 @@ class GATLayer(GraphLayer):
         graph = require_known(self.attention_weights, choose_graph(self, graph))
         signal = checked_input(self, x, graph.num_nodes)
         edges, batch = edges_of(graph).with_single_loops(), signal.batch
-        alpha = self._alpha(edges, batch, ops.dense(batch, self.weight))
+        alpha = _alpha(self, edges, batch, ops.dense(batch, self.weight))
         order = np.lexsort((edges.sources, edges.targets))
         pairs = np.array([edges.sources[order], edges.targets[order]], np.int64)
         return pairs, signal.restore(
             paddle.index_select(alpha, stock.constant(order, alpha, paddle.int64), axis=1)
         )
 
-    @of_primitives
+    @of_primitives()
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         edges, h = edges_of(graph).with_single_loops(), ops.dense(x, self.weight)
-        alpha = ops.dropout(self._alpha(edges, x, h), self.attention_dropout, self.training)
+        alpha = ops.dropout(_alpha(self, edges, x, h), self.attention_dropout, self.training)
         return ops.propagate_heads(edges, h, alpha, self.bias, relu)
 
-    def _alpha(self, edges: Edges, x: Tensor, h: Tensor) -> Tensor:
-        if self.num_signals < self.num_filters:  # (x W) a = x (W a), so read the narrower one.
-            return ops.attention(edges, x, self.weight, self.attention, self.negative_slope)
-        return ops.attention(edges, h, None, self.attention, self.negative_slope)
+
+def _alpha(layer: GATLayer, edges: Edges, x: Tensor, h: Tensor) -> Tensor:
+    if layer.num_signals < layer.num_filters:  # (x W) a = x (W a), so read the narrower one.
+        return ops.attention(edges, x, layer.weight, layer.attention, layer.negative_slope)
+    return ops.attention(edges, h, None, layer.attention, layer.negative_slope)

@@ -11,7 +11,7 @@ from ..graph.graph import Graph
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer, of_primitives
-from .dense import DenseLayer
+from .dense import DenseLayer, apply_dense, is_only_a_product
 from .parameters import create_epsilon, create_weight, second_attr
 
 
@@ -58,7 +58,7 @@ class GINLayer(GraphLayer):
         )
         self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
 
-    @of_primitives
+    @of_primitives(lambda layer: is_only_a_product(layer.output))
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
@@ -69,4 +69,4 @@ class GINLayer(GraphLayer):
             summed = a.cached("gin", a.after_identity)
             weight = paddle.concat([own * self.weight, self.weight])
         hidden = ops.convolve(summed, x, weight, self.bias, relu=True)
-        return ops.dense(hidden, self.output.weight, self.output.bias, relu)
+        return apply_dense(self.output, hidden, relu)

@@ -11,8 +11,8 @@ from ..ops import stock
 from .activations import Activation
 from .adjacency import own_values
 from .base import GraphLayer
-from .dense import DenseLayer
-from .parameters import EdgeInput, create_epsilon, create_weight, second_attr
+from .dense import DenseLayer, apply_dense
+from .parameters import EdgeInput, create_epsilon, create_weight, edge_term, second_attr
 
 
 class GINELayer(GraphLayer):
@@ -65,7 +65,7 @@ class GINELayer(GraphLayer):
         relu: bool = False,
     ) -> Tensor:
         weights = own_values(graph, "weights", x) if edge_weights is None else edge_weights
-        own, term = stock.constant(1 + self.epsilon, x), self.edge_input.term(edge_features)
+        own, term = stock.constant(1 + self.epsilon, x), edge_term(self.edge_input, edge_features)
         summed = ops.rectified_sum(edges_of(graph), x, own, weights, term)
         hidden = ops.dense(summed, self.weight, self.bias, relu=True)
-        return ops.dense(hidden, self.output.weight, self.output.bias, relu)
+        return apply_dense(self.output, hidden, relu)

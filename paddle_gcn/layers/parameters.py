@@ -10,6 +10,8 @@ from paddle import Tensor
 from .. import ops
 from ..checks import require_count
 from ..graph.graph import Graph
+from ..paddle_internals import has_hooks
+from .tracing import traced
 
 
 def create_weight(layer: paddle.nn.Layer, shape: list[int], attr: Any, fan_in: int = 0) -> Tensor:
@@ -39,7 +41,7 @@ def create_epsilon(layer: paddle.nn.Layer, epsilon: float, is_learned: bool) -> 
 
 
 class EdgeInput(paddle.nn.Layer):
-    """Holds the W of e W. Features are never ignored unless `count` says so with 0."""
+    """e W, from `[B or 1, E, D]`. Features are never ignored unless `count` says so with 0."""
 
     def __init__(self, graph: Graph | None, count: int | None, width: int, attr: Any) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
@@ -48,13 +50,31 @@ class EdgeInput(paddle.nn.Layer):
         self.count = None if count is None else require_count("num_edge_features", count, 0)
         self.weight = create_weight(self, [count, width], attr) if count else None
 
-    def term(self, features: Tensor | None) -> ops.EdgeTerm:
-        given = None if features is None else features.shape[-1]
-        if self.count == 0 or (self.count is None and given is None):
+    @traced
+    def forward(self, features: Tensor) -> Tensor:
+        return ops.dense(features, self.weight)
+
+
+_FORWARD = EdgeInput.forward
+
+
+def edge_term(layer: Any, features: Tensor | None) -> ops.EdgeTerm:
+    """`layer(features)`, for an `EdgeInput` or whatever has taken its place."""
+    given = None if features is None else features.shape[-1]
+    if isinstance(layer, EdgeInput):
+        if layer.count == 0 or (layer.count is None and given is None):
             return ops.EdgeTerm()
-        if given != self.count:
+        if given != layer.count:
             raise ValueError(
-                f"the layer was built for {self.count or 'no'} edge features, and got "
+                f"the layer was built for {layer.count or 'no'} edge features, and got "
                 f"{given or 'none'}; build it with num_edge_features={given or 0}"
             )
-        return ops.EdgeTerm(features, self.weight)
+    elif features is None:
+        raise ValueError(
+            "the layer's edge_input needs edge features: give them to the graph, or pass "
+            "edge_features="
+        )
+    is_ours = type(layer) is EdgeInput and getattr(layer.forward, "__func__", None) is _FORWARD
+    if is_ours and not has_hooks(layer):  # Then the kernel may multiply, edge by edge.
+        return ops.EdgeTerm(features, layer.weight)
+    return ops.EdgeTerm(layer(features))

@@ -1,5 +1,6 @@
 """Pooling over fixed groups of nodes."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -69,13 +70,29 @@ class ClusterPool(paddle.nn.Layer):
         self._groups, self._reduce = _checked_clusters(clusters), reduce
         self.register_buffer("clusters", paddle.to_tensor(self._groups.targets, "int64"))
         self._eager = [self.clusters]  # While jit.save traces, the attribute is a placeholder.
+        self._seal = _seal(self.clusters)
 
     @traced
     def forward(self, x: Tensor) -> Tensor:
-        stored = self._eager[0].numpy()
-        if not np.array_equal(stored, self._groups.targets):  # A state_dict has been loaded.
-            self._groups = _checked_clusters(stored.astype(np.int64))
+        if paddle.in_dynamic_mode():
+            self._eager[0] = self.clusters
+        if _seal(stored := self._eager[0]) != self._seal:  # As after loading a state_dict.
+            self._groups = _checked_clusters(stored.numpy().astype(np.int64))
+            self._seal = _seal(stored)
         return _pool(self, x, self._groups, self._reduce)
+
+
+def _seal(tensor: Tensor) -> tuple[object, int]:
+    """What differs once a tensor has changed. It reads no value back from the device."""
+    if "set_value" not in vars(tensor):  # That method leaves no other trace, so cover it.
+        held = weakref.ref(tensor)
+
+        def set_value(*arguments: Any, **named: Any) -> None:
+            Tensor.set_value(changed := held(), *arguments, **named)
+            vars(changed)["seal"] = object()
+
+        vars(tensor).update(set_value=set_value, seal=object())
+    return vars(tensor)["seal"], tensor.inplace_version
 
 
 def _checked_clusters(clusters: Any) -> Edges:

@@ -1,7 +1,7 @@
 """Users' tensors have any leading axes, and the primitives take exactly one."""
 
 import functools
-import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,7 @@ class Signal:
             raise TypeError(f"{name_of(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
         x = widened(x) if is_autocast() else x
         if 0 in shape and 0 in shape[:-2]:  # Several of Paddle's gradients fail on no sample.
-            self._is_empty, flat = True, x.flatten(0, -3)
+            self._is_empty, flat = True, stock.flatten(x, 0, -3)
             self.batch = paddle.concat([flat, stock.full([1, *flat.shape[1:]], 0, x)])
         else:
             self.batch = x if self._rank == 3 else _with_one_leading_axis(x, 2)
@@ -66,12 +66,15 @@ class Signal:
             return y
         if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
             return squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
-        return y.reshape([*stock.sizes(self.x)[:-2], *stock.sizes(y)[1:]])
+        leading = stock.sizes(self.x)[:-2]
+        return _by_rows(lambda y: y.reshape([*leading, *stock.sizes(y)[1:]]), y, y.ndim - 1)
 
-    def per_sample(self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "") -> Any:
+    def per_sample(
+        self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "", dtype: Any = None
+    ) -> Any:
         """`[*trailing]`, shared by all samples, or with the first axes of x in front.
 
-        Returns it in the type of x, with one leading axis that holds each value once.
+        Returns it in `dtype` or that of x, with one leading axis that holds each value once.
         """
         if not (isinstance(values, Tensor) or paddle.is_tensor(values)):
             values = np.asarray(values)
@@ -88,7 +91,7 @@ class Signal:
             raise ValueError(
                 f"{name_of(self._owner)} expects {name} of {allowed}, got {shape}{hint}"
             )
-        values = stock.constant(values, self.batch)
+        values = stock.constant(values, self.batch, dtype)
         if self._is_empty and 0 in own:
             return stock.full([1, *shape[len(own) :]], 1, values)
         return _with_one_leading_axis(values, len(trailing))
@@ -101,8 +104,12 @@ class Signal:
         if self._is_empty:
             return values[:1]
         count, batch = stock.size(values, 0), stock.size(self.batch, 0)
-        rest = stock.sizes(values)[1:]
-        return values.unsqueeze(1).expand([count, batch // count, *rest]).flatten(0, 1)
+
+        def repeat(each: Tensor) -> Tensor:
+            shape = [count, batch // count, *stock.sizes(each)[1:]]
+            return stock.flatten(each.unsqueeze(1).expand(shape), 0, 1)
+
+        return _by_rows(repeat, values, values.ndim - 1)
 
 
 def _has_type(x: Tensor, dtype: Any) -> bool:
@@ -110,8 +117,21 @@ def _has_type(x: Tensor, dtype: Any) -> bool:
 
 
 def _with_one_leading_axis(x: Tensor, trailing: int) -> Tensor:
-    if x.ndim <= trailing + 1:
-        return x.unsqueeze(0) if x.ndim == trailing else x
-    if 0 in x.shape:
-        return x.reshape([math.prod(x.shape[:-trailing]), *x.shape[-trailing:]])
-    return x.flatten(0, -trailing - 1)
+    if x.ndim == trailing:
+        return stock.unfused(x).unsqueeze(0)  # Fused with a product before it, this fails.
+    if x.ndim == trailing + 1:
+        return x
+    return _by_rows(lambda x: stock.flatten(x, 0, -trailing - 1), x, trailing)
+
+
+def _by_rows(regroup: Callable[[Tensor], Tensor], x: Tensor, trailing: int) -> Tensor:
+    """`regroup(x)`, which changes only the axes before the trailing ones.
+
+    An export cannot reshape a tensor without rows, so where it may meet one, a row is added first.
+    """
+    if paddle.in_dynamic_mode() or not trailing or x.shape[-trailing] > 0:
+        return regroup(x)
+    shape = stock.sizes(x)
+    rows, shape[-trailing] = shape[-trailing], 1
+    y = regroup(paddle.concat([x, stock.full(shape, 0, x)], axis=x.ndim - trailing))
+    return paddle.index_select(y, stock.numbers(rows, y), axis=y.ndim - trailing)

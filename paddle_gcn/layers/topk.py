@@ -21,6 +21,10 @@ class TopKPool(TakesGraph):
     Returns the `[..., K, C]` signal and the `[..., K]` kept nodes, ascending. Their graph is
     `graph.subgraph(kept)`. Each sample of a `[B, N, C]` input keeps its own nodes.
 
+    Of equal scores, the earlier node wins. But nodes that are alike, such as the atoms of a ring,
+    may get scores that differ only by rounding. Then the choice, and so the output, can differ
+    between the tuned and the portable path, and between machines.
+
     Args:
         graph: a `Graph`, or None to pass `graph=` with each call.
         num_signals: C.

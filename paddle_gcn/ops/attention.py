@@ -37,7 +37,7 @@ def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
 
 def _portable_attention(x: Tensor, weight: Any, a: Tensor, edges: Edges, slope: float) -> Tensor:
     by_head = (x if weight is None else paddle.matmul(x, weight)).reshape([0, 0, *a.shape[1:]])
-    own, other = ((by_head * half).sum(axis=3) for half in paddle.unstack(a))
+    own, other = ((by_head * half).sum(axis=3) for half in paddle.split(a, 2))
     both = stock.take(own, edges, "targets") + stock.take(other, edges, "sources")
     return _portable_softmax(
         paddle.where(both > 0, both, stock.constant(slope, both) * both), edges

@@ -23,6 +23,7 @@ from ..paddle_internals import (
 )
 from .checks import widened
 from .kernels import elementwise
+from .raising import catch_interrupts_before, raise_after_backward
 
 Gradients = Sequence[Any]  # An array for each input that wants one.
 
@@ -48,6 +49,10 @@ class StandIn:
 _FLOATS = (paddle.float32, paddle.float64)
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
 _PROBES = 64
+_NO_SECOND_DERIVATIVE = (
+    "the tuned kernels have no second derivative, which create_graph=True and Paddle's jacobian "
+    "and hessian ask for; run the forward pass inside `with paddle_gcn.portable():`"
+)
 _portable = contextvars.ContextVar("portable", default=bool(changed_names))
 
 
@@ -55,7 +60,7 @@ _portable = contextvars.ContextVar("portable", default=bool(changed_names))
 def portable() -> Iterator[None]:
     """Run layers on stock Paddle operators, as they do on a GPU and under `jit.save`.
 
-    Use it for second derivatives, and to call `.backward()` twice on one result.
+    Use it for Jacobians and second derivatives, and to call `.backward()` twice on one result.
 
     >>> layer = pg.GCNLayer(pg.grid_graph(2, 2), 1, 3)
     >>> with portable():
@@ -67,6 +72,10 @@ def portable() -> Iterator[None]:
         yield
     finally:
         _portable.reset(token)
+
+
+def is_asked_portable() -> bool:
+    return _portable.get()
 
 
 def is_tuned(*tensors: Any) -> bool:
@@ -116,10 +125,7 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
 
     def backward(grad: Tensor) -> list[Tensor]:
         if paddle.is_grad_enabled():  # Only create_graph=True enables it here.
-            raise RuntimeError(
-                "the tuned kernels have no second derivative; "
-                "run the forward pass inside `with paddle_gcn.portable():`"
-            )
+            raise_after_backward(RuntimeError(_NO_SECOND_DERIVATIVE))
         if any(watch.has_changed() for watch in watched):
             raise RuntimeError(
                 "a layer's input, or the output of its activation, changed in place before the "
@@ -139,6 +145,7 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
     # One list, not one argument each: only then can paddle.grad ask for some of the inputs.
     out = _Recorded.apply([pair[0] for pair in compress(inputs, wanted)], forward.out, backward)
     context = weakref.ref(backward)
+    catch_interrupts_before(out)
     add_gradient_hook(out, refuse_second_pass)
     for place, array in enumerate(saved):
         if array is forward.out:
@@ -176,4 +183,9 @@ class _Recorded(paddle.autograd.PyLayer):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[list[Tensor]]:
-        return (ctx.gradients(grad),)
+        try:
+            return (ctx.gradients(grad),)
+        except KeyboardInterrupt as interrupt:  # The pass ends first, as in Paddle's operators.
+            gradients = ctx.gradients(grad)
+            raise_after_backward(interrupt)
+            return (gradients,)

@@ -19,7 +19,10 @@ _MOST_FEATURES = 16  # For more, one matrix product is quicker than a product at
 
 
 class EdgeTerm(NamedTuple):
-    """e W, for features of `[B or 1, E, D]` and a weight of `[D, F]`. Without them it is 0."""
+    """e W, for features of `[B or 1, E, D]` and a weight of `[D, F]`.
+
+    Without features it is 0. Features without a weight are the terms themselves.
+    """
 
     features: Tensor | None = None
     weight: Tensor | None = None
@@ -53,10 +56,13 @@ def _samples(values: Tensor, x: Tensor) -> int:
 
 
 def _checked(term: EdgeTerm, edges: Edges, x: Tensor, filters: int) -> EdgeTerm:
-    """Features that come back without a weight are the terms themselves."""
     features, weight = term
-    if features is None or weight is None:
-        return EdgeTerm()
+    if features is None:
+        return term
+    if weight is None:
+        shape = _samples(features, x), edges.count, filters
+        require_shape("the output of edge_input", features, shape, x.dtype)
+        return term
     require_shape("the edge weight", weight, (None, filters), x.dtype)
     shape = _samples(features, x), edges.count, weight.shape[0]
     require_shape("the edge features", features, shape, x.dtype)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch
+from . import dispatch, stock
 from .checks import require_shape
 from .dense import dense
 from .kernels import buffers
@@ -37,7 +36,7 @@ def _step_by_step(x: Tensor, operator: Operator, order: int, chebyshev: bool) ->
     for k in range(1, order + 1):
         step = propagate(operator, terms[-1])
         terms.append(2 * step - terms[-2] if chebyshev and k > 1 else step)
-    return paddle.concat(terms, axis=2)
+    return stock.concat(terms, axis=2)
 
 
 def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> dispatch.Forward:

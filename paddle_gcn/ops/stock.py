@@ -1,5 +1,6 @@
 """The stock operators that the portable forms are made of. Nodes and edges are on axis 1."""
 
+import math
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -18,6 +19,8 @@ def constant(values: Any, like: Tensor, dtype: Any = None) -> Tensor:
         return full([1], values, like, dtype)
     if not isinstance(values, np.ndarray):
         return values if values.dtype == dtype else values.astype(dtype)
+    if not values.size:  # paddle2onnx loses an empty array.
+        return full(list(values.shape), 0, like, dtype)
     return paddle.to_tensor(values, dtype, like.place if paddle.in_dynamic_mode() else None)
 
 
@@ -55,6 +58,23 @@ def sizes(x: Tensor) -> list[Any]:
     return [size(x, axis) for axis in range(x.ndim)]
 
 
+def flatten(x: Tensor, first: int, last: int = -1) -> Tensor:
+    """`x.flatten(first, last)`, which itself has no second derivative."""
+    if not paddle.in_dynamic_mode():
+        return x.flatten(first, last)
+    shape, stop = list(x.shape), last % x.ndim + 1
+    return x.reshape([*shape[:first], math.prod(shape[first:stop]), *shape[stop:]])
+
+
+def concat(parts: list[Tensor], axis: int) -> Tensor:
+    """The second derivative of `paddle.concat` fails if only later parts want a gradient."""
+    first, *others = parts
+    if paddle.in_dynamic_mode() and first.stop_gradient and not parts[-1].stop_gradient:
+        first = first.detach()
+        first.stop_gradient = False
+    return paddle.concat([first, *others], axis)
+
+
 def indices(edges: Edges, end: str, like: Tensor) -> Tensor:
     """The edges' "sources" or "targets"."""
     return kept(edges, end, lambda: getattr(edges, end), like, paddle.int64)
@@ -80,7 +100,9 @@ def largest(messages: Tensor, edges: Edges, floor: float) -> Tensor:
     targets, messages = _never_empty(messages.detach(), edges, floor)
     places = targets.reshape([1, -1, 1]).expand(sizes(messages))
     start = _filled(messages, edges, floor)
-    return paddle.put_along_axis(start, places, messages, 1, "amax", broadcast=False).detach()
+    # There is nothing to broadcast, but without it eager mode reads a check back from the device.
+    is_eager = paddle.in_dynamic_mode()
+    return paddle.put_along_axis(start, places, messages, 1, "amax", broadcast=is_eager).detach()
 
 
 def _filled(like: Tensor, edges: Edges, value: float) -> Tensor:
@@ -103,4 +125,9 @@ def activate(y: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
 
 def sigmoid(x: Tensor) -> Tensor:
     """Paddle Inference fuses it with a sum before it, into an operator that fails on no edges."""
-    return paddle.nn.functional.sigmoid(x if paddle.in_dynamic_mode() else paddle.maximum(x, x))
+    return paddle.nn.functional.sigmoid(unfused(x))
+
+
+def unfused(x: Tensor) -> Tensor:
+    """x, but Paddle Inference cannot fuse the operators before and after it."""
+    return x if paddle.in_dynamic_mode() else paddle.maximum(x, x)
