@@ -83,7 +83,8 @@ class MoNetLayer(GraphLayer):
             mixed = ops.dense(weights, self.weight.reshape([kernels, -1])).reshape([-1, filters])
             return ops.convolve(by_offset, x, mixed, self.bias, relu)
         weights = self._gaussians(self._coordinates(looped, graph, x), ops.values_of(weighted, x))
-        h = ops.dense(x, self.weight.transpose([1, 0, 2]).flatten(1)).reshape([0, -1, filters])
+        side_by_side = stock.flatten(self.weight.transpose([1, 0, 2]), 1)
+        h = ops.dense(x, side_by_side).reshape([0, -1, filters])
         return ops.propagate_heads(looped.edges.fanned_out(kernels), h, weights, self.bias, relu)
 
     def _gaussians(self, coordinates: Tensor, factors: Tensor) -> Tensor:

@@ -59,7 +59,7 @@ def _portable_heads(
         messages = stock.take(x, edges, "sources") * weights
     else:
         by_head = stock.take(x.reshape([0, 0, heads, channels // heads]), edges, "sources")
-        messages = (by_head * weights.unsqueeze(3)).flatten(2)
+        messages = stock.flatten(by_head * weights.unsqueeze(3), 2)
     return stock.activate(stock.add_up(messages, edges), bias, relu)
 
 

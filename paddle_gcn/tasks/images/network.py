@@ -19,6 +19,7 @@ from ...layers.gcn import GCNLayer
 from ...layers.pooling import GridPool
 from ...layers.signals import Signal
 from ...layers.tracing import traced
+from ...ops import stock
 from ...specs import POOL, choose
 from ..families import LAYERS
 from .presets import GRAPHS, IMAGE_PRESETS, ImageSpec
@@ -52,7 +53,7 @@ class GCN(paddle.nn.Layer):
         self.output = DenseLayer(graph.num_nodes, num_classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output(self.features(x).flatten(-2))
+        return self.output(stock.flatten(self.features(x), -2))
 
 
 class ImageClassifier(paddle.nn.Layer):
@@ -116,7 +117,7 @@ class ImageClassifier(paddle.nn.Layer):
     @traced
     def forward(self, x: Tensor) -> Tensor:
         height, width, channels = self.shape
-        signal = Signal(self, x, height * width, channels, self.output.weight.dtype)
+        signal = Signal(self, x, height * width, channels)
         return signal.restore(self.head(self.features(self.standardize(signal.batch))))
 
     def standardize(self, x: Tensor) -> Tensor:
@@ -141,7 +142,7 @@ class ImageClassifier(paddle.nn.Layer):
         >>> tuple(network.head(network.features(paddle.rand([8, 784, 1]))).shape)
         (8, 10)
         """
-        flat = features.flatten(1)
+        flat = stock.flatten(features, 1)
         if self.hidden is not None:
             flat = ops.dropout(self.hidden(flat), self.spec.dropout, self.training)
         return self.output(flat)

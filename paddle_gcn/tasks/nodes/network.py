@@ -18,7 +18,8 @@ from ...layers.dense import DenseLayer
 from ...layers.sage import own_and_mean
 from ...layers.signals import Signal
 from ...layers.tracing import TakesGraph, traced_forward
-from ...ops.stock import constant
+from ...ops.stock import constant, flatten
+from ...paddle_internals import has_hooks
 from ..families import LAYERS
 from ..scaling import scaled
 from .presets import NodeSpec
@@ -54,7 +55,7 @@ class NodeClassifier(TakesGraph):
         if x.shape[-1] != spec.num_signals and 0 < spec.labelled_nodes == nodes:
             x = one_hot(self.known.numpy(), spec.num_classes).to(self.known.place)
         if not sparse.issparse(x):
-            Signal(self, x, nodes, spec.num_signals, self.layers[0].weight.dtype)
+            Signal(self, x, nodes, spec.num_signals)
         elif x.shape != (nodes, spec.num_signals):
             raise ValueError(
                 f"expected [{nodes}, {spec.num_signals}] features, got {list(x.shape)}"
@@ -82,7 +83,9 @@ class NodeClassifier(TakesGraph):
 
     def _dropped(self, layer: Any, x: Any) -> tuple[Any, Tensor]:
         if sparse.issparse(x):
-            return _narrowed(layer, x, self.spec.dropout * self.training)
+            if _is_as_built(layer):
+                return _narrowed(layer, x, self.spec.dropout * self.training)
+            x = network_input(x, must_be_dense=True)
         return layer, ops.dropout(x, self.spec.dropout, self.training)
 
 
@@ -97,6 +100,12 @@ def network_input(features: Any, must_be_dense: bool) -> Any:
     return paddle.to_tensor(features, "float32")
 
 
+def _is_as_built(layer: Any) -> bool:
+    """Whether a call runs no code of a user's, which must see the true input and weights."""
+    is_ours = type(layer) is DenseLayer or type(layer) in LAYERS.values()
+    return is_ours and not has_hooks(layer) and not {"forward", "convolve"} & vars(layer).keys()
+
+
 def _narrowed(layer: Any, x: sparse.csr_array, dropout: float) -> tuple[Any, Tensor]:
     """A layer and a dense input that give the same output as `layer` on a sparse x.
 
@@ -108,7 +117,7 @@ def _narrowed(layer: Any, x: sparse.csr_array, dropout: float) -> tuple[Any, Ten
         kept = (random.random(x.nnz) >= dropout) / (1 - dropout)
         x = sparse.csr_array((x.data * kept, x.indices, x.indptr), x.shape)
     *terms, channels, filters = layer.weight.shape
-    side_by_side = layer.weight.reshape([-1, channels, filters]).transpose([1, 0, 2]).flatten(1)
+    side_by_side = flatten(layer.weight.reshape([-1, channels, filters]).transpose([1, 0, 2]), 1)
     width = side_by_side.shape[1]
     picks = constant(np.eye(width), side_by_side).reshape([width, -1, filters]).transpose([1, 0, 2])
     twin = copy.copy(layer)
