@@ -69,16 +69,12 @@ def adjacency(graph: Graph, x: Tensor, weights: Tensor | None = None) -> Operato
         return ops.LearnedOperator(edges_of(graph), weights.unsqueeze(2))
     if not isinstance(graph, TracedGraph):
         return operator_of(graph)
-    return operator_of(graph).cached(
-        x.dtype, lambda: adjacency(graph, x, own_values(graph, "weights", x))
-    )
+    return operator_of(graph).cached(x.dtype, lambda: adjacency(graph, x, own_weights(graph, x)))
 
 
-def own_values(graph: Graph, name: str, x: Tensor) -> Tensor | None:
-    """The graph's "weights" or "edge_features", with a leading axis, in the type and place of x."""
-    if (values := getattr(graph, name)) is None:
-        return None
-    return stock.kept(operator_of(graph), name, lambda: values[None], x)
+def own_weights(graph: Graph, x: Tensor) -> Tensor:
+    """`[1, E]`, in the type and the place of x."""
+    return stock.kept(operator_of(graph), "weights", lambda: graph.weights[None], x)
 
 
 def per_edge(signal: Signal, name: str, values: Any, graph: Graph, *width: Any) -> Tensor:
@@ -189,7 +185,7 @@ def convolve_each(graphs: list[Any], signal: Signal, weight: Tensor, bias: Any, 
         graphs
     ):
         products = [signal.batch if each is None else multiply(each, signal) for each in graphs]
-        return ops.dense(paddle.concat(products, axis=2), weight.flatten(0, 1), bias, relu)
+        return ops.dense(stock.concat(products, 2), stock.flatten(weight, 0, 1), bias, relu)
     terms = [
         g and (g.operator if isinstance(g, SparseConstant) else operator_of(g)) for g in graphs
     ]
@@ -245,9 +241,10 @@ def _dense_product(matrices: Tensor, x: Tensor) -> Tensor:
     (groups, nodes, sources), channels = stock.sizes(matrices), x.shape[2]
     if x.shape[0] == 1 and matrices.shape[0] > 1:  # The stand-in for an empty batch.
         return paddle.matmul(matrices[:1], x)
-    wide = x.reshape([groups, -1, sources, channels]).transpose([0, 2, 1, 3]).flatten(2)
+    wide = stock.flatten(x.reshape([groups, -1, sources, channels]).transpose([0, 2, 1, 3]), 2)
     if matrices.shape[0] == 1:
         product = ops.dense(matrices.squeeze(0), wide.squeeze(0))
     else:
         product = paddle.matmul(matrices, wide)
-    return product.reshape([groups, nodes, -1, channels]).transpose([0, 2, 1, 3]).flatten(0, 1)
+    by_sample = product.reshape([groups, nodes, -1, channels]).transpose([0, 2, 1, 3])
+    return stock.flatten(by_sample, 0, 1)

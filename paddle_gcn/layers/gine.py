@@ -9,7 +9,7 @@ from ..checks import require_count
 from ..graph.graph import Graph, edges_of
 from ..ops import stock
 from .activations import Activation
-from .adjacency import own_values
+from .adjacency import own_weights
 from .base import GraphLayer
 from .dense import DenseLayer, apply_dense
 from .parameters import EdgeInput, create_epsilon, create_weight, edge_term, second_attr
@@ -64,7 +64,7 @@ class GINELayer(GraphLayer):
         edge_features: Any = None,
         relu: bool = False,
     ) -> Tensor:
-        weights = own_values(graph, "weights", x) if edge_weights is None else edge_weights
+        weights = own_weights(graph, x) if edge_weights is None else edge_weights
         own, term = stock.constant(1 + self.epsilon, x), edge_term(self.edge_input, edge_features)
         summed = ops.rectified_sum(edges_of(graph), x, own, weights, term)
         hidden = ops.dense(summed, self.weight, self.bias, relu=True)

@@ -143,6 +143,18 @@ def test_every_layer_has_a_second_derivative_when_portable(name, float64, rng):
         require_second_derivative(lambda w: layer(tensor(x), edge_weights=w), weights, rng)
 
 
+@pytest.mark.parametrize(
+    "apply",
+    [
+        lambda x, g: pg.propagate(x, x),
+        lambda x, g: pg.propagate(x, g, pg.edge_dot(x, x, g, heads=2), heads=2, reduce="mean"),
+        lambda x, g: pg.convolve(x, [None, g, x], paddle.ones([3, 4, 2]), activation="tanh"),
+    ],
+)
+def test_the_functions_have_a_second_derivative_when_portable(apply, float64, rng):
+    require_second_derivative(lambda x: apply(x, pg.grid_graph(2, 2)), rng.random((4, 4)), rng)
+
+
 def test_gelu_is_paddles_when_portable(float64):
     layer, x = pg.DenseLayer(3, 5, activation="gelu"), 4 * paddle.randn([9, 3])
     with pg.portable():

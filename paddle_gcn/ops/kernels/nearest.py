@@ -7,6 +7,7 @@ the distances of the others are computed from their differences.
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from . import buffers
 from .compiling import Dense1, Dense2, Indices, Kernel, Pointer, inlined, routine
@@ -18,7 +19,6 @@ from .simd import (
     if_less,
     load,
     load_some,
-    lowest_bit,
     nonzero_lanes,
     splat,
     total,
@@ -106,7 +106,7 @@ def _improve(
         lanes = nonzero_lanes(if_less(load(scores, column, WIDEST), least, zero, one))
         lanes &= (1 << min(WIDEST, columns - column)) - 1
         while lanes:
-            other, lanes, place = left + column + lowest_bit(lanes), lanes & (lanes - 1), k - 1
+            other, lanes, place = left + column + trailing_zeros(lanes), lanes & (lanes - 1), k - 1
             distance = _squared(here, at(x.start, other * x.row), 1, x.row)
             if other != row and distance < distances[place]:
                 while place and distance < distances[place - 1]:

@@ -254,16 +254,6 @@ def nonzero_lanes(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(_: Any, bits: Any) -> Any:
-    """The place of the lowest bit that is set."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.true_bit)
-
-    return bits(bits), emit
-
-
-@intrinsic
 def keep_lanes(_: Any, vector: Any, bits: Any) -> Any:
     """The lanes whose bit is set, and 0 in the others."""
 
