@@ -1,0 +1,68 @@
+"""Adam's step for many parameters in one launch. A table of addresses says where they are."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from .compiling import Dense1, Kernel
+from .simd import address, at
+from .threads import launch, parts_for, share
+
+_Integers = Annotated[np.ndarray, types.int64, 1, "C"]
+_Doubles = Annotated[np.ndarray, types.float64, 1, "C"]
+
+
+def step(dtype: np.dtype, table: list[int], rates: list[float], *shared: float) -> None:
+    """Update the weights and their moments in place.
+
+    For each parameter, `table` has six numbers: the addresses of the weight, its gradient and its
+    two moments, then the size and the step's number. `rates` has two: the rate and the decay.
+    `shared` is β₁, β₂, ε and the L2 factor.
+    """
+    arrays = np.array(table, np.int64), np.array(rates, np.float64), np.empty(0, dtype)
+    launch(_adam, dtype, parts_for(32 * sum(table[4::6])), *arrays, *shared)
+
+
+@intrinsic
+def _pointer(_: Any, like: Any, number: Any) -> Any:
+    """An address as a pointer of the same type as another."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[1], args[0].type)
+
+    return like(like, types.int64), emit
+
+
+@Kernel
+def _adam(
+    part: int,
+    parts: int,
+    table: _Integers,
+    rates: _Doubles,
+    like: Dense1,
+    beta1: float,
+    beta2: float,
+    epsilon: float,
+    l2: float,
+) -> None:
+    real, kind = like.dtype.type, address(like)
+    one, zero, tiny = real(1), real(0), real(1e-30)
+    keep1, keep2, pull = real(beta1), real(beta2), real(l2)
+    for number in range(table.size // 6):
+        row = at(address(table), 6 * number)
+        start, stop = share(row[4], part, parts)
+        w, g = at(_pointer(kind, row[0]), start), at(_pointer(kind, row[1]), start)
+        m, v = at(_pointer(kind, row[2]), start), at(_pointer(kind, row[3]), start)
+        steps, rate, decay = float(row[5]), rates[2 * number], rates[2 * number + 1]
+        correction = np.sqrt(1 - beta2**steps)
+        shrink, floor = real(1 - rate * decay), real(epsilon * correction)
+        length = real(rate * (correction / (1 - beta1**steps)))
+        for index in range(stop - start):
+            slope = g[index] + pull * w[index]
+            first = keep1 * m[index] + (one - keep1) * slope
+            second = keep2 * v[index] + (one - keep2) * slope * slope
+            m[index] = zero if abs(first) < tiny else first  # Denormal floats are slow.
+            v[index] = zero if second < tiny else second
+            w[index] = shrink * w[index] - length * first / (np.sqrt(second) + floor)
