@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from itertools import pairwise
 from operator import attrgetter, methodcaller
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from ..checks import as_array, require_count
+from ..checks import as_array, require_choice, require_count
 from . import inputs, spectrum
 from .edge_list import EdgeList, concatenate
 from .operator import MAX_ENTRIES, Edges, Operator, membership
+
+NORMALIZATIONS = "symmetric", "row"
 
 
 class Graph:
@@ -258,9 +260,7 @@ class Graph:
         >>> pg.grid_graph(1, 3).subgraph([2, 1])
         Graph(num_nodes=2, num_edges=2)
         """
-        edges, nodes = self._edges, inputs.as_nodes(nodes, self.num_nodes, "nodes")
-        if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
-            raise ValueError("nodes must be a flat list of one or more nodes, without repeats")
+        edges, nodes = self._edges, as_distinct_nodes(nodes, self.num_nodes)
         if (np.diff(ids := self.graph_ids[nodes]) < 0).any():
             raise ValueError("the nodes of a batch must stay in the order of their graphs")
         numbers = np.full(self.num_nodes, -1, np.int32)
@@ -269,6 +269,73 @@ class Graph:
         edges = edges._replace(ends=ends).take(ends.min(axis=0) >= 0)
         positions = None if self._positions is None else self._positions[nodes]
         return Graph._of(edges, np.unique(ids, return_counts=True)[1], positions)
+
+    def edge_subgraph(self, mask: Any) -> Graph:
+        """The same nodes, and the chosen edges in their order, with their weights and features.
+
+        Args:
+            mask: `[E]` booleans in the order of `edges`. True keeps an edge.
+
+        >>> Graph.from_edges([[0, 1], [1, 2]], 3).edge_subgraph([False, True]).edges.tolist()
+        [[1], [2]]
+        """
+        if inputs.is_symbolic(mask):
+            arrays = self.edges, self.graph_ids, self.weights, self.positions, self.edge_features
+            from paddle_gcn.graph import traced  # It needs Paddle.
+
+            return traced.TracedGraph(*arrays).edge_subgraph(mask)
+        mask = as_array(mask)
+        require_mask(mask.shape, mask.dtype if mask.size else "bool", self)
+        return Graph._of(self._edges.take(np.flatnonzero(mask)), self._sizes, self._positions)
+
+    def with_self_loops(self) -> Graph:
+        """The graph of A + I.
+
+        The edges stay in place, and a loop among them gains 1 in weight. The other nodes get a
+        loop at the end, with features of 0.
+
+        >>> Graph.from_edges([[0, 1], [1, 1]], 2).with_self_loops().adjacency.toarray().tolist()
+        [[1.0, 0.0], [1.0, 2.0]]
+        """
+        return self._operator.cached("graph with loops", self._with_self_loops)
+
+    def _with_self_loops(self) -> Graph:
+        ends, weights, features = self._edges
+        is_loop, lacks_loop = ends[0] == ends[1], np.ones(self.num_nodes, bool)
+        lacks_loop[ends[0, is_loop]] = False
+        nodes = np.flatnonzero(lacks_loop).astype(np.int32)
+        zeros = (
+            None
+            if features is None
+            else np.zeros_like(features, shape=(len(nodes), features.shape[1]))
+        )
+        loops = EdgeList(np.array([nodes, nodes]), np.ones(len(nodes)), zeros)
+        edges = concatenate([EdgeList(ends, weights + is_loop, features), loops])
+        return Graph._of(edges, self._sizes, self._positions)
+
+    def normalized(self, kind: Literal["symmetric", "row"] = "symmetric") -> Graph:
+        """The graph of D^-1/2 A D^-1/2, or of D⁻¹ A. Â is `graph.with_self_loops().normalized()`.
+
+        D holds the `degrees`, and a degree of 0 scales by 0. So in a directed graph, "symmetric"
+        leaves out the edges from a node that no edge enters. The others keep their order.
+
+        Args:
+            kind: "symmetric", or "row" for weights that add up to 1 at each target.
+
+        >>> pg.grid_graph(1, 3).normalized("row").weights.tolist()
+        [1.0, 0.5, 0.5, 1.0]
+        """
+        require_choice("kind", kind, NORMALIZATIONS)
+        return self._operator.cached(("normalized graph", kind), self._normalized, kind)
+
+    def _normalized(self, kind: str) -> Graph:
+        a = self._operator
+        weights = (a.row_mean() if kind == "row" else a.symmetric()).values
+        edges = self._edges._replace(weights=weights)
+        edges = edges if weights.all() else edges.take(weights != 0)
+        graph = Graph._of(edges, self._sizes, self._positions)
+        graph._num_dropped_edges = self.num_edges - graph.num_edges
+        return graph
 
     def renormalized(self) -> sparse.csr_array:
         """Â = D̃^-1/2 (A + I) D̃^-1/2.
@@ -359,6 +426,14 @@ class Graph:
     def _membership(self) -> Edges:
         return self._operator.cached("membership", lambda: membership(self.graph_ids).edges)
 
+    def _padding(self) -> tuple[Edges, int]:
+        def build() -> tuple[Edges, int]:
+            most, nodes = int(self._sizes.max()), np.arange(self.num_nodes, dtype=np.int32)
+            places = np.flatnonzero(np.arange(most) < self._sizes[:, None]).astype(np.int32)
+            return Edges(nodes, places, self.num_nodes, self.num_graphs * most), most
+
+        return self._operator.cached("padding", build)
+
     def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
         return self
 
@@ -390,6 +465,8 @@ operator_of: Callable[[Graph], Operator] = attrgetter("_operator")
 edges_of: Callable[[Graph], Edges] = attrgetter("_operator.edges")
 # From each node to its graph of the batch.
 membership_of: Callable[[Graph], Edges] = methodcaller("_membership")
+# From each node to its place when each graph has as many places as the largest, and that number.
+padding_of: Callable[[Graph], tuple[Edges, int]] = methodcaller("_padding")
 
 
 def explain_edge_count(graph: Graph) -> str:
@@ -401,6 +478,28 @@ def explain_edge_count(graph: Graph) -> str:
         f"; of the {given} edges given, repeated ones were merged and those of "
         "weight 0 left out, so follow graph.edges"
     )
+
+
+def require_mask(shape: Any, dtype: Any, graph: Any) -> None:
+    """A length that is not known in tracing fits any other."""
+    count = graph.num_edges if isinstance(graph.num_edges, int) else "E"
+    if len(shape) != 1 or (count != "E" and shape[0] not in (count, -1)):
+        raise ValueError(
+            f"mask must be [{count}], one for each edge, got {list(shape)}"
+            + explain_edge_count(graph)
+        )
+    if "bool" not in str(dtype).lower():
+        raise TypeError(f"mask must hold booleans, got {dtype}; compare it, as in mask > 0")
+
+
+def as_distinct_nodes(nodes: Any, num_nodes: int) -> np.ndarray:
+    nodes = inputs.as_nodes(nodes, num_nodes, "nodes")
+    if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
+        raise ValueError(
+            "nodes must be a flat list of one or more nodes, without repeats: [K], and got "
+            f"{list(nodes.shape)} with {len(np.unique(nodes))} distinct nodes"
+        )
+    return nodes
 
 
 def require_undirected(graph: Graph | None, user: str) -> None:
@@ -422,6 +521,14 @@ def of_neighbours(neighbours: np.ndarray, sizes: np.ndarray, positions: np.ndarr
     ends = np.array([neighbours.ravel(), np.arange(count, dtype=np.int32).repeat(k)], np.int32)
     ends = ends if ends[0].min(initial=0) == 0 else np.ascontiguousarray(ends[:, ends[0] >= 0])
     return Graph._of(EdgeList(ends, np.ones(ends.shape[1])), sizes, positions)
+
+
+def part_of(graph: Graph, nodes: np.ndarray, edge_numbers: np.ndarray) -> Graph:
+    """One graph of some nodes and some edges among them. It makes no array of the whole size."""
+    edges, order = graph._edges.take(edge_numbers), np.argsort(nodes).astype(np.int32)
+    edges = edges._replace(ends=order[np.searchsorted(nodes[order], edges.ends)])
+    positions = None if graph.positions is None else graph.positions[nodes]
+    return Graph._of(edges, np.array([len(nodes)]), positions)
 
 
 def without_edges(graph: Graph) -> Graph:

@@ -1,53 +1,79 @@
-"""Neighbourhood sampling, whose cost follows the batch and not the graph."""
+"""Neighbourhood sampling, whose cost follows the sample and not the graph."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+
+from ..checks import require_count
+from .graph import Graph, as_distinct_nodes, edges_of, part_of
+from .operator import Edges
 
 
-def sample_blocks(
-    adjacency: sparse.csr_array,
-    nodes: np.ndarray,
-    limits: Sequence[int],
-    random: np.random.Generator,
-) -> tuple[np.ndarray, list[sparse.csr_array]]:
-    """The nodes that the first layer reads, and a `[targets, sources]` adjacency for each layer.
+def sample_neighbours(
+    graph: Graph, nodes: Any, limits: Sequence[int], *, seed: Any = None
+) -> tuple[np.ndarray, Graph]:
+    """Draw some of the edges into `nodes`, then into their sources, and so on (Hamilton 2017).
 
-    `limits` caps the neighbours of a node at each hop, the nearest hop first. A block's first
-    sources are its targets.
+    Returns the `[K]` node numbers, hop by hop with `nodes` first, and one `Graph` of them. It has
+    the drawn edges, with their weights and features, and the positions. No node draws twice.
+    The first call on a graph indexes its edges. After that, the cost follows the sample.
+
+    Args:
+        graph: the whole graph. It cannot be a traced one.
+        nodes: `[n]` node numbers, without repeats.
+        limits: the most edges that a node draws at each hop, the nearest hop first. The edges
+            have equal chances, whatever their weights.
+        seed: an integer or a NumPy `Generator`. None gives another sample at each call.
+
+    >>> nodes, sample = sample_neighbours(pg.grid_graph(9, 9), [40], [3], seed=0)
+    >>> int(nodes[0]), sample
+    (40, Graph(num_nodes=4, num_edges=3))
     """
-    blocks: list[sparse.csr_array] = []
+    if not isinstance(graph, Graph):
+        raise TypeError(
+            f"sample_neighbours needs a Graph, got {type(graph).__name__}. It reads the edges in "
+            "Python, so call it outside a traced forward"
+        )
+    if np.ndim(limits) != 1:
+        raise ValueError(f"limits must have a number for each hop, as [10, 5]; got {limits!r}")
+    limits = [require_count("each of limits", limit, 0) for limit in limits]
+    nodes = newest = as_distinct_nodes(nodes, graph.num_nodes).astype(np.int64)
+    edges, random, drawn = edges_of(graph), np.random.default_rng(seed), [np.empty(0, int)]
+    by_target, starts = edges.cached("by target", _by_target, edges)
     for limit in limits:
-        nodes, block = _sample_hop(adjacency, nodes, limit, random)
-        blocks.insert(0, block)
-    return nodes, blocks
+        drawn.append(by_target[_draw(starts[newest], starts[newest + 1], limit, random)])
+        newest = np.setdiff1d(edges.sources[drawn[-1]], nodes)
+        nodes = np.concatenate([nodes, newest])
+    return nodes, part_of(graph, nodes, np.concatenate(drawn))
 
 
-def _sample_hop(
-    adjacency: sparse.csr_array, targets: np.ndarray, limit: int, random: np.random.Generator
-) -> tuple[np.ndarray, sparse.csr_array]:
-    firsts = adjacency.indptr[targets]
-    degrees = adjacency.indptr[targets + 1] - firsts
-    counts = np.minimum(degrees, limit)
-    starts, rows = np.r_[0, np.cumsum(counts)], np.repeat(np.arange(len(targets)), counts)
-    # Even steps from a random start: no neighbour comes twice, and each has the same chance.
-    steps = (np.arange(len(rows)) - starts[rows]) * degrees[rows]
-    offsets = random.integers(np.maximum(degrees, 1))
-    edges = firsts[rows] + (steps + offsets[rows]) // counts[rows]
-
-    neighbours = adjacency.indices[edges]
-    sources = np.concatenate([targets, np.setdiff1d(neighbours, targets)])
-    order = np.argsort(sources)
-    columns = order[np.searchsorted(sources, neighbours, sorter=order)]
-    shape = len(targets), len(sources)
-    return sources, sparse.csr_array((adjacency.data[edges], columns, starts), shape)
+def _by_target(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
+    """The edges' numbers in the order of their targets, and where each target's edges start."""
+    counts = np.bincount(edges.targets, minlength=edges.num_targets)
+    return np.argsort(edges.targets, kind="stable").astype(np.int32), np.r_[0, counts.cumsum()]
 
 
-def without_nodes(adjacency: sparse.csr_array, hidden: np.ndarray) -> sparse.csr_array:
-    """Drop, in place, the edges by which any node would gather from the hidden ones."""
-    is_hidden = np.zeros(adjacency.shape[1], bool)
-    is_hidden[hidden] = True
-    adjacency.data[is_hidden[adjacency.indices]] = 0
-    adjacency.eliminate_zeros()
-    return adjacency
+def _draw(
+    starts: np.ndarray, stops: np.ndarray, limit: int, random: np.random.Generator
+) -> np.ndarray:
+    """Up to `limit` distinct numbers from each range. Every such set has the same chance."""
+    sizes = stops - starts
+    limit = min(limit, int(sizes.max(initial=0)))
+    is_long = sizes > 2 * limit
+
+    # Shuffle the short ranges, and keep the first of each.
+    counts = sizes[~is_long]
+    rows = np.repeat(np.arange(len(counts)), counts)
+    ranks = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
+    shuffled = (starts[~is_long][rows] + ranks)[np.argsort(rows + random.random(len(rows)) / 2)]
+
+    # A hub is too long to shuffle. Draw its repeats again: over half succeed each time.
+    starts, stops = starts[is_long], stops[is_long]
+    picks = random.integers(starts[:, None], stops[:, None], (len(starts), limit))
+    while True:
+        picks.sort(axis=1)
+        rows, columns = np.nonzero(picks[:, 1:] == picks[:, :-1])
+        if not len(rows):
+            return np.concatenate([shuffled[ranks < limit], picks.ravel()])
+        picks[rows, columns] = random.integers(starts[rows], stops[rows])

@@ -7,7 +7,9 @@ from typing import Any, NoReturn
 import paddle
 from paddle import Tensor
 
+from ..checks import require_choice
 from ..paddle_internals import leave_function_untranslated, set_translator
+from .graph import NORMALIZATIONS, Graph, require_mask
 from .inputs import is_symbolic, require_edge_shape
 from .operator import Edges, Operator
 
@@ -61,6 +63,51 @@ class TracedGraph:
         ends = TracedEdges(sources, targets, self.num_nodes, self.num_nodes)
         self._operator = Operator(ends, self.weights)
 
+    # Each of these three leaves the merging of repeats, and the weights of 0, to a new graph.
+
+    @paddle.jit.not_to_static
+    def edge_subgraph(self, mask: Any) -> Any:
+        mask = _tensor(mask)
+        require_mask(mask.shape, mask.dtype, self)
+        return self._with_weights(self.weights * mask.astype(self.weights.dtype))
+
+    @paddle.jit.not_to_static
+    def with_self_loops(self) -> Any:
+        nodes, features = self._operator.edges.numbers(self.num_nodes), self.edge_features
+        edges = paddle.concat([self.edges, paddle.stack([nodes, nodes])], axis=1)
+        weights = paddle.concat([self.weights, paddle.ones_like(nodes, self.weights.dtype)])
+        if features is not None:
+            width = features.shape[1] if features.shape[1] >= 0 else paddle.shape(features)[1]
+            zeros = paddle.zeros([self.num_nodes, width], features.dtype)
+            features = paddle.concat([features, zeros])
+        return TracedGraph(edges, self.graph_ids, weights, self.positions, features)
+
+    @paddle.jit.not_to_static
+    def normalized(self, kind: str = "symmetric") -> Any:
+        require_choice("kind", kind, NORMALIZATIONS)
+        ends, dtype = self._operator.edges, self.weights.dtype
+        # One more edge, of weight 0, since Paddle Inference cannot scatter nothing.
+        targets = paddle.concat([ends.targets, paddle.zeros([1], "int64")])
+        weights = paddle.concat([self.weights, paddle.zeros([1], dtype)])
+        zeros = paddle.zeros_like(self.graph_ids, dtype)
+        degrees = paddle.put_along_axis(zeros, targets, weights, 0, "add", True, False)
+        is_zero = (degrees == 0).astype(dtype)
+        scales = (degrees + is_zero) ** (-1.0 if kind == "row" else -0.5) * (1 - is_zero)
+        weights = self.weights * paddle.index_select(scales, ends.targets)
+        if kind == "symmetric":
+            weights = weights * paddle.index_select(scales, ends.sources)
+        return self._with_weights(weights)
+
+    def _with_weights(self, weights: Tensor) -> Any:
+        return TracedGraph(self.edges, self.graph_ids, weights, self.positions, self.edge_features)
+
+    def _padding(self) -> tuple[TracedEdges, Tensor]:
+        nodes, ids = self._operator.edges.numbers(self.num_nodes), self.graph_ids
+        firsts = _places(ids != paddle.concat([paddle.full([1], -1, "int64"), ids])[:-1])
+        ranks = nodes - paddle.index_select(firsts, ids)
+        most = ranks.max() + 1
+        return TracedEdges(nodes, ids * most + ranks, self.num_nodes, self.num_graphs * most), most
+
     def _membership(self) -> TracedEdges:
         nodes = self._operator.edges.numbers(self.num_nodes)
         return TracedEdges(nodes, self.graph_ids, self.num_nodes, self.num_graphs)
@@ -85,6 +132,11 @@ def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
 
     leave_function_untranslated(wrapper)
     return paddle.jit.not_to_static(wrapper)
+
+
+# A `forward` may call these. They are marked here, since a `Graph` must load without Paddle.
+for _name in ("edge_subgraph", "with_self_loops", "normalized"):
+    setattr(Graph, _name, as_written(getattr(Graph, _name)))
 
 
 @as_written

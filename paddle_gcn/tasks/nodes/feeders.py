@@ -7,8 +7,8 @@ import paddle
 from paddle import Tensor
 from scipy import sparse
 
-from ...graph.graph import Graph
-from ...graph.sampling import sample_blocks, without_nodes
+from ...graph.graph import Graph, edges_of
+from ...graph.sampling import sample_neighbours
 from ...layers.smoothness import laplacian_regularizer
 from ...objectives import Objective
 from ...runs.feeder import Feeder
@@ -66,15 +66,18 @@ class OnSampledNodes(OnNodes):
     """Each step samples neighbours, and never sees a validation or a test node."""
 
     def begin_training(self, plan: Any) -> None:
-        held_out = np.r_[self.data.validation, self.data.test].astype(np.int64)
-        self._seen = without_nodes(self.graph.adjacency, held_out)
+        is_seen = np.ones(self.graph.num_nodes, bool)
+        is_seen[np.r_[self.data.validation, self.data.test].astype(np.int64)] = False
+        self._seen = self.graph.edge_subgraph(is_seen[edges_of(self.graph).sources])
 
     def forward(self, nodes: Tensor) -> Tensor:
-        random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))
-        inputs, blocks = sample_blocks(self._seen, nodes.numpy(), self.recipe.neighbours, random)
+        seed = int(paddle.randint(0, 2**31 - 1, []))
+        distinct, places = np.unique(nodes.numpy(), return_inverse=True)
+        inputs, sample = sample_neighbours(self._seen, distinct, self.recipe.neighbours, seed=seed)
         is_sparse = sparse.issparse(self.x)
         x = self.x[inputs] if is_sparse else paddle.gather(self.x, paddle.to_tensor(inputs))
-        return self.network.sampled_logits(x, blocks)
+        logits = self.network.sampled_logits(x, sample, len(distinct))
+        return paddle.index_select(logits, paddle.to_tensor(places))
 
 
 class OnLabels(OnNodes):

@@ -1,7 +1,6 @@
 """The node classifier: a few graph layers, with dropout before each."""
 
 import copy
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -11,8 +10,8 @@ from paddle import Tensor
 from scipy import sparse
 
 from ... import ops
-from ...graph.graph import Graph
-from ...graph.operator import Operator
+from ...graph.graph import Graph, edges_of
+from ...graph.operator import Edges, Operator
 from ...layers.adjacency import require_graph
 from ...layers.dense import DenseLayer
 from ...layers.sage import own_and_mean
@@ -72,11 +71,12 @@ class NodeClassifier(TakesGraph):
             x = layer(x) if isinstance(layer, DenseLayer) else layer(x, graph=graph)
         return x
 
-    def sampled_logits(self, x: Any, blocks: Sequence[sparse.csr_array]) -> Tensor:
-        """GraphSAGE on the blocks of `sample_blocks`, from their nodes' `prepared` features."""
+    def sampled_logits(self, x: Any, sample: Graph, count: int) -> Tensor:
+        """`logits(x, sample)[:count]` of GraphSAGE, without the rows that those do not need."""
+        blocks = _needed_blocks(sample, count, len(self.layers))
         for layer, block in zip(self.layers, blocks, strict=True):
             layer, x = self._dropped(layer, x)
-            operator, relu = own_and_mean(Operator.from_matrix(block)), layer.activation == "relu"
+            operator, relu = own_and_mean(block), layer.activation == "relu"
             x = ops.convolve(operator, x.unsqueeze(0), layer.weight, layer.bias, relu).squeeze(0)
         return x
 
@@ -84,6 +84,19 @@ class NodeClassifier(TakesGraph):
         if sparse.issparse(x):
             return _narrowed(layer, x, self.spec.dropout * self.training)
         return layer, ops.dropout(x, self.spec.dropout, self.training)
+
+
+def _needed_blocks(sample: Graph, count: int, depth: int) -> list[Operator]:
+    """Each layer's corner of A. A sample lists its nodes hop by hop, so the corners are small."""
+    edges, blocks = edges_of(sample), list[Operator]()
+    for later_layers in range(depth):
+        is_needed = edges.targets < count
+        sources, targets = edges.sources[is_needed], edges.targets[is_needed]
+        is_first = later_layers == depth - 1
+        width = sample.num_nodes if is_first else max(count, int(sources.max(initial=0)) + 1)
+        blocks.insert(0, Operator(Edges(sources, targets, width, count), sample.weights[is_needed]))
+        count = width
+    return blocks
 
 
 def network_input(features: Any, must_be_dense: bool) -> Any:
