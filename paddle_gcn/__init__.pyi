@@ -7,7 +7,9 @@ from .graph.graph import Graph as Graph
 from .graph.graph import renormalize as renormalize
 from .graph.grid import grid_adjacency as grid_adjacency
 from .graph.grid import grid_graph as grid_graph
+from .graph.sampling import sample_neighbours as sample_neighbours
 from .layers.base import GraphLayer as GraphLayer
+from .layers.block import Block as Block
 from .layers.cheb import ChebLayer as ChebLayer
 from .layers.dense import DenseLayer as DenseLayer
 from .layers.gat import GATLayer as GATLayer
@@ -23,6 +25,7 @@ from .layers.messages import gather as gather
 from .layers.messages import propagate as propagate
 from .layers.monet import MoNetLayer as MoNetLayer
 from .layers.neighbours import knn_graph as knn_graph
+from .layers.padding import pad_batch as pad_batch
 from .layers.polynomial import PolynomialLayer as PolynomialLayer
 from .layers.pooling import ClusterPool as ClusterPool
 from .layers.pooling import GridPool as GridPool
@@ -31,6 +34,7 @@ from .layers.sage import SAGELayer as SAGELayer
 from .layers.smoothness import laplacian_regularizer as laplacian_regularizer
 from .layers.spectral import SpectralLayer as SpectralLayer
 from .layers.topk import TopKPool as TopKPool
+from .ops.adamw import AdamW as AdamW
 from .ops.dispatch import portable as portable
 from .ops.kernels.threads import set_num_threads as set_num_threads
 from .tasks.graphs.data import GraphData as GraphData
