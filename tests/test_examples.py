@@ -48,3 +48,16 @@ def test_molecules_tells_bonds_apart(figures_of):
 def test_the_edge_mask_finds_the_motif(figures_of):
     recognised, auc = figures_of("edge_mask", "--steps=100")
     assert recognised > 0.9 and auc > 0.8
+
+
+@pytest.mark.parametrize(("groups", "low", "high"), [(10, 0.85, 1), (1, 0.35, 0.65)])
+def test_links_are_found_within_groups_and_not_at_random(groups, low, high, figures_of, rng):
+    """A held-out link that reached the training graph would be found in the random graph too."""
+    ends = rng.integers(300 // groups, size=(1500, 2)) * groups + rng.integers(
+        groups, size=(1500, 1)
+    )
+    table = np.c_[np.arange(300), np.arange(300) % 2, rng.normal(size=(300, 32))]
+    header = ",".join(["id", "label", *(f"x{number}" for number in range(32))])
+    np.savetxt("nodes.csv", table, "%g", ",", header=header, comments="")
+    np.savetxt("edges.csv", ends, "%d", ",", header="source,target", comments="")
+    assert low < figures_of("links", ".", "--epochs=60")[-1] < high
