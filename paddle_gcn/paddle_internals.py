@@ -86,6 +86,14 @@ _knows_amp = _amp_state is not None and _AMP_OFF is not None
 is_autocast: Callable[[], bool] = _is_autocast if _knows_amp else paddle.is_autocast_enabled
 
 
+_noted_on = _private("optimizer.Optimizer._get_auxiliary_var", lambda optimizer, name: None)
+
+
+def is_asked_to_skip(optimizer: Any) -> bool:
+    """Whether a `GradScaler` has found that the gradients of this step overflowed."""
+    return bool(_noted_on(optimizer, "found_inf"))
+
+
 # What ties the tuned kernels into autograd. The portable path needs no stand-in for these.
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, toy_images, write_class_folders
 
 EXAMPLES = ROOT / "scripts/examples"
 
@@ -61,3 +61,8 @@ def test_links_are_found_within_groups_and_not_at_random(groups, low, high, figu
     np.savetxt("nodes.csv", table, "%g", ",", header=header, comments="")
     np.savetxt("edges.csv", ends, "%d", ",", header="source,target", comments="")
     assert low < figures_of("links", ".", "--epochs=60")[-1] < high
+
+
+def test_the_vision_gnn_learns_three_kinds_of_picture(figures_of, no_figures):
+    write_class_folders(Path("pictures"), toy_images(150, (32, 32, 3)), "abc")
+    assert figures_of("vision_gnn", "pictures", "--epochs=25")[-1] > 0.9

@@ -8,6 +8,7 @@ from paddle import Tensor
 from paddle.optimizer.lr import LRScheduler
 
 from ..checks import refuse, require_choice, require_rate
+from ..paddle_internals import is_asked_to_skip
 from .optimizers import AdamState, adam_step
 
 _SCHEDULER, _ADDED_BY_SAVE = "LR_Scheduler", "StructuredToParameterName@@"
@@ -86,12 +87,13 @@ class AdamW(paddle.optimizer.AdamW):
         groups = given if has_groups else [{"params": given}]
         self._groups = [_Group(usual, group) for group in groups]
         self._states = [state for group in self._groups for state in group.states]
+        self._schedule = learning_rate
         self._rate_factor, self._has_decay = lr_ratio, apply_decay_param_fun
 
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         _require_eager_mode()
-        if self._get_auxiliary_var("found_inf"):  # `GradScaler` asks to skip this step.
+        if is_asked_to_skip(self):
             return
         rate, factor, has_decay = self.get_lr(), self._rate_factor, self._has_decay
         for group in self._groups:
@@ -143,8 +145,8 @@ class AdamW(paddle.optimizer.AdamW):
         for number, state in enumerate(self._states):
             values = *state.moments(), paddle.to_tensor(state.steps)
             found |= dict(zip(_keys(number), values, strict=True))
-        if isinstance(self._learning_rate, LRScheduler):
-            found[_SCHEDULER] = self._learning_rate.state_dict()
+        if isinstance(self._schedule, LRScheduler):
+            found[_SCHEDULER] = self._schedule.state_dict()
         return found
 
     def set_state_dict(self, state_dict: dict[str, Any]) -> None:
@@ -160,10 +162,10 @@ class AdamW(paddle.optimizer.AdamW):
             AdamState(state.weight, state_dict[mean], state_dict[square], int(state_dict[steps]))
             for state, (mean, square, steps) in zip(self._states, keys, strict=True)
         ]
-        if isinstance(self._learning_rate, LRScheduler):
+        if isinstance(self._schedule, LRScheduler):
             if _SCHEDULER not in state_dict:
                 raise ValueError("the state was saved without a scheduler, but this AdamW has one")
-            self._learning_rate.set_state_dict(state_dict[_SCHEDULER])
+            self._schedule.set_state_dict(state_dict[_SCHEDULER])
         self._states, rest = restored, iter(restored)
         for group in self._groups:
             group.states = [next(rest) for _ in group.states]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 import paddle_gcn as pg
 
-CLASSES, EDGE_FEATURES = 10, 4
+CLASSES, EDGE_FEATURES, EDGE_TYPES = 10, 4, 6
 Weights = list[dict[str, np.ndarray]]
 
 
@@ -28,7 +29,8 @@ class Case:
     # "layers": forward and backward from a given gradient. "stock" and "own": also a head of
     # that kind, a loss and Adam. "nodes": a loss on every node, and Adam. "inference": forward.
     # "fresh": join new graphs, then a mean readout, a stock head, a loss and Adam. "preset": the
-    # image classifier, a loss and Adam.
+    # image classifier, a loss and Adam. "users": one layer of `own_layers.py`, forward and backward
+    # with the gradient of x too.
     step: str = "layers"
     graph: str = "grid"
     size: int = 28  # The grid's side, or another graph's nodes.
@@ -72,11 +74,22 @@ class Case:
             return graph, x, random.integers(CLASSES, size=self.batch)
         return graph, x, random.random((*shape, self.widths[-1]), np.float32)
 
+    def users_inputs(self) -> tuple[Any, ...]:
+        """Ten distinct edges to a node, their types, the signal, and the output's gradient."""
+        random, shape = np.random.default_rng(0), (self.batch, self.size)[self.batch == 1 :]
+        edges = np.array(np.divmod(random.choice(self.size**2, 10 * self.size, False), self.size))
+        x, grad = (random.standard_normal((*shape, width), np.float32) for width in self.widths)
+        return edges, random.integers(EDGE_TYPES, size=edges.shape[1]), x, grad
+
     def samples(self) -> list[Sample]:
         """Four batches of nearest-neighbour graphs, whose sizes differ by up to a fifth."""
         random, samples = np.random.default_rng(0), []
         for nodes in np.rint(self.size * random.uniform(0.8, 1.2, 4 * self.batch)).astype(int):
-            graph = pg.knn_graph(random.random((nodes, 2)) * nodes**0.5, self.neighbours)
+            points = random.random((nodes, 2)) * nodes**0.5
+            # Not knn_graph, which would load Paddle into the peer's process.
+            nearest = KDTree(points).query(points, self.neighbours + 1)[1][:, 1:]
+            edges = nearest.ravel(), np.arange(nodes).repeat(self.neighbours)
+            graph = pg.Graph.from_edges(edges, nodes, positions=points)
             if self.learns_weights or "num_edge_features" in self.options:
                 features = random.random((graph.num_edges, EDGE_FEATURES), np.float32)
                 graph = pg.Graph.from_edges(graph.edges, nodes, edge_features=features)
@@ -92,10 +105,11 @@ class Case:
 
     def least_work(self) -> tuple[float, float]:
         """The bytes of activations and the dense FLOPs that a layer-by-layer step must spend."""
-        terms = self.options.get("kernels") or {"cheb": 6, "sage": 2, "gated": 4}.get(self.layer, 1)
+        known = {"cheb": 6, "sage": 2, "gated": 4, "attention": 4, "typed": 7, "relative": 2}
+        terms = self.options.get("kernels") or known.get(self.layer, 1)
         floats = flops = 0
         for index, (inputs, outputs, _) in enumerate(self.layers()):
-            passes = 1 if self.step == "inference" else 3 if index else 2
+            passes = 1 if self.step == "inference" else 3 if index or self.step == "users" else 2
             floats += passes * inputs + min(passes, 2) * outputs
             flops += 2 * passes * outputs * (terms * inputs + outputs * (self.layer[:3] == "gin"))
         flops += 6 * CLASSES * self.widths[-1] * self.has_head
@@ -107,6 +121,10 @@ def _fresh(title: str, layer: str, options: Any = None, small: bool = False, **m
     title = f"{32 if small else 128} fresh graphs: {title}"
     widths = 16, 64, 64, 64, 64
     return Case(title, widths, layer, options or {}, "fresh", "fresh", **sizes, **more)
+
+
+def _users(title: str, layer: str, width: int, size: int, batch: int = 1) -> Case:
+    return Case(f"A user's layer: {title}", (width, width), layer, {}, "users", "own", size, batch)
 
 
 _EDGES = {"num_edge_features": EDGE_FEATURES}
@@ -133,6 +151,9 @@ CASES = {
     "small-gcn": _fresh("GCN", "gcn", small=True),
     "small-gat": _fresh("GAT, 4 heads", "gat", {"heads": 4}, small=True),
     "small-gin": _fresh("GIN", "gin", small=True),
+    "attention": _users("attention, 4 heads, 10,000 nodes of 128", "attention", 128, 10_000),
+    "typed": _users("6 types of edge, 10,000 nodes of 128", "typed", 128, 10_000),
+    "relative": _users("max-relative, 32 × 196 patches of 192", "relative", 192, 196, 32),
     "hubs": Case(
         "GCN 128→256→256→40, 50,000 nodes with hubs",
         (128, 256, 256, 40),

@@ -9,7 +9,8 @@ import paddle
 
 import paddle_gcn as pg
 
-from .cases import CLASSES, EDGE_FEATURES, Case, Weights
+from .cases import CLASSES, EDGE_FEATURES, EDGE_TYPES, Case, Weights
+from .own_layers import Attention, MaxRelative, Typed
 
 LAYERS: dict[str, Any] = {
     "gcn": pg.GCNLayer,
@@ -29,7 +30,8 @@ def build(
     """The step, which returns the network's output, and the first weights of each layer."""
     pg.set_num_threads(threads)
     paddle.seed(0)
-    forward, layers = {"fresh": _on_fresh_graphs, "preset": _preset}.get(case.step, _stack)(case)
+    builders = {"fresh": _on_fresh_graphs, "preset": _preset, "users": _users}
+    forward, layers = builders.get(case.step, _stack)(case)
     optimizer = paddle.optimizer.Adam(1e-5, parameters=paddle.nn.LayerList(layers).parameters())
     path = pg.portable if form == "portable" else contextlib.nullcontext
     paddle.set_grad_enabled(case.step != "inference")
@@ -41,7 +43,7 @@ def build(
     def train() -> Any:
         with path():
             out, y = forward()
-        if case.step == "layers":
+        if case.step in ("layers", "users"):
             out.backward(y)
         else:
             paddle.nn.functional.cross_entropy(out, y).backward()
@@ -77,6 +79,27 @@ def _stack(case: Case) -> tuple[Callable[[], Any], list[Any]]:
         layers.append(head(graph.num_nodes * case.widths[-1], CLASSES))
         network = paddle.nn.Sequential(network, paddle.nn.Flatten(), layers[-1])
     return lambda: (network(x), y), layers
+
+
+def _users(case: Case) -> tuple[Callable[[], Any], list[Any]]:
+    edges, types, signal, grad = case.users_inputs()
+    x, y = paddle.to_tensor(signal, stop_gradient=False), paddle.to_tensor(grad)
+    layer = users_layer(case, edges, types)
+
+    def forward() -> Any:
+        x.clear_gradient(False)
+        return layer(x), y
+
+    return forward, [layer]
+
+
+def users_layer(case: Case, edges: np.ndarray, types: np.ndarray) -> Any:
+    graph, (channels, filters) = pg.Graph.from_edges(edges, case.size), case.widths
+    if case.layer == "typed":
+        graphs = [graph.edge_subgraph(types == kind) for kind in range(EDGE_TYPES)]
+        return Typed(graphs, channels, filters)
+    is_attention = case.layer == "attention"
+    return Attention(graph, channels, filters) if is_attention else MaxRelative(channels, filters)
 
 
 def _preset(case: Case) -> tuple[Callable[[], Any], list[Any]]:

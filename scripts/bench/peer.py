@@ -15,7 +15,7 @@ from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 import paddle_gcn as pg
 
 from .cases import Case, Weights
-from .peer_layers import convert, convolution, linear
+from .peer_layers import convert, convert_users, convolution, linear
 
 
 def graph_arguments(layer: str, graph: pg.Graph, form: str) -> tuple[Any, ...]:
@@ -46,7 +46,7 @@ def build(
     # The same hint to glibc that our buffers give, so that the allocators are set alike.
     np.empty(min(8 * case.batch * case.num_nodes * max(*case.widths, 32), 31 << 20), np.uint8)
     wrap = (lambda f: torch.compile(f, dynamic=case.step == "fresh")) if compiled else lambda f: f
-    builder = {"fresh": _on_fresh_graphs, "preset": _cnn}.get(case.step, _stack)
+    builder = {"fresh": _on_fresh_graphs, "preset": _cnn, "users": _users}.get(case.step, _stack)
     forward, modules = builder(case, form, weights, wrap)
     optimizer = torch.optim.Adam(torch.nn.ModuleList(modules).parameters(), 1e-5, fused=True)
     torch.set_grad_enabled(case.step != "inference")
@@ -56,7 +56,7 @@ def build(
 
     def train() -> Any:
         out, y = forward()
-        if case.step == "layers":
+        if case.step in ("layers", "users"):
             out.backward(y.reshape(out.shape))
         else:
             torch.nn.functional.cross_entropy(out, y).backward()
@@ -91,6 +91,19 @@ def _stack(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, lis
         return modules[-1](h.reshape(case.batch, -1)) if case.has_head else h
 
     return lambda: (network(x), y), modules
+
+
+def _users(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
+    edges, types, x, y = map(torch.from_numpy, case.users_inputs())
+    conv, x = convert_users(case.layer, weights[0]), x.requires_grad_()
+    arguments = {"attention": [edges], "typed": [edges, types]}.get(case.layer, [])
+    network = wrap(lambda h: conv(h, *arguments))
+
+    def forward() -> Any:
+        x.grad = None
+        return network(x), y
+
+    return forward, [conv]
 
 
 def _cnn(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:

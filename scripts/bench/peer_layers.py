@@ -77,6 +77,35 @@ def convert(layer: str, ours: dict[str, np.ndarray], dense: bool = False) -> Any
     return conv
 
 
+class _MaxRelative(torch.nn.Module):
+    def __init__(self, dense: Any, k: int = 9) -> None:
+        super().__init__()
+        self.dense, self.k = dense, k
+
+    def forward(self, x: Any) -> Any:
+        with torch.no_grad():
+            nearest = torch.cdist(x, x).topk(self.k + 1, largest=False).indices[:, :, 1:]
+            rows = nearest + x.shape[1] * torch.arange(len(x))[:, None, None]
+        others = x.flatten(0, 1).index_select(0, rows.flatten()).unflatten(0, rows.shape)
+        return self.dense(torch.cat([x, others.max(dim=2).values - x], dim=2))
+
+
+def convert_users(layer: str, ours: dict[str, np.ndarray]) -> Any:
+    """The peer of a layer of `own_layers.py`, with its parameters."""
+    if layer == "relative":
+        return _MaxRelative(linear(torch.nn.Linear(1, 1), ours["dense.weight"], ours["dense.bias"]))
+    if layer == "typed":
+        weight, bias = (torch.tensor(ours[name]) for name in ("weight", "bias"))
+        conv = pyg.RGCNConv(*weight.shape[1:], len(weight) - 1)
+        conv.root.data, conv.weight.data, conv.bias.data = weight[0], weight[1:], bias
+        return conv
+    inputs, outputs = ours["own.weight"].shape
+    conv = pyg.TransformerConv(inputs, outputs // 4, heads=4)
+    for theirs, name in {"query": "query", "key": "key", "value": "value", "skip": "own"}.items():
+        linear(getattr(conv, f"lin_{theirs}"), ours[f"{name}.weight"], ours[f"{name}.bias"])
+    return conv
+
+
 def convolution(ours: dict[str, np.ndarray]) -> Any:
     """The 3×3 convolution that a `MoNetLayer` is on the 4-neighbour grid."""
     offsets = np.indices((3, 3)).transpose(1, 2, 0)[:, :, None] - 1

@@ -1,3 +1,6 @@
+import dataclasses
+import inspect
+
 import numpy as np
 import pytest
 from helpers import close, parameters, random_adjacency, tensor
@@ -135,3 +138,27 @@ def test_the_primitives_agree_in_any_edge_order(reduce, path, rng):
         return reduced + scatter(w[:, None] * x[sources], targets, dim_size=12)
 
     agree(ours, theirs, rng.normal(size=(12, 5)), rng.normal(size=graph.num_edges))
+
+
+@pytest.mark.parametrize("name", ["attention", "typed", "relative"])
+def test_a_users_short_layer_gives_the_peers_output_and_gradients(name, rng):
+    from bench import cases, ours, peer_layers
+
+    case = dataclasses.replace(cases.CASES[name], widths=(12, 8), size=30)
+    edges, types, signal, upstream = case.users_inputs()
+    layer, x = ours.users_layer(case, edges, types), tensor(signal, grad=True)
+    assert len(inspect.getsource(type(layer)).splitlines()) <= 15
+    for parameter in layer.parameters():
+        parameter.set_value(rng.normal(0, 0.3, parameter.shape).astype("f"))
+    conv, their_x = peer_layers.convert_users(name, parameters(layer)), torch.tensor(signal)
+    more = {"attention": [edges], "typed": [edges, types]}.get(name, [])
+    y, their_y = layer(x), conv(their_x.requires_grad_(), *map(torch.tensor, more))
+    y.backward(tensor(upstream / 10))
+    their_y.backward(torch.tensor(upstream / 10))
+    close(y, their_y.detach(), 1e-5)
+    close(x.grad, their_x.grad, 1e-5)
+    slopes = peer_layers.convert_users(
+        name, {n: p.grad.numpy() for n, p in layer.named_parameters()}
+    )
+    for own, theirs in zip(slopes.parameters(), conv.parameters(), strict=True):
+        close(own.detach(), theirs.grad, 1e-5)

@@ -67,7 +67,7 @@ def results(change):
         importlib.import_module("paddle_gcn.paddle_internals")
     import paddle_gcn as pg
     from paddle_gcn.ops.dispatch import is_tuned
-    from paddle_gcn.ops.optimizers import adam_step
+    from paddle_gcn.ops.optimizers import AdamState, adam_step
 
     paddle.seed(0)
     graph = pg.Graph.from_tensors([[0, 1, 2], [1, 2, 0]], [0, 0, 0], weights=np.arange(1, 4))
@@ -75,9 +75,9 @@ def results(change):
     x.stop_gradient = False
     y = pg.readout(layer(x, edge_weights=[3.0, 1.0, 2.0]), graph)
     y.square().sum().backward()
-    moments = paddle.ones([2, 4]), paddle.ones([2, 4])
-    adam_step(layer.weight, *moments, step=3, rate=0.1, l2=0.2, decay=0.3)
-    tensors = y, x.grad, layer.weight.grad, layer.weight, *moments
+    state = AdamState(layer.weight, np.ones((2, 4)), np.ones((2, 4)), steps=2)
+    adam_step([(state, layer.weight.grad, 0.1, 0.3)], l2=0.2)
+    tensors = y, x.grad, layer.weight.grad, layer.weight, *state.moments()
     numbers = np.concatenate([each.numpy().ravel() for each in tensors]).tolist()
     return {"numbers": numbers, "is_tuned": is_tuned(x), "warnings": messages.texts}
 

@@ -10,7 +10,6 @@ from scipy.special import softmax
 
 import paddle_gcn as pg
 from paddle_gcn.data.splits import fold_numbers
-from paddle_gcn.graph.sampling import sample_blocks
 from paddle_gcn.specs import Preset
 from paddle_gcn.tasks.graphs import network as whole_graph
 from paddle_gcn.tasks.graphs import task as graphs
@@ -79,10 +78,9 @@ def test_sampled_sage_never_sees_held_out_nodes_and_labels_a_new_graph():
     logits = network(x, graph=new.graph)
     assert (logits.numpy().argmax(axis=1) == new.labels).mean() > 0.9
     some = np.array([7, 2])
-    nodes, blocks = sample_blocks(new.graph.adjacency, some, [300, 300], np.random.default_rng(0))
-    close(
-        network.sampled_logits(scaled(x[nodes], network.spec.scaling), blocks), logits[some], 1e-4
-    )
+    nodes, sample = pg.sample_neighbours(new.graph, some, [300, 300])
+    x = scaled(x[nodes], network.spec.scaling)
+    close(network.sampled_logits(x, sample, 2), logits[some], 1e-4)
 
 
 def test_every_node_of_ones_own_graph_gets_a_prediction():
