@@ -28,8 +28,9 @@ class Case:
     options: dict[str, Any] = field(default_factory=dict)
     # "layers": forward and backward from a given gradient. "stock" and "own": also a head of
     # that kind, a loss and Adam. "nodes": a loss on every node, and Adam. "inference": forward.
-    # "fresh": join new graphs, then a mean readout, a stock head, a loss and Adam. "preset": the
-    # image classifier, a loss and Adam. "users": one layer of `own_layers.py`, forward and backward
+    # "fresh": join new graphs, then a mean readout, a stock head, a loss and `pg.AdamW`.
+    # "preset": the image classifier, a loss and `pg.AdamW`.
+    # "users": one layer of `own_layers.py`, forward and backward
     # with the gradient of x too.
     step: str = "layers"
     graph: str = "grid"
@@ -141,6 +142,7 @@ CASES = {
     "monet": Case("MoNet, 5 kernels", _WIDE, "monet", {"kernels": 5}),
     "gin": Case("GIN", _WIDE, "gin"),
     "cnn": Case("The `monet` preset against a CNN", (1, 16), "monet", step="preset"),
+    "deep": Case("The `deep` preset against a CNN", (1, 16), "deep", step="preset"),
     "fresh-gcn": _fresh("GCN", "gcn"),
     "fresh-gat": _fresh("GAT, 4 heads", "gat", {"heads": 4}),
     "fresh-monet": _fresh("MoNet, 3 kernels", "monet", {"kernels": 3, "coordinates": "positions"}),

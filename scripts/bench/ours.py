@@ -32,7 +32,8 @@ def build(
     paddle.seed(0)
     builders = {"fresh": _on_fresh_graphs, "preset": _preset, "users": _users}
     forward, layers = builders.get(case.step, _stack)(case)
-    optimizer = paddle.optimizer.Adam(1e-5, parameters=paddle.nn.LayerList(layers).parameters())
+    kind: Any = pg.AdamW if case.step in ("fresh", "preset") else paddle.optimizer.Adam
+    optimizer = kind(1e-5, parameters=paddle.nn.LayerList(layers).parameters())
     path = pg.portable if form == "portable" else contextlib.nullcontext
     paddle.set_grad_enabled(case.step != "inference")
 
@@ -105,6 +106,8 @@ def users_layer(case: Case, edges: np.ndarray, types: np.ndarray) -> Any:
 def _preset(case: Case) -> tuple[Callable[[], Any], list[Any]]:
     x, y = map(paddle.to_tensor, case.inputs()[1:])
     network = pg.ImageClassifier(case.layer, mean=0.0, std=1.0)
+    if network.hidden is None:
+        return lambda: (network(x), y), [*network.features, network.output]
     network.eval()  # No dropout, so that the outputs can be compared.
     return lambda: (network(x), y), [*network.features, network.hidden, network.output]
 

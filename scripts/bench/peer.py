@@ -15,7 +15,7 @@ from torch_geometric.utils import add_self_loops, to_torch_csr_tensor
 import paddle_gcn as pg
 
 from .cases import Case, Weights
-from .peer_layers import convert, convert_users, convolution, linear
+from .peer_layers import convert, convert_users, linear, stage
 
 
 def graph_arguments(layer: str, graph: pg.Graph, form: str) -> tuple[Any, ...]:
@@ -108,11 +108,11 @@ def _users(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, lis
 
 def _cnn(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
     x, y = map(torch.from_numpy, case.inputs()[1:])
-    x, stages = x.reshape(-1, case.size, case.size, 1).permute(0, 3, 1, 2), list[Any]()
-    for ours in weights[:-2]:
-        stages += [convolution(ours), torch.nn.ReLU(True)] if ours else [torch.nn.MaxPool2d(2)]
+    x, is_deep = x.reshape(-1, case.size, case.size, 1).permute(0, 3, 1, 2), case.layer == "deep"
+    stages = [stage(ours) for ours in weights[:-2]] + [torch.nn.AvgPool2d(4, ceil_mode=True)] * is_deep
     features = torch.nn.Sequential(*stages).to(memory_format=torch.channels_last)
-    head = torch.nn.Sequential(_dense(weights[-2]), torch.nn.ReLU(), _dense(weights[-1]))
+    hidden = [] if is_deep else [_dense(weights[-2]), torch.nn.ReLU()]
+    head = torch.nn.Sequential(*hidden, _dense(weights[-1]))
     network = wrap(lambda h: head(features(h).permute(0, 2, 3, 1).flatten(1)))
     return lambda: (network(x), y), [features, head]
 

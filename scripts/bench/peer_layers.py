@@ -106,12 +106,29 @@ def convert_users(layer: str, ours: dict[str, np.ndarray]) -> Any:
     return conv
 
 
-def convolution(ours: dict[str, np.ndarray]) -> Any:
+class _Residual(torch.nn.Sequential):
+    def forward(self, x: Any) -> Any:
+        return x + super().forward(x)
+
+
+def stage(ours: dict[str, np.ndarray]) -> Any:
+    """A CNN's module for a stage of a preset: pooling, a layer, or a `Block` of one."""
+    if not ours:
+        return torch.nn.MaxPool2d(2)
+    conv = _convolution({name.removeprefix("layer."): each for name, each in ours.items()})
+    if "scale" not in ours:
+        return torch.nn.Sequential(conv, torch.nn.ReLU(True))
+    kind = _Residual if conv.in_channels == conv.out_channels else torch.nn.Sequential
+    return kind(conv, torch.nn.BatchNorm2d(conv.out_channels), torch.nn.ReLU(True))
+
+
+def _convolution(ours: dict[str, np.ndarray]) -> Any:
     """The 3×3 convolution that a `MoNetLayer` is on the 4-neighbour grid."""
     offsets = np.indices((3, 3)).transpose(1, 2, 0)[:, :, None] - 1
     away = (offsets - ours["means"]) / np.exp(ours["log_widths"])
     taps = np.exp(-0.5 * (away**2).sum(axis=3)) * (np.abs(offsets).sum(axis=3) < 2)
-    conv = torch.nn.Conv2d(*ours["weight"].shape[1:], 3, padding=1)
+    conv = torch.nn.Conv2d(*ours["weight"].shape[1:], 3, padding=1, bias="bias" in ours)
     conv.weight.data = torch.tensor(np.einsum("yxk,kcf->fcyx", taps, ours["weight"])).float()
-    conv.bias.data = torch.tensor(ours["bias"])
+    if "bias" in ours:
+        conv.bias.data = torch.tensor(ours["bias"])
     return conv
