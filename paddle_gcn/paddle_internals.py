@@ -105,6 +105,7 @@ def _shares_memory(storage_of: Callable[[Tensor], Any]) -> bool:
 
 
 _storage_of = _private("Tensor.get_tensor", works=_shares_memory)
+_to_capsule = _private("base.core.DenseTensor._to_dlpack")
 _blanks: list[Tensor] = []
 VIEWS_FLAG = "FLAGS_use_stride_kernel"
 flags = _private("base.core.globals", dict, lambda read: read()[VIEWS_FLAG] in (0, 1))()
@@ -126,6 +127,21 @@ def to_tensor(array: np.ndarray) -> Tensor:
     tensor = _blank()
     _storage_of(tensor).set(np.ascontiguousarray(array), _CPU, True)  # True: without a copy.
     return tensor
+
+
+class _Exported:
+    """Hands NumPy a tensor's memory, without the Python checks of `Tensor.__dlpack__`."""
+
+    def __init__(self, tensor: Tensor) -> None:
+        self._storage = _storage_of(tensor)
+
+    def __dlpack__(self, **_: Any) -> Any:
+        return _to_capsule(self._storage)
+
+
+def view_of(tensor: Tensor) -> np.ndarray:
+    """An array on a CPU tensor's own memory, which it keeps alive."""
+    return np.from_dlpack(_Exported(tensor))
 
 
 def _blank() -> Tensor:

@@ -21,7 +21,7 @@ EXTRAS = ("scaling", "fit", "race", "sentinel")
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
     """An edge list of the whole batch or shared by it, block CSR and dense, where PyG has them."""
     forms = ["CNN" if case.step == "preset" else "edges"]
-    if case.layer not in ("gat", "monet") and case.graph == "grid" and case.batch > 1:
+    if case.layer not in ("gat", "monet", "deep") and case.graph == "grid" and case.batch > 1:
         forms.append("shared edges")
     if compile_too:  # torch.compile takes no sparse tensor.
         forms += [f"{form}, compiled" for form in forms]

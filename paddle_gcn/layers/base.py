@@ -13,14 +13,15 @@ from ..checks import as_array, require_count
 from ..graph.graph import Graph, explain_edge_count, operator_of
 from ..graph.inputs import is_symbolic
 from ..ops import stock
-from ..ops.tape import in_one_step, suits_tape
+from ..ops.dispatch import is_tuned
+from ..ops.tape import in_one_step
 from ..paddle_internals import PARAMETERS
 from .activations import Activation, activate, require_activation
 from .adjacency import choose_graph, describe, per_edge, require_graph
 from .signals import Signal
 from .tracing import Function, TakesGraph, traced_forward
 
-_OF_PRIMITIVES: dict[Any, Callable[[Any], bool]] = {}
+_OF_PRIMITIVES: dict[Any, Callable[[Any, Graph], bool] | None] = {}
 
 
 class GraphLayer(TakesGraph):
@@ -68,6 +69,8 @@ class GraphLayer(TakesGraph):
                 weights and in the order of `graph.edges`. They get a gradient.
             edge_features: `[E, D]` or `[B, E, D]`, in place of the graph's. Likewise.
         """
+        if edge_weights is None is edge_features and (step := plain_step(self, x, graph)):
+            return in_one_step(step, x)
         graph = require_graph(self, choose_graph(self, graph))
         signal = checked_input(self, x, graph.num_nodes)
         return run_hook(self, signal, graph, edge_weights, edge_features)
@@ -87,21 +90,16 @@ class GraphLayer(TakesGraph):
         """
         raise NotImplementedError(f"{type(self).__name__} must define convolve(self, x, graph)")
 
-    def __getattr__(self, name: str) -> Any:
-        """Finds a parameter in half of Paddle's time, which shows on small graphs."""
-        parameters = self.__dict__.get(PARAMETERS, ())
-        if name in parameters and paddle.in_dynamic_mode():
-            return parameters[name]
-        return super().__getattr__(name)
-
     def extra_repr(self) -> str:
         return f"{describe(self.graph)}, {self.num_signals} -> {self.num_filters}"
 
 
-def of_primitives(when: Callable[[Any], bool] = lambda _: True) -> Callable[[Function], Function]:
-    """Marks a `convolve` in which only primitives touch x, if the edges are not learned.
+def of_primitives(
+    when: Callable[[Any, Graph], bool] | None = None,
+) -> Callable[[Function], Function]:
+    """Marks a `convolve` in which only primitives touch x, on a constant graph.
 
-    It must then run no code of a user's, and `when(layer)` says whether that is so.
+    It must then run no code of a user's, and `when(layer, graph)` says whether that is so.
     """
 
     def mark(convolve: Function) -> Function:
@@ -109,6 +107,29 @@ def of_primitives(when: Callable[[Any], bool] = lambda _: True) -> Callable[[Fun
         return convolve
 
     return mark
+
+
+def plain_step(layer: GraphLayer, x: Any, graph: Any) -> Callable[[Any], Any] | None:
+    """The layer as a function for `in_one_step`, if the call is the usual one.
+
+    Every call asks anew, so no answer can go stale. Any other call, and any wrong one, takes the
+    long way.
+    """
+    own, convolve = vars(layer), layer.convolve  # A user may have set another on this very layer.
+    when: Any = _OF_PRIMITIVES.get(getattr(convolve, "__func__", None), False)
+    graph, activation = own.get("graph") if graph is None else graph, own.get("activation", "")
+    if when is False or type(graph) is not Graph or type(x) is not Tensor or not is_tuned(x):
+        return None
+    shape, weight = x.shape, own[PARAMETERS].get("weight")
+    is_usual = (
+        (activation is None or activation == "relu")
+        and (len(shape) == 2 or (len(shape) == 3 and shape[0] > 0))
+        and (shape[-2] == graph.num_nodes and shape[-1] == layer.num_signals)
+        and (weight is not None and weight.dtype is x.dtype)
+        and convolve.__self__ is layer  # type: ignore[attr-defined]
+        and (when is None or when(layer, graph))
+    )
+    return (lambda x: convolve(x, graph, relu=activation is not None)) if is_usual else None
 
 
 def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
@@ -137,13 +158,7 @@ def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, featur
     if "relu" in names:
         options["relu"] = activation == "relu"
         activation = None if activation == "relu" else activation
-    convolve: Any = layer.convolve  # A user may have set another on this very layer.
-    when = _OF_PRIMITIVES.get(getattr(convolve, "__func__", None))
-    is_plain = when and weights is None and signal.x.ndim == 2 and when(convolve.__self__)
-    if is_plain and suits_tape(signal.x, layer.weight):
-        y = in_one_step(convolve, signal.x, graph, **options)
-    else:
-        y = signal.restore(convolve(signal.batch, graph, **options))
+    y = signal.restore(layer.convolve(signal.batch, graph, **options))
     return y if activation is None else activate(y, activation)
 
 

@@ -7,11 +7,14 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import refuse
-from .base import GraphLayer
+from ..ops.tape import in_one_step
+from ..paddle_internals import has_hooks
+from .base import GraphLayer, plain_step
 from .dense import DenseLayer
+from .gcn import GCNLayer
 from .tracing import TakesGraph, traced_forward
 
-_MOMENTUM = 0.9
+_FORWARDS = GraphLayer.forward, GCNLayer.forward
 
 
 class Block(TakesGraph):
@@ -51,30 +54,26 @@ class Block(TakesGraph):
         self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
     ) -> Tensor:
         """The other arguments go to the layer. A `DenseLayer` has no use for the graph."""
+        layer = self.layer
+        is_plain = edge_weights is None is edge_features and _is_only_its_equation(layer)
+        if is_plain and (step := plain_step(layer, x, graph)):
+            return in_one_step(lambda x: _normalised(self, x, step(x)), x)
         options = {"edge_weights": edge_weights, "edge_features": edge_features}
-        if isinstance(self.layer, DenseLayer):
+        if isinstance(layer, DenseLayer):
             refuse(options, "has no use in a Block of a DenseLayer")
         else:
             options["graph"] = graph
-        h = self.layer(x, **{name: each for name, each in options.items() if each is not None})
-        mean, variance = self.running_mean, self.running_variance
-        is_learning = self.training and 0 not in h.shape
-        moments = ops.Moments() if is_learning else ops.Moments(mean, variance)
-        residual = x if self.layer.num_signals == self.layer.num_filters else None
-        y = ops.normalise(h, self.scale, self.shift, residual, moments)
-        if is_learning and paddle.in_dynamic_mode():
-            mean.lerp_(moments.mean, 1 - _MOMENTUM)
-            variance.lerp_(moments.variance, 1 - _MOMENTUM)
-        elif is_learning:
-            _update_in_tracing(mean, variance, h)
-        return y
+        h = layer(x, **{name: each for name, each in options.items() if each is not None})
+        return _normalised(self, x, h)
 
 
-def _update_in_tracing(mean: Tensor, variance: Tensor, h: Tensor) -> None:
-    """There `lerp_` leaves a buffer as it is, and Paddle overwrites the detached moments."""
-    axes = list(range(h.ndim - 1))
-    own_mean = h.mean(axis=axes)
-    for running, own in (mean, own_mean), (variance, (h - own_mean).square().mean(axis=axes)):
-        moved = _MOMENTUM * running + (1 - _MOMENTUM) * own
-        moved.stop_gradient = True
-        paddle.assign(moved, running)
+def _normalised(block: Block, x: Tensor, h: Tensor) -> Tensor:
+    is_learning, layer = block.training and 0 not in h.shape, block.layer
+    moments = ops.Moments(block.running_mean, block.running_variance, is_learning)
+    residual = x if layer.num_signals == layer.num_filters else None
+    return ops.normalise(h, block.scale, block.shift, residual, moments)
+
+
+def _is_only_its_equation(layer: Any) -> bool:
+    """Whether a call of the layer runs no hook and no `forward` of a user's."""
+    return getattr(layer.forward, "__func__", None) in _FORWARDS and not has_hooks(layer)

@@ -12,7 +12,7 @@ from ..graph.operator import Edges, Operator
 from ..ops import stock
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer
+from .base import GraphLayer, of_primitives
 from .parameters import create_bias, create_weight
 
 MEANS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
@@ -40,6 +40,7 @@ class CompassLayer(GraphLayer):
         self.weight = create_weight(self, [1 + len(MEANS), num_signals, num_filters], None)
         self.bias = create_bias(self, bias_attr)
 
+    @of_primitives()
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         if graph.positions is None or graph.positions.shape[1] != 2:
             raise ValueError("this network needs a graph with 2-D positions")

@@ -2,12 +2,17 @@
 
 from typing import Any
 
+import paddle
 from paddle import Tensor
 
+from ..graph.graph import Graph, operator_of
 from ..graph.operator import Operator
+from ..ops.convolve import convolve_once
+from ..ops.tape import in_one_step
+from ..paddle_internals import PARAMETERS
 from .activations import Activation
 from .adjacency import convolve_normalized, no_graph, signal_and_graph, to_keep
-from .base import GraphLayer, checked_input, run_hook
+from .base import GraphLayer, checked_input, of_primitives, plain_step, run_hook
 from .parameters import create_bias, create_weight
 from .tracing import traced_forward
 
@@ -53,14 +58,24 @@ class GCNLayer(GraphLayer):
         self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
     ) -> Tensor:
         """As `GraphLayer.forward`, but `graph` may also be a matrix."""
+        if edge_weights is None is edge_features and (step := plain_step(self, x, graph)):
+            y = None if paddle.is_grad_enabled() else _infer(self, x, graph or self.graph)
+            return in_one_step(step, x) if y is None else y
         if graph is None and (graph := self.graph) is None:
             raise no_graph(self)
         signal, graph = signal_and_graph(checked_input, self, x, graph, edge_weights)
         return run_hook(self, signal, graph, edge_weights, edge_features)
 
+    @of_primitives()
     def convolve(
         self, x: Tensor, graph: Any, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
         return convolve_normalized(
             Operator.renormalized, graph, edge_weights, x, self.weight, self.bias, relu
         )
+
+
+def _infer(layer: GCNLayer, x: Tensor, graph: Graph) -> Tensor | None:
+    a, own = operator_of(graph), vars(layer)[PARAMETERS]
+    renormalized = a.cached(Operator.renormalized, Operator.renormalized, a)
+    return convolve_once(renormalized, x, own["weight"], layer.bias, layer.activation is not None)

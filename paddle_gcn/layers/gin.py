@@ -58,7 +58,7 @@ class GINLayer(GraphLayer):
         )
         self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
 
-    @of_primitives(lambda layer: is_only_a_product(layer.output))
+    @of_primitives(lambda layer, _: is_only_a_product(layer.output))
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:

@@ -14,7 +14,7 @@ from ..graph.operator import Operator
 from ..ops import stock
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer
+from .base import GraphLayer, of_primitives
 from .parameters import create_bias, create_weight
 
 _FEW_OFFSETS = 9
@@ -67,31 +67,25 @@ class MoNetLayer(GraphLayer):
         self.means = self.create_parameter(shape, default_initializer=Assign(means))
         self.log_widths = self.create_parameter(shape, default_initializer=Constant(np.log(width)))
 
+    @of_primitives(lambda layer, graph: bool(_few_offsets(layer, operator_of(graph), graph)))
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:
         a, kernels, filters = adjacency(graph, x, edge_weights), self.kernels, self.num_filters
         looped = a.cached("looped", a.plus_identity)
         weighted = looped.cached("mean", looped.row_mean) if self.aggregate == "mean" else looped
-        if few := a.precomputed(("few", self.coordinates), _few_offsets, self, graph):
+        if few := _few_offsets(self, a, graph):
             # As on a grid: sum the kernels first, to one matrix for each offset.
             by_offset = weighted.cached(self.coordinates, weighted.split, few[1])
-            u = stock.kept(by_offset, "offsets", lambda: few[0][None], x)
-            weights = self._gaussians(u, stock.full([1, len(few[0]), 1], 1, x)).reshape(
-                [-1, kernels]
+            mixture = ops.Mixture(self.weight, self.means, self.log_widths)
+            return ops.convolve_offsets(
+                by_offset, _checked(self, few[0]), x, mixture, self.bias, relu
             )
-            mixed = ops.dense(weights, self.weight.reshape([kernels, -1])).reshape([-1, filters])
-            return ops.convolve(by_offset, x, mixed, self.bias, relu)
-        weights = self._gaussians(self._coordinates(looped, graph, x), ops.values_of(weighted, x))
+        u = _checked(self, self._coordinates(looped, graph, x))
+        weights = ops.gaussians(u, ops.values_of(weighted, x), self.means, self.log_widths)
         side_by_side = stock.flatten(self.weight.transpose([1, 0, 2]), 1)
         h = ops.dense(x, side_by_side).reshape([0, -1, filters])
         return ops.propagate_heads(looped.edges.fanned_out(kernels), h, weights, self.bias, relu)
-
-    def _gaussians(self, coordinates: Tensor, factors: Tensor) -> Tensor:
-        given, expected = coordinates.shape[-1], self.means.shape[1]
-        if given != expected:
-            raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
-        return ops.gaussians(coordinates, factors, self.means, self.log_widths)
 
     def _coordinates(self, looped: Operator, graph: Graph, x: Tensor) -> Tensor:
         """`_pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
@@ -108,14 +102,22 @@ class MoNetLayer(GraphLayer):
         return stock.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
 
 
+def _checked(layer: MoNetLayer, coordinates: Any) -> Any:
+    given, expected = coordinates.shape[-1], layer.means.shape[1]
+    if given != expected:
+        raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
+    return coordinates
+
+
 def offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """The distinct pseudo-coordinates that a layer sees on a graph, and which each edge has."""
     key = "distinct", layer.coordinates
     return operator_of(graph).cached(key, lambda: _distinct(_on_edges(layer, graph)))
 
 
-def _few_offsets(layer: MoNetLayer, graph: Graph) -> tuple[np.ndarray, ...]:
-    return _few_distinct(_on_edges(layer, graph), _FEW_OFFSETS)
+def _few_offsets(layer: MoNetLayer, a: Operator, graph: Graph) -> tuple[np.ndarray, ...] | None:
+    key = "few", layer.coordinates
+    return a.precomputed(key, lambda: _few_distinct(_on_edges(layer, graph), _FEW_OFFSETS))
 
 
 def _on_edges(layer: MoNetLayer, graph: Graph) -> np.ndarray:

@@ -11,7 +11,7 @@ from ..graph.graph import Graph
 from ..graph.operator import Operator
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer
+from .base import GraphLayer, of_primitives
 from .messages import propagate
 from .parameters import create_bias, create_weight
 
@@ -49,6 +49,7 @@ class SAGELayer(GraphLayer):
         self.weight = create_weight(self, [2, num_signals, num_filters], weight_attr)
         self.bias = create_bias(self, bias_attr)
 
+    @of_primitives(lambda layer, _: layer.aggregate == "mean")
     def convolve(
         self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
     ) -> Tensor:

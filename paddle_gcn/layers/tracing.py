@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import paddle
 
 from ..graph.traced import as_written
-from ..paddle_internals import leave_layer_untranslated, set_translator
+from ..paddle_internals import PARAMETERS, leave_layer_untranslated, set_translator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -43,3 +43,10 @@ class TakesGraph(paddle.nn.Layer):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         leave_layer_untranslated(cls)
+
+    def __getattr__(self, name: str) -> Any:
+        """Finds a parameter in half of Paddle's time, which shows on small graphs."""
+        parameters = self.__dict__.get(PARAMETERS, ())
+        if name in parameters and paddle.in_dynamic_mode():
+            return parameters[name]
+        return super().__getattr__(name)

@@ -9,7 +9,7 @@ from .convolve import convolve
 from .dense import dense
 from .dropout import dropout
 from .edge_sums import EdgeTerm, gated_sum, rectified_sum
-from .gaussians import gaussians
+from .gaussians import Mixture, convolve_offsets, gaussians
 from .learned import LearnedOperator
 from .messages import edge_dot, gather, gather_max, sum_messages
 from .normalise import Moments, normalise
@@ -19,9 +19,11 @@ from .propagate import propagate, propagate_heads, values_of
 __all__ = [
     "EdgeTerm",
     "LearnedOperator",
+    "Mixture",
     "Moments",
     "attention",
     "convolve",
+    "convolve_offsets",
     "dense",
     "dropout",
     "edge_dot",

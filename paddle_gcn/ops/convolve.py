@@ -1,5 +1,6 @@
 """act(Σₖ Sₖ X Wₖ + b), the sum that most graph convolutions are."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,9 +12,12 @@ from ..graph.operator import Operator
 from . import dispatch
 from .checks import require_shape
 from .dense import dense
-from .kernels import convolution
+from .kernels import convolution, wide
+from .kernels.fused_job import FORWARD, Job
 from .kernels.simd import CACHED_FLOATS
 from .propagate import propagate, propagate_heads, values_of
+
+_FEW_CHANNELS = 64
 
 
 def convolve(
@@ -32,7 +36,9 @@ def convolve(
         require_shape("x", x, (None, sources, None), dtype)
         require_shape("the weight", weight, (*wanted, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)
-    narrows = terms == 1 and channels > max(64, 2 * filters)  # Then there is less to gather.
+    narrows = terms == 1 and channels > max(
+        _FEW_CHANNELS, 2 * filters
+    )  # Then there is less to gather.
     if narrows or not operator.is_constant:
         return _in_two_steps(x, weight, bias, operator, relu)
     is_distant = (
@@ -41,7 +47,29 @@ def convolve(
     if is_distant and terms == len(rows) == 1 and x.stop_gradient and paddle.is_grad_enabled():
         # Keeping S X in place of X spares the weight's gradient a second gather from main memory.
         return dense(propagate(operator, x), weight, bias, relu)
-    return dispatch.run(_tuned, _in_two_steps, (x, weight, bias), operator, relu)
+    return dispatch.run(tuned_convolve, _in_two_steps, (x, weight, bias), operator, relu)
+
+
+def convolve_once(
+    operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool
+) -> Tensor | None:
+    """The short way for one small `[N, C]` or `[1, N, C]` sample on the CPU, without gradients.
+
+    Any other call gets None. The general way would take three times as long as the arithmetic.
+    """
+    shape, sources = x.shape, operator.edges.num_sources
+    if math.prod(shape) != sources * shape[-1] or shape[-1] > _FEW_CHANNELS:
+        return None
+    signal, matrix = dispatch.to_array(x).reshape(1, sources, -1), weight.numpy()[None]
+    dtype, shift = signal.dtype, np.empty(0, signal.dtype) if bias is None else bias.numpy()
+    if matrix.shape[:-1] != (1, shape[-1]) or not dtype == matrix.dtype == shift.dtype:
+        return None
+    if bias is not None and shift.shape != matrix.shape[2:]:
+        return None
+    out = wide.run(
+        operator, Job(FORWARD, signal, matrix, shift, relu, signal[:, :, :0]), None, False
+    ).out
+    return dispatch.to_tensor(out if len(shape) == 3 else out[0])
 
 
 def _in_two_steps(
@@ -57,7 +85,7 @@ def _in_two_steps(
     return propagate_heads(operator.edges, dense(x, weight), values_of(operator, x), bias, relu)
 
 
-def _tuned(
+def tuned_convolve(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, operator: Operator, relu: bool
 ) -> dispatch.Forward:
     by_term = operator.terms, x.shape[2], weight.shape[-1]
@@ -68,5 +96,7 @@ def _tuned(
 def _pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
     x, weight, gates, operator = saved
     kept = convolution.Saved(x, weight.reshape(operator.terms, x.shape[2], -1), gates)
-    grad_x, grad_weight, grad_bias = convolution.gradients(operator, kept, grad, wanted[0])
+    grad_x, grad_weight, grad_bias = convolution.gradients(
+        operator, kept, grad, wanted[0], wanted[2]
+    )
     return grad_x, grad_weight.reshape(weight.shape), grad_bias

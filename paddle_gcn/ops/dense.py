@@ -70,7 +70,7 @@ def _in_one_pass(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispa
     gates = None if out is None else out.reshape(rows)
     kept = convolution.Saved(x.reshape(1, -1, len(weight)), weight[None], gates)
     grad_x, grad_weight, grad_bias = convolution.gradients(
-        None, kept, grad.reshape(rows), wanted[0]
+        None, kept, grad.reshape(rows), wanted[0], wanted[2]
     )
     return (
         grad_x.reshape(x.shape) if wanted[0] else None,

@@ -20,6 +20,7 @@ from ..paddle_internals import (
     is_autocast,
     to_tensor,
     view,
+    view_of,
 )
 from .checks import widened
 from .kernels import elementwise
@@ -43,7 +44,10 @@ class Forward(NamedTuple):
 class StandIn:
     """Takes a tensor's place, and runs the tuned forms by itself."""
 
-    run: Callable[..., Any]
+    __slots__ = ()
+
+    def run(self, tuned: Any, tensors: Sequence[Any], constants: Sequence[Any]) -> Any:
+        raise NotImplementedError
 
 
 _FLOATS = (paddle.float32, paddle.float64)
@@ -113,7 +117,7 @@ def to_array(tensor: Tensor | None) -> Any:
     if tensor is None:
         return None
     is_small = math.prod(tensor.shape) < _COPY_FLOATS
-    return np.ascontiguousarray(tensor.numpy() if is_small else np.from_dlpack(tensor.detach()))
+    return np.ascontiguousarray(tensor.numpy() if is_small else view_of(tensor))
 
 
 def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
@@ -131,8 +135,11 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
                 "a layer's input, or the output of its activation, changed in place before the "
                 "backward pass; change a .clone() of it"
             )
-        gradients = pullback(to_array(grad), wanted, *saved)
-        return [to_tensor(array) for array in compress(gradients, wanted)]
+        upstream = to_array(grad)
+        return [  # Paddle adds to a gradient in place, so it must not get its own one back.
+            to_tensor(elementwise.copy(array) if array is upstream else array)
+            for array in compress(pullback(upstream, wanted, *saved), wanted)
+        ]
 
     def refuse_second_pass(_: Tensor) -> None:
         # Paddle frees a PyLayer's context in `.backward()`, and segfaults if it comes again.

@@ -1,15 +1,17 @@
-"""MoNet's weights: wₖ(u) = exp(−½ ‖(u − μₖ) / sₖ‖²)."""
+"""MoNet's weights, wₖ(u) = exp(−½ ‖(u − μₖ) / sₖ‖²), and its convolution over few offsets."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch
+from ..graph.operator import Operator
+from . import dispatch, stock
 from .checks import require_shape
-from .kernels import gaussian
+from .convolve import convolve, tuned_convolve
+from .kernels import blending, gaussian
 
 
 def gaussians(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:
@@ -23,6 +25,55 @@ def gaussians(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> 
     require_shape("the means", means, (None, u.shape[2]), u.dtype)
     require_shape("the widths", log_widths, tuple(means.shape), u.dtype)
     return dispatch.run(_tuned, _portable, (u, factors, means, log_widths))
+
+
+class Mixture(NamedTuple):
+    """K Gaussians, each with a matrix."""
+
+    weight: Tensor  # [K, C, F]
+    means: Tensor  # [K, D]
+    log_widths: Tensor
+
+
+def convolve_offsets(
+    by_offset: Operator, offsets: np.ndarray, x: Tensor, mixture: Mixture, bias: Any, relu: bool
+) -> Tensor:
+    """act(Σᵤ Sᵤ X Σₖ wₖ(u) Wₖ + b), for `[U, D]` offsets with a term of the operator each."""
+    (weight, means, log_widths), dtype = mixture, x.dtype
+    require_shape("x", x, (None, by_offset.edges.num_sources, None), dtype)
+    require_shape("the weight", weight, (None, x.shape[2], None), dtype)
+    kernels, _, filters = weight.shape
+    require_shape("the means", means, (kernels, offsets.shape[1]), dtype)
+    require_shape("the widths", log_widths, (kernels, offsets.shape[1]), dtype)
+    require_shape("the bias", bias, (filters,), dtype)
+    return dispatch.run(
+        _tuned_offsets, _portable_offsets, (x, bias, *mixture), by_offset, offsets, relu
+    )
+
+
+def _portable_offsets(x: Tensor, bias: Any, weight: Tensor, *others: Any) -> Tensor:
+    (means, log_widths, by_offset, offsets, relu), (kernels, _, filters) = others, weight.shape
+    u = stock.kept(by_offset, "offsets", lambda: offsets[None], x)
+    shares = gaussians(u, stock.full([1, len(offsets), 1], 1, x), means, log_widths)
+    blended = paddle.matmul(shares.reshape([-1, kernels]), weight.reshape([kernels, -1]))
+    return convolve(by_offset, x, blended.reshape([-1, filters]), bias, relu)
+
+
+def _tuned_offsets(x: np.ndarray, bias: Any, *others: Any) -> dispatch.Forward:
+    *mixture, by_offset, offsets, relu = others
+    offsets = offsets.astype(x.dtype, order="C")
+    blended = blending.blended(blending.Job(offsets, *mixture))
+    out, back, kept = tuned_convolve(x, blended, bias, by_offset, relu)
+
+    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        grad_x, grad_blended, grad_bias = back(grad, (wanted[0], True, wanted[1]), *saved[3:])
+        return (
+            grad_x,
+            grad_bias,
+            *blending.gradients(blending.Job(offsets, *saved[:3]), grad_blended),
+        )
+
+    return dispatch.Forward(out, pullback, (*mixture, *kept))
 
 
 def _portable(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:

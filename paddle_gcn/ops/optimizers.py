@@ -11,18 +11,14 @@ from paddle import Tensor
 
 from ..checks import as_array
 from . import dispatch
-from .kernels import adam
-from .kernels.matmul import matmul
+from .kernels import adam, muon
 
 _REALS: dict[Any, np.dtype] = {
     paddle.float32: np.dtype("float32"),
     paddle.float64: np.dtype("float64"),
 }
 
-# Of Muon.
-_MOMENTUM, _ITERATIONS = 0.9, 5
-_QUINTIC = 3.4445, -4.775, 2.0315  # Repeated, it takes all but tiny values to between 0.7 and 1.2.
-_SIZE_OF_ADAM = 0.2  # The root mean square of Adam's step, so that both share one rate.
+_SIZE_OF_ADAM = 0.2  # The root mean square of Adam's step, so that Muon can share its rate.
 
 
 class AdamState:
@@ -158,27 +154,36 @@ def _portable_adam(
     weight.scale_(1 - rate * decay).subtract_(change)
 
 
-@paddle.no_grad()
-def muon_step(weight: Tensor, momentum: Tensor, rate: float, decay: float) -> None:
-    """Momentum, with its singular values set to 1.
+def muon_step(updates: Iterable[tuple[AdamState, float]], decay: float) -> None:
+    """Momentum, with its singular values set to 1. Each update is a state and a rate.
 
-    The weight's leading axes count as rows. `decay` is decoupled, as in AdamW.
+    A weight's leading axes count as rows. `decay` is decoupled, as in AdamW.
     """
-    if dispatch.is_tuned(weight, momentum):
-        found = _muon_direction(dispatch.to_array(weight.grad), dispatch.to_array(momentum), matmul)
-        step, total = map(dispatch.to_tensor, found)
-    else:
-        step, total = _muon_direction(weight.grad, momentum, paddle.matmul)
-    paddle.assign(total, momentum)
-    weight.scale_(1 - rate * decay).subtract_(rate * step)
+    tables: dict[np.dtype, tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
+    for state, rate in updates:
+        weight, grad = state.weight, state.weight.grad
+        *leading, columns = weight.shape
+        rows, addresses = math.prod(leading), (weight.data_ptr(), grad.data_ptr())
+        own = rate * rate_factor(weight)
+        length, shrink = own * _SIZE_OF_ADAM * max(rows, columns) ** 0.5, 1 - own * decay
+        if dispatch.is_tuned() and _is_ready(state, grad, addresses) and weight.is_contiguous():
+            tables[state.real][0].append((*addresses, state.mean.data_ptr(), rows, columns))
+            tables[state.real][1].append((length, shrink))
+        else:
+            _portable_muon(weight, state.mean, length, shrink)
+    for dtype, (table, factors) in tables.items():
+        muon.step(dtype, table, factors)
 
 
-def _muon_direction(grad: Any, momentum: Any, product: Any) -> tuple[Any, Any]:
-    """The direction and the new momentum, for arrays or tensors alike."""
-    momentum, (a, b, c) = _MOMENTUM * momentum + grad, _QUINTIC
-    x = (grad + _MOMENTUM * momentum).reshape([-1, grad.shape[-1]])
-    x = x / ((x * x).sum() ** 0.5 + 1e-7)
-    for _ in range(_ITERATIONS):
-        gram = product(x.T, x)
-        x = a * x + product(x, b * gram + c * product(gram, gram))
-    return _SIZE_OF_ADAM * max(x.shape) ** 0.5 * x.reshape(grad.shape), momentum
+@paddle.no_grad()
+def _portable_muon(weight: Tensor, momentum: Tensor, length: float, shrink: float) -> None:
+    momentum.scale_(muon.MOMENTUM).add_(weight.grad)
+    x, (a, b, c) = (
+        (weight.grad + muon.MOMENTUM * momentum).reshape([-1, weight.shape[-1]]),
+        muon.QUINTIC,
+    )
+    x = x / (x.square().sum().sqrt() + 1e-7)
+    for _ in range(muon.ITERATIONS):
+        gram = x.T @ x
+        x = a * x + x @ (b * gram + c * gram @ gram)
+    weight.scale_(shrink).subtract_(length * x.reshape(weight.shape))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import paddle
 
-from ..ops.optimizers import AdamState, adam_step, muon_step, rate_factor
+from ..ops.optimizers import AdamState, adam_step, muon_step
 from ..specs import Recipe
 
 _FEWEST_MUON_CHANNELS = 8  # It is for the inner graph layers. The first reads a few colours.
@@ -34,14 +34,15 @@ class Adam:
         """Take a step. `paddle.Model` calls this after the backward pass."""
         rate, recipe = self.rate(), self._recipe
         used = [state for state in self._states.values() if state.weight.grad is not None]
-        updates = []
+        updates, for_muon = [], []
         for state in used:
             weight = state.weight
             if recipe.muon and weight.ndim == 3 and weight.shape[1] >= _FEWEST_MUON_CHANNELS:
-                muon_step(weight, state.mean, rate * rate_factor(weight), recipe.weight_decay)
+                for_muon.append((state, rate))
             else:
                 state.steps = self.steps_taken  # A checkpoint has one count for all.
                 updates.append((state, weight.grad, rate, recipe.weight_decay))
+        muon_step(for_muon, recipe.weight_decay)
         adam_step(updates, l2=recipe.l2)
         self.steps_taken += 1
         for state in used:

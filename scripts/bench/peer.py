@@ -109,7 +109,9 @@ def _users(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, lis
 def _cnn(case: Case, form: str, weights: Weights, wrap: Any) -> tuple[Any, list[Any]]:
     x, y = map(torch.from_numpy, case.inputs()[1:])
     x, is_deep = x.reshape(-1, case.size, case.size, 1).permute(0, 3, 1, 2), case.layer == "deep"
-    stages = [stage(ours) for ours in weights[:-2]] + [torch.nn.AvgPool2d(4, ceil_mode=True)] * is_deep
+    stages = [stage(ours) for ours in weights[:-2]] + [
+        torch.nn.AvgPool2d(4, ceil_mode=True)
+    ] * is_deep
     features = torch.nn.Sequential(*stages).to(memory_format=torch.channels_last)
     hidden = [] if is_deep else [_dense(weights[-2]), torch.nn.ReLU()]
     head = torch.nn.Sequential(*hidden, _dense(weights[-1]))

@@ -63,7 +63,7 @@ def test_memory_is_recycled_only_once_nothing_uses_it():
     try:
         buffers._blocks.clear()
         addresses = {layer(x * scale).data_ptr() for scale in range(20)}  # And no backward pass.
-        assert any(block.size >= 8 * 784 * 16 * 4 for block in buffers._blocks)
+        assert max(buffers._blocks) >= 8 * 784 * 16 * 4
     finally:
         gc.enable()
     assert len(addresses) <= 2
@@ -81,13 +81,13 @@ def test_no_python_runs_when_a_buffer_dies():
 
 
 def test_the_kept_buffers_stay_within_their_budget(monkeypatch):
-    monkeypatch.setattr(buffers, "_blocks", [])
+    monkeypatch.setattr(buffers, "_blocks", {})
     monkeypatch.setattr(buffers, "_MAX_BYTES", 5 << 18)
     held = [buffers.empty((1 << 18,), np.dtype("uint8")) for _ in range(9)]
-    assert len({array.ctypes.data for array in held}) == 9 and len(buffers._blocks) == 5
+    assert len({array.ctypes.data for array in held}) == 9 and len(buffers._blocks[1 << 18]) == 5
     del held
     buffers.empty((1 << 20,), np.dtype("uint8"))
-    assert sorted(block.size for block in buffers._blocks) == [1 << 18, 1 << 20]
+    assert {size: len(alike) for size, alike in buffers._blocks.items()} == {1 << 18: 1, 1 << 20: 1}
 
 
 @pytest.mark.parametrize("kind", [pg.GCNLayer, pg.GATLayer, pg.GatedGCNLayer])

@@ -23,6 +23,8 @@ LOOKED_UP = [
     "base.core.AmpLevel.O0",
     "base.core.set_eval_frame",
     "Tensor._register_grad_hook",
+    "base.core.DenseTensor._to_dlpack",
+    "optimizer.Optimizer._get_auxiliary_var",
     "base.core.eager._add_backward_final_hook",
     "jit.sot.utils.paddle_api_config.add_break_graph_function",
     "jit.sot.utils.paddle_api_config.add_break_graph_layer_class",

@@ -1,17 +1,10 @@
 """Adam's step for many parameters in one launch. A table of addresses says where they are."""
 
-from typing import Annotated, Any
-
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from .compiling import Dense1, Kernel
-from .simd import address, at
+from .compiling import Dense1, Doubles1, Integers, Kernel
+from .simd import address, at, pointer_to
 from .threads import launch, parts_for, share
-
-_Integers = Annotated[np.ndarray, types.int64, 1, "C"]
-_Doubles = Annotated[np.ndarray, types.float64, 1, "C"]
 
 
 def step(dtype: np.dtype, table: list[int], rates: list[float], *shared: float) -> None:
@@ -25,22 +18,12 @@ def step(dtype: np.dtype, table: list[int], rates: list[float], *shared: float) 
     launch(_adam, dtype, parts_for(32 * sum(table[4::6])), *arrays, *shared)
 
 
-@intrinsic
-def _pointer(_: Any, like: Any, number: Any) -> Any:
-    """An address as a pointer of the same type as another."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[1], args[0].type)
-
-    return like(like, types.int64), emit
-
-
 @Kernel
 def _adam(
     part: int,
     parts: int,
-    table: _Integers,
-    rates: _Doubles,
+    table: Integers,
+    rates: Doubles1,
     like: Dense1,
     beta1: float,
     beta2: float,
@@ -53,8 +36,8 @@ def _adam(
     for number in range(table.size // 6):
         row = at(address(table), 6 * number)
         start, stop = share(row[4], part, parts)
-        w, g = at(_pointer(kind, row[0]), start), at(_pointer(kind, row[1]), start)
-        m, v = at(_pointer(kind, row[2]), start), at(_pointer(kind, row[3]), start)
+        w, g = at(pointer_to(kind, row[0]), start), at(pointer_to(kind, row[1]), start)
+        m, v = at(pointer_to(kind, row[2]), start), at(pointer_to(kind, row[3]), start)
         steps, rate, decay = float(row[5]), rates[2 * number], rates[2 * number + 1]
         correction = np.sqrt(1 - beta2**steps)
         shrink, floor = real(1 - rate * decay), real(epsilon * correction)

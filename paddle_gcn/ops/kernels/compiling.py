@@ -10,6 +10,7 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType
 from typing import Annotated, Any, get_type_hints
 
 import numba
@@ -20,6 +21,7 @@ from numba.core.caching import FunctionCache
 from numba.core.typeconv import Conversion
 from numba.extending import models, register_model
 
+from . import board
 from .simd import WIDEST
 
 Pointer = Any
@@ -30,8 +32,12 @@ Strided2 = Annotated[np.ndarray, None, 2, "A"]
 Strided3 = Annotated[np.ndarray, None, 3, "A"]
 Strided4 = Annotated[np.ndarray, None, 4, "A"]
 Indices = Annotated[np.ndarray, types.int32, 1, "C"]
+Integers = Annotated[np.ndarray, types.int64, 1, "C"]
+Doubles1 = Annotated[np.ndarray, types.float64, 1, "C"]
+Doubles2 = Annotated[np.ndarray, types.float64, 2, "C"]
 Bits3 = Annotated[np.ndarray, types.int32, 3, "C"]
 
+BOARD = types.int64[::1]
 _SCALARS = {int: types.intp, float: types.float64, bool: types.boolean}
 # Kernels allocate nothing, so they need not count references (`_nrt`).
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -59,26 +65,31 @@ class Kernel:
         self._dispatchers: list[Any] = []
 
     def compiled(self, dtype: np.dtype) -> Callable[..., None]:
+        """`board.run` for this kernel."""
         if dtype not in self._compiled:
-            with event.install_listener("numba:compile", _Announcer()):
-                checked = self._compile(numba.from_dtype(dtype))
+            function, names = self._function, vars(board) | {"kernel": routine(self._function)}
+            run = FunctionType(board.run.__code__, names)
+            run.__qualname__ = function.__module__.rpartition(".")[2] + function.__name__
+            arguments = types.Tuple(_numba_types(function, numba.from_dtype(dtype))[2:])
+            checked = compile_once(run, BOARD, types.intp, arguments)
             direct = checked.get_overload(checked.signatures[0])
             self._compiled[dtype] = checked if self.checks_types else direct
             self._dispatchers.append(checked)  # It owns the machine code.
         return self._compiled[dtype]
 
-    def _compile(self, real: Any) -> Any:
-        function, signatures = self._function, [_numba_types(self._function, real)]
-        # Numba's cache watches only the kernel's own file, and under NUMBA_CPU_NAME it ignores
-        # the CPU that chose the vector width. This name makes it see the routines and the width.
-        function.__qualname__ = f"{function.__name__}_{WIDEST}_{_source_digest()}"
+
+def compile_once(function: Any, *signature: Any) -> Any:
+    # Numba's cache watches only the function's own file, and under NUMBA_CPU_NAME it ignores
+    # the CPU that chose the vector width. This name makes it see the routines and the width.
+    function.__qualname__ += f"_{WIDEST}_{_source_digest()}"
+    with event.install_listener("numba:compile", _Announcer()):
         with contextlib.suppress(Exception):  # A cut-off cache file can raise almost anything.
-            return numba.njit(signatures, cache=True, **_OPTIONS)(function)
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
         try:
             FunctionCache(function).flush()
-            return numba.njit(signatures, cache=True, **_OPTIONS)(function)
+            return numba.njit([signature], cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # Nowhere to write the cache.
-            return numba.njit(signatures, **_OPTIONS)(function)
+            return numba.njit([signature], **_OPTIONS)(function)
 
 
 class _Bundle(types.NamedTuple):

@@ -14,6 +14,12 @@ def copy(x: np.ndarray) -> np.ndarray:
     return out
 
 
+def add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    out = buffers.empty(a.shape, a.dtype)
+    launch(_add, a.dtype, parts_for(8 * a.size), a.ravel(), b.ravel(), out.ravel())
+    return out
+
+
 def dropout(x: np.ndarray, rate: float, seed: int) -> np.ndarray:
     """The mask is a hash of the seed and the index, so the backward pass can redraw it."""
     out = buffers.empty(x.shape, x.dtype)
@@ -27,6 +33,14 @@ def _copy(part: int, parts: int, x: Dense1, out: Dense1) -> None:
     source, target = at(address(x), start), at(address(out), start)
     for index in range(stop - start):
         target[index] = source[index]
+
+
+@Kernel
+def _add(part: int, parts: int, a: Dense1, b: Dense1, out: Dense1) -> None:
+    start, stop = share(a.size, part, parts)
+    first, second, target = at(address(a), start), at(address(b), start), at(address(out), start)
+    for index in range(stop - start):
+        target[index] = first[index] + second[index]
 
 
 @Kernel

@@ -28,5 +28,5 @@ class Job(NamedTuple):
 class Result(NamedTuple):
     out: np.ndarray
     gates: np.ndarray | None = None  # Forward: where the ReLU was open.
-    product: np.ndarray | None = None  # Backward: otherᵀ Z.
+    product: np.ndarray | None = None  # Backward: otherᵀ Sₖ x, for each k.
     bias_gradient: np.ndarray | None = None

@@ -53,7 +53,7 @@ class _Arrays(NamedTuple):
     scratch: Dense2
 
 
-def run(operator: Operator, job: Job, gates: np.ndarray | None) -> Result:
+def run(operator: Operator, job: Job, gates: np.ndarray | None, has_bias: bool) -> Result:
     """The gates of a ReLU are a bit for each output."""
     dtype, batch, (terms, channels, filters) = job.x.dtype, len(job.x), job.weight.shape
     width, others, nodes = terms * channels, job.other.shape[2], operator.num_targets
@@ -69,7 +69,8 @@ def run(operator: Operator, job: Job, gates: np.ndarray | None) -> Result:
     if job.mode == FORWARD:
         return Result(out, gates)
     totals, size = np.add.reduce(scratch[:, : others * width + gated[1]]), others * width
-    return Result(out, None, totals[:size].reshape(others, width), totals[size:])
+    product = totals[:size].reshape(others, terms, channels).swapaxes(0, 1)
+    return Result(out, None, product, totals[size:])
 
 
 @functools.lru_cache(256)

@@ -11,7 +11,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from . import buffers
 from .compiling import Dense1, Dense2, Indices, Kernel
 from .simd import WIDEST, address, at, fma, load_some, nonzero_lanes, splat, store_some
-from .threads import launch, parts_for, share
+from .threads import launch, share, threads_for
 
 _SMALLEST, _PROBES, _MOST_NONZERO = 1 << 18, 256, 12
 _STRIDE = 2**31 - 1  # A prime, so the probes keep to no row or column.
@@ -49,7 +49,7 @@ def find(x: np.ndarray) -> Nonzeros | None:
     """The entries of a contiguous matrix, or None if it is too small or too full to repay that."""
     if x.size < _SMALLEST or np.count_nonzero(x.ravel()[_PLACES % x.size]) > _MOST_NONZERO:
         return None
-    parts, room, index = parts_for(4 * x.size), (x.size // _ROOM,), np.dtype(np.int32)
+    parts, room, index = threads_for(4 * x.size), (x.size // _ROOM,), np.dtype(np.int32)
     lists = _Lists(
         np.zeros(len(x), index), buffers.empty(room, index), buffers.empty(room, x.dtype)
     )

@@ -7,6 +7,7 @@ import numpy as np
 from ...graph.operator import Edges, Operator
 from .compiling import Dense1, Indices, Kernel
 from .simd import address
+from .threads import launch
 
 
 class Rows(NamedTuple):
@@ -33,6 +34,20 @@ def matrix_of(operator: Operator, dtype: np.dtype) -> SparseMatrix:
     return operator.cached(dtype, _matrix, operator, dtype)
 
 
+def taps_of(operator: Operator, dtype: np.dtype) -> SparseMatrix | None:
+    """If each row only picks one source or none, as on a grid: that source, or −1."""
+
+    def build() -> tuple[SparseMatrix | None]:
+        edges, sources = operator.edges, np.full(operator.edges.num_targets, -1, np.int32)
+        if operator.terms == 1 or edges.count > len(sources) or (operator.values != 1).any():
+            return (None,)
+        sources[edges.targets] = edges.sources
+        is_picked = np.count_nonzero(sources >= 0) == edges.count
+        return (SparseMatrix(sources[:0], sources, np.empty(0, dtype)) if is_picked else None,)
+
+    return operator.cached(("taps", dtype), build)[0]
+
+
 def _matrix(operator: Operator, dtype: np.dtype) -> SparseMatrix:
     rows, values = _grouped(operator.edges, np.ascontiguousarray(operator.values, dtype))
     return SparseMatrix(rows.starts, rows.sources, values)
@@ -43,12 +58,20 @@ def _grouped(edges: Edges, values: np.ndarray) -> tuple[Rows, np.ndarray]:
     starts, sources = np.zeros(edges.num_targets + 2, np.int32), np.empty(edges.count, np.int32)
     order, placed = np.empty(edges.count - len(values), np.int32), np.empty_like(values)
     ends = np.ascontiguousarray(edges.sources), np.ascontiguousarray(edges.targets)
-    _group.compiled(values.dtype)(*ends, values, Rows(starts, sources, order), placed)
+    launch(_group, values.dtype, 1, *ends, values, Rows(starts, sources, order), placed)
     return Rows(starts[:-1], sources, order), placed
 
 
 @Kernel
-def _group(sources: Indices, targets: Indices, values: Dense1, rows: Rows, placed: Dense1) -> None:
+def _group(
+    part: int,
+    parts: int,
+    sources: Indices,
+    targets: Indices,
+    values: Dense1,
+    rows: Rows,
+    placed: Dense1,
+) -> None:
     """A stable counting sort. The counts start two places late, and end up in place."""
     starts, grouped, order = address(rows.starts), address(rows.sources), address(rows.order)
     for target in targets:

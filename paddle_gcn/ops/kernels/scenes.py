@@ -4,12 +4,12 @@ import numpy as np
 
 from .compiling import Dense2, Dense3, Indices, Kernel
 from .simd import address, at
-from .threads import get_num_threads, launch, parts_for, share
+from .threads import get_num_threads, launch, parts_for, share, threads_for
 
 
 def region_means(members: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
     """`[count, C + 1]`: the mean of each region's `[N, C]` values, and its number of pixels."""
-    parts = parts_for(8 * values.size)
+    parts = threads_for(8 * values.size)
     sums = np.zeros((parts, count, values.shape[1] + 1), values.dtype)
     launch(_add_up, values.dtype, parts, members, values, sums)
     means = sums.sum(axis=0)

@@ -71,6 +71,16 @@ def address(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def pointer_to(_: Any, like: Any, number: Any) -> Any:
+    """An address as a pointer of the same type as another."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[1], args[0].type)
+
+    return like(like, types.int64), emit
+
+
+@intrinsic
 def at(_: Any, pointer: Any, index: Any) -> Any:
     """The pointer `index` elements further on."""
 
@@ -111,6 +121,23 @@ def load(_: Any, pointer: Any, index: Any, lanes: Any) -> Any:
         return builder.load(builder.bitcast(builder.gep(args[0], [args[1]]), whole), align=4)
 
     return vector(pointer, types.intp, lanes), emit
+
+
+@intrinsic
+def splat_like(_: Any, vector: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _repeat(builder, args[1], vector.lanes)
+
+    return vector(vector, vector.dtype), emit
+
+
+@intrinsic
+def load_like(_: Any, vector: Any, pointer: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        source = builder.bitcast(builder.gep(args[1], [args[2]]), args[0].type.as_pointer())
+        return builder.load(source, align=4)
+
+    return vector(vector, pointer, types.intp), emit
 
 
 @intrinsic
