@@ -20,14 +20,26 @@ def unused_path(folder: Path, stem: str, suffix: str = "") -> Path:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Whatever happens, `path` holds either its old content or all of the new."""
-    partial = path.with_name(f".{path.name[:60]}.partial")
+    write_together({path: content})
+
+
+def write_together(contents: dict[Path, bytes]) -> None:
+    """The same for files that belong together: none is replaced until all are on the disk."""
+    partials = {
+        path: path.with_name(f".{path.stem[:50]}{path.suffix[:10]}.partial") for path in contents
+    }
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        for path, partial in partials.items():
+            if path.is_dir():
+                raise IsADirectoryError(0, "it is a folder")
+            with partial.open("wb") as file:
+                file.write(contents[path])
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in partials.items():
+            partial.replace(path)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror}") from error
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)

@@ -6,6 +6,8 @@ import dataclasses
 import importlib.util
 import os
 import sys
+import tempfile
+import time
 from itertools import product
 
 import numpy as np
@@ -15,7 +17,7 @@ from bench.worker import Contender
 
 import paddle_gcn as pg
 
-EXTRAS = ("scaling", "fit", "race", "sentinel")
+EXTRAS = ("scaling", "fit", "race", "sentinel", "marks")
 
 
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
@@ -122,11 +124,23 @@ def scaling(args: argparse.Namespace) -> None:
         cases = CASES[name], dataclasses.replace(CASES[name], **change)  # type: ignore[arg-type]
         small, large = pair = [Contender("ours", "tuned", case, args.threads) for case in cases]
         alternate(pair, args.rounds)
-        time, memory = (
+        longer, larger = (
             np.median(large.seconds) / np.median(small.seconds),
             large.megabytes / small.megabytes,
         )
-        print(f"{name} with {change}: {time:.1f}× the time, {memory:.1f}× the memory", flush=True)
+        print(f"{name} with {change}: {longer:.1f}× the time, {larger:.1f}× the memory", flush=True)
+
+
+def marks() -> None:
+    """Reading a page should take a time in step with its marks."""
+    with tempfile.TemporaryDirectory() as run:
+        pg.train_images(pg.load_images("mnist-5k"), run, epochs=1, progress=False)
+        for rows in (10, 100):
+            page = np.full((1400, 1400), 255, np.uint8)
+            page[: 14 * rows].reshape(rows, 14, -1)[:, 2:12, 20:-20:8] = 0
+            start = time.perf_counter()
+            count = len(pg.predict(run, page, digits=True)[0]["digits"])
+            print(f"{count:,} marks: {time.perf_counter() - start:.1f} s", flush=True)
 
 
 def main() -> None:
@@ -153,6 +167,8 @@ def main() -> None:
         scenes.compare(args.threads)
     if "sentinel" in names:
         scenes.sentinel(args.threads)
+    if "marks" in names:
+        marks()
     if "scaling" in names:
         scaling(args)
     if {"fit", "race"} & set(names):

@@ -14,6 +14,7 @@ from .tables import Table
 
 MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "-", "—"])
 _NO_LABEL = MISSING | {"unknown", "unlabeled", "unlabelled", "missing", "未知"}
+_WORD_BREAK = re.compile(r"(?<=[^\W\d])[\s_./-]+(?=\w)|(?<=\d)[\s_./-]+(?=[^\W\d])")
 _MOST_FRACTIONS = 20  # More distinct labels such as 3.14 are a measurement.
 _FEWEST_CASE_PAIRS = 5  # With so many pairs such as a and A, the classes are an alphabet.
 
@@ -97,6 +98,12 @@ def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] =
         elif usual != name and not (is_alphabet and len(name) == 1):
             note(f"{source}: the label {name!r} is taken as {usual!r}")
             tidy[text] = usual
+    alike: dict[str, list[str]] = {}
+    for name in dict.fromkeys([*known, *tidy.values()]):
+        alike.setdefault(_WORD_BREAK.sub("", _key(name)), []).append(name)
+    for group in (group for key, group in alike.items() if len(group) > 1 < len(key)):
+        spelled = some_of(list(map(repr, group)))
+        note(f"{source}: {spelled} are taken as different classes; spell them alike to join them")
     if not known:
         _refuse_measurements(source, set(tidy.values()) - {""}, sum(map(bool, texts)))
     return [tidy[text] for text in texts]

@@ -84,10 +84,17 @@ def _diagnosis(error: Exception) -> tuple[str, bool]:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         status = error.response.status_code
         return f"HTTP status {status}", status >= 500 or status in (408, 429)
+    if isinstance(error, requests.exceptions.SSLError):
+        is_untrusted = "CERTIFICATE" in str(error).upper()
+        return "its certificate is not trusted" if is_untrusted else "TLS failed", not is_untrusted
+    if isinstance(error, requests.exceptions.ProxyError):
+        return "the proxy does not pass it on", False
+    if isinstance(error, ValueError | requests.TooManyRedirects) and isinstance(error, OSError):
+        return str(error), False  # A wrong address.
     if isinstance(error, requests.RequestException):
         never_connected = "Max retries exceeded" in str(error)
         return ("no connection", False) if never_connected else ("the transfer broke off", True)
-    return "wrong checksum" if isinstance(error, ValueError) else str(error), False
+    return "wrong checksum" if "hash" in str(error) else str(error), False
 
 
 @contextlib.contextmanager

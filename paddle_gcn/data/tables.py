@@ -1,27 +1,29 @@
 """Tables as people save them: any separator, a title above the header, blank rows, no header."""
 
 import csv
+import gzip
 import io
 import math
 import re
 import unicodedata
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import numpy as np
 
 from ..notices import note, some_of
-from .reading import require_fits
 from .sources import plain_name
 
 _ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 _SEPARATORS = "\t;|, "
-_MOST_TITLE_ROWS = 30
+_MOST_TITLE_ROWS, _MOST_BYTES = 30, 512 << 20
 _COMMENT = re.compile(r"[#%]|//|sep=")
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
@@ -45,6 +47,17 @@ def decoded(source: object, content: bytes, encoding: str | None) -> str:
         raise ValueError(f"cannot read {source} as text ({error}); state its encoding=") from None
 
 
+def _content(path: Path) -> bytes:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with opener(path, "rb") as file:
+            if path.stat().st_size <= _MOST_BYTES >= len(content := file.read(_MOST_BYTES + 1)):
+                return bytes(content)
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"cannot unpack {path}: {error}") from None
+    raise ValueError(f"{path} is above the limit of {_MOST_BYTES >> 20} MiB of text; use less data")
+
+
 @dataclass
 class Table:
     path: Path
@@ -52,14 +65,14 @@ class Table:
     separator: str
     header_line: int
     header: list[str]
+    _told: set[str] = field(default_factory=set)
 
     @classmethod
     def read(
         cls, path: Path, is_header: Callable[[list[str]], bool], encoding: str | None
     ) -> "Table":
         """The header is the first row that `is_header` accepts, or else the first full row."""
-        require_fits(path, 4 * path.stat().st_size)
-        text = decoded(path, path.read_bytes(), encoding)
+        text = decoded(path, _content(path), encoding)
         tops = {each: _top_rows(path, text, each) for each in _SEPARATORS}
         for separator, rows in tops.items():
             for (line, cells), (_, below) in islice(
@@ -93,12 +106,17 @@ class Table:
         return None if name is None else header.index(name)
 
     def chosen(self, name: str, option: str) -> int:
-        """The column that the user gave by its name, or by its number from 1."""
+        """The column that the user gave by its name, or by its number from 1. The last is −1."""
         if self.header.count(name) == 1:
             return self.header.index(name)
-        place = self.column([column_key(name)]) if column_key(name) else None
-        if place is None and name.isdecimal() and 0 < int(name) <= len(self.header):
-            return int(name) - 1
+        width = max(place for place, cell in enumerate(self.header, start=1) if cell)
+        if (
+            re.fullmatch(r"-?\d{1,9}", name)
+            and -width <= int(name) <= len(self.header)
+            and int(name)
+        ):
+            return int(name) - 1 if int(name) > 0 else width + int(name)
+        place = self.column([column_key(name)]) if re.search(r"[^\W\d_]", name) else None
         if place is None:
             columns = some_of(list(filter(None, self.header)))
             raise ValueError(f"{self.path} has no column {name!r} for {option}= (it has {columns})")
@@ -120,7 +138,7 @@ class Table:
         """The cells as float64. `where` gives a cell's line and column name, for an error."""
         try:
             values = np.array(cells, float)
-            if (np.abs(values) < 1e38).all() and not self._has_decimal_commas:
+            if (np.abs(values) < 1e38).all() and not self._has_decimal_commas | self._is_unsure:
                 return values
         except ValueError:
             pass
@@ -132,15 +150,34 @@ class Table:
                 line, name = where(place)
                 cause = "ambiguous; drop any grouping" if is_unclear else "not a number; correct it"
                 raise self.error(line, f"{name} is {cell!r}, which is {cause}")
+            guess = (
+                "brackets" if cell[0] == "(" else "decimals" if grouped and self._is_unsure else ""
+            )
+            if guess and guess not in self._told:
+                self._told.add(guess)
+                line, name = where(place)
+                remedy = "drop the brackets" if cell[0] == "(" else "drop the grouping of thousands"
+                problem = f"{name} is {cell!r}, which is ambiguous and is read as {known[cell]:g}"
+                note(f"{self.path}, line {line}: {problem}; if that is wrong, {remedy}")
         return np.array([known[cell] for cell in cells], float)
 
     @cached_property
+    def _decimals(self) -> list[str]:
+        """The numbers with a comma or, if there are none, those with a point."""
+        cell = r'(?m)(?:^|[;|\t]) *"?[-−]?(\d+{}\d+)%?"? *(?=[;|\t\r]|$)'
+        with_commas = re.findall(cell.format(","), self.text) if self.separator != "," else []
+        return with_commas or re.findall(cell.format(r"\."), self.text * (self.separator == ";"))
+
+    @cached_property
+    def _is_unsure(self) -> bool:
+        """Whether all those could be thousands, in a table of a country that uses both marks."""
+        could_be = all(map(_MAYBE_THOUSANDS.fullmatch, self._decimals))
+        return self.separator == ";" and bool(self._decimals) and could_be
+
+    @cached_property
     def _has_decimal_commas(self) -> bool:
-        if self.separator == ",":
-            return False
-        decimals = re.findall(r'(?m)(?:^|[;|\t]) *"?[-−]?(\d+,\d+)%?"? *(?=[;|\t\r]|$)', self.text)
-        is_sure = not all(map(_MAYBE_THOUSANDS.fullmatch, decimals))
-        return is_sure or (bool(decimals) and self.separator == ";")
+        is_sure = not all(map(_MAYBE_THOUSANDS.fullmatch, self._decimals))
+        return (is_sure or self._is_unsure) and "," in self._decimals[0]
 
     @staticmethod
     def number(cell: str) -> float | None:
@@ -194,7 +231,11 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
             if any(stripped := list(map(str.strip, cells))) and not cells[0].startswith("```"):
                 yield reader.line_num, stripped
     except csv.Error as error:
-        raise ValueError(f"{path}, line {reader.line_num}: not CSV ({error})") from error
+        cause = f"not CSV ({error})"
+        if "field limit" in cause:
+            limit = f"{csv.field_size_limit():,} characters"
+            cause = f"a cell is longer than {limit}; shorten it, or close its quote"
+        raise ValueError(f"{path}, line {reader.line_num}: {cause}") from error
 
 
 def to_csv(rows: Sequence[Sequence[object]]) -> bytes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..checks import PathLike, require_choice
 from ..extras import require_extra
-from ..files import write_atomically
+from ..files import write_together
 from ..notices import note
 from . import engines
 from .networks import in_units
@@ -46,8 +46,7 @@ def export_run(
         else:
             _check(engines.inference(prefix, description), task, live)
         targets[0].parent.mkdir(parents=True, exist_ok=True)
-        for target in targets:
-            write_atomically(target, Path(prefix + target.suffix.lower()).read_bytes())
+        write_together({each: Path(prefix + each.suffix.lower()).read_bytes() for each in targets})
     return targets, live
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pooch
 import pytest
+import requests
 from helpers import write_idx, write_molecules
 
 import paddle_gcn as pg
@@ -105,3 +106,23 @@ def test_a_missing_file_is_asked_for_once_and_its_status_is_shown(mirror):
     with pytest.raises(ValueError, match="HTTP status 404"):
         pg.load_graphs("NOTHING")
     assert len(mirror[1]) == 1
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (
+            requests.exceptions.SSLError("Max retries exceeded: CERTIFICATE_VERIFY_FAILED"),
+            "certificate",
+        ),
+        (requests.exceptions.ProxyError("Max retries exceeded"), "the proxy"),
+        (requests.exceptions.MissingSchema("No scheme supplied"), "No scheme"),
+    ],
+)
+def test_a_failure_that_is_no_missing_network_is_named(error, cause, served, monkeypatch):
+    def fail(*arguments, **options):
+        raise error
+
+    monkeypatch.setattr(requests, "get", fail)
+    with pytest.raises(ValueError, match=cause):
+        pg.load_images("mnist")

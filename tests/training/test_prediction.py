@@ -65,3 +65,13 @@ def test_a_model_of_other_images_repeats_its_own_preprocessing(no_figures):
     (other / "b").rename(other / "dog")
     with pytest.raises(ValueError, match="has the class 'dog'"):
         pg.evaluate("run", other)
+
+
+def test_saved_inputs_sort_as_they_came(digit_run):
+    digits = pg.load_images("mnist-5k").test_images[:1200:90]
+    pg.predict(digit_run, digits, save_inputs="saw")
+    saved = [np.asarray(Image.open(path)) for path in sorted(Path("saw").iterdir())]
+    nearest = [
+        np.abs(digits[..., 0] - each.astype(float)).sum(axis=(1, 2)).argmin() for each in saved
+    ]
+    assert nearest == list(range(12))

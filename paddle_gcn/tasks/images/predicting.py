@@ -1,8 +1,9 @@
 """Find the pictures in whatever a user hands to `predict`, and answer for each."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -43,18 +44,24 @@ def answers_for(
     if save_answers is not None and not digits:
         raise ValueError("save_answers= needs digits=True")
     answers, pictures = list[Answer](), _pictures_in(inputs, how.shape, reading)
-    while some := list(islice(pictures, _AT_ONCE)):
-        seen = []
-        for origin, picture in some:
+    names: Iterator[str] = repeat("")
+    if save_inputs is not None or save_answers is not None:
+        listed = list(pictures)
+        stems = [Path(origin["file"] or "picture").stem for origin, _ in listed]
+        pictures, names = iter(listed), iter(_in_order(stems))
+    while some := list(islice(zip(pictures, names, strict=False), _AT_ONCE)):
+        seen, stems = [], []
+        for (origin, picture), stem in some:
             answers.append(answer := origin | blank)
             try:
                 if digits:
-                    answer |= _read_page(picture, _stem(answer), answered, save_answers)
+                    answer |= _read_page(picture, stem, answered, save_answers)
                 else:
                     seen.append((answer, prepare_picture(picture, **how._asdict())))
+                    stems.append(stem)
             except ValueError as error:
                 answer["error"] = str(error)
-        found = answered([image for _, image in seen], [_stem(answer) for answer, _ in seen])
+        found = answered([image for _, image in seen], stems)
         for (answer, _), each in zip(seen, found, strict=True):
             answer |= each
     return answers
@@ -62,7 +69,7 @@ def answers_for(
 
 def _read_page(picture: Any, stem: str, answered: Any, save_answers: PathLike | None) -> Answer:
     digits = find_digits(picture)
-    answers = answered([digit.image for digit in digits], [stem] * len(digits))
+    answers = answered([digit.image for digit in digits], _in_order([stem] * len(digits)))
     labels, rows = [answer["label"] for answer in answers], [""] * (digits[-1].row + 1)
     for digit, answer in zip(digits, answers, strict=True):
         answer |= {"box": digit.box, "row": digit.row}
@@ -73,8 +80,13 @@ def _read_page(picture: Any, stem: str, answered: Any, save_answers: PathLike | 
     return {"label": "".join(rows), "confidence": confidence, "rows": rows, "digits": answers}
 
 
-def _stem(answer: Answer) -> str:
-    return Path(answer["file"] or "picture").stem + (f"-{answer['row']}" if "row" in answer else "")
+def _in_order(stems: list[str]) -> list[str]:
+    """A stem that repeats gets numbers of one length, so that its files sort as they came."""
+    counts, used, names = Counter(stems), Counter[str](), []
+    for stem in stems:
+        used[stem] += 1
+        names.append(f"{stem}-{used[stem]:0{len(str(counts[stem]))}}" if counts[stem] > 1 else stem)
+    return names
 
 
 def _save(picture: Image.Image, folder: Any, stem: str) -> None:

@@ -1,5 +1,9 @@
 """Find the separate marks on a page, each of which should be one digit."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from math import floor
 from typing import NamedTuple
 
 import numpy as np
@@ -117,19 +121,35 @@ def _grouped(pieces: list[Mark], side: int) -> list[Mark]:
     is_page = sum(piece.height > 0.6 * usual for piece in real) > 3
     groups: list[list[Mark]] = []
     boxes, is_real = np.zeros((len(pieces), 4), int), set(map(id, real))
+    in_square: dict[tuple[int, int], set[int]] = defaultdict(set)  # So that few groups are asked.
     for piece in pieces:
-        place = _owner(piece, boxes[: len(groups)], usual, is_page)
-        if place is not None and piece.ink.sum() > 0.02 * groups[place][0].ink.sum():
+        near = sorted(set().union(*(in_square[each] for each in _squares(piece.box, usual, 0.25))))
+        owner = _owner(piece, boxes[near], usual, is_page) if near else None
+        if owner is None and id(piece) in is_real:
+            place, boxes[len(groups)] = len(groups), piece.box
+            groups.append([piece])
+        elif (
+            owner is not None and piece.ink.sum() > 0.02 * groups[place := near[owner]][0].ink.sum()
+        ):
             groups[place].append(piece)
             boxes[place] = np.r_[
                 np.minimum(boxes[place], piece.box)[:2], np.maximum(boxes[place], piece.box)[2:]
             ]
-        elif place is None and id(piece) in is_real:
-            boxes[len(groups)] = piece.box
-            groups.append([piece])
+        else:
+            continue
+        for each in _squares(boxes[place], usual, 0):
+            in_square[each].add(place)
     marks = [joined(group) for group in groups]
     kept = [m for m in marks if m.height > 0.45 * usual or m.height > 0.3 * usual < m.size / 2]
     return sorted(kept or marks[:1], key=lambda mark: -mark.size)
+
+
+def _squares(box: np.ndarray, side: float, margin: float) -> Iterator[tuple[int, int]]:
+    """The squares of a lattice that a box meets, with a margin in sides."""
+    top, left, bottom, right = (box / side).tolist()
+    spans = (top, bottom), (left, right)
+    rows, columns = (range(floor(low - margin), floor(high + margin) + 1) for low, high in spans)
+    return product(rows, columns)
 
 
 def _owner(piece: Mark, boxes: np.ndarray, usual: float, is_page: bool) -> int | None:
@@ -152,12 +172,12 @@ def _owner(piece: Mark, boxes: np.ndarray, usual: float, is_page: bool) -> int |
 def in_rows(marks: list[Mark]) -> list[list[Mark]]:
     """In reading order. A row may rise or fall, so each mark follows the one before it."""
     rows: list[list[Mark]] = []
+    ends = np.zeros((len(marks), 4), int)  # The box of each row's last mark.
     for mark in sorted(marks, key=lambda mark: mark.box[1] + mark.box[3]):
-        overlaps = [
-            -gaps(mark.box, row[-1].box)[0] / min(mark.height, row[-1].height) for row in rows
-        ]
-        if max(overlaps, default=0) > 0.35:
-            rows[int(np.argmax(overlaps))].append(mark)
-        else:
-            rows.append([mark])
+        last = ends[: len(rows)]
+        overlaps = -gaps(mark.box, last)[:, 0] / np.minimum(mark.height, last[:, 2] - last[:, 0])
+        place = int(overlaps.argmax()) if overlaps.max(initial=0) > 0.35 else len(rows)
+        rows += [[]] * (place == len(rows))
+        rows[place].append(mark)
+        ends[place] = mark.box
     return sorted(rows, key=lambda row: np.mean([mark.box[0] + mark.box[2] for mark in row]))
