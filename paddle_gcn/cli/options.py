@@ -59,9 +59,13 @@ def add_machine(parser: argparse.ArgumentParser) -> None:
     add("--device", type=str.lower, choices=["cpu", "gpu"], default="cpu")
 
 
-def add_training(parser: argparse.ArgumentParser, models: Iterable[str]) -> None:
+def add_training(
+    parser: argparse.ArgumentParser, models: Iterable[str], purposes: dict[str, str]
+) -> None:
     add, models = parser.add_argument, list(models)
-    add("--model", type=str.lower, choices=models, help=f"default: {models[0]}")
+    add("--model", type=str.lower, choices=models, help=f"see below; default: {models[0]}")
+    parser.epilog = "\n".join(["models:", *(f"  {name:<14}{purposes[name]}" for name in models)])
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     predicted = "one class (the default), numbers, or several labels"
     add("--objective", type=str.lower, choices=objectives.NAMES, help=f"predict {predicted}")
     add("--hidden", type=width, metavar="N", help="width of an image head, or else of each layer")

@@ -39,6 +39,9 @@ def run(args: argparse.Namespace) -> int:
         return 0
     if args.json:
         print(json.dumps(results, indent=1))
+    elif sys.stdout.isatty() and any("error" not in result for result in results):
+        first = "file" if "file" in results[0] else "id"
+        print(*map(printable, [first, *task.objective.headings]), sep="\t")
     for result in results:
         if "error" in result:
             print(

@@ -12,6 +12,20 @@ from .training import Trainer, run_training
 _OVERFITTED, _UNDERFITTED = 0.1, 0.8
 _REMEDIES = "--mirror, --init from a larger set, or more images"
 
+_PURPOSES = {
+    "gcn": "quick, for digits; weak on photos and on superpixels",
+    "classic": "the five-layer network of the tutorials, to learn from",
+    "spectral": "a free weight for each graph frequency, to compare",
+    "polynomial": "powers of the Laplacian, to compare",
+    "cheb": "Chebyshev filters, which see five pixels far",
+    "sage": "a pixel beside the mean of its neighbours, to compare",
+    "gat": "attention over the neighbours, to compare",
+    "monet": "a weight for each direction; nearly as accurate as deep on digits",
+    "gin": "a sum and a small network, to compare",
+    "deep": "the most accurate and the slowest; take it for your own pictures",
+    "gated": "only for superpixels: gates that read the offsets",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -21,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "default: mnist if it is on disk or can be downloaded, else mnist-5k",
     )
     options.add_columns(parser)
-    options.add_training(parser, IMAGE_PRESETS | REGION_PRESETS)
+    options.add_training(parser, IMAGE_PRESETS | REGION_PRESETS, _PURPOSES)
     add("--stages", type=options.stages, metavar="LIST", help="the layers, as in 16,16,pool,32")
     add(
         "--graph",

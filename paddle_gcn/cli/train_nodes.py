@@ -7,6 +7,17 @@ from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
 
+_PURPOSES = {
+    "gcn": "a good first choice, where neighbours tend to be alike",
+    "cheb": "sees two hops in each layer; needs undirected edges",
+    "sage": "keeps a node apart from its neighbours, for unlike ones",
+    "gat": "learns how much each neighbour counts; slower",
+    "monet": "weighs neighbours by their degrees",
+    "sage-sampled": "trains on samples, for graphs with millions of nodes",
+    "mlp": "ignores the edges: the control",
+    "mlp-laplacian": "uses the edges only in training, to keep the answers smooth",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.count
@@ -16,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--edges", metavar="FILE", help="the table of edges, if it is not edges.csv")
     add("--id-column", metavar="C", help="the nodes' ids: a column's name, or its number from 1")
     options.add_columns(parser)
-    options.add_training(parser, NODE_PRESETS)
+    options.add_training(parser, NODE_PRESETS, _PURPOSES)
     add("--runs", type=count, metavar="N", help="train with N seeds, for a mean and deviation")
     add("--dropout", type=options.share, metavar="P", help="default: the model's")
     add("--directed", action="store_true", help="in edges.csv, only the target gathers")

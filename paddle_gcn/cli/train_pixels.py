@@ -9,6 +9,12 @@ from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
 
+_PURPOSES = {
+    "auto": "chooses between the two below by the kind of labels",
+    "context": "sees the regions around a pixel; for scattered labels",
+    "pixel": "sees single pixels; for polygons and strokes, and much faster",
+}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add, count = parser.add_argument, options.count
@@ -23,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--train-share", type=options.share, metavar="P", help="train on this share of each class")
     add("--train-per-class", type=count, metavar="N", help="train on N pixels of each class")
     parser.add_argument("--runs", type=count, metavar="N", help="N seeds, for a mean and deviation")
-    options.add_training(parser, PIXEL_PRESETS)
+    options.add_training(parser, PIXEL_PRESETS, _PURPOSES)
     parser.set_defaults(dataset=None, data_dir=None, offline=False)
 
 

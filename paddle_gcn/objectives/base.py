@@ -190,6 +190,11 @@ class Objective(ABC):
     def text(self, value: float | None) -> str:
         return "-" if value is None else f"{value:.4g}" if value < 1e4 else f"{value:,.0f}"
 
+    @property
+    def headings(self) -> list[str]:
+        """Of the `cells`."""
+        return list(self.names) if self.is_measured else ["label", "confidence"]
+
     @abstractmethod
     def cells(self, answer: Answer) -> list[str]:
         """An answer, as `predict` prints it."""

@@ -60,7 +60,7 @@ def filters(
         left, right = _side_by_side(fig, 2, 3)
         if isinstance(layer, MoNetLayer):
             _gaussians(layer, left.subplots())
-            left.suptitle("The learned Gaussians (1σ)", fontsize=11)
+            left.suptitle("The Gaussians (1σ)", fontsize=11)
             _impulses(layer, shape, right, MOST_PANELS, 8)
         else:
             frequency_response(layer, ax=left.subplots())
@@ -174,4 +174,4 @@ def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
             colour = "w" if abs(value) > 0.6 * np.abs(weight).max() else "k"
             ax.text(x, y, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=9)
     right.colorbar(shown, ax=ax, label="value", shrink=0.8, aspect=12, pad=0.02)
-    right.suptitle("Learned: W scales that mean, and the bias sets a threshold", fontsize=11)
+    right.suptitle("W scales that mean, and the bias sets a threshold", fontsize=11)

@@ -20,6 +20,7 @@ class Feeder(paddle.nn.Layer):
     def __init__(self, network: paddle.nn.Layer, count: int) -> None:
         super().__init__()
         self.network, self.count = network, count
+        self.start: dict[str, np.ndarray] = {}  # The weights before training, if they are known.
 
     def begin_training(self, plan: Any) -> None:
         """Prepare what only the training of that `Plan` needs."""

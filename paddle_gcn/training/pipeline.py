@@ -187,6 +187,8 @@ def _train_all(task: Task, data: Any, request: Request) -> Metrics:
         if config.init and not checkpoint.history:
             take_weights(network, config)
         feeder = task.feeder(network, data)
+        if not (checkpoint.history and (config.init or first)):  # Otherwise the seed gives them.
+            feeder.start = weights_of(network)
         feeder.begin_training(plan)
         objective = config.objective_of(plan.architecture)
         scorer = Scorer(objective, task.targets(data), config.recipe, request.loss)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -14,6 +15,9 @@ from helpers import (
     write_club,
     write_molecules,
 )
+from PIL import Image
+
+from paddle_gcn.cli import parser
 
 
 def test_help_needs_no_paddle():
@@ -90,7 +94,11 @@ def test_nodes_and_graphs_train_evaluate_and_redraw(cli):
         ("config.json", lambda b: b"[1]", "config.json is damaged"),
         ("config.json", lambda b: b.replace(b'"stages"', b'"x"'), "config.json is damaged"),
         ("config.json", lambda b: b.replace(b": 512", b": 99"), "model.safetensors is damaged"),
-        ("config.json", lambda b: b.replace(b'version": ', b'version": 9'), "upgrade paddle_gcn"),
+        (
+            "config.json",
+            lambda b: b.replace(b't_version": ', b't_version": 9'),
+            "upgrade paddle_gcn",
+        ),
         ("model.safetensors", lambda b: b[:-9], "model.safetensors is damaged"),
         ("model.safetensors", lambda b: b"", "model.safetensors is damaged"),
     ],
@@ -100,3 +108,30 @@ def test_a_damaged_or_newer_run_gets_one_line(file, change, cause, digit_run, cl
     path.write_bytes(change(path.read_bytes()))
     for words in (["evaluate"], ["plot"], ["predict", "a.png"], ["export", "--out=m"]):
         refused(cli(words[0], "run", *words[1:]), cause)
+
+
+@pytest.mark.parametrize("command", ["train", "train-nodes", "train-graphs", "train-pixels"])
+def test_the_help_has_a_line_for_each_model(command, capsys):
+    with pytest.raises(SystemExit):
+        parser().parse_args([command, "--help"])
+    text = capsys.readouterr().out
+    names = re.search(r"--model \{(.*?)\}", text)[1].split(",")
+    assert [line.split()[0] for line in text.split("models:\n")[1].splitlines()] == names
+
+
+def test_predict_prints_a_header_only_on_a_terminal(digit_run, digits, cli, monkeypatch):
+    Image.fromarray(digits.test_images[0, ..., 0]).save("digit.png")
+    piped = cli("predict", digit_run, "digit.png")[1]
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert cli("predict", digit_run, "digit.png")[1] == f"file\tlabel\tconfidence\n{piped}"
+    assert piped.startswith("digit.png\t")
+
+
+@pytest.mark.parametrize(
+    ("words", "is_advised"),
+    [([], True), (["--model=sage"], False), (["--graph=superpixels"], True)],
+)
+def test_the_default_model_names_a_better_one_before_it_trains(words, is_advised, cli, no_figures):
+    write_class_folders(Path("set"), toy_images(shape=(8, 6, 3)), "abc")
+    err = cli("train", "--dataset=set", "--epochs=1", *words)[2]
+    assert ("--model deep" in err.partition("epoch 1/1")[0]) == is_advised

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import close, tensor, toy_images, write_club
+from helpers import close, stopped_at, tensor, toy_images, write_club
 from matplotlib.figure import Figure
+from safetensors.numpy import load_file
 from scipy.special import softmax
 
 import paddle_gcn as pg
@@ -34,7 +35,7 @@ def drawn(monkeypatch):
 def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
     run = shutil.copytree(digit_run, tmp_path / "run")
     assert cli("plot", run)[0] == 0
-    accuracy, confusion, filters, mistakes = drawn
+    accuracy, confusion, filters, graph, mistakes = drawn
     network, x = pg.load_model(run), tensor(pg.as_signal(digits.test_images))
     logits, labels = network(x).numpy(), digits.test_labels
 
@@ -52,9 +53,22 @@ def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
     beliefs = softmax(logits, axis=1)[np.arange(len(labels)), labels]
     close(pictures(mistakes)[0], digits.test_images[beliefs.argmin(), ..., 0] / 255)
 
-    _, weight, image, *rest = pictures(filters)
+    panels = pictures(filters)
+    (start, weight, change), units, (image, *rest) = panels[:3], panels[6:26], panels[26:]
     maps, evidence = np.array(rest[:8]), np.array(rest[8:])
     close(weight, np.vstack([network.features[0].weight, network.features[0].bias]))
+    close(np.abs(start[0]), np.full(8, 0.5), 1e-6)
+    close(change, weight - start)
+    close(panels[3][:8], np.eye(8))
+    head = network.hidden.weight.numpy().T.reshape(-1, 14, 14, 8).sum(axis=3)
+    assert all(np.abs(head - unit).max(axis=(1, 2)).min() < 1e-6 for unit in units[10:])
+    moved = np.linalg.norm(change[0]) / np.linalg.norm(start[0])
+    close(filters.axes[0].patches[0].get_height(), moved, 1e-5)
+
+    whole, inside, corner = graph.axes
+    close(whole.collections[1].get_facecolor()[:, 0], digits.test_images[0].ravel() / 255)
+    assert {text.get_text() for text in inside.texts} == {"0.20"}
+    assert {text.get_text() for text in corner.texts} == {"0.33", "0.29", "0.25", "0.22", "0.20"}
     close(image, digits.test_images[0, ..., 0] / 255)
     close(maps, network.features[0](network.standardize(x[0])).numpy().T.reshape(8, 28, 28), 1e-5)
     assert maps.std(axis=(1, 2)).min() > 0.05, "a filter is dead"
@@ -72,6 +86,18 @@ def test_every_preset_learns_and_draws_its_first_feature_map(model, drawn):
     y = first(network.standardize(tensor(pg.as_signal(data.test_images[:1]))))[0, :, 0]
     shown = [each for each in pictures(drawn[2]) if each.shape == (9, 6)]
     assert any(np.allclose(each.ravel(), y.numpy(), atol=1e-5) for each in shown)
+
+
+def test_a_resumed_run_shows_the_same_start(no_figures):
+    data, options = toy_images(), {"model": "monet", "epochs": 3, "progress": False}
+    pg.train_images(data, "whole", **options)
+    with stopped_at(2):
+        pg.train_images(data, "resumed", **options)
+    pg.train_images(data, "resumed", resume=True, progress=False)
+    whole, resumed = (load_file(f"{run}/samples.safetensors") for run in ("whole", "resumed"))
+    assert whole["moved"].min() > 0
+    for name in whole:
+        close(resumed[name], whole[name], 1e-5)
 
 
 def test_a_superpixel_run_draws_its_regions_and_the_direction_of_its_kernels(drawn):

@@ -1,4 +1,4 @@
-"""The figures of an image run: its first graph layer, its head and its mistakes."""
+"""The figures of an image run: its graph, its layers and its mistakes."""
 
 import copy
 from typing import Any
@@ -7,16 +7,22 @@ import numpy as np
 import paddle
 
 from ... import plotting
+from ...graph.graph import Graph
 from ...layers.base import GraphLayer
+from ...layers.gcn import GCNLayer
 from ...layers.gin import GINLayer
 from ...objectives import Objective
 from ...plotting.activations import class_evidence
 from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
+from ...plotting.pixel_graph import picture_on_graph
 from ...plotting.predictions import captioned
 from ...runs.folder import Arrays
 from ...runs.networks import Call, calls_to
+from ...runs.task import Figures
+from .changes import Row, rows_of_changes
 from .data import to_signal
 from .network import ImageClassifier
+from .starts import MOVED
 
 
 def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
@@ -29,12 +35,29 @@ def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
     captioned(fig, images, list(pairs), "The largest errors")
 
 
-def filters(network: Any, image: np.ndarray, caption: str) -> Any:
-    """How to draw the figure and how large, or None if the network has no layer to show."""
-    if (first := _first_call(network, image)) is None:
-        return None
-    height = 8 if isinstance(network, ImageClassifier) else 6.3
-    return lambda fig: _filters(network, first, image, caption, fig), 11, height
+def of_layers(network: Any, samples: Arrays, caption: str) -> Figures:
+    """There are none if the network has no graph layer on the pixels."""
+    image = samples["images"][0]
+    if (call := _first_call(network, image)) is None:
+        return {}
+    rows = list(rows_of_changes(network, samples)) if len(samples.get(MOVED, ())) else []
+    if not (rows and isinstance(call.layer, GCNLayer)):  # The rows above show all that it has.
+        rows.append(Row(lambda fig: _first_layer(call, image, fig), 3))
+    height = 0.7 + 1.25 * min(2, -(-call.layer.num_filters // 8))
+    rows.append(Row(lambda fig: _feature_maps(call, image, caption, fig), height))
+    if isinstance(network, ImageClassifier):
+        rows.append(Row(lambda fig: _head(network, call.x, fig), 1.7))
+    heights = [row.height for row in rows]
+
+    def draw(fig: Any) -> None:
+        parts = fig.subfigures(len(rows), 1, height_ratios=heights, hspace=0.04)
+        for row, part in zip(rows, parts, strict=True):
+            row.draw(part)
+
+    figures: Figures = {"filters": (draw, 11, sum(heights))}
+    if isinstance(call.graph, Graph):
+        figures["graph"] = lambda fig: picture_on_graph(image, call.graph, fig), 12, 4.7
+    return figures
 
 
 def _first_call(network: paddle.nn.Layer, image: np.ndarray) -> Call | None:
@@ -50,30 +73,27 @@ def _first_call(network: paddle.nn.Layer, image: np.ndarray) -> Call | None:
     return None
 
 
-def _filters(network: Any, call: Call, image: np.ndarray, name: str, fig: Any) -> None:
+def _first_layer(call: Call, image: np.ndarray, fig: Any) -> None:
     (first, x, _), shape = call, (image.shape[0], image.shape[1])
-    ratios = [3, 3, 1.7] if isinstance(network, ImageClassifier) else [3, 3]
-    top, middle, *bottom = fig.subfigures(len(ratios), 1, height_ratios=ratios, hspace=0.06)
     if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.
         epsilon = np.asarray(first.epsilon).item()
         summed = (first.graph.adjacency @ x[0].numpy())[:, 0]
         own = (1 + epsilon) * x[0].numpy()[:, 0]
         maps = np.array([own, summed, own + summed]).reshape(3, *shape)
         titles = ["(1 + ε) x", "the neighbours' sum", "both: the MLP's input"]
-        image_panels(top, maps, titles, "value (channel 0)", signed_scale(maps))
-        top.suptitle(f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11)
+        image_panels(fig, maps, titles, "value (channel 0)", signed_scale(maps))
+        fig.suptitle(f"GIN's sum for the image below, with ε = {epsilon:.2f}", fontsize=11)
     else:
-        plotting.filters(first, x, shape=shape, fig=top)
+        plotting.filters(first, x, shape=shape, fig=fig)
 
-    left, right = middle.subfigures(1, 2, width_ratios=[1, 6])
+
+def _feature_maps(call: Call, image: np.ndarray, name: str, fig: Any) -> None:
+    left, right = fig.subfigures(1, 2, width_ratios=[1, 6])
     ax = left.subplots()
     show_picture(ax, image)
     ax.set_title(f"first test image:\n{legible(name)}", fontsize=9, **plain())
-    plotting.feature_maps(first, x, shape=shape, fig=right)
+    plotting.feature_maps(call.layer, call.x, shape=(image.shape[0], image.shape[1]), fig=right)
     right.suptitle("The first layer's feature maps for that image", fontsize=11)
-
-    if bottom:
-        _head(network, x, bottom[0])
 
 
 def _head(network: ImageClassifier, x: paddle.Tensor, fig: Any) -> None:

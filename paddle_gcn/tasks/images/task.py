@@ -23,6 +23,7 @@ from .loading import Preparation, known_name, prepared_like, read_images, read_t
 from .network import ImageClassifier
 from .predicting import answers_for
 from .presets import IMAGE_PRESETS, ImageSpec
+from .starts import kept_of
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
 _SHOWN_MISTAKES = 16
@@ -45,7 +46,7 @@ class Images(Task):
 
     config: ImageConfig
     name, config_type, presets = "images", ImageConfig, IMAGE_PRESETS
-    files, seconds_between_checkpoints = ("filters.png", "mistakes.png"), 0.0
+    files, seconds_between_checkpoints = ("filters.png", "graph.png", "mistakes.png"), 0.0
 
     @property
     def preparation(self) -> Preparation:
@@ -89,12 +90,26 @@ class Images(Task):
         augmentation = f"Augmentation: {', '.join(changes_of(self.config.recipe)) or 'none'}"
         layers = f"Stages: {','.join(map(str, spec.stages))}; width of the head: {spec.hidden}"
         lines = [f"Data: {data.name}, {size}", plans[0].split(), augmentation]
-        return lines if self.config.is_own else [*lines, layers]
+        return lines if self.config.is_own else [*lines, layers, *self._advice(data)]
+
+    def _advice(self, data: ImageData) -> list[str]:
+        """Programs rely on the default, so it stays, but a user should hear of its weak sides."""
+        if self.config.model != "gcn" or self.config.init:
+            return []
+        if self.config.architecture.graph == "superpixels":
+            return ["Advice: on superpixels, gcn does worse than with no edges; pass model=deep"]
+        advice = (
+            "Advice: gcn is made for digits; for far better results on pictures, pass model=deep"
+        )
+        return [] if data.are_digits or self.config.architecture.has_regions else [advice]
 
     def keep(self, data: ImageData, feeder: Feeder, test_outputs: np.ndarray) -> None:
         shown = np.r_[0, self.objective.worst(test_outputs, data.test_labels)[:_SHOWN_MISTAKES]]
         samples = {"images": data.test_images, "labels": data.test_labels, "logits": test_outputs}
-        self.run.write_arrays(SAMPLES, {name: array[shown] for name, array in samples.items()})
+        start = kept_of(feeder.network, feeder.start) if feeder.start else {}
+        self.run.write_arrays(
+            SAMPLES, {name: each[shown] for name, each in samples.items()} | start
+        )
 
     def figures(self, metrics: Metrics) -> Figures:
         from .figures import mistakes  # It needs matplotlib.
@@ -102,15 +117,15 @@ class Images(Task):
         samples = self.run.read_arrays(SAMPLES)
         figures: Figures = {"mistakes": (lambda fig: mistakes(samples, self.objective, fig), 11, 4)}
         has_network = self.own is not None or not self.config.is_own
-        if has_network and (filters := self.filters(self.trained(), samples)):
-            return {"filters": filters} | figures
+        if has_network and (of_layers := self.of_layers(self.trained(), samples)):
+            return of_layers | figures
         note("filters.png needs the network, with a graph layer on the whole pixel grid")
         return figures
 
-    def filters(self, network: Any, samples: dict[str, np.ndarray]) -> Any:
-        from .figures import filters
+    def of_layers(self, network: Any, samples: dict[str, np.ndarray]) -> Figures:
+        from .figures import of_layers
 
-        return filters(network, samples["images"][0], self.objective.caption(samples["labels"][0]))
+        return of_layers(network, samples, self.objective.caption(samples["labels"][0]))
 
     def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
         def answer(images: np.ndarray) -> list[Answer]:

@@ -10,6 +10,7 @@ from ...ops.kernels.threads import get_num_threads
 from ...runs.feeder import Feeder
 from ...runs.folder import Run
 from ...runs.records import Config
+from ...runs.task import Figures
 from ...runs.tensor_form import Exportable, graph_inputs
 from ..images.augmenting import changes_of, random_maps
 from ..images.presets import ImageSpec
@@ -35,11 +36,13 @@ class Superpixels(Images):
     def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder:
         return OnRegions(network, data, self.config, self.progress)
 
-    def filters(self, network: Any, samples: dict[str, np.ndarray]) -> Any:
+    def of_layers(self, network: Any, samples: dict[str, np.ndarray]) -> Figures:
         from .figures import filters  # It needs matplotlib.
 
         has_edges = self.config.architecture.graph == "superpixels"
-        return lambda fig: filters(network, samples["images"][0], has_edges, fig), 10, 7
+        return {
+            "filters": (lambda fig: filters(network, samples["images"][0], has_edges, fig), 10, 7)
+        }
 
     def exportable(self) -> Exportable:
         spec, (_, samples, about) = self.config.architecture, super().exportable()
