@@ -17,7 +17,7 @@ from bench.worker import Contender
 
 import paddle_gcn as pg
 
-EXTRAS = ("scaling", "fit", "race", "sentinel", "marks")
+EXTRAS = ("scaling", "fit", "race", "presets", "sentinel", "marks")
 
 
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
@@ -171,7 +171,7 @@ def main() -> None:
         marks()
     if "scaling" in names:
         scaling(args)
-    if {"fit", "race"} & set(names):
+    if {"fit", "race", "presets"} & set(names):
         from bench import fitting  # Late, or every contender's process would import Paddle.
 
         pg.set_num_threads(args.threads)
@@ -179,6 +179,8 @@ def main() -> None:
             fitting.fit_overhead()
         if "race" in names:
             fitting.race()
+        if "presets" in names:
+            fitting.presets()
 
 
 if __name__ == "__main__":

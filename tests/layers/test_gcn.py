@@ -137,3 +137,15 @@ def test_edge_weights_of_a_wrong_shape_are_named_with_the_cause():
         layer(paddle.ones([5, 4, 3, 1]), edge_weights=paddle.ones([4, 2]))
     with pytest.raises(TypeError, match="needs a Graph"):
         layer(paddle.ones([3, 1]), graph=np.eye(3), edge_weights=paddle.ones([3]))
+
+
+@pytest.mark.parametrize("activation", [None, "relu"])
+@pytest.mark.parametrize("shape", [(6, 3), (1, 6, 3), (2, 6, 3), (6, 70)])
+@pytest.mark.parametrize("has_bias", [True, False])
+def test_inference_equals_the_formula(activation, shape, has_bias, float64, rng):
+    graph, x, bias = pg.grid_graph(2, 3), rng.normal(size=shape), has_bias * rng.normal(size=4)
+    start = paddle.nn.initializer.Assign(bias) if has_bias else False
+    layer = pg.GCNLayer(graph, shape[-1], 4, activation=activation, bias_attr=start)
+    linear = graph.renormalized().toarray() @ x @ layer.weight.numpy() + bias
+    with paddle.no_grad():
+        close(layer(tensor(x)), linear.clip(0) if activation else linear)

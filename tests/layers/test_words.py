@@ -170,6 +170,12 @@ def test_each_graph_of_a_batch_has_its_own_nearest(seed, dimensions, dtype):
     close(graph.positions, points)
 
 
+def test_the_nearest_are_exact_where_a_product_loses_their_distances(rng):
+    points = (rng.normal(size=(300, 40)) + 3000 * rng.integers(2, size=(300, 1))).astype("f")
+    nearest = np.argsort(spatial.distance.cdist(points, points), axis=1)[:, 1:6]
+    assert pg.knn_graph(points, 5).edges[0].tolist() == nearest.ravel().tolist()
+
+
 def test_leading_axes_are_graphs(rng):
     points = rng.normal(size=(2, 3, 8, 20))
     each = pg.Graph.batch(pg.knn_graph(own, 3) for own in points.reshape(6, 8, 20))

@@ -7,12 +7,15 @@ import numpy as np
 import paddle
 import pytest
 from helpers import close, tensor, write_club
+from scipy import special
 
 import paddle_gcn as pg
 from paddle_gcn.data.tables import Table
+from paddle_gcn.objectives import objective_named
 from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
 from paddle_gcn.specs import Recipe
 from paddle_gcn.training.optimizer import Adam
+from paddle_gcn.training.scoring import Scorer
 
 
 @pytest.mark.parametrize("needs_gradient", [False, True])
@@ -73,3 +76,22 @@ def test_a_recipe_decays_and_schedules_as_its_formula(decay, l2, path, float64, 
 )
 def test_a_number_as_a_spreadsheet_shows_it(cell, value):
     assert Table.number(cell) == value
+
+
+def scorer_for(recipe):
+    return Scorer(objective_named("classification")(["a", "b", "c"]), np.arange(3), recipe, None)
+
+
+def test_training_stops_after_as_many_epochs_without_progress_as_its_patience():
+    scorer, losses = scorer_for(Recipe(99, 0.1, patience=2)), [3, 1, 2, 2]
+    history = [
+        {"epoch": epoch, "validation_loss": loss, "validation_accuracy": 1 / loss}
+        for epoch, loss in enumerate(losses, start=1)
+    ]
+    assert [scorer.is_over(history[:count]) for count in (2, 3, 4)] == [False, False, True]
+
+
+def test_the_recipes_label_smoothing_reaches_the_loss(rng):
+    logits, scorer = rng.normal(size=(3, 3)), scorer_for(Recipe(1, 0.1, label_smoothing=0.3))
+    wanted = -((0.7 * np.eye(3) + 0.1) * special.log_softmax(logits, axis=1)).sum() / 3
+    close(scorer.loss(tensor(logits), paddle.arange(3), paddle.to_tensor([3])), wanted, 1e-6)

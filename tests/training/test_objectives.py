@@ -74,6 +74,13 @@ def test_the_scores_of_several_labels_follow_their_definitions(seed):
     close(list(objective.scores(outputs, targets).values()), expected)
 
 
+def test_an_answer_names_the_labels_whose_confidence_is_above_a_half():
+    objective = random_case(0, "multilabel")[0]
+    (answer,) = objective.answers(np.array([[0.01, -0.01, 3.0]]))
+    assert answer["labels"] == [name for name, p in answer["confidences"].items() if p > 0.5]
+    assert len(answer["labels"]) == 2
+
+
 @pytest.mark.parametrize("name", ["regression", "multilabel"])
 def test_a_loss_has_the_slopes_of_its_formula_and_none_where_a_target_is_missing(name):
     objective, outputs, targets = random_case(0, name)
