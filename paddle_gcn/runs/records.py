@@ -27,6 +27,8 @@ class ReadWith(Struct, forbid_unknown_fields=True):
     nodes: str = ""
     edges: str = ""
     white: Positive = 1.0
+    bands: Annotated[int, Meta(ge=1)] = 3
+    pixel_order: Literal["interleaved", "planar"] = "interleaved"
 
 
 class Config(Struct, frozen=True, kw_only=True):
