@@ -3,6 +3,7 @@
 import argparse
 from typing import Any
 
+from ..data.reading import PIXEL_ORDERS
 from ..tasks.images.presets import GRAPHS, IMAGE_PRESETS, REGION_GRAPHS
 from ..tasks.superpixels.presets import REGION_PRESETS
 from . import options
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_data(
         parser,
-        "mnist, fashion-mnist, mnist-5k, or your own folder, .npz or .csv; "
+        "mnist, fashion-mnist, mnist-5k, or your own folder, .npz, table or list; "
         "default: mnist if it is on disk or can be downloaded, else mnist-5k",
     )
     options.add_columns(parser)
@@ -33,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--augment", action=argparse.BooleanOptionalAction, help="warp images; default for digits")
     add("--mirror", action=argparse.BooleanOptionalAction, help="swap left and right at random")
     add("--image-size", type=options.count, metavar="N", help="the longer side of your own images")
+    add("--white", type=options.positive, metavar="V", help="the value of white, such as 4095")
+    add("--bands", type=options.count, metavar="N", help="with 1 or 3, one more is transparency")
+    add("--pixel-order", type=str.lower, choices=PIXEL_ORDERS, help="of flat rows in colour")
     add("--visualdl", action="store_true", help="write a VisualDL log into RUN/visualdl")
 
 
@@ -43,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
     from ..tasks.images.loading import load_images
     from ..tasks.images.training import train_images
 
-    reading = options.reading(args, "image_size", "label_column", "ignore_columns")
+    pictures = "image_size", "white", "bands", "pixel_order"
+    reading = options.reading(args, *pictures, "label_column", "ignore_columns")
     trainer = Trainer(
         task="images",
         load=lambda: load_images(args.dataset, **reading),

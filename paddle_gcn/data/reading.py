@@ -11,6 +11,7 @@ MAX_CLASSES = 1000
 MAX_SIDE = 256  # Of the images that a network takes.
 MAX_PIXELS = 80_000_000  # Of one picture file.
 
+PIXEL_ORDERS = "interleaved", "planar"  # Of the colours in a flat row.
 BY_POSITION = ("*",)  # The features of a run that has no names for them: every other column.
 
 
@@ -24,7 +25,10 @@ class Reading(NamedTuple):
     nodes: PathLike | None = None
     edges: PathLike | None = None
     objective: str = "classification"
-    white: float | None = None  # Of 16-bit pictures. By default each file decides.
+    white: float | None = None  # Of pictures, as are the next two. By default the data decides.
+    bands: int | None = None
+    pixel_order: str | None = None
+    is_old: bool = False  # The pictures of a run before format 3, which are read as they were.
     # Data for a stored run is read as that run's was.
     classes: Sequence[str] = ()
     features: Sequence[str] | None = None
@@ -36,8 +40,9 @@ class Reading(NamedTuple):
 
     def stored(self) -> dict[str, Any]:
         """What a run keeps, to read its data again."""
-        names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges", "white"
-        return {name: value for name in names if (value := getattr(self, name))}
+        names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges"
+        pictures = "white", "bands", "pixel_order", "is_old"
+        return {name: value for name in (*names, *pictures) if (value := getattr(self, name))}
 
 
 def column_names(names: Any) -> list[str]:

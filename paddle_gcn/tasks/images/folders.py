@@ -3,7 +3,11 @@
 import os
 import re
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ...data.labels import Written
 from ...data.pictures import is_picture_name
 from ...data.sources import visible
 from ...notices import note, some_of
@@ -15,7 +19,17 @@ _PARTS = {
 }
 _JUNK = re.compile(r"\._.*|\.ds_store|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
-Labelled = list[tuple[Path, str]]
+
+class Part(NamedTuple):
+    """What every layout becomes: a list of these."""
+
+    pictures: Any  # An array of images, or a list of pictures of any kind.
+    written: Written  # Their labels.
+    name: str = ""  # "train", "validation" or "test", if the data says it.
+
+
+def part_named(name: str) -> str:
+    return next((part for part, words in _PARTS.items() if words.search(name.lower())), "")
 
 
 def picture_files(folder: Path) -> list[Path]:
@@ -42,58 +56,60 @@ def note_unread(root: Path, read: list[Path], tops: list[Path]) -> None:
         note(f"{root}: {len(unread):,} files or linked folders are not read: {some_of(unread, 5)}")
 
 
-def folder_parts(root: Path) -> list[Labelled]:
-    """All pictures with their labels, or the training and the test ones."""
-    top = _inside(root)
-    found = {
-        part: [path for path in _folders(top) if name.search(path.name.lower()) and _by_class(path)]
-        for part, name in _PARTS.items()
-    }
-    tests = found["test"] or found["validation"]
-    tops = [*found["train"], *tests] or [top]  # A folder "train" without class folders is a class.
-    if len(found["train"]) > 1 or len(tests) > 1 or (tests and not found["train"]):
-        names = ", ".join(path.name for path in tops)
+def folder_parts(root: Path, is_old: bool) -> list[Part]:
+    top = inside(root)
+    # A folder "train" without class folders is a class.
+    tops = [path for path in _folders(top) if part_named(path.name) and _by_class(path)]
+    if is_old and any(part_named(path.name) == "test" for path in tops):
+        tops = [path for path in tops if part_named(path.name) != "validation"]
+    names = [part_named(path.name) for path in tops]
+    if len(set(names)) < len(names) or (names and "train" not in names):
         raise ValueError(
-            f"{root} has the parts {names}; keep one train and one test, or give one part"
+            f"{root} has the parts {', '.join(path.name for path in tops)}; keep one train and "
+            "one test, each with a folder for each class, or give one part"
         )
-    parts, classes = (
-        list(map(_by_class, tops)),
-        [path for each in tops for path in _folders(_inside(each))],
-    )
-    if not parts[0]:
-        raise ValueError(f"{root} holds no data set; put each class's pictures in a folder there")
-    if found["train"]:
-        note(
-            f"{root}: "
-            + " and ".join(
-                f"{p.name} is the {n} part"
-                for p, n in zip(tops, ("training", "test"), strict=False)
-            )
+    parts = []
+    for folder, name in zip(tops or [top], names or [""], strict=True):
+        files, labels = zip(*_by_class(folder) or [(root, "")], strict=True)
+        parts.append(Part(list(files), Written(folder, np.array(labels, object)[:, None]), name))
+    classes = [path for each in tops or [top] for path in _folders(inside(each))]
+    like_parts = [] if tops or is_old else [path.name for path in classes if part_named(path.name)]
+    are_parts = len(set(map(part_named, like_parts))) > 1 and 2 * len(like_parts) > len(classes)
+    if are_parts or parts[0].pictures == [root] or 0 < len(like_parts) == len(classes):
+        cause = f"the pictures in {some_of(like_parts)} have no class" if like_parts else ""
+        raise ValueError(
+            f"{root} holds no data set{cause and ': '}{cause}; put each class's pictures in a "
+            "folder of its own, or add a labels.csv of file names and labels"
         )
+    if like_parts:
+        note(f"{root}: these folders are taken as classes, and not as parts: {some_of(like_parts)}")
     if nested := [str(path.relative_to(root)) for each in classes for path in _folders(each)]:
         note(f"{root}: these folders count as part of the class above them: {some_of(nested, 5)}")
-    note_unread(root, [file for part in parts for file, _ in part], [*tops, *classes])
+    note_unread(root, [file for part in parts for file in part.pictures], [*tops, *classes])
     return parts
+
+
+def has_class_folders(root: Path) -> bool:
+    folders = _folders(inside(root))
+    folders = next((_folders(inside(f)) for f in folders if part_named(f.name) == "train"), folders)
+    return sum(not part_named(each.name) and bool(picture_files(each)) for each in folders) > 1
 
 
 def _folders(top: Path) -> list[Path]:
     return [path for path in visible(top) if path.is_dir()]
 
 
-def _inside(top: Path) -> Path:
+def inside(top: Path) -> Path:
     """Unpacking often leaves a folder inside a folder of its own."""
     if len(folders := _folders(top)) != 1 or (only := folders[0]).is_symlink():
         return top
     if len(_folders(only)) < 2 or any(map(is_picture_name, visible(only))):
         return top
-    return (
-        top
-        if _PARTS["train"].search(only.name.lower()) and only.name != top.name
-        else _inside(only)
-    )
+    is_part = part_named(only.name) == "train" and only.name != top.name
+    return top if is_part else inside(only)
 
 
-def _by_class(top: Path) -> Labelled:
+def _by_class(top: Path) -> list[tuple[Path, str]]:
     return [
-        (file, folder.name) for folder in _folders(_inside(top)) for file in picture_files(folder)
+        (file, folder.name) for folder in _folders(inside(top)) for file in picture_files(folder)
     ]

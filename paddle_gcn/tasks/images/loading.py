@@ -6,41 +6,33 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ...checks import PathLike, require_count
-from ...data.labels import Written, class_names_of, numbered
-from ...data.pictures import picture_size, white_of
-from ...data.reading import MAX_SIDE, Reading, column_names, one_or_more, require_fits
+from ...data.labels import Written, class_names_of, label_text, numbered
+from ...data.pictures import Decoding, decided, deep_values, opened_picture, to_bytes
+from ...data.reading import MAX_SIDE, PIXEL_ORDERS, Reading, column_names, one_or_more, require_fits
 from ...data.sources import Unavailable, plain_name
 from ...data.splits import hold_out
 from ...notices import collected, note, some_of
 from ...objectives import DEFAULT, objective_named
 from . import files, mnist
 from .data import ImageData, require_enough
-from .files import Part
-from .folders import folder_parts
+from .folders import Part, folder_parts
 from .handwriting.digits import look_prepared
 from .idx import find_idx_files
-from .preparation import prepare_picture
-
-TABLES = (".csv", ".tsv", ".txt")
+from .lists import is_table, listed_parts
+from .pixel_table import read_pixel_table
+from .preparation import Preparation
 
 _NAMES = {plain_name(name): name for name in (*mnist.SOURCES, mnist.SAMPLE)}
+_PARTS = "", "train", "validation", "test"
 _TEST_SHARE = 0.2
 _DEFAULT_SIDE = 64
 
 Labelled = tuple[Any, np.ndarray]  # Pictures, and their targets.
-
-
-class Preparation(NamedTuple):
-    """The options of `prepare_picture`."""
-
-    shape: tuple[int, int, int]
-    digit: bool = False
-    white: float | None = None
 
 
 def load_images(
@@ -53,27 +45,38 @@ def load_images(
     ignore_columns: Sequence[str] = (),
     encoding: str | None = None,
     objective: str = DEFAULT,
+    white: float | None = None,
+    bands: int | None = None,
+    pixel_order: str | None = None,
 ) -> ImageData:
     """Load labelled images. If your own have no test part, a fixed fifth of each class becomes one.
 
     Args:
-        dataset: "mnist", "fashion-mnist" or "mnist-5k"; your own folder, `.npz` or `.csv`; or a
-            data set of (picture, label) pairs, such as those of `paddle.vision`. The default is
-            MNIST if it can be found or downloaded, and otherwise the mnist-5k sample.
+        dataset: "mnist", "fashion-mnist" or "mnist-5k"; your own folder, `.npz`, table or list;
+            or a data set of (picture, label) pairs, such as those of `paddle.vision`. The default
+            is MNIST if it can be found or downloaded, and otherwise the mnist-5k sample.
         data_dir: where a named data set lies.
         offline: download nothing.
         image_size: the longer side that your own images are scaled to.
-        label_column, ignore_columns, encoding: for a table of pixels, as in `load_nodes`.
+        label_column, ignore_columns, encoding: for a table, as in `load_nodes`.
         objective: as in `ImageData`.
+        white: the value of white in arrays, tables, and 16-bit or float files.
+        bands: how many the network takes. With 1 or 3, one more band is transparency.
+        pixel_order: of flat rows in colour, "interleaved" or, as in CIFAR, "planar".
 
     >>> load_images("mnist-5k").train_images.shape
     (4000, 28, 28, 1)
     """
     label = one_or_more(label_column)
     reading = Reading(data_dir, offline, encoding, None, label, column_names(ignore_columns))
-    is_table = isinstance(dataset, str | os.PathLike) and Path(dataset).suffix.lower() in TABLES
-    if (options := reading.stored()) and not is_table:
-        raise ValueError(f"{next(iter(options))}= is for a table of pixels, such as a .csv file")
+    if white is not None and not 0 < white < math.inf:
+        raise ValueError(f"white= must be a number above 0, got {white}")
+    if pixel_order not in (None, *PIXEL_ORDERS):
+        raise ValueError(f"pixel_order= must be {' or '.join(PIXEL_ORDERS)}, got {pixel_order!r}")
+    bands, white = bands if bands is None else require_count("bands", bands), white and float(white)
+    reading = reading._replace(white=white, bands=bands, pixel_order=pixel_order)
+    if (options := reading.stored()) and (dataset is None or known_name(dataset)):
+        raise ValueError(f"{next(iter(options))}= is for your own images; give them as dataset=")
     return read_images(dataset, image_size, reading._replace(objective=objective))
 
 
@@ -109,35 +112,94 @@ def known_name(dataset: Any) -> str | None:
     return _NAMES.get(plain_name(str(dataset))) if is_word else None
 
 
-def read_parts(dataset: Any, reading: Reading) -> list[Part]:
-    """All pictures, or the training and the test ones, with their labels as they are written."""
-    if not isinstance(dataset, str | os.PathLike):
-        return [files.read_samples(dataset, reading)]
-    path = Path(dataset).expanduser()
-    if path.is_dir():
-        for folder in (path, path / "raw"):
-            if found := find_idx_files(folder):
-                return files.read_idx(found)
-        return [
-            (
-                [file for file, _ in part],
-                Written(f"the folders of {path}", np.array([[text] for _, text in part], object)),
+def read_parts(dataset: Any, reading: Reading) -> tuple[list[Part], Reading]:
+    """The parts of any layout, and the reading with the columns that it has found."""
+    if isinstance(dataset, str | os.PathLike):
+        path = Path(dataset).expanduser()
+        if not path.exists():
+            raise ValueError(f"{path} does not exist, and is none of {', '.join(_NAMES.values())}")
+        if path.is_dir() and (found := find_idx_files(path) or find_idx_files(path / "raw")):
+            parts = files.read_idx(found)
+        elif not reading.is_old and (listed := listed_parts(path, reading)):
+            return listed
+        elif is_table(path):
+            return read_pixel_table(path, reading)
+        elif path.is_dir():
+            parts = folder_parts(path, reading.is_old)
+        elif path.suffix.lower() == ".npz":
+            parts = files.read_npz(path, reading)
+        else:
+            raise ValueError(
+                f"{path} is no .npz or .csv file; for pictures or IDX files give their folder"
             )
-            for part in folder_parts(path)
-        ]
-    if not path.is_file():
-        raise ValueError(f"{path} does not exist, and is none of {', '.join(_NAMES.values())}")
-    if path.suffix.lower() == ".npz":
-        return files.read_npz(path, reading)
-    if path.suffix.lower() in TABLES:
-        return files.read_table(path, reading)
-    raise ValueError(f"{path} is no .npz or .csv file; for pictures or IDX files give their folder")
+    else:
+        parts = [files.read_samples(dataset, reading)]
+    options = [name for name in reading.stored() if "column" in name or name == "encoding"]
+    if options and not reading.classes:
+        raise ValueError(f"{options[0]}= is for a table, such as a .csv file")
+    return parts, reading
+
+
+def _arranged(name: object, parts: list[Part], reading: Reading) -> list[Part]:
+    """Of several parts, the last is the test. One that has no labels is left out."""
+    first, *others = sorted(parts, key=lambda part: _PARTS.index(part.name))
+    names = [part.name or "train" for part in (first, *others)]
+    if others and (names[0] != "train" or len(set(names)) < len(names)):
+        raise ValueError(f"{name} has the parts {', '.join(names)}; keep one train and one test")
+    kept, has_classes = [first], objective_named(reading.objective).has_classes
+    for part in others:
+        own, known = (
+            {label_text(cell).strip().casefold() for cell in set(each.written.cells.flat)}
+            for each in (part, first)
+        )
+        if own <= {"", "nan"} or (has_classes and len(own) == 1 and not own & known):
+            note(f"{name}: the {part.name} part is left out, since its pictures have no labels")
+        else:
+            kept.append(part)
+    for part in kept[1:]:
+        if part.name != "train":
+            role = "is the test" if part is kept[-1] else "joins the training part"
+            note(f"{name}: the {part.name} part, of {len(part.pictures):,} images, {role}")
+    return kept
+
+
+def in_bytes(name: object, parts: list[Any], reading: Reading) -> tuple[list[Any], Reading]:
+    """Each part's pictures, with arrays as bytes, and the reading with all that was decided."""
+    parts = list(parts)
+    for number, part in enumerate(parts):
+        if isinstance(part, np.ndarray):
+            parts[number], reading = files.as_images(name, part, reading)
+    pictures = [x for part in parts for x in (part if isinstance(part, list) else [part])]
+    if reading.is_old and not isinstance(pictures[0], np.ndarray):
+        return parts, reading
+    how = Decoding(reading.white, reading.bands)
+    how = decided(name, pictures, Decoding(None, 3, True) if reading.is_old else how)
+
+    def converted(x: Any) -> Any:
+        if isinstance(x, list):
+            return list(map(converted, x))
+        return to_bytes(x, how) if isinstance(x, np.ndarray) else x
+
+    if not reading.is_old:
+        is_plain = all(getattr(x, "dtype", None) == np.uint8 for x in pictures) and how.white == 255
+        white = None if is_plain else how.white and float(how.white)
+        reading = reading._replace(white=white, bands=how.bands)
+    return converted(parts), reading
 
 
 def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Any, Any, list[str]]:
     """The images, targets and names of a set's test part, or of all of it if it has none."""
-    (part,), names = _labelled(dataset, read_parts(dataset, reading)[-1:], reading)
-    return *_prepared(part, how), names
+    name, parts = _name(dataset), read_parts(dataset, reading)[0]
+    ((pictures, targets),), names = _labelled(name, _arranged(name, parts, reading)[-1:], reading)
+    if len(targets):
+        reading = reading._replace(bands=how.shape[2], is_old=how.decoding.is_old)
+        (pictures,), reading = in_bytes(name, [pictures], reading)
+    how = how._replace(decoding=how.decoding._replace(white=reading.white))
+    return *_prepared((pictures, targets), how), names
+
+
+def _name(dataset: Any) -> str:
+    return str(dataset) if isinstance(dataset, str | os.PathLike) else type(dataset).__name__
 
 
 def _labelled(
@@ -146,19 +208,23 @@ def _labelled(
     """The parts without the pictures that have no label, and the names of the targets."""
     objective = objective_named(reading.objective)
     if objective.has_classes:  # The parts share one spelling of each class.
-        cells = [np.array(written.classes(), object)[:, None] for _, written in parts]
+        cells = [np.array(part.written.classes(), object)[:, None] for part in parts]
         joined, names = objective.read(Written(name, np.concatenate(cells)), reading.classes)
-        targets = np.split(joined, [len(cells[0])])[: len(parts)]
+        targets = np.split(joined, np.cumsum(list(map(len, cells)))[:-1])
     else:
-        targets, each = zip(*(objective.read(w, reading.classes) for _, w in parts), strict=True)
-        names = each[0]
+        each = [objective.read(part.written, reading.classes) for part in parts]
+        names = each[0][1]
+        targets = [objective(names).matched(name, *read) for read in each]
     strata = list(map(objective.strata, targets))
     if missing := sum((each < 0).sum() for each in strata):
         note(f"{name}: {missing:,} images have no label, and are left out")
-    known = {*strata[0].tolist(), *(k for k, each in enumerate(names) if each in reading.classes)}
-    if extra := [names[k] for k in sorted(set(strata[-1].tolist()) - known - {-1})]:
-        note(f"{name}: test images are left out, since no training image is {some_of(extra)}")
+    known = set(np.concatenate(strata[:-1] or strata).tolist())
+    known |= {k for k, each in enumerate(names) if each in reading.classes}
     kept = [np.flatnonzero(np.isin(each, list(known - {-1}))) for each in strata]
+    if extra := [names[k] for k in sorted(set(strata[-1].tolist()) - known - {-1})]:
+        if not len(kept[-1]):
+            raise ValueError(f"{name}: no training image has a test class ({some_of(extra)})")
+        note(f"{name}: test images are left out, since no training image is {some_of(extra)}")
     return [_only(part[0], *rest) for part, *rest in zip(parts, targets, kept, strict=True)], names
 
 
@@ -178,7 +244,7 @@ def _prepared(part: Labelled, how: Preparation) -> Labelled:
     images, kept, failures = np.empty((len(targets), *how.shape), np.uint8), list[int](), []
     for number, picture in enumerate(pictures):
         try:
-            images[len(kept)] = prepare_picture(picture, **how._asdict())
+            images[len(kept)] = how(picture)
             kept.append(number)
         except ValueError as error:
             failures.append(f"[{error}]")
@@ -189,18 +255,17 @@ def _prepared(part: Labelled, how: Preparation) -> Labelled:
 
 def prepared_like(data: ImageData, how: Preparation) -> ImageData:
     """The data as another run saw its own. Files are read again, so that no detail is lost."""
-    is_same = data.read_with.get("white") == (how.white or data.read_with.get("white"))
+    white, is_old = how.decoding.white or data.read_with.get("white"), "is_old" in data.read_with
+    is_same = data.read_with.get("white") == white
     if data.train_images.shape[1:] == how.shape and is_same and (data.are_digits or not how.digit):
         return replace(data, are_digits=how.digit)
-    if data.source is not None and Path(data.source).is_dir():
+    if data.source is not None and (Path.is_dir if is_old else Path.exists)(Path(data.source)):
         reading = Reading(objective=data.objective, classes=data.class_names, **data.read_with)
         with collected(quiet=True):
             again = _read_own(data.source, max(data.train_images.shape[1:3]), reading)
         arrays = "train_images", "train_labels", "test_images", "test_labels"
         if all(np.array_equal(getattr(again, name), getattr(data, name)) for name in arrays):
-            return _read_own(
-                data.source, None, reading._replace(white=how.white or reading.white), how
-            )
+            return _read_own(data.source, None, reading._replace(white=white), how)
     parts = (data.train_images, data.train_labels), (data.test_images, data.test_labels)
     (x, y), (test_x, test_y) = (_prepared(part, how) for part in parts)
     train = {"train_images": x, "train_labels": y, "are_digits": how.digit}
@@ -216,15 +281,20 @@ def _read_own(
     whole = Path(dataset).expanduser().resolve() if isinstance(dataset, str | os.PathLike) else None
     name = type(dataset).__name__ if whole is None else whole.name if whole.is_dir() else whole.stem
     with collected() as notes:
-        parts, names = _labelled(name, read_parts(dataset, reading), reading)
+        found, reading = read_parts(dataset, reading)
+        found = _arranged(name, found, reading)
+        parts, names = _labelled(name, found, reading)
         require_enough(whole or name, parts[0][1], reading.objective, fewest=3)
-        if whole is not None and isinstance(parts[0][0], list) and not reading.classes:
-            reading = reading._replace(white=white_of(file for part in parts for file in part[0]))
-            if reading.white:
-                note(f"{name}: in the 16-bit and float files, {reading.white:g} is taken as white")
-        may_be_grey = how is None and isinstance(parts[0][0], list)
-        how = how or Preparation(_usual_shape(name, parts[0][0], image_size))
-        parts = [_prepared(part, how._replace(white=reading.white)) for part in parts]
+        reading = reading._replace(bands=how.shape[2]) if how else reading
+        pictures, reading = in_bytes(whole or name, [x for x, _ in parts], reading)
+        decoding = Decoding(reading.white, reading.bands, reading.is_old, reading.is_old)
+        may_be_grey = not (how or reading.bands) and isinstance(pictures[0], list)
+        shape = how.shape if how else _usual_shape(name, pictures[0], image_size, decoding)
+        how = Preparation(shape, bool(how and how.digit), decoding)
+        parts = [_prepared((x, y), how) for x, (_, y) in zip(pictures, parts, strict=True)]
+    if len(parts) > 2:
+        images, targets = map(np.concatenate, zip(*parts[:-1], strict=True))
+        parts = [(images, targets), parts[-1]]
     if may_be_grey and all((images == images[..., :1]).all() for images, _ in parts):
         parts = [(images[..., :1].copy(), targets) for images, targets in parts]
     require_enough(whole or name, parts[0][1], reading.objective, fewest=3)
@@ -247,25 +317,31 @@ def _without_empty_classes(
     return [(images, numbered(names, kept)[labels]) for images, labels in parts], kept
 
 
-def _usual_shape(name: str, pictures: Any, longer: int | None) -> tuple[int, int, int]:
+def _usual_shape(name: str, pictures: Any, longer: int | None, how: Decoding) -> Any:
     if isinstance(pictures, np.ndarray):
-        *size, channels = pictures.shape[1:]
+        size, channels = pictures.shape[1:3], 3 if pictures.shape[3] > 2 else 1
         if longer is None and max(size) > MAX_SIDE:
             raise ValueError(
                 f"{name} has images of {size[0]}×{size[1]}; pass image_size={MAX_SIDE} or less"
             )
     else:
-        size, channels = np.median(_sizes(pictures), axis=0).astype(int).tolist(), 3
+        size, channels = np.median(_sizes(pictures, how), axis=0).astype(int).tolist(), 3
         longer = longer or min(max(size), _DEFAULT_SIDE)
     height, width = (max(1, round(side * (longer or max(size)) / max(size))) for side in size)
-    return height, width, channels
+    return height, width, how.bands or channels
 
 
-def _sizes(pictures: list[Any]) -> list[tuple[int, int]]:
-    sizes, failure = [], ValueError()
+def _sizes(pictures: list[Any], how: Decoding) -> list[Any]:
+    sizes, failure = list[Any](), ValueError()
     for picture in pictures[:: max(1, len(pictures) // 200)]:
         try:
-            sizes.append(picture_size(picture) if isinstance(picture, Path) else picture.size[::-1])
+            if (values := deep_values(picture, how)) is not None and not how.is_old:
+                sizes.append(values.shape[:2])
+            elif isinstance(picture, Path):
+                with opened_picture(picture, by_name=how.by_name) as (_, size):
+                    sizes.append(size)
+            else:
+                sizes.append(np.shape(picture)[:2])
         except ValueError as error:
             failure = error
     if not sizes:

@@ -1,23 +1,50 @@
 """A table with a row for each picture: its pixels, and perhaps its label."""
 
+import contextlib
 import math
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from ...data.labels import Written
-from ...data.reading import Reading
+from ...data.reading import Reading, one_or_more
 from ...data.tables import Table
 from ...notices import note, some_of
+from .folders import Part
 
-_LABEL = ("label", "labels", "class", "target", "digit", "y", "category")
-_ID = ("id", "imageid", "index", "unnamed0")
+LABEL = ("label", "labels", "class", "target", "digit", "y", "category")
+ID = ("id", "imageid", "index", "unnamed0")
+_SUMMARY = re.compile(r"(grand )?totals?|sum|summe|average|mean|合计|总计|平均", re.IGNORECASE)
 
 
-def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, Written]:
-    """`[n, pixels]`, and the labels."""
+def given_columns(table: Table, reading: Reading) -> tuple[list[int], list[int], Reading]:
+    """The places of the labels and of what is ignored, and the reading with their names.
+
+    New data for a run may lack what it does not need.
+    """
+    labels, ignored = list[int](), list[int]()
+    for places, names, option, is_needed in (
+        (labels, reading.label_columns, "label_column", reading.needs_labels),
+        (ignored, reading.ignore_columns, "ignore_columns", not reading.classes),
+    ):
+        for name in names:
+            with contextlib.suppress(*[] if is_needed else [ValueError]):
+                places.append(table.chosen(name, option))
+
+    def named(place: int) -> str:
+        name = table.header[place]
+        is_own = table.header.count(name) == 1 and name not in ("", f"column {place + 1}")
+        return name if is_own else str(place + 1)
+
+    label, others = one_or_more(list(map(named, labels))), list(map(named, ignored))
+    return labels, ignored, reading._replace(label_column=label, ignore_columns=others)
+
+
+def read_pixel_table(path: Path, reading: Reading) -> tuple[list[Part], Reading]:
+    """The pictures are flat rows."""
     table = Table.read(path, _is_row, reading.encoding)
     names = [cell for cell in table.header if cell]
     numbers = list(map(table.number, names))
@@ -25,24 +52,18 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, Written]
         (numbers[0] or 0) + n for n in range(len(names))
     ]
     is_named = (
-        sum(table.number(name) is None for name in names) > 1 or table.column(_LABEL) is not None
+        sum(table.number(name) is None for name in names) > 1 or table.column(LABEL) is not None
     )
     if not (is_named or counts_up):
         note(f"{path.name} has no header")
         table.drop_header()
-    labels = [
-        table.chosen(name, "label_column")
-        for name in reading.label_columns
-        if reading.needs_labels or name in table.header
-    ]
-    labels = labels or [place for place in [table.column(_LABEL)] if place is not None]
-    others = {*labels, table.column(_ID)}
-    others |= {
-        table.chosen(name, "ignore_columns")
-        for name in reading.ignore_columns
-        if not reading.classes or name in table.header
-    }
-    columns = [place for place, name in enumerate(table.header) if name and place not in others]
+    columns = [place for place, name in enumerate(table.header) if name]
+    columns = [place for place in columns if place != table.column(ID)]
+    labels, ignored, named = given_columns(table, reading)
+    if not reading.needs_labels and _is_square(len(columns)):  # A number would hit a pixel.
+        labels, ignored = [], []
+    labels = labels or [place for place in [table.column(LABEL)] if place is not None]
+    columns = [place for place in columns if place not in (*labels, *ignored)]
     numbered = [n for n in columns if re.search(r"\d", table.header[n])]
     if labels and not _is_square(len(columns)) and len(numbered) > 3 and _is_square(len(numbered)):
         names = [table.header[n] for n in columns if n not in numbered]
@@ -67,7 +88,27 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[np.ndarray, Written]
     if not rows:
         raise ValueError(f"{path} has no rows below its header")
     names = [table.header[place] for place in labels]
-    return np.array(rows), Written(path.stem, np.array(texts, object), names, lines, table)
+    pixels = np.array(rows)
+    count = len(rows) if reading.is_old else _count_above_sums(table, pixels, texts, lines)
+    written = Written(path.stem, np.array(texts[:count], object), names, lines[:count], table)
+    return [Part(pixels[:count], written)], named
+
+
+def _count_above_sums(table: Table, pixels: np.ndarray, texts: list[Any], lines: list[int]) -> int:
+    """The number of rows without those that a spreadsheet adds at the end."""
+    count = len(pixels)
+    while count > 1 and _SUMMARY.fullmatch("".join(last := texts[count - 1])):
+        if texts.count(last) > 1:
+            break
+        count -= 1
+    sums, top = pixels[:count].sum(axis=0, dtype=float), int(pixels[:count].sum(axis=1).argmax())
+    if count > 3 and sums.any() and np.allclose(2 * pixels[top], sums, rtol=1e-3):
+        if top < count - 1:
+            raise table.error(lines[top], "this row is the sum of the others; delete it")
+        count -= 1
+    for line in lines[count:]:
+        note(f"{table.path.name}, line {line}: left out, since it sums up the other rows")
+    return count
 
 
 def _in_order(table: Table, columns: list[int]) -> list[int]:

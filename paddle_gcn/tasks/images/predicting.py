@@ -1,5 +1,6 @@
 """Find the pictures in whatever a user hands to `predict`, and answer for each."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -10,14 +11,15 @@ import numpy as np
 from PIL import Image
 
 from ...checks import PathLike, as_array
+from ...data.pictures import as_bands
 from ...data.reading import Reading
 from ...files import unused_path
 from ...objectives.base import Answer
-from .files import read_table
 from .folders import note_unread, picture_files
 from .handwriting.pages import annotated, find_digits
-from .loading import TABLES, Preparation
-from .preparation import prepare_picture
+from .lists import is_table
+from .loading import in_bytes, read_parts
+from .preparation import Preparation
 
 _AT_ONCE = 128
 
@@ -42,6 +44,7 @@ def answers_for(
 
     if save_answers is not None and not digits:
         raise ValueError("save_answers= needs digits=True")
+    reading = reading._replace(bands=how.shape[2], is_old=how.decoding.is_old, needs_labels=False)
     answers, pictures = list[Answer](), _pictures_in(inputs, how.shape, reading)
     while some := list(islice(pictures, _AT_ONCE)):
         seen = []
@@ -51,7 +54,7 @@ def answers_for(
                 if digits:
                     answer |= _read_page(picture, _stem(answer), answered, save_answers)
                 else:
-                    seen.append((answer, prepare_picture(picture, **how._asdict())))
+                    seen.append((answer, how(picture)))
             except ValueError as error:
                 answer["error"] = str(error)
         found = answered([image for _, image in seen], [_stem(answer) for answer, _ in seen])
@@ -88,9 +91,11 @@ def _pictures_in(
     """Each picture with where it is from: its "file", and in a table its "row" from 1."""
     if isinstance(inputs, str | os.PathLike):
         path = Path(inputs).expanduser()
-        if path.suffix.lower() in TABLES and path.is_file():
-            ((images, _),) = read_table(path, reading._replace(needs_labels=False))
-            yield from (({"file": str(path), "row": n}, each) for n, each in enumerate(images, 1))
+        if is_table(path):
+            for pictures, *_ in read_parts(path, reading._replace(is_old=False))[0]:
+                for n, each in enumerate(in_bytes(path, [pictures], reading)[0][0], 1):
+                    is_file = isinstance(each, Path)
+                    yield {"file": str(each)} if is_file else {"file": str(path), "row": n}, each
             return
         if files := picture_files(path) if path.is_dir() else []:
             note_unread(path, files, [])
@@ -98,7 +103,12 @@ def _pictures_in(
     elif isinstance(inputs, Image.Image):
         yield {"file": None}, inputs
     elif hasattr(inputs, "shape"):
-        yield from (({"file": None}, each) for each in _unstacked(as_array(inputs), shape))
+        pictures = _unstacked(as_array(inputs), shape)
+        with contextlib.suppress(ValueError, IndexError):  # Then each answer has its own error.
+            pictures = [as_bands(each, shape[2]) for each in pictures]
+            if pictures[0].dtype != np.uint8 or reading.white:  # They share one white.
+                (pictures,), _ = in_bytes("the array", [pictures], reading)
+        yield from (({"file": None}, each) for each in pictures)
     elif hasattr(inputs, "__iter__"):
         for each in inputs:
             yield from _pictures_in(each, shape, reading)
@@ -117,6 +127,8 @@ def _unstacked(array: np.ndarray, shape: tuple[int, int, int]) -> Any:
             f"[H, W, 1] or as [n, {height}, {width}, {channels}]"
         )
     is_stack = array.ndim == 3 and array.shape[2] > 4
+    if is_stack and channels not in (1, 3):
+        return [array]
     if is_stack and len(array) == 3:
         is_stack = channels == 1  # Three grey pictures, or else the planes of a colour one.
     return array if array.ndim == 4 or is_stack else [array]

@@ -7,6 +7,7 @@ import paddle
 from paddle import Tensor
 
 from ...checks import refuse
+from ...data.pictures import Decoding
 from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import note
@@ -19,9 +20,10 @@ from ...runs.tensor_form import Exportable, Input
 from ...specs import Recipe
 from .augmenting import augmented, changes_of
 from .data import ImageData, to_signal
-from .loading import Preparation, known_name, prepared_like, read_images, read_test
+from .loading import known_name, prepared_like, read_images, read_test
 from .network import ImageClassifier
 from .predicting import answers_for
+from .preparation import Preparation
 from .presets import IMAGE_PRESETS, ImageSpec
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
@@ -50,12 +52,22 @@ class Images(Task):
     @property
     def preparation(self) -> Preparation:
         config, is_digit = self.config, self.config.preprocessing == "digit"
-        return Preparation(config.architecture.shape, is_digit, config.read_with.get("white"))
+        decoding = Decoding(config.read_with.get("white"), is_old=config.format_version < 3)
+        return Preparation(config.architecture.shape, is_digit, decoding)
 
     def load(self, dataset: Any, given: Reading) -> ImageData:
         is_as_found = known_name(dataset) or self.config.init
         size = None if is_as_found else max(self.config.architecture.shape[:2])
+        given = given._replace(is_old=self.preparation.decoding.is_old)
         return read_images(dataset, size, self.reading(dataset, given))
+
+    def as_begun(self, data: Any) -> Any:
+        """The run's own data as the run read it, from its path or from what loads now."""
+        if not isinstance(data, ImageData):
+            return self.load(data, Reading())
+        is_other = self.checksum(data) != self.config.data_checksum
+        is_old = self.preparation.decoding.is_old and not self.config.init
+        return self.load(data.source, Reading()) if is_old and is_other and data.source else data
 
     def matched(self, data: Any) -> Any:
         return prepared_like(data, self.preparation) if isinstance(data, ImageData) else data
@@ -123,13 +135,16 @@ class Images(Task):
         blank = dict.fromkeys(
             next(self.objective.answers(np.zeros((1, len(self.objective.names)))))
         )
-        reading = self.reading(None, given)
+        is_one = isinstance(inputs, list) and len(inputs) == 1
+        reading = self.reading(inputs[0] if is_one else inputs, given)
         return answers_for(inputs, answer, blank, self.preparation, reading, **options)
 
     def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray]:
         dataset = self.config.data if dataset is None else dataset
         if self.began_with(dataset) or known_name(dataset):
             dataset = self.load(dataset, given)
+        elif isinstance(dataset, ImageData) and self.began_with(dataset.source):
+            dataset = self.as_begun(dataset)
         if isinstance(dataset, ImageData):
             data = self.matched(dataset)
             images, targets = data.test_images, self.own_targets(data, data.test_labels)
@@ -148,7 +163,8 @@ class Images(Task):
             sets = samples["images"][:1], np.concatenate([samples["images"], noise])
         meaning = "[pictures, pixels row by row, channels], from 0 to 1"
         inputs = {"x": Input([None, shape[0] * shape[1], shape[2]], "float32", meaning)}
-        about = {"preparation": self.preparation._asdict()}
+        _, digit, decoding = self.preparation
+        about = {"preparation": {"shape": shape, "digit": digit, "white": decoding.white}}
         return Exportable(inputs, list(map(Unlabelled, sets)), about)
 
 

@@ -86,12 +86,14 @@ def train_images(
     """
     shape = {"graph": None if graph == "grid4" else graph, "stages": stages, "hidden": hidden}
     recipe = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
-    data = data if isinstance(data, ImageData) else load_images(data)
     request = Request(out, model, loss, init, seed, resume, overwrite, progress, visualdl)
     kind = task_named("superpixels") if graph in REGION_GRAPHS else Images
     if request.is_resumed or init is not None:  # That run has chosen the graph.
         earlier = task_of(Run(out).latest() if request.is_resumed else Run(str(init)).whole())
         kind = earlier if issubclass(earlier, Images) else kind
+    if request.is_resumed and kind is earlier and data is not None:
+        data = kind.open(Run(out).latest()).as_begun(data)
+    data = data if isinstance(data, ImageData) else load_images(data)
     recipe_for = functools.partial(_recipe, recipe, augment, mirror)
     configure = functools.partial(_configure, kind, shape | {"dropout": dropout}, recipe_for)
     return train(kind, data, configure, request)

@@ -17,7 +17,7 @@ from PIL import Image, ImageOps
 from scipy import io
 
 from ...checks import PathLike
-from ...data.pictures import is_picture_name, opened_picture
+from ...data.pictures import is_picture_name, opened_picture, upright
 from ...data.reading import require_fits
 from ...notices import note, some_of
 from .geo import TIFF_MARKS, GdalRaster
@@ -135,7 +135,7 @@ def _tiff(path: Path, wanted: Wanted) -> Raster:
         series, page = file.series[0], file.series[0].keyframe
         sizes, is_one_page, is_raw = series.shape, len(series) == 1, series.dataoffset is not None
         is_placed = any(tag in page.tags for tag in _GEO_TAGS) or _has_world_file(path)
-        is_turned = page.tags.valueof(_ORIENTATION_TAG, 1) != 1
+        is_turned = (orientation := page.tags.valueof(_ORIENTATION_TAG, 1)) != 1
         nodata = float(page.tags.valueof(_NODATA_TAG, "nan").replace(",", "."))
         can_decode = page.compression in tifffile.TIFF.DECOMPRESSORS
         colours = page.colormap if page.photometric == tifffile.PHOTOMETRIC.PALETTE else None
@@ -143,9 +143,9 @@ def _tiff(path: Path, wanted: Wanted) -> Raster:
             note(f"{path} holds {len(file.series)} pictures, and only the first is read")
     if is_placed or (is_one_page and not is_turned and importlib.util.find_spec("rasterio")):
         return GdalRaster(path, "GTiff")
-    if is_one_page and (is_turned or (not can_decode and page.samplesperpixel <= 4)):
+    if is_one_page and not can_decode and page.samplesperpixel <= 4:
         if page.samplesperpixel > 1 and page.bitspersample > 8:  # Pillow would keep 8 bits.
-            raise ValueError(f"cannot read {path} at its full depth; save it upright, with Deflate")
+            raise ValueError(f"cannot read {path} at its full depth; save it with Deflate")
         return _picture(path, wanted)
     if not can_decode:
         raise ValueError(
@@ -157,8 +157,10 @@ def _tiff(path: Path, wanted: Wanted) -> Raster:
         # What is compressed is unpacked into a temporary file.
         array = tifffile.memmap(path, mode="r") if is_raw else tifffile.imread(path, out="memmap")
     if array.ndim == 3 and series.axes in ("YXS", "SYX", "CYX"):
-        array = array if series.axes == "YXS" else array.transpose(1, 2, 0)
+        array = upright(array if series.axes == "YXS" else array.transpose(1, 2, 0), orientation)
         wanted = Wanted(array.shape[:2], array.shape[2])
+    elif array.ndim == 2:
+        array = upright(array, orientation)
     raster = ArrayRaster(str(path), array, wanted, nodata)
     raster.has_alpha = any(page.extrasamples[-1:]) and raster.count > 1
     if colours is not None:

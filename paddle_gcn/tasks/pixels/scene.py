@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...data.pictures import is_transparency
 from ...notices import listed, note, some_of
 from .formats import is_path, open_raster
 from .geo import on_grid, pixel_area
@@ -71,8 +72,7 @@ def _has_transparency(raster: Raster) -> bool:
     if not raster.has_alpha:
         return False
     alpha = raster.whole(max(1, max(raster.shape) // _SAMPLE_SIDE)).data[..., -1]
-    is_opaque = alpha == (np.iinfo(alpha.dtype).max if alpha.dtype.kind in "iu" else 1)
-    if raster.is_picture or is_opaque.sum() >= 0.9 * np.count_nonzero(alpha):
+    if raster.is_picture or is_transparency(alpha):
         note(f"{raster.name}: the alpha band is no data, and pixels that it hides are left out")
         return True
     note(f"{raster.name}: the last band is marked as alpha, but it varies, so it is read as data")
