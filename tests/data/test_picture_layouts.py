@@ -99,6 +99,12 @@ def test_a_list_carries_several_targets(file, header, line, objective):
         pg.load_images("set")
 
 
+def test_numbered_labels_are_no_pixels():
+    draw("{n}.png")
+    write("labels.csv", "{n}" + ",{k}" * 10, header="id," + ",".join(f"c{n}" for n in range(10)))
+    assert pg.load_images("set", objective="multilabel").train_labels.shape == (13, 10)
+
+
 def test_one_column_may_name_several_labels():
     draw("{n}.png")
     write("labels.csv", "{n},{name}", header="image_name,tags")

@@ -12,6 +12,8 @@ from helpers import close
 from PIL import Image, ImageOps
 
 import paddle_gcn as pg
+from paddle_gcn.tasks.pixels.formats import open_raster
+from paddle_gcn.tasks.pixels.rasters import Wanted
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -147,3 +149,9 @@ def test_a_run_of_format_2_reads_its_data_as_it_did():
         assert np.sum(pg.evaluate("run", data)["confusion"]) == 2
     pg.predict("run", deep[0], save_inputs="saw")
     assert np.max(Image.open(next(Path("saw").iterdir()))) == 4
+
+
+def test_a_turned_scene_keeps_its_depth_and_bands():
+    deep, tags = in_depth(X[0, ..., :4], 4095), [(274, "H", 1, 6)]
+    tifffile.imwrite("a.tif", np.rot90(deep), photometric="rgb", extrasamples=[0], extratags=tags)
+    np.testing.assert_array_equal(open_raster("a.tif", Wanted()).whole(), deep)

@@ -19,7 +19,7 @@ from ...data.tables import Table, column_key, decoded
 from ...notices import note, some_of
 from ...objectives import objective_named
 from .folders import Part, has_class_folders, inside, note_unread, part_named, picture_files
-from .pixel_table import ID, LABEL, given_columns
+from .pixel_table import ID, LABEL, given_columns, is_square
 
 _TABLE = re.compile(r"(?i)(.+)\.(csv|tsv|txt)(\.gz)?")
 _LIST = re.compile(r"(?i)train|val|test|list|label|annot|训练|测试|验证|标签")
@@ -189,13 +189,19 @@ def _is_file_column(name: str) -> bool:
 def _opened(path: Path, pictures: _Pictures, reading: Reading) -> _List | None:
     """None says that it is no list, and may be a table of pixels."""
     table = Table.read(path, _is_header, reading.encoding)
-    is_wide = sum(bool(re.search(r"\d", cell)) for cell in table.header) >= _FEWEST_PIXELS
-    if is_wide and not re.search(PICTURE_SUFFIX, " ".join(table.header)):
+    numbered = sum(bool(re.search(r"\d", cell)) for cell in table.header)
+    is_wide = numbered >= _FEWEST_PIXELS
+    is_like_pixels = is_wide and (
+        is_square(numbered) or not any(map(_is_file_column, table.header))
+    )
+    if is_like_pixels and not re.search(PICTURE_SUFFIX, " ".join(table.header)):
         return None
     is_plain = len(table.header) < 3 or table.separator == " " or not _is_header(table.header)
     if ".txt" in path.name.lower() and is_plain and (found := _plain_list(table)):
         return found
     part, top = part_named(path.name), [cells for _, cells in islice(table.rows(), 50)]
+    if not top and len(table.header) < 4:
+        raise ValueError(f"{path} has no rows below its header")
 
     def merit(place: int) -> tuple[bool, bool, bool, int]:
         cells = {row[place] for row in top} if table.header[place] else set()

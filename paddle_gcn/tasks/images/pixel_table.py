@@ -60,16 +60,16 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[list[Part], Reading]
     columns = [place for place, name in enumerate(table.header) if name]
     columns = [place for place in columns if place != table.column(ID)]
     labels, ignored, named = given_columns(table, reading)
-    if not reading.needs_labels and _is_square(len(columns)):  # A number would hit a pixel.
+    if not reading.needs_labels and is_square(len(columns)):  # A number would hit a pixel.
         labels, ignored = [], []
     labels = labels or [place for place in [table.column(LABEL)] if place is not None]
     columns = [place for place in columns if place not in (*labels, *ignored)]
     numbered = [n for n in columns if re.search(r"\d", table.header[n])]
-    if labels and not _is_square(len(columns)) and len(numbered) > 3 and _is_square(len(numbered)):
+    if labels and not is_square(len(columns)) and len(numbered) > 3 and is_square(len(numbered)):
         names = [table.header[n] for n in columns if n not in numbered]
         note(f"{path.name}: left out, since they are no pixels: {some_of(names)}")
         columns = numbered
-    if not labels and not _is_square(len(columns)):
+    if not labels and not is_square(len(columns)):
         labels = [_label_at_an_end(table, columns)]
         end = "first" if labels == columns[:1] else "last"
         note(f"{path.name}: the labels are from the {end} column")
@@ -124,13 +124,13 @@ def _is_row(cells: list[str]) -> bool:
     return sum(map(bool, cells)) > 4 and all(re.search(r"\d", cell) for cell in cells[2:4])
 
 
-def _is_square(count: int) -> bool:
+def is_square(count: int) -> bool:
     return any(channels * math.isqrt(count // channels) ** 2 == count for channels in (1, 3))
 
 
 def _label_at_an_end(table: Table, columns: list[int]) -> int:
     """The first or the last column, whichever is plainly unlike the pixel beside it."""
-    if len(columns) < 5 or not _is_square(len(columns) - 1):
+    if len(columns) < 5 or not is_square(len(columns) - 1):
         raise ValueError(
             f"{table.path}: {len(columns)} columns are no square picture with a label; name the "
             "other columns with label_column= and ignore_columns="
