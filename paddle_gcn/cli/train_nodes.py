@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     datasets = "cora, citeseer, pubmed, or a folder with nodes.csv and edges.csv"
     options.add_data(parser, datasets)
     add("--nodes", metavar="FILE", help="the table of nodes, if it is not nodes.csv")
-    add("--edges", metavar="FILE", help="the table of edges, if it is not edges.csv")
+    add("--edges", metavar="FILE", help="the edges, if not edges.csv: a table or a .mtx file")
     add("--id-column", metavar="C", help="the nodes' ids: a column's name, or its number from 1")
     options.add_columns(parser)
     options.add_training(parser, NODE_PRESETS)

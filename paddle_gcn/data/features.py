@@ -1,16 +1,58 @@
-"""Features have names, so that new data can be matched to what a network was trained on.
-
-A column of a one-hot code is named `COLUMN=VALUE`.
-"""
+"""Features have names, so that new data can be matched to what a network was trained on."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from ..notices import note, some_of
+
+Kind = list[str] | int | None
+"""What a column holds: these words, one-hot; a list of so many numbers; or one number."""
+
+
+def names_of(column: str, kind: Kind) -> list[str]:
+    """The features that a column becomes."""
+    if isinstance(kind, int):
+        return [f"{column}[{place}]" for place in range(kind)]
+    return [column] if kind is None else [f"{column}={value}" for value in kind]
+
+
+class Features(NamedTuple):
+    """Those of a data set or of a run. A name that no column accounts for is a column itself."""
+
+    width: int
+    names: list[str] | None
+    columns: dict[str, Kind]
+
+    def origins(self) -> dict[str, tuple[str, str]]:
+        """The column of each feature, and which word or place of that column it stands for."""
+        known = {
+            name: (column, kind[place].casefold() if isinstance(kind, list) else f"{place}/{kind}")
+            for column, kind in self.columns.items()
+            for place, name in enumerate(names_of(column, kind) if kind else ())
+        }
+        return {name: known.get(name, (name, "")) for name in self.names or ()}
+
+    def kinds(self) -> dict[str, Kind]:
+        """How to read the columns of new data."""
+        return {column: self.columns.get(column) for column, _ in self.origins().values()}
+
+
+def stored_features(
+    width: int, names: list[str] | None, columns: dict[str, Kind] | None
+) -> Features:
+    """A run's features. Format 2 kept no columns, and named each word's feature COLUMN=WORD."""
+    if columns is not None:
+        return Features(width, names, columns)
+    words: dict[str, Any] = {}
+    for column, sign, word in (name.partition("=") for name in names or ()):
+        if sign:
+            words.setdefault(column, []).append(word)
+    return Features(width, names, words)
 
 
 def require_features(source: str, features: Any, nodes: int, channels: int) -> None:
@@ -25,36 +67,43 @@ def require_names(source: str, names: Sequence[str] | None, channels: int) -> No
         raise ValueError(f"{source} needs a name of its own for each of its {channels} features")
 
 
-def matching(
-    source: str, given: Sequence[str] | None, count: int, wanted: Sequence[str] | None, needed: int
-) -> sparse.csr_array | None:
-    """The `[count, needed]` matrix that puts given features in the wanted order, if they differ."""
-    if given == [] and wanted:
-        raise ValueError(f"{source} lacks features that the run was trained on: {some_of(wanted)}")
-    if not (given and wanted):
-        if count != needed:
-            raise ValueError(f"{source} has {count} features, and the run was trained on {needed}")
-        if given:
+def paired(given: Collection[str], wanted: Collection[str]) -> dict[str, str]:
+    """The wanted name for each given one: itself, or the only one alike but for case and spaces."""
+    same = set(given) & set(wanted)
+    spare = [[(_key(name), name) for name in each if name not in same] for each in (given, wanted)]
+    ours, theirs = (Counter(key for key, _ in each) for each in spare)
+    alike = {key: name for key, name in spare[1] if ours[key] == theirs[key] == 1}
+    return {name: name for name in same} | {n: alike[key] for key, n in spare[0] if key in alike}
+
+
+def matching(source: str, given: Features, wanted: Features) -> sparse.csr_array | None:
+    """The matrix that puts given features in the wanted order, if they differ."""
+    if given.names is None or not wanted.names:
+        if given.width != wanted.width:
+            problem = f"has {given.width} features, and the run was trained on {wanted.width}"
+            raise ValueError(f"{source} {problem}")
+        if given.names:
             note("the run has no names for its features, so they are matched by position")
         return None
-    if list(given) == list(wanted):
+    if list(given.names) == wanted.names:
         return None
-    exact = {name: place for place, name in enumerate(given)}
-    loose = {_key(name): place for place, name in enumerate(given)}
-    found = np.array([exact.get(name, loose.get(_key(name), -1)) for name in wanted])
-    columns = {_key(name.partition("=")[0]) for name in given if "=" in name}
-    absent = [wanted[place].partition("=") for place in np.flatnonzero(found < 0).tolist()]
-    missing = [name for name, is_code, _ in absent if not is_code or _key(name) not in columns]
-    if missing:
-        names = some_of(list(dict.fromkeys(missing)))
-        raise ValueError(f"{source} lacks features that the run was trained on: {names}")
-    if unused := [given[place] for place in np.setdiff1d(np.arange(count), found)]:
+    have, need = given.origins(), wanted.origins()
+    renamed = paired(*({column for column, _ in each.values()} for each in (have, need)))
+    by_name = {name: place for place, name in enumerate(have)}
+    by_origin = {(renamed.get(c), part): place for place, (c, part) in enumerate(have.values())}
+    found = np.array([by_name.get(name, by_origin.get(need[name], -1)) for name in need])
+    # New data need not have every word of a column, but it must have the column.
+    worded = {column for column, kind in wanted.kinds().items() if isinstance(kind, list)}
+    present = {renamed.get(c) for c, kind in given.kinds().items() if isinstance(kind, list)}
+    present |= {need[name][0] for name in need.keys() & have.keys()}
+    absent = dict.fromkeys(c for (c, _), n in zip(need.values(), found, strict=True) if n < 0)
+    if missing := [column for column in absent if column not in worded or column not in present]:
+        raise ValueError(f"{source} lacks features that the run was trained on: {some_of(missing)}")
+    if unused := [given.names[place] for place in np.setdiff1d(np.arange(len(have)), found)]:
         note(f"left out, since the run was not trained on them: {some_of(unused)}")
-    kept = np.flatnonzero(found >= 0)
-    return sparse.csr_array((np.ones(len(kept), np.float32), (found[kept], kept)), (count, needed))
+    kept, shape = np.flatnonzero(found >= 0), (given.width, wanted.width)
+    return sparse.csr_array((np.ones(len(kept), np.float32), (found[kept], kept)), shape)
 
 
 def _key(name: str) -> str:
-    """A column's case and spaces make no difference, nor does a value's case."""
-    column, sign, value = name.casefold().partition("=")
-    return re.sub(r"[\s_]", "", column) + sign + value
+    return re.sub(r"[\s_]", "", name.casefold())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.features import matching, require_features, require_names
+from ...data.features import Features, Kind, matching, require_features, require_names
 from ...graph.graph import Graph
 from ...objectives import DEFAULT, objective_named
 
@@ -29,6 +29,7 @@ class GraphData:
             them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
+        columns: as in `NodeData`, for the features of both nodes and edges.
 
     >>> graphs, features = [pg.grid_graph(1, 3)] * 2, [np.ones((3, 1), np.float32)] * 2
     >>> GraphData("mine", graphs, features, np.array([0, 1]), ["a", "b"]).name
@@ -47,6 +48,7 @@ class GraphData:
     read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_graphs`.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
+    columns: dict[str, Kind] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         objective = objective_named(self.objective)(self.class_names)
@@ -60,22 +62,22 @@ class GraphData:
         require_names(self.name, self.feature_names, self.features[0].shape[-1])
 
 
-def with_features(data: GraphData, names: list[str] | None, count: int) -> GraphData:
+def with_features(data: GraphData, wanted: Features) -> GraphData:
     """The same data with the node features that a run was trained on, in their order."""
-    order = matching(data.name, data.feature_names, data.features[0].shape[1], names, count)
-    if order is None:
+    given = Features(data.features[0].shape[1], data.feature_names, data.columns)
+    if (order := matching(data.name, given, wanted)) is None:
         return data
-    return replace(data, features=[each @ order for each in data.features], feature_names=names)
+    features, columns = [each @ order for each in data.features], data.columns | wanted.kinds()
+    return replace(data, features=features, feature_names=wanted.names, columns=columns)
 
 
-def with_edge_features(data: GraphData, names: list[str] | None, count: int) -> GraphData:
+def with_edge_features(data: GraphData, wanted: Features) -> GraphData:
     """Likewise for the edges."""
-    given = data.graphs[0].edge_features
-    if given is None and any(graph.num_edges for graph in data.graphs):
+    first, count = data.graphs[0].edge_features, wanted.width
+    if first is None and any(graph.num_edges for graph in data.graphs):
         raise ValueError(f"{data.name} has no edge features, and the run was trained on {count}")
-    order = np.zeros((0, count))
-    if given is not None:
-        order = matching(data.name, data.edge_feature_names, given.shape[1], names, count)  # type: ignore[assignment]
+    given = Features(0 if first is None else first.shape[1], data.edge_feature_names, data.columns)
+    order = np.zeros((0, count)) if first is None else matching(data.name, given, wanted)
     if order is None:
         return data
 
@@ -84,4 +86,5 @@ def with_edge_features(data: GraphData, names: list[str] | None, count: int) -> 
         more = {"positions": old.positions, "edge_features": features}
         return Graph.from_edges(old.edges, old.num_nodes, old.weights, **more)
 
-    return replace(data, graphs=list(map(rebuilt, data.graphs)), edge_feature_names=names)
+    graphs, columns = list(map(rebuilt, data.graphs)), data.columns | wanted.kinds()
+    return replace(data, graphs=graphs, edge_feature_names=wanted.names, columns=columns)

@@ -14,15 +14,13 @@ _HAS_NUMBER = re.compile(r"(^|[,;|\t]) *[-+.\d][-+.\deE ]*([,;|\t]|$)")
 
 def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
     """`[rows, columns]` float64. With `decimal_commas`, or any semicolon, 0,5 is a half."""
-    text, skipped = _plain(text), ""
-    for line in io.StringIO(text):
-        if _HAS_NUMBER.search(line) and line[0] != "#":
-            break
-        skipped += line
-    skipped = skipped if len(skipped) < len(text) else ""
-    if re.search(r"\w", skipped):
-        note(f"{file.name}: the text above line {skipped.count(chr(10)) + 1} is left out")
-    body = _with_points(text[len(skipped) :], decimal_commas)
+    text = _plain(text)
+    is_data = (_HAS_NUMBER.search(line) and line[0] != "#" for line in io.StringIO(text))
+    top = next((place for place, found in enumerate(is_data) if found), 0)
+    *skipped, body = text.split("\n", top)
+    if re.search(r"\w", "".join(skipped)):
+        note(f"{file.name}: the text above line {top + 1} is left out")
+    body = _with_points(body, decimal_commas)
     body = body.translate(str.maketrans(",;|\xa0", "    "))
     if not body.strip():
         return np.empty((0, 1))
@@ -32,7 +30,7 @@ def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
             return values
     except ValueError:
         pass
-    raise ValueError(f"{file}, {_first_mistake(body, skipped.count(chr(10)) + 1)}")
+    raise ValueError(f"{file}, {_first_mistake(body, top + 1)}")
 
 
 def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int, ...]) -> Written:
@@ -43,7 +41,8 @@ def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int,
     is_data = (_HAS_NUMBER.search(text) or "nan" in text.lower() for _, text in filled)
     top = next((place for place, found in enumerate(is_data) if found), 0)
     # An empty line is a missing target only if the count asks for that.
-    choices = filled, filled[top:], every, [row for row in every if row not in filled[:top]]
+    title = set(filled[:top])
+    choices = filled, filled[top:], every, [row for row in every if row not in title]
     if (rows := next((each for each in choices if len(each) in counts), None)) is None:
         raise ValueError(f"{file} has {len(filled) - top:,} rows, but should have {counts[0]:,}")
     if top and filled[0] not in rows:
@@ -72,7 +71,7 @@ def _first_mistake(body: str, first_line: int) -> str:
     for line, text in enumerate(body.split("\n"), first_line):
         cells = text.partition("#")[0].split()
         for cell in cells:
-            if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", cell, re.ASCII):
+            if not re.fullmatch(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d{1,2})?", cell, re.ASCII):
                 return f"line {line}: {cell!r} is not a number; correct it"
         width = width or len(cells)
         if cells and len(cells) != width:

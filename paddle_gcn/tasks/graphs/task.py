@@ -8,6 +8,7 @@ import numpy as np
 import paddle
 
 from ...checks import as_array, refuse
+from ...data.features import Kind, stored_features
 from ...data.reading import Reading
 from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
@@ -31,6 +32,7 @@ class GraphConfig(Config, frozen=True, kw_only=True):
     architecture: GraphSpec
     feature_names: list[str] | None = None
     edge_feature_names: list[str] | None = None
+    columns: dict[str, Kind] | None = None  # Of the nodes and of the edges.
     fields: dict[Field, int] = {}
     folds: Count = 10
     split: tuple[list[int], list[int], list[int]] | None = None  # In place of the folds.
@@ -48,10 +50,11 @@ class Graphs(Task):
         return read_graphs(dataset, self.reading(dataset, given))
 
     def matched(self, data: GraphData) -> GraphData:
-        config = self.config
-        data = with_features(data, config.feature_names, config.architecture.num_signals)
-        if width := config.fields.get("edge_features"):
-            return with_edge_features(data, config.edge_feature_names, width)
+        config, width = self.config, self.config.architecture.num_signals
+        data = with_features(data, stored_features(width, config.feature_names, config.columns))
+        if width := config.fields.get("edge_features", 0):
+            wanted = stored_features(width, config.edge_feature_names, config.columns)
+            return with_edge_features(data, wanted)
         return data
 
     @staticmethod

@@ -96,6 +96,7 @@ def _configure(
         recipe=start.recipe.changed(**recipe),
         feature_names=data.feature_names,
         edge_feature_names=data.edge_feature_names,
+        columns=data.columns,
         fields=fields,
         folds=int(folds) if split is None else 1,
         split=None if split is None else _checked_split(split, strata >= 0),

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...checks import PathLike
+from ...data.features import Kind, names_of
 from ...data.labels import Written, label_text
 from ...data.reading import Reading, require_fits
 from ...data.sources import BAD_ARCHIVE, candidate_folders, download, dropped_if_bad, visible
@@ -147,7 +148,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
     if len(names) != 1:
         raise ValueError(f"{source} must hold one NAME{_MARK}, and holds {len(names)}")
     name, files = names[0], _Set(source, names[0], found, reading.encoding)
-    has, table = files.has, files.table
+    has, table, columns = files.has, files.table, dict[str, Kind]()
 
     ids, owners = np.unique(table("graph_indicator")[:, 0].astype(int), return_inverse=True)
     if not len(ids):
@@ -161,10 +162,16 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
     order = np.argsort(owners, kind="stable")
     edges = np.argsort(order)[edges.reshape(-1, 2)]
 
+    def one_hot(column: str, values: np.ndarray) -> Features:
+        kinds = np.unique(values)
+        require_fits(source, 4 * len(values) * len(kinds))
+        columns[column] = list(map(label_text, kinds))
+        return dict(zip(names_of(column, columns[column]), values == kinds[:, None], strict=True))
+
     def features_of(kind: str, rows: int) -> Features:
         labels, attributes, features = f"{kind}_labels", f"{kind}_attributes", Features()
         for number, column in enumerate(table(labels, rows).T if has(labels) else (), 1):
-            features |= _one_hot(source, f"{kind} label {number}", column)
+            features |= one_hot(f"{kind} label {number}", column)
         for number, column in enumerate(table(attributes, rows).T if has(attributes) else (), 1):
             features[f"{kind} attribute {number}"] = column
         return features
@@ -174,7 +181,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
 
     of_nodes = {key: column[order] for key, column in features_of("node", len(owners)).items()}
     if not of_nodes:
-        of_nodes = _one_hot(source, "degree", whole.degrees.clip(0, _MOST_DEGREES))
+        of_nodes = one_hot("degree", whole.degrees.clip(0, _MOST_DEGREES))
         of_nodes["log degree"] = np.log1p(whole.degrees)
 
     return GraphData(
@@ -185,6 +192,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
         class_names,
         feature_names=list(of_nodes),
         edge_feature_names=list(of_edges) or None,
+        columns=columns,
         ids=ids.tolist(),
         objective=reading.objective,
     )
@@ -225,9 +233,3 @@ def _undirected(edges: np.ndarray, num_nodes: int, features: np.ndarray | None) 
     if features is not None:
         features = (membership(kinds).row_mean().to_matrix() @ features)[order].astype(np.float32)
     return Graph.from_edges(edges[firsts[order]].T, num_nodes, edge_features=features).symmetrized()
-
-
-def _one_hot(source: Path, name: str, values: np.ndarray) -> Features:
-    kinds = np.unique(values)
-    require_fits(source, 4 * len(values) * len(kinds))
-    return {f"{name}={label_text(kind)}": values == kind for kind in kinds}

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from ...data.features import Kind
 from ...data.labels import MISSING, label_text
-from ...data.reading import BY_POSITION
-from ...data.sources import plain_name
 from ...data.tables import Table, column_key
 from ...notices import note, some_of
+from .cell_lists import list_length, vectors
 
 _MOST_VALUES = 256  # Of a column that becomes one-hot.
 _MOST_DENSE = 1 << 26
+_LISTS = "they hold lists of indices or of unequal length, where a vector is needed"
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uid|idx|index|no|nr|key|row|unnamed\W*\d*)\W*$)|[a-z]I[dD]$|编号|序号"
 )
@@ -28,61 +29,63 @@ class Column(NamedTuple):
 
 
 def features_of(
-    table: Table, columns: list[Column], wanted: Sequence[str] | None
-) -> tuple[Any, list[str]]:
-    """`[N, C]` features and their names. A run's `wanted` names settle how each column is read."""
-    blocks, names, left_out = [], list[str](), dict[str, list[str]]()
-    kinds = {plain_name(name): "numbers" for name in wanted or ()}
-    kinds |= {plain_name(name.partition("=")[0]): "words" for name in wanted or () if "=" in name}
+    table: Table, columns: list[Column], settled: dict[str, Kind] | None
+) -> tuple[Any, dict[str, Kind]]:
+    """`[N, C]` features, and the columns that give them. A run has `settled` how each is read."""
+    blocks, kinds, left_out = [], dict[str, Kind](), dict[str, list[str]]()
     for column in columns:
-        kind = kinds.get(plain_name(column.name), "the run was not trained on them")
-        kind = (
-            _kind(table, column) if wanted is None else "numbers" if wanted == BY_POSITION else kind
-        )
-        if kind == "numbers":
-            blocks.append(sparse.coo_array(_numbers(table, column)[:, None]))
-            names.append(column.name)
-        elif kind == "words":
-            block, values = _one_hot(column)
-            blocks.append(block)
-            names += [f"{column.name}={value}" for value in values]
-        else:
+        unused = "the run was not trained on them"
+        kind = _kind(table, column) if settled is None else settled.get(column.name, unused)
+        if isinstance(kind, str):
             left_out.setdefault(kind, []).append(column.name)
+            continue
+        if column.name in kinds:
+            raise table.error(table.header_line, f"two columns are named {column.name}; rename one")
+        if isinstance(kind, list):
+            block, kind = _one_hot(column)
+        else:
+            block = vectors(table, *column, kind) if kind else _numbers(table, column)[:, None]
+        blocks.append(sparse.coo_array(block))
+        kinds[column.name] = kind
+    if _LISTS in left_out and not kinds:
+        problem = f"cannot read {some_of(left_out[_LISTS])} as features, since {_LISTS}"
+        raise table.error(table.header_line, f"{problem}; rewrite them, or use ignore_columns=")
     for reason, dropped in left_out.items():
         note(f"{table.path.name}: left out, since {reason}: {some_of(dropped)}")
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise table.error(table.header_line, f"two columns are named {repeated[0]}; rename one")
-    if not names:
-        return None, []
+    if not kinds:
+        return None, {}
     features = sparse.hstack(blocks, "csr", np.float32)
     size = features.shape[0] * features.shape[1]
-    return features if size > max(_MOST_DENSE, 10 * features.nnz) else features.toarray(), names
+    return features if size > max(_MOST_DENSE, 10 * features.nnz) else features.toarray(), kinds
 
 
-def _kind(table: Table, column: Column) -> str:
-    """Whether the column holds "numbers" or "words", or else why it is left out."""
+def meant_number(cell: str) -> float | None:
+    """Also of a cell such as (5) or 1,234, which `Table.numbers` refuses as unclear."""
+    return Table.number(re.sub(r"^([-+]?[1-9]\d{0,2}),(\d{3})$", r"\1\2", cell.strip("()")))
+
+
+def _kind(table: Table, column: Column) -> Kind | str:
+    """What the column holds, or else why it is left out."""
     counts = {
         cell: n for cell, n in Counter(column.cells).items() if cell.casefold() not in MISSING
     }
-    filled, values = sum(counts.values()), {cell: table.number(cell) for cell in counts}
-    if not filled:
+    if not (filled := sum(counts.values())):
         return "they are empty"
     if column_key(column.name) == "name":
         return "they are free text"
-    if 2 * sum(n for cell, n in counts.items() if values[cell] is not None) > filled:
-        numbers = np.array([value for value in values.values() if value is not None])
-        is_whole = len(counts) > 0.9 * len(column.cells) and (numbers % 1 == 0).all()
-        counts_up = (
-            len(numbers) >= 10
-            and np.ptp(numbers) == len(column.cells) - 1
-            and numbers.min() in (0, 1)
-        )
+    if (length := list_length(counts)) is not None:
+        return length or _LISTS
+    values = {cell: value for cell in counts if (value := meant_number(cell)) is not None}
+    if 2 * sum(counts[cell] for cell in values) > filled:
+        numbers, rows = np.array(list(values.values())), len(column.cells)
+        is_whole = len(counts) > 0.9 * rows and (numbers % 1 == 0).all()
+        counts_up = len(numbers) >= 10 and np.ptp(numbers) == rows - 1 and numbers.min() in (0, 1)
         is_id = is_whole and (counts_up or _ID_NAME.search(column.name))
-        return "they only number the rows" if is_id else "numbers"
+        return "they only number the rows" if is_id else None
     distinct = len({cell.casefold() for cell in counts})
     words = sum(len(cell.split()) for cell in counts) / len(counts)
     is_few = distinct <= min(_MOST_VALUES, max(filled / 2, min(filled - 1, 3)))
-    return "words" if is_few and words <= 4 else "they are free text, or have too many values"
+    return [] if is_few and words <= 4 else "they are free text, or have too many values"
 
 
 def _numbers(table: Table, column: Column) -> np.ndarray:

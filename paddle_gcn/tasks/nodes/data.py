@@ -7,9 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from ...checks import as_array
-from ...data.features import matching, require_features, require_names
+from ...data.features import Features, Kind, matching, require_features, require_names
+from ...data.reading import require_fits
 from ...graph.graph import Graph
 from ...graph.inputs import as_nodes
+from ...notices import note, some_of
 from ...objectives import DEFAULT, objective_named
 
 _MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
@@ -32,6 +34,8 @@ class NodeData:
             them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
+        columns: optional. For a one-hot column its words, such as `{"city": ["Lima", "Oslo"]}` for
+            the features "city=Lima" and "city=Oslo". New data may then lack some of the words.
 
     >>> labels, parts = np.array([0, 1, 0, 1]), np.split(np.arange(4), [2, 3])
     >>> NodeData("mine", pg.grid_graph(2, 2), np.eye(4), labels, ["a", "b"], *parts).name
@@ -52,6 +56,7 @@ class NodeData:
     read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_nodes`.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
+    columns: dict[str, Kind] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         nodes = self.graph.num_nodes
@@ -80,6 +85,7 @@ class NodeData:
 def _own_vectors(num_nodes: int) -> np.ndarray:
     if num_nodes <= _MOST_ONE_HOT_NODES:
         return np.eye(num_nodes, dtype=np.float32)
+    require_fits("a vector for each node", 4 * num_nodes * _RANDOM_CHANNELS)
     return np.random.RandomState(0).standard_normal((num_nodes, _RANDOM_CHANNELS)).astype("f4")
 
 
@@ -91,11 +97,56 @@ def has_features(data: NodeData) -> bool:
     return not (nodes == channels == (x != 0).sum() and x.diagonal().all())
 
 
-def with_features(data: NodeData, names: list[str] | None, count: int) -> NodeData:
+def with_features(data: NodeData, wanted: Features) -> NodeData:
     """The same data with the features that a run was trained on, in their order."""
-    if names == [] and data.feature_names == [] and data.features.shape[1] != count:
-        raise ValueError(f"the run knows {count:,} nodes by their place, and cannot take others")
-    order = matching(data.name, data.feature_names, data.features.shape[1], names, count)
-    if order is None:
+    given = Features(data.features.shape[1], data.feature_names, data.columns)
+    if (order := matching(data.name, given, wanted)) is None:
         return data
-    return replace(data, features=data.features @ order, feature_names=names)
+    columns = data.columns | wanted.columns
+    return replace(
+        data, features=data.features @ order, feature_names=wanted.names, columns=columns
+    )
+
+
+def with_own_vectors(data: NodeData, known: list[str] | None, count: int) -> NodeData:
+    """The same data, where each node has the vector that a run of `count` nodes gave it."""
+    if known is None or data.node_ids is None:
+        if data.graph.num_nodes != count:
+            raise ValueError(
+                f"the run knows {count:,} nodes by their place, and cannot take others"
+            )
+        if data.node_ids is not None:
+            note("the run has no ids for its nodes, so they are matched by their rows")
+        return data
+    places, ids = {node: place for place, node in enumerate(known)}, list(map(str, data.node_ids))
+    if new := [node for node in ids if node not in places]:
+        raise ValueError(
+            f"the run has a vector for each of its own nodes, and none for {some_of(new)}; "
+            "train again, or train model=gcn, which takes new nodes"
+        )
+    vectors = _own_vectors(len(known))[[places[node] for node in ids]]
+    return replace(data, features=vectors, feature_names=[])
+
+
+def run_order(ids: list[str], known: list[str] | None) -> np.ndarray:
+    """The rows of `ids` in the order of a run's `known` ids. New nodes come last."""
+    places = {node: place for place, node in enumerate(known or ())}
+    return np.argsort([places.get(str(node), len(places)) for node in ids], kind="stable")
+
+
+def reordered(data: NodeData, order: np.ndarray) -> NodeData:
+    """The same data, whose node n is the former `order[n]`."""
+    if (np.diff(order) > 0).all():
+        return data
+    old, places = data.graph, np.argsort(order)
+    positions = None if old.positions is None else old.positions[order]
+    more = {"positions": positions, "edge_features": old.edge_features}
+    parts = {n: places[np.asarray(getattr(data, n), int)] for n in ("train", "validation", "test")}
+    return replace(
+        data,
+        graph=Graph.from_edges(places[old.edges], old.num_nodes, old.weights, **more),
+        features=data.features[order],
+        labels=data.labels[order],
+        node_ids=data.node_ids and [data.node_ids[row] for row in order],
+        **parts,
+    )

@@ -11,6 +11,8 @@ from ...data.labels import label_text
 from ...data.tables import Table, column_key
 from ...graph.graph import Graph
 from ...notices import note, some_of
+from . import matrices
+from .columns import meant_number
 
 _SOURCE = re.compile(r"(source|src|from|start|origin)(node|vertex)?(id)?|(node|id|vertex)1|起点")
 _TARGET = re.compile(
@@ -21,6 +23,8 @@ _WEIGHT = ("weight", "weights", "edgeweight", "w", "权重")
 
 def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Graph:
     table = Table.read(path, lambda cells: _named_ends(cells) is not None, encoding)
+    if matrices.is_matrix_market(table):
+        return matrices.read_matrix_market(table, places)
     columns, weight = _columns(table, places)
     others = [name for n, name in enumerate(table.header) if name and n not in (*columns, weight)]
     if others:
@@ -28,12 +32,10 @@ def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Grap
     ends, lines, weights = array("q"), array("q"), []
     for line, cells in table.rows():
         for node in (cells[columns[0]], cells[columns[1]]):
-            if (place := places.get(node)) is None and (
-                place := places.get(label_text(node))
-            ) is None:
-                raise table.error(
-                    line, f"node {node!r} is not among the nodes{_near(node, places)}"
-                )
+            place = places[node] if node in places else places.get(label_text(node))
+            if place is None:
+                problem = f"node {node!r} is not among the nodes{_near(node, places)}"
+                raise table.error(line, problem)
             ends.append(place)
         if weight is not None:
             lines.append(line)
@@ -67,11 +69,11 @@ def _columns(table: Table, places: dict[str, int]) -> tuple[list[int], int | Non
     name, first = table.path.name, table.header
     if named := _named_ends(first):
         return named, table.column(_WEIGHT)
-    if len(first) > 1 and all(
-        is_node(cell) or table.number(cell) is not None for cell in first[:2]
-    ):
+    matrices.refuse_matrix(table, len(places), is_node)
+    if len(first) > 1 and all(is_node(c) or table.number(c) is not None for c in first[:2]):
         table.drop_header()
-        is_weighted = len(table.header) == 3 and table.number(first[2]) is not None
+        matrices.refuse_other_rows(table, len(places), is_node)
+        is_weighted = len(table.header) == 3 and meant_number(first[2]) is not None
         weights = ", with weights in the third" if is_weighted else ""
         note(f"{name} has no header: its first two columns are the edges{weights}")
         return [0, 1], 2 if is_weighted else None
@@ -81,7 +83,8 @@ def _columns(table: Table, places: dict[str, int]) -> tuple[list[int], int | Non
         rows = [cells for _, cells in islice(table.rows(), 10_000)]
         columns = [n for n in columns if all(is_node(cells[n]) for cells in rows)]
     if len(columns) != 2:
-        raise table.error(table.header_line, "name two of the columns source and target")
+        problem = "name two of the columns source and target, with a row for each edge"
+        raise table.error(table.header_line, problem)
     note(f"{name}: the edges lead from {first[columns[0]]} to {first[columns[1]]}")
     return columns, weight
 

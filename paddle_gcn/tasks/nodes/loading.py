@@ -9,13 +9,14 @@ from pathlib import Path
 from ...checks import PathLike
 from ...data.reading import Reading, column_names, one_or_more
 from ...data.sources import visible
-from ...notices import collected, note
+from ...notices import collected, note, some_of
 from ...objectives import DEFAULT, objective_named
 from . import planetoid
 from .data import NodeData
-from .node_table import read_graph
+from .node_table import Trained, read_graph
 
 _NAMES = {"nodes": r"node|vert|节点", "edges": r"edge|link|relation|边"}
+_ENDINGS = {"nodes": "csv|tsv|txt", "edges": "csv|tsv|txt|mtx"}
 
 
 def load_nodes(
@@ -40,6 +41,7 @@ def load_nodes(
         offline: download nothing.
         directed: only an edge's target gathers. Otherwise an edge joins its nodes both ways.
         nodes, edges: the two tables, if they have other names. With both, `dataset` is not needed.
+            The edges may also be a Matrix Market file.
         id_column, label_column: columns of the nodes, by name or by number from 1. Regression
             and "multilabel" take a list of label columns too.
         ignore_columns: columns of the nodes that are no features.
@@ -56,14 +58,12 @@ def load_nodes(
     )
 
 
-def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> NodeData:
+def read_nodes(
+    dataset: PathLike | None, directed: bool, reading: Reading, run: Trained | None = None
+) -> NodeData:
     if dataset is None and not (reading.nodes and reading.edges):
         raise ValueError("give dataset= or both nodes= and edges=")
-    folder = (
-        Path(str(reading.nodes)).expanduser().parent
-        if dataset is None
-        else Path(dataset).expanduser()
-    )
+    folder = Path(Path(str(reading.nodes)).parent if dataset is None else dataset).expanduser()
     is_named = isinstance(dataset, str) and dataset.lower() in planetoid.NAMES
     if not is_named and not folder.is_dir():
         raise ValueError(
@@ -72,7 +72,7 @@ def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> No
         )
     names = planetoid.names_in(folder)
     if reading.nodes or not (is_named or names):
-        return _read_tables(folder, directed, reading)
+        return _read_tables(folder, directed, reading, run)
     if not reading.classes and (options := reading.stored()):
         raise ValueError(f"{next(iter(options))}= is for your own tables, and not for {dataset}")
     if reading.needs_labels and not objective_named(reading.objective).has_classes:
@@ -85,15 +85,15 @@ def read_nodes(dataset: PathLike | None, directed: bool, reading: Reading) -> No
     return replace(planetoid.read_planetoid(folder, names[0]), source=str(folder.resolve()))
 
 
-def _read_tables(folder: Path, directed: bool, reading: Reading) -> NodeData:
+def _read_tables(folder: Path, directed: bool, reading: Reading, run: Trained | None) -> NodeData:
     with collected() as notes:
         nodes, edges = (_find(folder, kind, reading) for kind in ("nodes", "edges"))
-        data = read_graph(folder.resolve().name, nodes, edges, directed, reading)
+        data = read_graph(folder.resolve().name, nodes, edges, directed, reading, run)
     inside = {"nodes": nodes.resolve(), "edges": edges.resolve()}
     files = {
         kind: os.fspath(p.name if p.parent == folder.resolve() else p) for kind, p in inside.items()
     }
-    read_with = reading.stored() | files | {"directed": directed}
+    read_with = data.read_with | files | {"directed": directed}
     return replace(data, source=str(folder.resolve()), read_with=read_with, notes=notes)
 
 
@@ -105,14 +105,19 @@ def _find(folder: Path, kind: str, reading: Reading) -> Path:
                 return path
         if not reading.classes:  # A run's new data may have the usual names instead.
             raise ValueError(f"{given} is no file; check {kind}=")
-    tables = [
-        p for p in visible(folder) if p.is_file() and p.suffix.lower() in (".csv", ".tsv", ".txt")
+    ending = re.compile(rf"(\.({_ENDINGS[kind]}))+(\.gz)?$")
+    files = [
+        path for path in visible(folder) if ending.search(path.name.lower()) and path.is_file()
     ]
-    for path in tables:
-        if path.name.lower() in (f"{kind}.csv", f"{kind}.tsv", f"{kind}.csv.csv"):
-            return path
-    found = [path for path in tables if re.search(_NAMES[kind], path.stem.lower())]
-    if len(found) != 1:
-        raise ValueError(f"{folder} has no {kind}.csv; add it, or name the file with {kind}=")
-    note(f"the {kind} are from {found[0].name}")
+    stems = {path: ending.sub("", path.name.lower()) for path in files}
+    usual = [path for path in files if stems[path] == kind]
+    found = usual or [path for path in files if re.search(_NAMES[kind], stems[path])]
+    found = found or [path for path in files if ".mtx" in path.name.lower()]
+    found.sort(key=lambda path: path.suffix.lower() not in (".csv", ".tsv"))
+    if len(found) != 1 and not usual:
+        others = f", and any of {some_of([path.name for path in found])} may be it" * bool(found)
+        remedy = "add it" if reading.classes else f"add it, or name the file with {kind}="
+        raise ValueError(f"{folder} has no {kind}.csv{others}; {remedy}")
+    if given or len(found) > 1 or not usual:
+        note(f"the {kind} are from {found[0].name}")
     return found[0]

@@ -1,18 +1,22 @@
 """A user's own graph, from a table of nodes and a table of edges."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...data.features import Kind, names_of, paired
 from ...data.labels import Written
-from ...data.reading import BY_POSITION, Reading
+from ...data.reading import Reading, one_or_more
 from ...data.sources import plain_name
 from ...data.tables import Table, column_key
 from ...notices import note, some_of
 from ...objectives import objective_named
 from .columns import Column, features_of
-from .data import NodeData
+from .data import NodeData, run_order
 from .edge_table import read_edges
 from .split_columns import given_parts, split
 
@@ -22,17 +26,31 @@ _MAYBE_LABEL = ("category", "target", "y")
 _TOTAL = ("total", "totals", "grandtotal", "sum", "合计", "总计")
 
 
-def read_graph(name: str, nodes: Path, edges: Path, directed: bool, reading: Reading) -> NodeData:
-    table = _open(nodes, reading)
+class Trained(NamedTuple):
+    """What a run has settled about its tables."""
+
+    columns: dict[str, Kind] | None  # Without names for its features, it takes every other column.
+    node_ids: list[str] | None
+
+
+def read_graph(
+    name: str, nodes: Path, edges: Path, directed: bool, reading: Reading, run: Trained | None
+) -> NodeData:
+    wanted = (run and run.columns) or {}
+    table = _open(nodes, reading, list(wanted))
     rows = list(table.rows())
     if not rows:
         raise ValueError(f"{nodes} has no rows below its header")
     lines, cells = [line for line, _ in rows], zip(*(row for _, row in rows), strict=True)
     del rows
     columns = [Column(title, each, lines) for title, each in zip(table.header, cells, strict=True)]
+    # A run's features are never taken for ids, labels or the split, whatever they are named.
+    taken = paired(table.header, wanted)
     ignored = {_optional(table, each, "ignore_columns", reading) for each in reading.ignore_columns}
-    for place in ignored - {None}:
-        table.header = [title if n != place else "" for n, title in enumerate(table.header)]
+    header, ignored = table.header, ignored - {None}
+    table.header = [
+        "" if n in ignored or title in taken else title for n, title in enumerate(header)
+    ]
 
     objective = objective_named(reading.objective)
     chosen = _label_columns(table, columns, reading)
@@ -54,41 +72,67 @@ def read_graph(name: str, nodes: Path, edges: Path, directed: bool, reading: Rea
     labelled = f", and the labels from {some_of(titles)}" if titles else ""
     note(f"{nodes.name}: the ids are from {columns[key].name or 'the first column'}{labelled}")
 
-    others = [each for n, each in enumerate(columns) if n not in (key, *chosen, *ignored)]
+    used = {key, *chosen, *ignored}
+    others = [each for n, each in enumerate(columns) if n not in used]
     if any(not each.name and any(each.cells) for each in others):
         note(f"{nodes.name}: a column without a name is left out")
-    others = [each for each in others if each.name]
-    parts, rest = given_parts(table, others, len(lines))
-    if reading.features == BY_POSITION:
-        rest = [each for each in others if column_key(each.name) not in ("name", "split")]
-    features, names = features_of(table, rest, reading.features)
-    graph = read_edges(edges, places, reading.encoding)
-    graph = graph if directed else graph.symmetrized()
-    more = {"node_ids": list(places), "feature_names": names, "objective": reading.objective}
-    return NodeData(name, graph, features, labels, class_names, *split(strata, parts), **more)  # type: ignore[arg-type]
-
-
-def _open(path: Path, reading: Reading) -> Table:
-    def is_header(cells: list[str]) -> bool:
-        keys = set(map(column_key, cells))
-        ids = [column_key(reading.id_column)] if reading.id_column else _ID
-        labels = list(map(column_key, reading.label_columns)) or _LABEL + _MAYBE_LABEL
-        return not is_numbered and bool(keys & set(ids) and keys & set(labels))
-
-    is_numbered = all(
-        map(str.isdecimal, [reading.id_column or "", *(reading.label_columns or [""])])
+    parts, rest = given_parts(
+        table, [c for c in others if c.name and c.name not in taken], len(lines)
     )
+    rest += [each for each in others if each.name in taken]
+    settled = {title: wanted[own] for title, own in taken.items()} if run else None
+    if run and run.columns is None:
+        rest = [c for c in others if c.name and column_key(c.name) not in ("name", "split")]
+        settled = dict.fromkeys(each.name for each in rest)
+    features, kinds = features_of(table, rest, settled)
+    graph = read_edges(edges, places, reading.encoding)
+    order = run_order(list(places), run and run.node_ids)  # So a random split is the run's own.
+    train, validation, test = (order[part] for part in split(strata[order], parts[order]))
+    more: dict[str, Any] = {
+        "node_ids": list(places),
+        "feature_names": [each for column in kinds.items() for each in names_of(*column)],
+        "columns": kinds,
+        "read_with": _by_name(reading, header, key, chosen, ignored).stored(),
+        "objective": reading.objective,
+    }
+    graph = graph if directed else graph.symmetrized()
+    return NodeData(name, graph, features, labels, class_names, train, validation, test, **more)
+
+
+def _by_name(reading: Reading, header: list[str], key: int, labels: list[int], ignored: Any) -> Any:
+    """The options with names for numbers, since new data may have its columns in another order."""
+    counts = Counter(header)
+    names = [
+        t if counts[t] == 1 and re.search(r"\D", t) else str(n) for n, t in enumerate(header, 1)
+    ]
+    if header[0] == "column 1" or all(map(str.isdecimal, filter(None, header))):
+        return reading
+    return reading._replace(
+        id_column=names[key] if header[key] else reading.id_column,
+        label_column=reading.label_column and one_or_more([names[n] for n in labels]),
+        ignore_columns=[names[n] for n in sorted(ignored)],
+    )
+
+
+def _open(path: Path, reading: Reading, features: list[str]) -> Table:
+    def is_header(cells: list[str]) -> bool:
+        keys = set(map(column_key, cells)) - {""}
+        return not is_numbered and bool(keys & ids and keys & others)
+
+    ids = {column_key(reading.id_column)} if reading.id_column else set(_ID)
+    ids.update(_ID if reading.classes else ())
+    others = set(map(column_key, [*(reading.label_columns or _LABEL + _MAYBE_LABEL), *features]))
+    is_numbered = (reading.id_column or "").isdecimal() and "".join(
+        reading.label_columns
+    ).isdecimal()
     table = Table.read(path, is_header, reading.encoding)
     if not is_numbered:
         return table
     label = table.chosen(reading.label_columns[0], "label_column")
+    first = table.header[label]
+    is_data = first.lower() in ("", "nan") or table.number(first) is not None
     if objective_named(reading.objective).has_classes:
-        is_data = any(cells[label] == table.header[label] for _, cells in table.rows())
-    else:
-        is_data = (
-            table.header[label].lower() in ("", "nan")
-            or table.number(table.header[label]) is not None
-        )
+        is_data = any(cells[label] == first for _, cells in table.rows())
     if is_data:
         note(f"{path.name} has no header")
         table.drop_header()
@@ -119,16 +163,10 @@ def _label_columns(table: Table, columns: list[Column], reading: Reading) -> lis
 def _usual_label(table: Table, columns: list[Column], reading: Reading) -> int | None:
     found = [n for n, name in enumerate(table.header) if column_key(name) in _LABEL]
     if not found and not reading.label_column:
-        features = set(map(column_key, reading.features or ()))
-        place = table.column([name for name in _MAYBE_LABEL if name not in features])
+        place = table.column(_MAYBE_LABEL)
         found = [] if place is None else [place]
     if found and reading.classes:  # The run has settled it.
-        return min(
-            found,
-            key=lambda n: (
-                _LABEL.index(key) if (key := column_key(table.header[n])) in _LABEL else 0
-            ),
-        )
+        return found[0] if len(found) == 1 else table.column(_LABEL)
     if not found and not reading.needs_labels:
         return None
     names = " or ".join(table.header[n] for n in found)
@@ -149,23 +187,13 @@ def _are_names(labels: Sequence[str]) -> bool:
 
 
 def _id_column(table: Table, columns: list[Column], labels: list[int], reading: Reading) -> int:
-    place = None
-    if reading.id_column:
-        place = _optional(table, reading.id_column, "id_column", reading)
-    place = table.column(_ID) if place is None else place
-    if place is not None:
+    place = _optional(table, reading.id_column, "id_column", reading) if reading.id_column else None
+    if (place := table.column(_ID) if place is None else place) is not None:
         return place
-    distinct = [
-        n
-        for n, each in enumerate(columns)
-        if n not in labels and len(set(each.cells)) == len(each.cells)
-    ]
-    found = [n for n in distinct if column_key(table.header[n]).endswith("id")]
-    found = found or [
-        n
-        for n in distinct[:1]
-        if n == 0 and column_key(columns[0].name) in ("", "unnamed0", "index")
-    ]
+    distinct = [n for n, each in enumerate(columns) if len(set(each.cells)) == len(each.cells)]
+    found = [n for n in distinct if n not in labels and column_key(table.header[n]).endswith("id")]
+    if not found and 0 in distinct and 0 not in labels:
+        found = [0] if column_key(columns[0].name) in ("", "unnamed0", "index") else []
     if len(found) != 1:
         raise table.error(table.header_line, "no column is named id; name the one with id_column=")
     return found[0]

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -11,8 +12,9 @@ import paddle
 from scipy import sparse
 
 from ...checks import refuse
+from ...data.features import Features, Kind, stored_features
 from ...data.labels import numbered
-from ...data.reading import BY_POSITION, Reading
+from ...data.reading import Reading, require_fits
 from ...data.tables import to_csv
 from ...notices import listed, note
 from ...objectives.base import Answer
@@ -23,15 +25,18 @@ from ...runs.records import Config, Field, Metrics
 from ...runs.task import Figures, Plan, Task, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count, Depth
-from .data import NodeData, with_features
+from .data import NodeData, reordered, run_order, with_features, with_own_vectors
 from .depth import study_depth
 from .feeders import OnLabels, OnNodes, OnSampledNodes
 from .loading import read_nodes
 from .network import NodeClassifier
+from .node_table import Trained
 from .presets import NODE_PRESETS, NodeSpec
+from .spreading import spread_width
 
 _PREDICTIONS = "predictions.csv"
 _MOST_DRAWN_NODES = 3000
+_SPREAD_COPIES = 4  # A training step holds the spread labels about so many times.
 
 
 class NodeConfig(Config, frozen=True, kw_only=True):
@@ -39,10 +44,20 @@ class NodeConfig(Config, frozen=True, kw_only=True):
     directed: bool = False
     num_nodes: Count | None = None
     feature_names: list[str] | None = None
+    columns: dict[str, Kind] | None = None
     # What the graph has besides edges, and how wide it is.
     fields: dict[Field, int] = msgspec.field(default_factory=lambda: {"weights": 1})
     runs: Count = 1
     depths: tuple[Depth, ...] = ()
+    node_ids: list[str] | None = None
+
+    @property
+    def features(self) -> Features:
+        return stored_features(self.architecture.num_signals, self.feature_names, self.columns)
+
+    @property
+    def has_own_vectors(self) -> bool:
+        return self.feature_names == [] and not self.architecture.labelled_nodes
 
 
 class Nodes(Task):
@@ -55,14 +70,35 @@ class Nodes(Task):
             return dataset
         if not isinstance(dataset, str | os.PathLike):
             raise TypeError(f"a run of nodes needs NodeData or a path, got {type(dataset)}")
-        features = BY_POSITION if (names := self.config.feature_names) is None else names
-        reading = self.reading(dataset, given)._replace(features=features)
-        return read_nodes(dataset, self.config.directed, reading)
+        config, reading = self.config, self.reading(dataset, given)
+        if not self.began_with(dataset):  # New data brings its own files.
+            nodes, edges = (path and Path(path).name for path in (reading.nodes, reading.edges))
+            nodes, edges = (None, None) if nodes == edges else (nodes, edges)
+            reading = reading._replace(nodes=nodes, edges=edges)
+        columns = None if config.feature_names is None else config.features.kinds()
+        if columns and config.columns is None:  # In format 2, a=b may also be a column of numbers.
+            columns |= dict.fromkeys(config.feature_names or ())
+        # Fine-tuning may have put the ids in the order of the earlier run, after the split.
+        ids = None if config.init and (config.is_own or config.has_own_vectors) else config.node_ids
+        return read_nodes(dataset, config.directed, reading, Trained(columns, ids))
 
     def matched(self, data: NodeData) -> NodeData:
-        if self.config.architecture.labelled_nodes:
+        config = self.config
+        if config.architecture.labelled_nodes:
             return data
-        return with_features(data, self.config.feature_names, self.config.architecture.num_signals)
+        if config.has_own_vectors and (data.feature_names == [] or data.node_ids):
+            count = config.num_nodes or config.architecture.num_signals
+            data = with_own_vectors(data, config.node_ids, count)
+        return reordered(with_features(data, config.features), self._order(data))
+
+    def _order(self, data: NodeData) -> np.ndarray:
+        """A user's network may hold something for each node, so it gets them in the run's order."""
+        if self.config.is_own and data.node_ids:
+            return run_order(data.node_ids, self.config.node_ids)
+        return np.arange(data.graph.num_nodes)
+
+    def outputs(self, data: NodeData) -> np.ndarray:
+        return super().outputs(data)[np.argsort(self._order(data))]
 
     @staticmethod
     def checksum(data: NodeData) -> int:
@@ -77,6 +113,10 @@ class Nodes(Task):
     def feeder(self, network: paddle.nn.Layer, data: NodeData) -> Feeder:
         recipe = self.config.recipe
         if self.config.architecture.labelled_nodes:
+            nodes, classes = data.graph.num_nodes, len(self.config.class_names)
+            if self.config.format_version > 2:  # An older run has shown that it fits.
+                job = f"spreading {classes:,} classes over {nodes:,} nodes without features"
+                require_fits(job, 4 * _SPREAD_COPIES * nodes * spread_width(classes))
             return OnLabels(network, data, recipe, self._known_labels(network, data))
         return (OnSampledNodes if recipe.neighbours else OnNodes)(network, data, recipe)
 
@@ -90,7 +130,7 @@ class Nodes(Task):
             return known
         arrays = self.run.read_arrays(SAMPLES)
         with self.run.reading(SAMPLES):
-            ids = json.loads(arrays["ids/json"].tobytes())
+            ids = self.config.node_ids or json.loads(arrays["ids/json"].tobytes())
             stored = dict(zip(ids, network.known.tolist(), strict=True))
         known = np.array([stored.get(str(node), -1) for node in _ids(data)])
         if known.max() < 0:
@@ -143,7 +183,7 @@ class Nodes(Task):
         drawn = np.random.default_rng(0).permutation(feeder.count)[:_MOST_DRAWN_NODES]
         embedding = hidden[-1].numpy() if hidden else outputs
         samples = {"embedding": embedding[drawn], "labels": data.labels[drawn]}
-        if isinstance(feeder, OnLabels):
+        if isinstance(feeder, OnLabels) and not self.config.node_ids:
             ids = json.dumps(list(map(str, _ids(data))))
             samples["ids/json"] = np.frombuffer(ids.encode(), np.uint8)
         self.run.write_arrays(SAMPLES, samples)

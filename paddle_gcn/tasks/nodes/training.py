@@ -101,12 +101,17 @@ def _configure(
         recipe = recipe.changed(batch_size=batch)
     elif not (start.is_own or start.earlier):
         spec = spec.changed(scaling=choose_scaling(data.features, allow_rows=True))
+    ids = list(map(str, data.node_ids)) if data.node_ids else None
+    if start.earlier and start.earlier.has_own_vectors:  # The ids say whose each vector is.
+        ids = start.earlier.node_ids or ids
     return NodeConfig(
         architecture=spec,
         recipe=recipe,
         directed=data.read_with.get("directed", data.graph.is_directed),
         num_nodes=data.graph.num_nodes,
         feature_names=data.feature_names,
+        columns=data.columns,
+        node_ids=ids,
         fields=fields,
         runs=runs,
         depths=depths,
