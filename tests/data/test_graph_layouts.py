@@ -143,3 +143,14 @@ def test_one_list_among_numbers_is_a_mistake():
     nodes(range(4), age=[5, "1,2,3", 5, 30], size=[1, 9, 9, 4])
     with pytest.raises(ValueError, match="line 3: age is '1,2,3'"):
         pg.load_nodes(".")
+
+
+@pytest.mark.parametrize("cells", [["(5)", "(7)"] * 3, ["1,234", "2,345"] * 3])
+def test_unclear_numbers_never_become_words(cells):
+    write("edges.csv", [[0, 1]])
+    nodes(range(6), debt=cells)
+    try:
+        said = " ".join(pg.load_nodes(".").notes)
+    except ValueError as error:
+        said = str(error)
+    assert f"debt is {cells[0]!r}, which is" in said

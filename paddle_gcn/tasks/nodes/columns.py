@@ -59,11 +59,6 @@ def features_of(
     return features if size > max(_MOST_DENSE, 10 * features.nnz) else features.toarray(), kinds
 
 
-def meant_number(cell: str) -> float | None:
-    """Also of a cell such as (5) or 1,234, which `Table.numbers` refuses as unclear."""
-    return Table.number(re.sub(r"^([-+]?[1-9]\d{0,2}),(\d{3})$", r"\1\2", cell.strip("()")))
-
-
 def _kind(table: Table, column: Column) -> Kind | str:
     """What the column holds, or else why it is left out."""
     counts = {
@@ -75,7 +70,7 @@ def _kind(table: Table, column: Column) -> Kind | str:
         return "they are free text"
     if (length := list_length(counts)) is not None:
         return length or _LISTS
-    values = {cell: value for cell in counts if (value := meant_number(cell)) is not None}
+    values = {cell: value for cell in counts if (value := table.number(cell)) is not None}
     if 2 * sum(counts[cell] for cell in values) > filled:
         numbers, rows = np.array(list(values.values())), len(column.cells)
         is_whole = len(counts) > 0.9 * rows and (numbers % 1 == 0).all()

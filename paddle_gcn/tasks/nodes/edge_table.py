@@ -12,7 +12,6 @@ from ...data.tables import Table, column_key
 from ...graph.graph import Graph
 from ...notices import note, some_of
 from . import matrices
-from .columns import meant_number
 
 _SOURCE = re.compile(r"(source|src|from|start|origin)(node|vertex)?(id)?|(node|id|vertex)1|起点")
 _TARGET = re.compile(
@@ -73,7 +72,7 @@ def _columns(table: Table, places: dict[str, int]) -> tuple[list[int], int | Non
     if len(first) > 1 and all(is_node(c) or table.number(c) is not None for c in first[:2]):
         table.drop_header()
         matrices.refuse_other_rows(table, len(places), is_node)
-        is_weighted = len(table.header) == 3 and meant_number(first[2]) is not None
+        is_weighted = len(table.header) == 3 and table.number(first[2]) is not None
         weights = ", with weights in the third" if is_weighted else ""
         note(f"{name} has no header: its first two columns are the edges{weights}")
         return [0, 1], 2 if is_weighted else None

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -52,7 +53,8 @@ def refuse_matrix(table: Table, count: int, is_node: Callable[[str], bool]) -> N
     has_titles = not all(is_node(cell) or table.number(cell) is not None for cell in first[1:])
     if width not in (count, count + 1) or width < 3 or has_titles:
         return
-    rows = [first[:2], *(cells[:2] for _, cells in islice(table.rows(), count + 1))]
+    whole = replace(table, header_line=table.header_line - 1, header=[""] * width)
+    rows = [cells[:2] for _, cells in islice(whole.rows(), count + 2)]
     ends = {cell for cells in rows for cell in cells}
     joins_all = width in (3, count) and len(ends) == count and all(map(is_node, ends))
     if len(rows) in (count, count + 1) and not joins_all:

@@ -122,9 +122,8 @@ def _open(path: Path, reading: Reading, features: list[str]) -> Table:
     ids = {column_key(reading.id_column)} if reading.id_column else set(_ID)
     ids.update(_ID if reading.classes else ())
     others = set(map(column_key, [*(reading.label_columns or _LABEL + _MAYBE_LABEL), *features]))
-    is_numbered = (reading.id_column or "").isdecimal() and "".join(
-        reading.label_columns
-    ).isdecimal()
+    given = reading.id_column or "", *(reading.label_columns or [""])
+    is_numbered = all(name.removeprefix("-").isdecimal() for name in given)
     table = Table.read(path, is_header, reading.encoding)
     if not is_numbered:
         return table
