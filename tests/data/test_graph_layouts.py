@@ -154,3 +154,17 @@ def test_unclear_numbers_never_become_words(cells):
     except ValueError as error:
         said = str(error)
     assert f"debt is {cells[0]!r}, which is" in said
+
+
+def test_an_empty_weight_gets_a_note():
+    nodes(range(4))
+    write("edges.csv", [["source", "target", "weight"], [0, 1, ""], [1, 2, 3]])
+    data = pg.load_nodes(".", directed=True)
+    assert data.graph.weights.tolist() == [1, 3] and "empty weight" in " ".join(data.notes)
+
+
+def test_columns_count_from_the_end_though_the_last_is_ignored():
+    nodes(range(4), kind="xxyy", remark="pqrs")
+    write("edges.csv", [[0, 1]])
+    data = pg.load_nodes(".", label_column=-2, ignore_columns=[-1])
+    assert (data.class_names, data.read_with["ignore_columns"]) == (["x", "y"], ["remark"])

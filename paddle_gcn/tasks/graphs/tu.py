@@ -91,9 +91,8 @@ def _read_zip(path: Path, reading: Reading) -> GraphData:
         with zipfile.ZipFile(path) as archive:
             require_fits(path, sum(member.file_size for member in archive.infolist()))
             members = [zipfile.Path(archive, name) for name in archive.namelist()]
-            return _read(
-                path, {m.name: m.read_bytes for m in members if m.name[:1] != "."}, reading
-            )
+            files: Files = {m.name: m.read_bytes for m in members if m.name[:1] != "."}
+            return _read(path, files, reading)
     except BAD_ARCHIVE as error:
         raise ValueError(
             f"{path} is damaged, or Python cannot unpack it ({error}); give its folder"
@@ -130,10 +129,8 @@ class _Set:
         values = read_numbers(file, text, self.decimal_commas)
         if rows and len(values) not in rows:
             raise ValueError(f"{file} has {len(values):,} rows, but should have {rows[0]:,}")
-        if (
-            part in ("A", "graph_indicator")
-            and (wrong := (values % 1 != 0) | (abs(values) > 2**53)).any()
-        ):
+        is_numbering = part in ("A", "graph_indicator")
+        if is_numbering and (wrong := (values % 1 != 0) | (abs(values) > 2**53)).any():
             raise ValueError(f"{file} holds {values[wrong][0]:g}, which numbers no node or graph")
         if part.startswith("graph") and values.shape[1] > 1:
             raise ValueError(

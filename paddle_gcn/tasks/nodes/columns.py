@@ -33,13 +33,13 @@ def features_of(
 ) -> tuple[Any, dict[str, Kind]]:
     """`[N, C]` features, and the columns that give them. A run has `settled` how each is read."""
     blocks, kinds, left_out = [], dict[str, Kind](), dict[str, list[str]]()
+    counts, unused = Counter(each.name for each in columns), "the run was not trained on them"
     for column in columns:
-        unused = "the run was not trained on them"
         kind = _kind(table, column) if settled is None else settled.get(column.name, unused)
         if isinstance(kind, str):
             left_out.setdefault(kind, []).append(column.name)
             continue
-        if column.name in kinds:
+        if counts[column.name] > 1:
             raise table.error(table.header_line, f"two columns are named {column.name}; rename one")
         if isinstance(kind, list):
             block, kind = _one_hot(column)

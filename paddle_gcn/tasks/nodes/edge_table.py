@@ -25,8 +25,7 @@ def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Grap
     if matrices.is_matrix_market(table):
         return matrices.read_matrix_market(table, places)
     columns, weight = _columns(table, places)
-    others = [name for n, name in enumerate(table.header) if name and n not in (*columns, weight)]
-    if others:
+    if others := [t for n, t in enumerate(table.header) if t and n not in (*columns, weight)]:
         note(f"{path.name}: these columns are left out: {some_of(others)}")
     ends, lines, weights = array("q"), array("q"), []
     for line, cells in table.rows():
@@ -39,17 +38,17 @@ def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Grap
         if weight is not None:
             lines.append(line)
             weights.append(cells[weight] or "1")
+            if not cells[weight]:
+                note(f"{path.name}: an empty weight is taken as 1")
     values = None if weight is None else table.numbers(weights, lambda n: (lines[n], "the weight"))
     if values is not None and (values < 0).any():
         line, value = lines[int(values.argmin())], values.min()
         raise table.error(line, f"the weight {value:g} is negative; use 0 or more")
     graph = Graph.from_edges(np.reshape(ends, (-1, 2)).T.astype(np.int64), len(places), values)
-    if values is None and (repeats := len(ends) // 2 - graph.num_edges):
-        note(f"{path.name}: {repeats:,} rows repeat an edge, which counts once")
-        return Graph.from_edges(graph.edges, len(places))
-    if values is not None and (repeats := int(np.count_nonzero(values)) - graph.num_edges):
-        note(f"{path.name}: {repeats:,} rows repeat an edge, and their weights add up")
-    return graph
+    if repeats := (len(ends) // 2 if values is None else (values > 0).sum()) - graph.num_edges:
+        effect = "which counts once" if values is None else "and their weights add up"
+        note(f"{path.name}: {repeats:,} rows repeat an edge, {effect}")
+    return Graph.from_edges(graph.edges, len(places)) if repeats and values is None else graph
 
 
 def _named_ends(header: list[str]) -> list[int] | None:
@@ -82,8 +81,7 @@ def _columns(table: Table, places: dict[str, int]) -> tuple[list[int], int | Non
         rows = [cells for _, cells in islice(table.rows(), 10_000)]
         columns = [n for n in columns if all(is_node(cells[n]) for cells in rows)]
     if len(columns) != 2:
-        problem = "name two of the columns source and target, with a row for each edge"
-        raise table.error(table.header_line, problem)
+        raise table.error(table.header_line, "name two of the columns source and target")
     note(f"{name}: the edges lead from {first[columns[0]]} to {first[columns[1]]}")
     return columns, weight
 

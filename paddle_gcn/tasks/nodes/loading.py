@@ -1,6 +1,5 @@
 """Load a graph with labelled nodes, by name or from two tables."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,10 +65,8 @@ def read_nodes(
     folder = Path(Path(str(reading.nodes)).parent if dataset is None else dataset).expanduser()
     is_named = isinstance(dataset, str) and dataset.lower() in planetoid.NAMES
     if not is_named and not folder.is_dir():
-        raise ValueError(
-            f"{dataset or folder} is neither a folder with nodes.csv and edges.csv nor one of "
-            + ", ".join(planetoid.NAMES)
-        )
+        what = f"a folder with nodes.csv and edges.csv nor one of {', '.join(planetoid.NAMES)}"
+        raise ValueError(f"{dataset or folder} is neither {what}")
     names = planetoid.names_in(folder)
     if reading.nodes or not (is_named or names):
         return _read_tables(folder, directed, reading, run)
@@ -89,10 +86,8 @@ def _read_tables(folder: Path, directed: bool, reading: Reading, run: Trained | 
     with collected() as notes:
         nodes, edges = (_find(folder, kind, reading) for kind in ("nodes", "edges"))
         data = read_graph(folder.resolve().name, nodes, edges, directed, reading, run)
-    inside = {"nodes": nodes.resolve(), "edges": edges.resolve()}
-    files = {
-        kind: os.fspath(p.name if p.parent == folder.resolve() else p) for kind, p in inside.items()
-    }
+    paths = {"nodes": nodes.resolve(), "edges": edges.resolve()}
+    files = {kind: p.name if p.parent == folder.resolve() else str(p) for kind, p in paths.items()}
     read_with = data.read_with | files | {"directed": directed}
     return replace(data, source=str(folder.resolve()), read_with=read_with, notes=notes)
 
@@ -106,10 +101,8 @@ def _find(folder: Path, kind: str, reading: Reading) -> Path:
         if not reading.classes:  # A run's new data may have the usual names instead.
             raise ValueError(f"{given} is no file; check {kind}=")
     ending = re.compile(rf"(\.({_ENDINGS[kind]}))+(\.gz)?$")
-    files = [
-        path for path in visible(folder) if ending.search(path.name.lower()) and path.is_file()
-    ]
-    stems = {path: ending.sub("", path.name.lower()) for path in files}
+    stems = {p: ending.sub("", p.name.lower()) for p in visible(folder) if p.is_file()}
+    files = [path for path in stems if stems[path] != path.name.lower()]
     usual = [path for path in files if stems[path] == kind]
     found = usual or [path for path in files if re.search(_NAMES[kind], stems[path])]
     found = found or [path for path in files if ".mtx" in path.name.lower()]

@@ -1,9 +1,8 @@
 """A user's own graph, from a table of nodes and a table of edges."""
 
-import re
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
+from string import digits
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,30 +37,28 @@ def read_graph(
 ) -> NodeData:
     wanted = (run and run.columns) or {}
     table = _open(nodes, reading, list(wanted))
-    rows = list(table.rows())
-    if not rows:
+    if not (rows := list(table.rows())):
         raise ValueError(f"{nodes} has no rows below its header")
     lines, cells = [line for line, _ in rows], zip(*(row for _, row in rows), strict=True)
     del rows
     columns = [Column(title, each, lines) for title, each in zip(table.header, cells, strict=True)]
-    # A run's features are never taken for ids, labels or the split, whatever they are named.
-    taken = paired(table.header, wanted)
-    ignored = {_optional(table, each, "ignore_columns", reading) for each in reading.ignore_columns}
-    header, ignored = table.header, ignored - {None}
-    table.header = [
-        "" if n in ignored or title in taken else title for n, title in enumerate(header)
-    ]
+    header, taken = table.header, paired(table.header, wanted)
+    ignored = set(_given(table, reading.ignore_columns, "ignore_columns", reading, {}))
+    chosen = _given(table, reading.label_columns, "label_column", reading, taken)
+    keys = _given(table, filter(None, [reading.id_column]), "id_column", reading, taken)
+    # A run's features are never guessed to be ids, labels or the split, whatever their names.
+    table.header = ["" if n in ignored or t in taken else t for n, t in enumerate(header)]
+    if not chosen and len(reading.label_columns) < 2:
+        chosen = _usual_label(table, columns, reading)
+    key = keys[0] if keys else _usual_id(table, columns, chosen)
 
     objective = objective_named(reading.objective)
-    chosen = _label_columns(table, columns, reading)
-    key = _id_column(table, columns, chosen, reading)
-    places, titles = _places(table, columns[key]), [columns[place].name for place in chosen]
-    written = Written(
-        nodes.name, np.array([columns[n].cells for n in chosen], object).T, titles, lines, table
-    )
-    if not (chosen and (reading.needs_labels or objective.has_classes)):
-        width = 1 if objective.has_classes else len(reading.classes)
-        written = Written(nodes.name, np.full((len(lines), width), ""))
+    places, titles = _places(table, columns[key]), [header[n] for n in chosen]
+    width = 1 if objective.has_classes else len(reading.classes)
+    written = Written(nodes.name, np.full((len(lines), width), ""))
+    if chosen and (reading.needs_labels or objective.has_classes):
+        targets = np.array([columns[n].cells for n in chosen], object).T
+        written = Written(nodes.name, targets, titles, lines, table)
     labels, class_names = objective.read(written, reading.classes)
     strata = objective.strata(labels)
     is_last_a_node = objective.has_classes and strata[-1] >= 0
@@ -76,9 +73,8 @@ def read_graph(
     others = [each for n, each in enumerate(columns) if n not in used]
     if any(not each.name and any(each.cells) for each in others):
         note(f"{nodes.name}: a column without a name is left out")
-    parts, rest = given_parts(
-        table, [c for c in others if c.name and c.name not in taken], len(lines)
-    )
+    unsettled = [each for each in others if each.name and each.name not in taken]
+    parts, rest = given_parts(table, unsettled, len(lines))
     rest += [each for each in others if each.name in taken]
     settled = {title: wanted[own] for title, own in taken.items()} if run else None
     if run and run.columns is None:
@@ -102,9 +98,7 @@ def read_graph(
 def _by_name(reading: Reading, header: list[str], key: int, labels: list[int], ignored: Any) -> Any:
     """The options with names for numbers, since new data may have its columns in another order."""
     counts = Counter(header)
-    names = [
-        t if counts[t] == 1 and re.search(r"\D", t) else str(n) for n, t in enumerate(header, 1)
-    ]
+    names = [t if counts[t] == 1 and t.strip(digits) else str(n) for n, t in enumerate(header, 1)]
     if header[0] == "column 1" or all(map(str.isdecimal, filter(None, header))):
         return reading
     return reading._replace(
@@ -138,56 +132,42 @@ def _open(path: Path, reading: Reading, features: list[str]) -> Table:
     return table
 
 
-def _optional(table: Table, name: str, option: str, reading: Reading) -> int | None:
-    """New data for a run need not have every column that the run's own data had."""
-    try:
-        return table.chosen(name, option)
-    except ValueError:
-        if reading.classes:
-            return None
-        raise
+def _given(table: Table, names: Any, option: str, reading: Reading, taken: Any) -> list[int]:
+    """The columns that an option names. New data need not have all that the run's own data had."""
+    places = []
+    for name in names:
+        try:
+            places.append(table.chosen(name, option))
+        except ValueError:
+            if not reading.classes:
+                raise
+            if option == "label_column" and reading.needs_labels and len(names) > 1:
+                raise table.error(table.header_line, f"{name} is missing; add it") from None
+    return [place for place in places if table.header[place] not in taken]
 
 
-def _label_columns(table: Table, columns: list[Column], reading: Reading) -> list[int]:
-    given = [_optional(table, name, "label_column", reading) for name in reading.label_columns]
-    found = [place for place in given if place is not None]
-    if len(given) > 1 and reading.needs_labels and None in given:
-        name = reading.label_columns[given.index(None)]
-        raise table.error(table.header_line, f"the column {name} is missing; add it")
-    if found or len(given) > 1:
-        return found
-    return [] if (place := _usual_label(table, columns, reading)) is None else [place]
-
-
-def _usual_label(table: Table, columns: list[Column], reading: Reading) -> int | None:
+def _usual_label(table: Table, columns: list[Column], reading: Reading) -> list[int]:
     found = [n for n, name in enumerate(table.header) if column_key(name) in _LABEL]
-    if not found and not reading.label_column:
-        place = table.column(_MAYBE_LABEL)
-        found = [] if place is None else [place]
-    if found and reading.classes:  # The run has settled it.
-        return found[0] if len(found) == 1 else table.column(_LABEL)
-    if not found and not reading.needs_labels:
-        return None
+    if (found and reading.classes) or not (found or reading.label_column):
+        found = [n for n in [table.column(_LABEL + _MAYBE_LABEL)] if n is not None]
+    if (found and reading.classes) or not (found or reading.needs_labels):
+        return found
     names = " or ".join(table.header[n] for n in found)
     if len(found) != 1:
         problem = f"{names} may hold the labels" if found else "no column is named label"
         raise table.error(table.header_line, f"{problem}; name the one with label_column=")
     values = [cell for cell in columns[found[0]].cells if cell]
+    are_names = len(set(values)) > max(10, len(values) / 2) or len(set(values)) == len(values) > 3
     is_position = column_key(names) == "y" and table.column(["x"]) is not None
-    if is_position or (objective_named(reading.objective).has_classes and _are_names(values)):
+    if is_position or (objective_named(reading.objective).has_classes and are_names):
         problem = f"{names} has {len(set(values)):,} values for {len(values):,} nodes"
         remedy = "name the labels with label_column=, and for numbers pass objective=regression"
         raise table.error(table.header_line, f"{problem}; {remedy}")
-    return found[0]
+    return found
 
 
-def _are_names(labels: Sequence[str]) -> bool:
-    return len(set(labels)) == len(labels) > 3 or len(set(labels)) > max(10, len(labels) / 2)
-
-
-def _id_column(table: Table, columns: list[Column], labels: list[int], reading: Reading) -> int:
-    place = _optional(table, reading.id_column, "id_column", reading) if reading.id_column else None
-    if (place := table.column(_ID) if place is None else place) is not None:
+def _usual_id(table: Table, columns: list[Column], labels: list[int]) -> int:
+    if (place := table.column(_ID)) is not None:
         return place
     distinct = [n for n, each in enumerate(columns) if len(set(each.cells)) == len(each.cells)]
     found = [n for n in distinct if n not in labels and column_key(table.header[n]).endswith("id")]
