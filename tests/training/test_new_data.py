@@ -166,3 +166,13 @@ def test_a_set_of_graphs_may_lack_labels_of_nodes_and_edges_but_not_their_file()
     Path("B/B_node_labels.txt").unlink()
     with pytest.raises(ValueError, match=r"lacks features .*: node label 1"):
         pg.predict("run", "B")
+
+
+def test_a_run_that_stored_only_the_names_of_its_features_takes_new_data():
+    columns = {name: COLUMNS[name] for name in ("age>=60", "pay", "a-b")}
+    train(write("old", columns), model="mlp")
+    expected, config = pg.predict("run", "old"), json.loads(Path("run/config.json").read_bytes())
+    del config["columns"], config["node_ids"]
+    Path("run/config.json").write_text(json.dumps(config | {"format_version": 2}))
+    new = write("new", {name.upper(): cells for name, cells in columns.items()}, [1])
+    require_same(pg.predict("run", new), expected[1:2])

@@ -75,8 +75,8 @@ def read_graph(
         note(f"{nodes.name}: a column without a name is left out")
     unsettled = [each for each in others if each.name and each.name not in taken]
     parts, rest = given_parts(table, unsettled, len(lines))
-    rest += [each for each in others if each.name in taken]
-    settled = {title: wanted[own] for title, own in taken.items()} if run else None
+    rest += [each._replace(name=taken[each.name]) for each in others if each.name in taken]
+    settled = wanted if run else None
     if run and run.columns is None:
         rest = [c for c in others if c.name and column_key(c.name) not in ("name", "split")]
         settled = dict.fromkeys(each.name for each in rest)
