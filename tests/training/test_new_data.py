@@ -1,178 +1,145 @@
-"""A stored run knows the columns of new data by their names, and its nodes by their ids."""
+"""A stored run on data that it has not seen."""
 
-import csv
-import dataclasses
 import json
 from pathlib import Path
 
 import numpy as np
 import paddle
 import pytest
-from helpers import close
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from helpers import ROOT, close, python, redrawn, tensor, toy_images, write_molecules
+from paddle.inference import Config, create_predictor
+from PIL import Image
 
 import paddle_gcn as pg
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
-COUNT = 24
-COLUMNS = {
-    "age>=30": ["yes", "no", "no"],
-    "age>=60": [0, 1, 0, 0, 1],
-    "age>": [3, 1, 4, 1, 5, 9, 2],
-    "pay": ["<=50K", "=", "a b", "ab"],
-    "a+b": ["x", "y"],
-    "a-b": [7, 8, 8],
-    "bag": ["0,1,0", "1,1,0", "2,0,1"],
-}
 
-
-def write(folder, columns=COLUMNS, rows=range(COUNT), order=None, step=2):
-    columns = {"id": [f"n{n}" for n in range(COUNT + 1)], "label": "ab"} | columns
-    names = [name for name in order or columns if columns[name]]
-    cells = [[columns[name][n % len(columns[name])] for name in names] for n in rows]
-    pairs = [(n, (n + step) % COUNT) for n in rows]
-    edges = [(f"n{a}", f"n{b}") for a, b in pairs if b in rows]
-    Path(folder).mkdir(exist_ok=True)
-    for name, table in ("nodes", [names, *cells]), ("edges", [("source", "target"), *edges]):
-        with open(f"{folder}/{name}.csv", "w", newline="") as file:
-            csv.writer(file).writerows(table)
+def write_graph(folder, columns, nodes=60):
+    """The class shows in the column `high`."""
+    rng, labels = np.random.default_rng(0), np.arange(nodes) % 2
+    values = {"id": range(nodes), "label": labels, "high": 50 + 9 * labels + rng.random(nodes)}
+    rows = zip(*(values.get(name.lower(), np.arange(nodes) % 7) for name in columns), strict=True)
+    Path(folder).mkdir()
+    Path(folder, "nodes.csv").write_text("\n".join(",".join(map(str, r)) for r in [columns, *rows]))
+    edges = [f"{n},{n + 2},{1 + n % 3}" for n in range(nodes - 2)]
+    Path(folder, "edges.csv").write_text("\n".join(["source,target,weight", *edges]))
     return folder
 
 
-def train(data, out="run", **options):
-    data = pg.load_nodes(data) if isinstance(data, str) else data
-    return pg.train_nodes(data, out, epochs=2, progress=False, **options)
+def test_node_features_are_matched_by_name(capsys):
+    data = pg.load_nodes(write_graph("old", ["id", "label", "high", "other"]))
+    assert pg.train_nodes(data, "run", epochs=40, progress=False)["test_accuracy"] == 1
+    assert (
+        pg.evaluate("run", write_graph("mixed", ["other", "label", "id", "high"]))["accuracy"] == 1
+    )
+    answers = pg.predict("run", write_graph("new", ["more", "other", "id", "HIGH"], 90))
+    assert [(a["id"], a["label"]) for a in answers] == [(str(n), str(n % 2)) for n in range(90)]
+    assert "not trained on them: more" in capsys.readouterr().err
+    with pytest.raises(ValueError, match="lacks features that the run was trained on: high"):
+        pg.predict("run", write_graph("poor", ["id", "more", "other"]))
+
+    pg.export("run", "model")
+    about = json.loads(Path("model.json").read_bytes())["paddle_gcn"]
+    assert list(about["inputs"]) == ["x", "edges", "graph_ids", "weights"]
+    inputs = pg.collate([(data.features, data.graph)])
+    predictor = create_predictor(Config("model.json", "model.pdiparams"))
+    live = pg.load_model("run")(tensor(data.features), graph=data.graph)
+    close(predictor.run(list(map(tensor, inputs)))[0], live, 1e-4)
 
 
-def require_same(answers, expected):
-    found, wanted = (sorted(each, key=lambda answer: answer["id"]) for each in (answers, expected))
-    assert [(a["id"], a["label"]) for a in found] == [(a["id"], a["label"]) for a in wanted]
-    close([a["confidence"] for a in found], [a["confidence"] for a in wanted], 1e-5)
+def test_a_run_of_format_1_has_no_names_and_says_so(capsys):
+    run = ROOT / "tests/fixtures/format_1/graphs"
+    answers = pg.predict(run, write_molecules(Path("RINGS")))
+    assert len(answers) == 40 and "matched by position" in capsys.readouterr().err
 
 
-class ByRow(paddle.nn.Layer):
-    def __init__(self):
-        super().__init__()
-        self.table = paddle.nn.Embedding(COUNT, 2)
+@pytest.mark.parametrize("model", ["gin", "gine"])
+def test_label_values_of_a_tu_set_keep_their_columns(model, rng):
+    def write(name, kinds):
+        folder = write_molecules(Path(name))
+        for part, rows in (("node", "graph_indicator"), ("edge", "A")):
+            count = len(np.loadtxt(folder / f"{name}_{rows}.txt", delimiter=","))
+            values = np.r_[kinds, np.zeros(count - 40), np.arange(40 - len(kinds)) % 2 * 3]
+            np.savetxt(folder / f"{name}_{part}_labels.txt", values, "%d")
+        return folder
 
-    def forward(self, x, graph):
-        return self.table.weight + pg.propagate(self.table.weight + x[:, :2], graph)
-
-
-@pytest.mark.parametrize("columns", [COLUMNS, {}], ids=["features", "none"])
-@pytest.mark.parametrize("model", ["gcn", "mlp", "sage-sampled", ByRow])
-def test_the_order_of_rows_and_columns_changes_no_answer(model, columns):
-    train(pg.load_nodes(write("old", columns), id_column=1, label_column=2), model=model)
-    own = {} if isinstance(model, str) else {"network": model}
-    expected, scores = pg.predict("run", "old", **own), pg.evaluate("run", **own)
-
-    @settings(max_examples=3, derandomize=True, suppress_health_check=list(HealthCheck))
-    @given(st.permutations(range(COUNT)), st.permutations(["id", "label", *columns]))
-    def check(rows, order):
-        answers = pg.predict("run", write("new", columns, rows, order), **own)
-        assert [answer["id"] for answer in answers] == [f"n{n}" for n in rows]
-        require_same(answers, expected)
-        assert pg.evaluate("run", "new", **own) == scores | {"dataset": "new"}
-
-    check()
+    pg.train_graphs(
+        pg.load_graphs(write("OLD", [0, 1, 2, 3])), "run", model=model, folds=2, epochs=2
+    )
+    Path(write("NEW", [0, 1, 1, 3]), "NEW_graph_labels.txt").unlink()
+    old, new = (pg.predict("run", name) for name in ("OLD", "NEW"))
+    assert [answer["id"] for answer in new] == list(range(1, 41))
+    close([a["confidence"] for a in new[1:]], [a["confidence"] for a in old[1:]], 1e-6)
+    right = np.mean([answer["label"] == str(n % 2) for n, answer in enumerate(old)])
+    assert pg.evaluate("run", "OLD")["accuracy"] == right
+    with pytest.raises(ValueError, match="no labels"):
+        pg.evaluate("run", "NEW")
+    assert len(pg.export("run", "model")) == 2
 
 
-def test_a_run_stores_its_columns_and_refuses_a_table_that_lacks_one():
-    train(write("old"))
-    stored = json.loads(Path("run/config.json").read_bytes())["columns"]
-    assert (stored["age>=30"], stored["age>=60"], stored["bag"]) == (["no", "yes"], None, 3)
-    for name in COLUMNS:
-        with pytest.raises(ValueError, match="lacks features") as refusal:
-            pg.predict("run", write("new", COLUMNS | {name: None}))
-        assert str(refusal.value).endswith(f": {name}")
-    with pytest.raises(ValueError, match="line 2: bag is no list of 3 numbers"):
-        pg.predict("run", write("new", COLUMNS | {"bag": ["0,1,0,1"]}))
+def test_evaluate_prepares_drawn_digits_as_predict_does(digit_run, digits, rng):
+    for number, (image, label) in enumerate(
+        zip(digits.test_images[:30], digits.test_labels, strict=False)
+    ):
+        Path("drawn", str(label)).mkdir(parents=True, exist_ok=True)
+        redrawn(image, rng).save(f"drawn/{label}/{number}.png")
+    right = [a["label"] == Path(a["file"]).parent.name for a in pg.predict(digit_run, "drawn")]
+    assert pg.evaluate(digit_run, "drawn")["accuracy"] == np.mean(right) > 0.8
 
 
-def test_new_data_may_lack_words_and_spell_names_otherwise():
-    train(write("old"), model="mlp")
-    columns = {name.upper(): cells for name, cells in COLUMNS.items()}
-    columns["PAY"] = [cell.upper() for cell in columns["PAY"]]
-    require_same(pg.predict("run", write("new", columns, [2])), pg.predict("run", "old")[2:3])
+def test_predict_takes_arrays_and_pil_images(digit_run, digits):
+    images = digits.test_images[:5]
+    logits = pg.load_model(digit_run)(tensor(pg.as_signal(images)))
+    expected = paddle.nn.functional.softmax(logits).max(axis=1)
+    pictures = [Image.fromarray(image[..., 0]) for image in images]
+    forms = [images, images[..., 0] / 255, list(images), pictures, pg.as_signal(images)]
+    for form in (*forms, tensor(images.transpose(0, 3, 1, 2))):
+        close([answer["confidence"] for answer in pg.predict(digit_run, form)], expected, 1e-5)
+    assert len(pg.predict(digit_run, images[0])) == len(pg.predict(digit_run, pictures[0])) == 1
 
 
-def test_a_feature_is_never_taken_for_the_labels_or_the_split():
-    columns = {"kind": "ab", "label": [1, 5, 2], "test": [0, 1, 2]}
-    train(pg.load_nodes(write("old", columns), label_column="kind"), model="mlp")
-    answers = pg.predict("run", write("new", columns | {"kind": None}, [0, 1]))
-    require_same(answers, pg.predict("run", "old")[:2])
+def test_a_paddle_data_set_trains():
+    class Pairs(paddle.io.Dataset):
+        def __len__(self):
+            return len(data.train_labels)
+
+        def __getitem__(self, n):
+            return data.train_images[n].transpose(2, 0, 1) / 255, data.train_labels[n : n + 1]
+
+    data = toy_images()
+    metrics = pg.train_images(Pairs(), "run", epochs=9, batch_size=8, progress=False)
+    assert (metrics["dataset"], metrics["test_accuracy"]) == ("Pairs", 1)
 
 
-def test_names_from_python_are_not_parsed():
-    data = pg.load_nodes(write("old", {"p": [1, 2, 4], "q": [5, 1]}))
-    train(data := dataclasses.replace(data, feature_names=["age>=30", "age>=60"]))
-    fewer = dataclasses.replace(data, features=data.features[:, :1], feature_names=["age>=30"])
-    with pytest.raises(ValueError, match=r"lacks features .*: age>=60"):
-        pg.predict("run", fewer)
+LEAN = """
+import sys, paddle_gcn as pg
+pg.prepare_picture("digit.png")
+assert "paddle" not in sys.modules
+pg.predict(sys.argv[1], "digit.png")
+assert "matplotlib" not in sys.modules
+"""
 
 
-def test_a_node_keeps_its_vector_in_a_part_of_the_graph_and_after_fine_tuning():
-    train(write("old", {}), model="mlp")
-    expected = pg.predict("run", "old")
-    part = write("part", {}, range(COUNT - 1, 5, -1))
-    require_same(pg.predict("run", part), expected[6:])
-    train(part, "tuned", init="run", learning_rate=1e-9)
-    require_same(pg.predict("tuned", "old"), expected)
-    train(part, "tuned", resume=True)
-    with pytest.raises(ValueError, match="none for n24"):
-        pg.predict("run", write("new", {}, range(1, COUNT + 1)))
+def test_preparing_needs_no_paddle_and_predicting_no_matplotlib(digit_run, digits, rng):
+    redrawn(digits.test_images[0], rng).save("digit.png")
+    assert python("-c", LEAN, digit_run).returncode == 0
 
 
-@pytest.mark.parametrize("kind", ["nodes", "edges"])
-def test_new_data_brings_its_own_files(kind):
-    Path(write("old"), f"{kind}.csv").rename("outside.csv")
-    train(pg.load_nodes("old", **{kind: "outside.csv"}))
-    before = pg.predict("run", "old")
-    new = write("new", COLUMNS | {"a-b": [1, 2]}, step=5)
-    assert pg.predict("run", new) == pg.predict("run", pg.load_nodes(new)) != before
-    Path(new, f"{kind}.csv").unlink()
-    with pytest.raises(ValueError, match=f"has no {kind}.csv"):
-        pg.predict("run", new)
+def test_a_run_remembers_the_encoding_of_its_own_files_only():
+    for folder, encoding in (("old", "cp1251"), ("new", "utf-8")):
+        nodes = Path(write_graph(folder, ["id", "label", "high"]), "nodes.csv")
+        nodes.write_bytes(nodes.read_text().replace("high", "рост").encode(encoding))
+    pg.train_nodes(pg.load_nodes("old", encoding="cp1251"), "run", epochs=2, progress=False)
+    assert pg.predict("run", "old") == pg.predict("run", "new")
 
 
-def test_too_many_labels_to_spread_are_refused_at_once():
-    labels, parts = np.arange(40_000) % 1000, np.split(np.arange(3000), 3)
-    graph, names = pg.grid_graph(200, 200), list(map(str, range(1000)))
-    data = pg.NodeData("big", graph, np.ones((40_000, 1), "f"), labels, names, *parts)
-    with pytest.raises(ValueError, match=r"1,000 classes over 40,000 nodes .* limit is 2 GiB"):
-        train(data)
-    assert not Path("run/config.json").exists()
-
-
-def test_a_set_of_graphs_may_lack_labels_of_nodes_and_edges_but_not_their_file():
-    def write_set(name, count):
-        Path(name).mkdir()
-        parts = {
-            "A": np.arange(1, 2 * count + 1).reshape(-1, 2),
-            "graph_indicator": np.arange(2 * count) // 2 + 1,
-            "graph_labels": np.arange(count) % 2,
-            "node_labels": 5 - np.arange(2 * count) % 5,
-            "edge_labels": 3 - np.arange(count) % 3,
-        }
-        for part, values in parts.items():
-            np.savetxt(f"{name}/{name}_{part}.txt", values, "%d", ", ")
-        return name
-
-    options = {"model": "gine", "folds": 2, "epochs": 1, "progress": False}
-    pg.train_graphs(pg.load_graphs(write_set("A", 16)), "run", **options)
-    require_same(pg.predict("run", write_set("B", 2)), pg.predict("run", "A")[:2])
-    Path("B/B_node_labels.txt").unlink()
-    with pytest.raises(ValueError, match=r"lacks features .*: node label 1"):
-        pg.predict("run", "B")
-
-
-def test_a_run_that_stored_only_the_names_of_its_features_takes_new_data():
-    columns = {name: COLUMNS[name] for name in ("age>=60", "pay", "a-b")}
-    train(write("old", columns), model="mlp")
-    expected, config = pg.predict("run", "old"), json.loads(Path("run/config.json").read_bytes())
-    del config["columns"], config["node_ids"]
-    Path("run/config.json").write_text(json.dumps(config | {"format_version": 2}))
-    new = write("new", {name.upper(): cells for name, cells in columns.items()}, [1])
-    require_same(pg.predict("run", new), expected[1:2])
+def test_graphs_are_predicted_from_pairs_and_a_misleading_suffix_is_noted(capsys):
+    data = pg.load_graphs(write_molecules(Path("RINGS")))
+    pg.train_graphs(data, "run", folds=2, epochs=1, progress=False)
+    pairs = list(zip(data.features, data.graphs, strict=True))
+    expected = [answer["confidence"] for answer in pg.predict("run", data)]
+    close([answer["confidence"] for answer in pg.predict("run", pairs)], expected, 1e-5)
+    close(pg.predict("run", pairs[3])[0]["confidence"], expected[3], 1e-5)
+    pg.export("run", "model.onnx")
+    assert "ONNX needs format" in capsys.readouterr().err
