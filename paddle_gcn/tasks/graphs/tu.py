@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...checks import PathLike
+from ...data.features import Kind, names_of
 from ...data.labels import Written, label_text
 from ...data.reading import Reading, require_fits
 from ...data.sources import BAD_ARCHIVE, candidate_folders, download, dropped_if_bad, visible
@@ -90,9 +91,8 @@ def _read_zip(path: Path, reading: Reading) -> GraphData:
         with zipfile.ZipFile(path) as archive:
             require_fits(path, sum(member.file_size for member in archive.infolist()))
             members = [zipfile.Path(archive, name) for name in archive.namelist()]
-            return _read(
-                path, {m.name: m.read_bytes for m in members if m.name[:1] != "."}, reading
-            )
+            files: Files = {m.name: m.read_bytes for m in members if m.name[:1] != "."}
+            return _read(path, files, reading)
     except BAD_ARCHIVE as error:
         raise ValueError(
             f"{path} is damaged, or Python cannot unpack it ({error}); give its folder"
@@ -129,10 +129,8 @@ class _Set:
         values = read_numbers(file, text, self.decimal_commas)
         if rows and len(values) not in rows:
             raise ValueError(f"{file} has {len(values):,} rows, but should have {rows[0]:,}")
-        if (
-            part in ("A", "graph_indicator")
-            and (wrong := (values % 1 != 0) | (abs(values) > 2**53)).any()
-        ):
+        is_numbering = part in ("A", "graph_indicator")
+        if is_numbering and (wrong := (values % 1 != 0) | (abs(values) > 2**53)).any():
             raise ValueError(f"{file} holds {values[wrong][0]:g}, which numbers no node or graph")
         if part.startswith("graph") and values.shape[1] > 1:
             raise ValueError(
@@ -147,7 +145,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
     if len(names) != 1:
         raise ValueError(f"{source} must hold one NAME{_MARK}, and holds {len(names)}")
     name, files = names[0], _Set(source, names[0], found, reading.encoding)
-    has, table = files.has, files.table
+    has, table, columns = files.has, files.table, dict[str, Kind]()
 
     ids, owners = np.unique(table("graph_indicator")[:, 0].astype(int), return_inverse=True)
     if not len(ids):
@@ -161,10 +159,16 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
     order = np.argsort(owners, kind="stable")
     edges = np.argsort(order)[edges.reshape(-1, 2)]
 
+    def one_hot(column: str, values: np.ndarray) -> Features:
+        kinds = np.unique(values)
+        require_fits(source, 4 * len(values) * len(kinds))
+        columns[column] = list(map(label_text, kinds))
+        return dict(zip(names_of(column, columns[column]), values == kinds[:, None], strict=True))
+
     def features_of(kind: str, rows: int) -> Features:
         labels, attributes, features = f"{kind}_labels", f"{kind}_attributes", Features()
         for number, column in enumerate(table(labels, rows).T if has(labels) else (), 1):
-            features |= _one_hot(source, f"{kind} label {number}", column)
+            features |= one_hot(f"{kind} label {number}", column)
         for number, column in enumerate(table(attributes, rows).T if has(attributes) else (), 1):
             features[f"{kind} attribute {number}"] = column
         return features
@@ -174,7 +178,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
 
     of_nodes = {key: column[order] for key, column in features_of("node", len(owners)).items()}
     if not of_nodes:
-        of_nodes = _one_hot(source, "degree", whole.degrees.clip(0, _MOST_DEGREES))
+        of_nodes = one_hot("degree", whole.degrees.clip(0, _MOST_DEGREES))
         of_nodes["log degree"] = np.log1p(whole.degrees)
 
     return GraphData(
@@ -185,6 +189,7 @@ def _read(source: Path, found: Files, reading: Reading, wanted: str | None = Non
         class_names,
         feature_names=list(of_nodes),
         edge_feature_names=list(of_edges) or None,
+        columns=columns,
         ids=ids.tolist(),
         objective=reading.objective,
     )
@@ -225,9 +230,3 @@ def _undirected(edges: np.ndarray, num_nodes: int, features: np.ndarray | None) 
     if features is not None:
         features = (membership(kinds).row_mean().to_matrix() @ features)[order].astype(np.float32)
     return Graph.from_edges(edges[firsts[order]].T, num_nodes, edge_features=features).symmetrized()
-
-
-def _one_hot(source: Path, name: str, values: np.ndarray) -> Features:
-    kinds = np.unique(values)
-    require_fits(source, 4 * len(values) * len(kinds))
-    return {f"{name}={label_text(kind)}": values == kind for kind in kinds}

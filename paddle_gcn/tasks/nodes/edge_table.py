@@ -11,6 +11,7 @@ from ...data.labels import label_text
 from ...data.tables import Table, column_key
 from ...graph.graph import Graph
 from ...notices import note, some_of
+from . import matrices
 
 _SOURCE = re.compile(r"(source|src|from|start|origin)(node|vertex)?(id)?|(node|id|vertex)1|起点")
 _TARGET = re.compile(
@@ -21,34 +22,33 @@ _WEIGHT = ("weight", "weights", "edgeweight", "w", "权重")
 
 def read_edges(path: Path, places: dict[str, int], encoding: str | None) -> Graph:
     table = Table.read(path, lambda cells: _named_ends(cells) is not None, encoding)
+    if matrices.is_matrix_market(table):
+        return matrices.read_matrix_market(table, places)
     columns, weight = _columns(table, places)
-    others = [name for n, name in enumerate(table.header) if name and n not in (*columns, weight)]
-    if others:
+    if others := [t for n, t in enumerate(table.header) if t and n not in (*columns, weight)]:
         note(f"{path.name}: these columns are left out: {some_of(others)}")
     ends, lines, weights = array("q"), array("q"), []
     for line, cells in table.rows():
         for node in (cells[columns[0]], cells[columns[1]]):
-            if (place := places.get(node)) is None and (
-                place := places.get(label_text(node))
-            ) is None:
-                raise table.error(
-                    line, f"node {node!r} is not among the nodes{_near(node, places)}"
-                )
+            place = places[node] if node in places else places.get(label_text(node))
+            if place is None:
+                problem = f"node {node!r} is not among the nodes{_near(node, places)}"
+                raise table.error(line, problem)
             ends.append(place)
         if weight is not None:
             lines.append(line)
             weights.append(cells[weight] or "1")
+            if not cells[weight]:
+                note(f"{path.name}: an empty weight is taken as 1")
     values = None if weight is None else table.numbers(weights, lambda n: (lines[n], "the weight"))
     if values is not None and (values < 0).any():
         line, value = lines[int(values.argmin())], values.min()
         raise table.error(line, f"the weight {value:g} is negative; use 0 or more")
     graph = Graph.from_edges(np.reshape(ends, (-1, 2)).T.astype(np.int64), len(places), values)
-    if values is None and (repeats := len(ends) // 2 - graph.num_edges):
-        note(f"{path.name}: {repeats:,} rows repeat an edge, which counts once")
-        return Graph.from_edges(graph.edges, len(places))
-    if values is not None and (repeats := int(np.count_nonzero(values)) - graph.num_edges):
-        note(f"{path.name}: {repeats:,} rows repeat an edge, and their weights add up")
-    return graph
+    if repeats := (len(ends) // 2 if values is None else (values > 0).sum()) - graph.num_edges:
+        effect = "which counts once" if values is None else "and their weights add up"
+        note(f"{path.name}: {repeats:,} rows repeat an edge, {effect}")
+    return Graph.from_edges(graph.edges, len(places)) if repeats and values is None else graph
 
 
 def _named_ends(header: list[str]) -> list[int] | None:
@@ -67,10 +67,10 @@ def _columns(table: Table, places: dict[str, int]) -> tuple[list[int], int | Non
     name, first = table.path.name, table.header
     if named := _named_ends(first):
         return named, table.column(_WEIGHT)
-    if len(first) > 1 and all(
-        is_node(cell) or table.number(cell) is not None for cell in first[:2]
-    ):
+    matrices.refuse_matrix(table, len(places), is_node)
+    if len(first) > 1 and all(is_node(c) or table.number(c) is not None for c in first[:2]):
         table.drop_header()
+        matrices.refuse_other_rows(table, len(places), is_node)
         is_weighted = len(table.header) == 3 and table.number(first[2]) is not None
         weights = ", with weights in the third" if is_weighted else ""
         note(f"{name} has no header: its first two columns are the edges{weights}")
