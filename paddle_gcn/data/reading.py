@@ -12,7 +12,6 @@ MAX_SIDE = 256  # Of the images that a network takes.
 MAX_PIXELS = 80_000_000  # Of one picture file.
 
 PIXEL_ORDERS = "interleaved", "planar"  # Of the colours in a flat row.
-BY_POSITION = ("*",)  # The features of a run that has no names for them: every other column.
 
 
 class Reading(NamedTuple):
@@ -31,7 +30,6 @@ class Reading(NamedTuple):
     is_old: bool = False  # The pictures of a run before format 3, which are read as they were.
     # Data for a stored run is read as that run's was.
     classes: Sequence[str] = ()
-    features: Sequence[str] | None = None
     needs_labels: bool = True
 
     @property

@@ -50,6 +50,20 @@ def race(most_epochs: int = 6) -> None:
                 break
 
 
+def presets() -> None:
+    """The time of each preset's second epoch on the digit sample, for 1,000 images."""
+    data = pg.load_images("mnist-5k")
+    on_grid = "gcn deep monet cheb spectral polynomial sage gat gin classic"
+    for graph, models in (("grid4", on_grid), ("superpixels", "gcn deep monet gated sage gat gin")):
+        for model in models.split():
+            with tempfile.TemporaryDirectory() as out:
+                run = pg.train_images(
+                    data, out, model=model, graph=graph, epochs=2, batch_size=128, progress=False
+                )
+            seconds = 1000 * run["history"][-1]["seconds"] / len(data.train_labels)
+            print(f"{model} on {graph}: {seconds:.2f} s", flush=True)
+
+
 def _monet(data: pg.ImageData, epochs: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as out:
         run = pg.train_images(
