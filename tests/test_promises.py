@@ -116,6 +116,17 @@ def test_a_run_of_format_2_resumes_to_its_stored_answers(name, cli, no_figures):
         close([a["confidence"] for a in pg.predict(run, new)], expected["confidence"], tolerance)
 
 
+@pytest.mark.parametrize("name", ["images", "nodes", "graphs", "pixels"])
+def test_a_run_of_format_3_resumes_to_its_stored_answers(name, cli, no_figures):
+    shutil.copytree(FIXTURES / "format_3", ".", dirs_exist_ok=True)
+    expected = json.loads(Path("expected.json").read_bytes())[name]
+    assert cli(expected["command"], "--resume", "--out", f"{name}-stopped")[0] == 0
+    for run, tolerance in ((f"{name}-run", 1e-4), (f"{name}-stopped", 2e-2)):
+        found = [answer[expected["key"]] for answer in pg.predict(run, expected["new"])]
+        found = [next(iter(each.values())) if isinstance(each, dict) else each for each in found]
+        close(found, expected["values"], tolerance)
+
+
 def test_a_checkpoint_of_format_1_resumes(no_figures):
     run = shutil.copytree(RUNS / "unfinished", "run")
     pg.train_images(pg.load_images(RUNS / "data.npz"), run, resume=True, progress=False)
