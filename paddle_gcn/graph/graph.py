@@ -415,7 +415,8 @@ class Graph:
         """x = U x̂.
 
         Args:
-            spectrum: the K lowest coefficients, as `[K]`, `[K, C]` or `[B, K, C]`.
+            spectrum: `[K]`, `[K, C]` or `[B, K, C]`, from `fourier_transform` with the same K.
+                Where an eigenvalue repeats, another K may choose other eigenvectors for it.
 
         >>> pg.grid_graph(3, 3).inverse_fourier_transform(np.ones(4)).shape
         (9,)

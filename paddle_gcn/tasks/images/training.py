@@ -69,7 +69,7 @@ def train_images(
         hidden: the width of a preset's head. With 0 the head is linear.
         init: a run to fine-tune. The pictures are prepared as that run's were, and the head is
             new if the classes or the objective differ.
-        epochs, batch_size, learning_rate: of Adam with one cycle.
+        epochs, batch_size, learning_rate: of Adam with one cycle. "deep" also uses Muon.
         dropout: in a preset's head.
         augment: warp the training images at random. It is the default for digits, and "deep"
             shifts other images by default. It is never the default for regression.
