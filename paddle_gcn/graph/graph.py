@@ -415,8 +415,8 @@ class Graph:
         """x = U x̂.
 
         Args:
-            spectrum: `[K]`, `[K, C]` or `[B, K, C]`, from `fourier_transform` with the same K.
-                Where an eigenvalue repeats, another K may choose other eigenvectors for it.
+            spectrum: `[K]`, `[K, C]` or `[B, K, C]`, the K lowest coefficients. If the K-th
+                eigenvalue repeats over 8 times, take them from `fourier_transform` with that K.
 
         >>> pg.grid_graph(3, 3).inverse_fourier_transform(np.ones(4)).shape
         (9,)

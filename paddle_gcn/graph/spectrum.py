@@ -9,6 +9,7 @@ from scipy.sparse import csgraph, linalg
 MAX_BASIS_ENTRIES = 10_000**2
 SAME_EIGENVALUE = 1e-9
 
+_SPARE, _ROUNDING = 8, 1e-12  # Spare vectors complete the last eigenvalue's, if it repeats.
 _DENSE_NODES = 500
 _MOST_RESTARTS = 300  # Of plain Lanczos, before a factorisation is tried.
 _MAX_ENVELOPE = 400_000_000  # Entries that a factorisation may fill.
@@ -28,14 +29,25 @@ def lowest_eigenpairs(laplacian: sparse.csr_array, count: int) -> tuple[np.ndarr
     ends = np.cumsum(np.bincount(labels))
     blocks, pairs = laplacian[order][:, order], []
     for start, stop in zip([0, *ends[:-1]], ends, strict=True):
-        values, vectors = _lowest(blocks[start:stop, start:stop], min(count, stop - start))
+        values, vectors = _lowest(blocks[start:stop, start:stop], min(count + _SPARE, stop - start))
+        _settle_repeats(values, vectors)
         pairs += [(value, order[start:stop], vectors[:, k]) for k, value in enumerate(values)]
-    pairs = sorted(pairs, key=lambda pair: pair[0])[:count]
+    pairs = sorted(pairs, key=lambda pair: round(pair[0], 12))[:count]
     basis = np.zeros((num_nodes, count))
     for column, (_, nodes, vector) in enumerate(pairs):
         leading = vector[np.argmax(np.abs(vector) > 1e-6 * np.abs(vector).max())]
         basis[nodes, column] = vector * np.sign(leading)
     return np.clip([pair[0] for pair in pairs], 0, 2), basis
+
+
+def _settle_repeats(values: np.ndarray, vectors: np.ndarray) -> None:
+    """Turn the vectors of a repeated eigenvalue to one basis, whichever a solver has found."""
+    ends = np.flatnonzero(np.diff(values, append=np.inf) > _ROUNDING) + 1
+    for start, stop in zip([0, *ends[:-1]], ends, strict=True):
+        if stop - start > 1:
+            space = vectors[:, start:stop]
+            probes = np.random.RandomState(0).standard_normal(space.shape[::-1]).T
+            space[:], values[start:stop] = space @ np.linalg.qr(space.T @ probes)[0], values[start]
 
 
 def largest_eigenvalue(laplacian: sparse.csr_array) -> float:

@@ -89,7 +89,13 @@ def propagate(
     _require_product(propagate, shape, x)
     by_head = () if heads is None else (_require_heads(heads, x),)
     if weights is not None:
-        weights = per_edge(signal, "weights", weights, require_graph(propagate, graph), *by_head)
+        try:
+            weights = per_edge(
+                signal, "weights", weights, require_graph(propagate, graph), *by_head
+            )
+        except ValueError as error:
+            hint = "" if by_head else "; weights of [..., E, H] need heads=H"
+            raise ValueError(f"{error}{hint}") from None
         weights = weights if by_head else weights.unsqueeze(2)
     return signal.restore(multiply(graph, signal, weights, reduce))
 

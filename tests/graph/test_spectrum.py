@@ -53,3 +53,11 @@ def test_a_graph_with_hubs_is_not_factorised_and_keeps_its_repeated_eigenvalues(
     monkeypatch.delattr(spectrum.linalg, "splu")
     close(graph.fourier_basis(8)[0], expected[:8], 1e-8)
     close(graph.lambda_max(), expected[-1], 1e-8)
+
+
+@pytest.mark.parametrize("count", [2, 20, 25])
+def test_a_shorter_basis_is_the_start_of_the_whole_one(count):
+    whole = pg.grid_graph(24, 24).fourier_basis()[1]
+    np.testing.assert_allclose(
+        pg.grid_graph(24, 24).fourier_basis(count)[1], whole[:, :count], atol=1e-7
+    )

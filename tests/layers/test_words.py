@@ -225,6 +225,7 @@ def test_they_export_with_the_graph_as_an_input(engine, rng):
         (lambda x, g: pg.edge_dot(x, x, g, heads=3), r"3 heads.*\[3, 4\]"),
         (lambda x, g: pg.propagate(x, g, heads=3), r"3 heads.*\[3, 4\]"),
         (lambda x, g: pg.propagate(x, g, paddle.ones([4]), heads=2), r"\[4, 2\], got \[4\]"),
+        (lambda x, g: pg.propagate(x, g, paddle.ones([4, 1])), "need heads=H"),
         (lambda x, g: pg.propagate(x, g, reduce="min"), "'mean'"),
         (lambda x, g: pg.propagate(x, np.ones((3, 5))), r"\[3, 5\].*\[3, 4\]"),
         (lambda x, g: pg.propagate(x, np.array([[0, 1, 2], [1, 2, 0]])), "from_edges"),

@@ -62,6 +62,8 @@ def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
     close(panels[3][:8], np.eye(8))
     head = network.hidden.weight.numpy().T.reshape(-1, 14, 14, 8).sum(axis=3)
     assert all(np.abs(head - unit).max(axis=(1, 2)).min() < 1e-6 for unit in units[10:])
+    shifts = np.linalg.norm(np.subtract(units[10:], units[:10]), axis=(1, 2))
+    assert shifts.mean() > np.linalg.norm(head, axis=(1, 2)).mean()
     moved = np.linalg.norm(change[0]) / np.linalg.norm(start[0])
     close(filters.axes[0].patches[0].get_height(), moved, 1e-5)
 

@@ -123,6 +123,18 @@ def test_validation_drops_the_context_and_the_spreading_where_neighbours_say_not
     assert metrics["test_accuracy"] > metrics["single_pixel_accuracy"] - 0.01
 
 
+def test_nothing_spreads_from_where_there_is_no_data():
+    bands, truth = scene()
+    bands = bands.astype(float)
+    bands[20:24] = np.nan
+    train(bands, patches(truth), model="pixel", epochs=1)
+    task, data = open_run("run"), pg.SceneData("holed", bands, patches(truth))
+    task.network.spec = task.network.spec.changed(choice=Choice(False, 30.0))
+    mapper = mapping.Mapper(task.network, task.objective, data.scene, None)
+    beliefs = mapper.tile(*mapper.tiles())[1].sum(axis=0)
+    close(beliefs[[19, 24]], np.ones((2, bands.shape[1])), 1e-3)
+
+
 def test_one_lucky_polygon_does_not_change_the_network():
     shapes, usual, other = np.repeat(np.arange(8), 400), Choice(False, 25), Choice(True, 25)
     places = np.tile(np.indices((20, 20)).reshape(2, -1).T, (8, 1))
