@@ -10,6 +10,7 @@ from pages import page
 from PIL import Image, ImageDraw, ImageOps
 
 import paddle_gcn as pg
+from paddle_gcn.tasks.images.handwriting import marks
 from paddle_gcn.tasks.images.handwriting.pages import find_digits
 
 
@@ -128,3 +129,14 @@ def test_a_zero_of_two_arcs_that_do_not_touch_is_one_digit():
         for start, end in arcs:
             draw.arc((left, 50, left + 44, 110), start, end, width=5)
     assert [digit.box[3] - digit.box[1] > 58 for digit in find_digits(sheet)] == [True] * 3
+
+
+def test_a_loose_bar_joins_its_digit_wherever_the_digit_lies():
+    def stroke(top, left, height, width):
+        return marks.Mark(
+            np.array([top, left, top + height, left + width]), np.ones((height, width))
+        )
+
+    for top in range(20, 61):
+        pieces = [stroke(top, 50, 40, 4), stroke(top - 8, 45, 3, 14)]
+        assert [mark.height for mark in marks._grouped(pieces, 200)] == [48]
