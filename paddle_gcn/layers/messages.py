@@ -184,5 +184,8 @@ def _require_product(owner: object, shape: list[Any], x: Tensor) -> None:
 
 def _require_heads(heads: int, x: Tensor) -> int:
     if x.shape[-1] % require_count("heads", heads):
-        raise ValueError(f"{heads} heads need [..., N, {heads}·D], got {list(x.shape)}")
+        raise ValueError(
+            f"{heads} heads need [..., N, {heads}·D], got {list(x.shape)}; "
+            f"choose a width that is a multiple of {heads}, or another number of heads"
+        )
     return int(heads)

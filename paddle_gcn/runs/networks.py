@@ -1,5 +1,6 @@
 """What a run does with any network: build it, store its weights, and watch its layers."""
 
+import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,16 @@ def built(own: Any) -> paddle.nn.Layer:
             f"got {type(network).__name__}"
         )
     return network
+
+
+def require_graph_argument(network: paddle.nn.Layer) -> None:
+    parameters = inspect.signature(network.forward).parameters.values()
+    if not any(each.name == "graph" or each.kind is each.VAR_KEYWORD for each in parameters):
+        raise TypeError(
+            f"the network is called as network(x, graph=graph), but {type(network).__name__} takes "
+            "no graph; write a paddle.nn.Layer whose forward(self, x, graph) gives each graph "
+            "layer graph=graph"
+        )
 
 
 def in_units(network: Any, scaling: Scaling) -> Any:

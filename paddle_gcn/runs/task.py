@@ -19,7 +19,7 @@ from ..objectives.base import Answer, Rows
 from ..specs import Preset
 from .feeder import Feeder
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
-from .networks import built, load_weights
+from .networks import built, load_weights, require_graph_argument
 from .records import Config, Metrics, ReadWith, Record
 from .tensor_form import Exportable
 
@@ -57,6 +57,7 @@ class Task(ABC):
     read_with: ClassVar[type] = ReadWith  # The options of its reader that a config may hold.
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
+    passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
     def __init__(self, run: Run, config: Any, own: Any = None, progress: bool = True) -> None:
@@ -155,7 +156,10 @@ class Task(ABC):
                 "code; build that network in Python and pass it as network= (or, to train, model=)"
             )
         if self.config.is_own:
-            return built(self.own)
+            network = built(self.own)
+            if self.passes_graph:
+                require_graph_argument(network)
+            return network
         if self.own is not None:
             raise ValueError(
                 f"{self.run.folder} holds the preset {self.config.model}; give no network"

@@ -49,6 +49,7 @@ class Images(Task):
     config: ImageConfig
     name, config_type, presets = "images", ImageConfig, IMAGE_PRESETS
     files, seconds_between_checkpoints = ("filters.png", "graph.png", "mistakes.png"), 0.0
+    passes_graph = False
 
     @property
     def preparation(self) -> Preparation:

@@ -23,7 +23,7 @@ _CORNERS = (0, 0), (2, 2), (0, 2), (2, 0)
 
 
 class Superpixels(Images):
-    presets = REGION_PRESETS
+    presets, passes_graph = REGION_PRESETS, True
 
     @classmethod
     def holds(cls, run: Run, config: Config) -> bool:
