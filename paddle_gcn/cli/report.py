@@ -27,7 +27,7 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str,
     def scores(part: str, names: Iterable[str]) -> str:
         texts = ((name, objective.text(metrics.get(f"{part}_{name}"))) for name in names)
         return ", ".join(
-            text if name == score else f"{titles[name]} {text}" for name, text in texts
+            f"{titles[name]} {text}" if len(titles) > 1 else text for name, text in texts
         )
 
     objective = objective_named(metrics["objective"])([])
@@ -43,7 +43,8 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str,
     }
     if metrics[f"test_{score}"] is not None:
         spread = f" ± {objective.text(metrics['test_std'])}" if count > 1 else ""
-        test = f"{scores('test', [score])}{spread} of {metrics['test_size']:,} {examples}"
+        test = objective.text(metrics[f"test_{score}"])
+        test += f"{spread} of {metrics['test_size']:,} {examples}"
         lines[f"Test {titles[score]}"] = "; ".join(
             filter(None, [test, scores("test", [*titles][1:])])
         )

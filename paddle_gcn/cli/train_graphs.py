@@ -38,6 +38,6 @@ def run(args: argparse.Namespace) -> int:
         options=("folds", "readout", "top_k"),
         default_model="gin",
         trials="folds",
-        files="accuracy.png",
+        files="accuracy.png and {figure}.png",
     )
     return run_training(args, trainer)

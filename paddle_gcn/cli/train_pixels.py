@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from ..objectives import objective_named
-from ..tasks.pixels.presets import PIXEL_PRESETS
+from ..tasks.pixels.presets import ESTIMATE, PIXEL_PRESETS
 from . import options
 from .startup import start_paddle
 from .training import Trainer, run_training
@@ -60,6 +60,8 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
     keys = {title: f"{name}_{objective.score}" for title, name in controls.items()}
     lines = {title: objective.text(metrics[key]) for title, key in keys.items() if key in metrics}
     lines["Split"] = metrics["split"]
+    if metrics["split"].startswith(ESTIMATE):
+        lines["Validation"] = "on the same pixels as the test"
     if (kappa := metrics.get("test_kappa")) is not None:
         mean = objective.text(metrics["test_mean_class_accuracy"])
         lines["By class"] = f"a mean accuracy of {mean}, and a kappa of {kappa:.3f}"

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..data.reading import Reading
+from ..objectives import objective_named
 from ..tasks import task_of
 from . import report
 
@@ -27,7 +28,7 @@ class Trainer(NamedTuple):
     options: tuple[str, ...]  # Those that only this task passes on.
     default_model: str
     trials: str
-    files: str
+    files: str  # Those to see first. `{figure}` stands for the objective's.
     advice: Callable[[dict[str, Any]], dict[str, str]] = lambda metrics: {}  # More of the summary.
 
 
@@ -75,7 +76,8 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
             if args.out is None:
                 out.rmdir()  # Only if the run left nothing.
     if ranks.rank() == 0:
-        more = trainer.advice(metrics) | {"Run folder": f"{out} (see {trainer.files})"}
+        files = trainer.files.format(figure=objective_named(metrics["objective"]).figure)
+        more = trainer.advice(metrics) | {"Run folder": f"{out} (see {files})"}
         report.summary(metrics, trainer.task, trainer.trials, more)
     return 0
 

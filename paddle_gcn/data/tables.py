@@ -40,7 +40,7 @@ def decoded(source: object, content: bytes, encoding: str | None) -> str:
         best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
         encoding = "utf_8" if best is None else best.encoding
         if encoding not in ("utf_8", "utf_16"):
-            note(f"{source} is not UTF-8, and is read as {encoding}; encoding= states another")
+            note(f"{source} is not UTF-8, and is read as {encoding}; for another, pass encoding=")
     try:
         return unicodedata.normalize("NFC", content.decode(encoding)).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:

@@ -33,7 +33,9 @@ def picture_on_graph(image: np.ndarray, graph: Graph, fig: FigureBase) -> None:
         _draw(ax, colours, a_hat, corner, size, is_labelled=True)
         ax.set_title(title, fontsize=10)
         ax.spines[:].set(color=colour, linewidth=2)
-    fig.suptitle("The first test image on its graph, with the weights of Â = D̃^-1/2 (A + I) D̃^-1/2")
+    fig.suptitle(
+        "The first test image on its graph, with a GCN's weights Â = D̃^-1/2 (A + I) D̃^-1/2"
+    )
     fig.supxlabel("A number on a pixel is the weight of its own loop.", fontsize=9)
 
 

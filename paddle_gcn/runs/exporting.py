@@ -25,7 +25,7 @@ def export_run(
     if format == "onnx":
         require_extra("onnx", "paddle2onnx", "onnxruntime", "onnx")
     elif str(out).lower().endswith(".onnx"):
-        note(f"{out} is written for Paddle Inference, whatever its name; ONNX needs format='onnx'")
+        note(f"{out} is written for Paddle Inference despite its name; for ONNX, pass format=onnx")
     targets = _targets(Path(out).expanduser(), format)
     for target in targets:
         if target.exists() and not overwrite:

@@ -142,4 +142,4 @@ def test_graphs_are_predicted_from_pairs_and_a_misleading_suffix_is_noted(capsys
     close([answer["confidence"] for answer in pg.predict("run", pairs)], expected, 1e-5)
     close(pg.predict("run", pairs[3])[0]["confidence"], expected[3], 1e-5)
     pg.export("run", "model.onnx")
-    assert "ONNX needs format" in capsys.readouterr().err
+    assert "for ONNX, pass format" in capsys.readouterr().err

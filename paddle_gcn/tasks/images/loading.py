@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from ...data.pictures import Decoding, decided, deep_values, opened_picture, to_
 from ...data.reading import MAX_SIDE, PIXEL_ORDERS, Reading, column_names, one_or_more, require_fits
 from ...data.sources import Unavailable, plain_name
 from ...data.splits import hold_out
-from ...notices import collected, note, some_of
+from ...notices import collected, note, some_of, tell
 from ...objectives import DEFAULT, objective_named
 from . import files, mnist
 from .data import ImageData, require_enough
@@ -95,8 +94,9 @@ def read_images(dataset: Any, image_size: int | None, reading: Reading) -> Image
     except Unavailable as reason:
         if dataset is not None:
             raise
-        notice = f"NOTE: using the 5,000-digit sample {mnist.SAMPLE}, NOT full MNIST.\n{reason}."
-        print("=" * 79, notice, "=" * 79, sep="\n", file=sys.stderr)
+        notice = f"NOTE: using the 5,000-digit sample {mnist.SAMPLE}, NOT full MNIST."
+        for line in ("=" * 79, notice, str(reason), "=" * 79):
+            tell(line)
         return mnist.load_sample()
     if isinstance(found, ImageData):
         return found

@@ -80,7 +80,7 @@ def _chosen_columns(name: str, present: list[str], asked: list[str]) -> list[str
         if len(usual) != 1:
             listed = some_of(present) or "none"
             raise ValueError(f"pass label_column= to choose among the columns of {name}: {listed}")
-        note(f"{name}: the labels are taken from the column {usual[0]}; label_column= sets it")
+        note(f"{name}: the labels are from the column {usual[0]}; for another, pass label_column=")
         return usual
     chosen = []
     for column in asked:

@@ -97,7 +97,7 @@ def class_values(
         marks += ["nodata"] * bool(found.gaps)
         said = f"{' or '.join(marks)} is taken as no label" if marks else "every pixel has a label"
         kept = "".join(f", and {value} is a class" for value in (0, 255) if value in values)
-        note(f"{sheet.name}: {said}{kept}; unlabelled= sets the value that is no label")
+        note(f"{sheet.name}: {said}{kept}; to set the value that is no label, pass unlabelled=")
     elif found.negative and unlabelled >= 0:
         note(f"{sheet.name}: negative values are taken as no label too")
     return values

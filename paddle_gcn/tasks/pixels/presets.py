@@ -6,6 +6,8 @@ from msgspec import Meta
 
 from ...specs import NetworkSpec, Preset, Recipe, Spec, Width
 
+ESTIMATE = "an estimate from holding out whole shapes"  # How the default split is described.
+
 
 class Choice(Spec, frozen=True):
     """What validation settles after training."""

@@ -29,7 +29,7 @@ from .feeders import OnGathered, OnWindows
 from .mapping import Known, Mapper
 from .maps import map_suffix
 from .network import PixelNetwork
-from .presets import PIXEL_PRESETS, Choice, PixelSpec
+from .presets import ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
 from .results import Overview, class_scores, class_table, printed_table, write_map
 from .scene import Scene, open_like
 
@@ -169,7 +169,7 @@ class Pixels(Task):
         labels = self.objective.strata(data.targets), data.shapes, _places(data, given)
         cut = splits.hold_out_shapes(*labels, config.seed)[1]
         ends = f", or in {cut} class(es) one end of a shape" if cut else ""
-        return f"an estimate from holding out whole shapes{ends}; the map uses every label"
+        return f"{ESTIMATE}{ends}; the map uses every label"
 
     def finish(self, data: SceneData, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, Any]:
         objective = self.config.objective_of(plan.architecture)
@@ -234,6 +234,8 @@ class Pixels(Task):
         samples, config, objective = self.run.read_arrays(SAMPLES), self.config, self.objective
         test = objective.text(metrics.results[f"test_{objective.score}"])
         title = f"{config.dataset}: test {objective.titles[objective.score]} {test}"
+        if metrics.results["split"].startswith(ESTIMATE):
+            title += ", of a draft that held out some shapes; this map uses every label"
 
         def draw(fig: Any) -> None:
             pictures = samples["bands"], samples["labels"], samples["answers"]
