@@ -235,7 +235,7 @@ class Pixels(Task):
         test = objective.text(metrics.results[f"test_{objective.score}"])
         title = f"{config.dataset}: test {objective.titles[objective.score]} {test}"
         if metrics.results["split"].startswith(ESTIMATE):
-            title += ", of a draft that held out some shapes; this map uses every label"
+            title += ", of a draft on held-out shapes"
 
         def draw(fig: Any) -> None:
             pictures = samples["bands"], samples["labels"], samples["answers"]
