@@ -28,6 +28,16 @@ def test_deep_mirrors_only_when_asked_and_never_a_digit(no_figures):
         changes(digits, mirror=True)
 
 
+@pytest.mark.parametrize("mirror", [True, None])
+def test_a_mirrored_deep_run_gives_an_image_and_its_mirror_one_answer(mirror, no_figures):
+    data, options = toy_images(), {"model": "deep", "stages": [2], "progress": False}
+    metrics = pg.train_images(data, "run", mirror=mirror, **options)
+    network, images = pg.load_model("run"), data.test_images
+    left, right = (network(tensor(pg.as_signal(x))).numpy() for x in (images, images[:, :, ::-1]))
+    assert np.allclose(left, right, atol=1e-5) == bool(mirror)
+    assert len(metrics["history"]) == (75 if mirror else 60) and pg.export("run", "model")
+
+
 def test_shifts_are_whole_pixels_and_mirrors_swap_the_columns(rng):
     maps = random_maps(300, (10, 30), Recipe(1, 0.1, shift=0.1, mirror=True), rng)
     assert set(maps[:, 0, 2]) == {-1, 0, 1} and set(maps[:, 1, 2]) == set(range(-3, 4))

@@ -118,7 +118,12 @@ class ImageClassifier(paddle.nn.Layer):
     def forward(self, x: Tensor) -> Tensor:
         height, width, channels = self.shape
         signal = Signal(self, x, height * width, channels)
-        return signal.restore(self.head(self.features(self.standardize(signal.batch))))
+        logits = self.head(self.features(x := self.standardize(signal.batch)))
+        if self.spec.mirrored and not self.training:
+            order = np.arange(height * width).reshape(height, width)[:, ::-1].ravel()
+            mirrored = paddle.index_select(x, stock.constant(order, x, paddle.int64), axis=1)
+            logits = (logits + self.head(self.features(mirrored))) / 2
+        return signal.restore(logits)
 
     def standardize(self, x: Tensor) -> Tensor:
         """(x − mean) / std, which is what the first layer of `features` receives.

@@ -25,6 +25,7 @@ class ImageSpec(NetworkSpec, frozen=True, kw_only=True):
     mean: float
     std: Positive
     residual: bool = False  # On the grid: each layer is in a `Block`, and the head sees 2×2 means.
+    mirrored: bool = False  # After training, it answers with the mean of an image and its mirror.
 
     @property
     def has_regions(self) -> bool:

@@ -121,6 +121,7 @@ def _configure(
         kind.preset(spec)  # It refuses a shape that it cannot build.
     preprocessing: Any = "digit" if data.are_digits else "resize"
     recipe = recipe_for(data, start)
+    spec = spec.changed(mirrored=_is_mirrored_deep(recipe, data, start) and not spec.has_regions)
     return ImageConfig(architecture=spec, recipe=recipe, preprocessing=preprocessing, **common)
 
 
@@ -144,5 +145,12 @@ def _recipe(
         recipe = recipe.changed(batch_size=int(np.clip(2 ** np.log2(count / 64).round(), 32, 128)))
         steps = _FEWEST_DEEP_STEPS
     per_epoch = -(-count // recipe.changed(**given).batch_size)
-    epochs = max(recipe.epochs, min(_MOST_EPOCHS, steps // per_epoch))
-    return recipe.changed(epochs=epochs, mirror=mirror).changed(**given)
+    epochs, recipe = min(_MOST_EPOCHS, steps // per_epoch), recipe.changed(mirror=mirror)
+    if _is_mirrored_deep(recipe, data, start):  # Mirrored pictures are learned by heart later.
+        epochs += epochs // 4
+    return recipe.changed(epochs=max(recipe.epochs, epochs)).changed(**given)
+
+
+def _is_mirrored_deep(recipe: Recipe, data: ImageData, start: Start) -> bool:
+    is_own_data = data.source is not None or data.name != "fashion-mnist"
+    return recipe.mirror and start.model == "deep" and not start.is_own and is_own_data
