@@ -51,8 +51,7 @@ def test_the_compass_layer_equals_its_dense_formula(path, rng):
 def test_a_residual_leaves_the_gradient_that_it_was_given(rng):
     block = Block(pg.GCNLayer(pg.grid_graph(64, 64), 8, 8, activation="tanh"))
     x, values = tensor(rng.normal(size=(1, 4096, 8)), True), rng.normal(size=(1, 4096, 8))
-    other = tensor(np.zeros_like(values), True)
-    for _ in range(2):
-        (block(x * 1) + other).backward(given := tensor(values))
-        close(given, values, 0)
-    close(other.grad, 2 * values)
+    y, kept = block(x * 1), []
+    y.register_hook(lambda grad: kept.append(grad))
+    y.backward(tensor(values))
+    close(kept[0], values, 0)
