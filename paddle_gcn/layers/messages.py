@@ -32,7 +32,7 @@ def convolve(
     Args:
         x: a signal on the nodes.
         graphs: the K matrices Aₖ, each as `propagate` takes it. None is the identity. The pass is
-            fused where all are constant, and `Graph`s are joined only once.
+            fused where all are constant, and graphs are joined only once.
         weight: `[K, C, F]`.
         bias: `[F]`, or None.
         activation: σ, as a name, a callable or None.

@@ -75,6 +75,7 @@ def _first_call(network: paddle.nn.Layer, image: np.ndarray) -> Call | None:
 
 def _first_layer(call: Call, image: np.ndarray, fig: Any) -> None:
     (first, x, _), shape = call, (image.shape[0], image.shape[1])
+    fig.supylabel("the first layer, trained", fontsize=10)
     if isinstance(first, GINLayer):  # Its filters are the feature maps below, so show their input.
         epsilon = np.asarray(first.epsilon).item()
         summed = (first.graph.adjacency @ x[0].numpy())[:, 0]
