@@ -65,7 +65,9 @@ def weighted_messages(edges: Edges, x: Tensor, weights: Tensor | None) -> Tensor
     """The `[B, E, H·D]` products wᵢⱼ xⱼ, by stock operators."""
     messages = stock.take(x, edges, "sources")
     if weights is not None and (heads := weights.shape[2]) > 1:  # No edges cannot be reshaped.
-        owners = stock.constant(np.arange(heads).repeat(x.shape[2] // heads), x, paddle.int64)
+        width = x.shape[2] // heads
+        key = "heads of channels", heads, width
+        owners = stock.kept(edges, key, lambda: np.arange(heads).repeat(width), x, paddle.int64)
         weights = paddle.index_select(weights, owners, axis=2)
     return messages if weights is None else messages * weights
 
