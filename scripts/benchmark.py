@@ -135,9 +135,10 @@ def marks() -> None:
     """Reading a page should take a time in step with its marks."""
     with tempfile.TemporaryDirectory() as run:
         pg.train_images(pg.load_images("mnist-5k"), run, epochs=1, progress=False)
-        for rows in (10, 100):
+        for rows in (9, 90):
             page = np.full((1400, 1400), 255, np.uint8)
-            page[: 14 * rows].reshape(rows, 14, -1)[:, 2:12, 20:-20:8] = 0
+            for row in range(rows):  # Staggered, or the marks would be taken as ruled lines.
+                page[20 + 14 * row : 30 + 14 * row, 20 + 3 * row % 8 : -20 : 8] = 0
             start = time.perf_counter()
             count = len(pg.predict(run, page, digits=True)[0]["digits"])
             print(f"{count:,} marks: {time.perf_counter() - start:.1f} s", flush=True)
