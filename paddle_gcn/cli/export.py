@@ -19,9 +19,8 @@ def run(args: argparse.Namespace) -> int:
     from ..runs.exporting import export_run
     from ..using import open_run
 
-    format = args.format or ("onnx" if args.out.lower().endswith(".onnx") else "paddle")
     task = open_run(args.run)
-    paths, exported = export_run(task, args.out, format, args.overwrite)
+    paths, exported = export_run(task, args.out, args.format, args.overwrite)
     for path in paths:
         print(f"Wrote {printable(path)}")
     for name, (shape, dtype, meaning) in exported.inputs.items():

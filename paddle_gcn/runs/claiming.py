@@ -15,7 +15,13 @@ from .folder import CHECKPOINT, CONFIG, METRICS, Run
 
 
 @contextlib.contextmanager
-def claimed(folder: PathLike, files: Sequence[str], resume: bool, overwrite: bool) -> Iterator[Run]:
+def claimed(
+    folder: PathLike,
+    files: Sequence[str],
+    resume: bool,
+    overwrite: bool,
+    inputs: Sequence[Path] = (),
+) -> Iterator[Run]:
     """Where a run with these `files` trains. It has a config only if there is a run to resume."""
     run = Run(folder)
     with contextlib.ExitStack() as stack:

@@ -9,23 +9,21 @@ import numpy as np
 from ..checks import PathLike, require_choice
 from ..extras import require_extra
 from ..files import write_together
-from ..notices import note
 from . import engines
 from .networks import in_units
 from .task import Task
 from .tensor_form import Exportable, TensorForm, as_arrays
 
 _TOLERANCE, _ROUNDING = 1e-4, 2**-22
+_SUFFIXES = {"paddle": (".json", ".pdiparams"), "onnx": (".onnx",)}
 
 
 def export_run(
-    task: Task, out: PathLike, format: str, overwrite: bool
+    task: Task, out: PathLike, format: str | None, overwrite: bool
 ) -> tuple[list[Path], Exportable]:
-    require_choice("format", format, ("paddle", "onnx"))
+    format = _format_of(out, format)
     if format == "onnx":
         require_extra("onnx", "paddle2onnx", "onnxruntime", "onnx")
-    elif str(out).lower().endswith(".onnx"):
-        note(f"{out} is written for Paddle Inference despite its name; for ONNX, pass format=onnx")
     targets = _targets(Path(out).expanduser(), format)
     for target in targets:
         if target.exists() and not overwrite:
@@ -50,8 +48,22 @@ def export_run(
     return targets, live
 
 
+def _format_of(out: PathLike, given: str | None) -> str:
+    if given is not None:
+        require_choice("format", given, tuple(_SUFFIXES))
+    suffix = Path(out).suffix.lower()
+    for format, suffixes in _SUFFIXES.items():
+        if suffix in suffixes:
+            if given not in (None, format):
+                raise ValueError(
+                    f"{out} ends in {suffix}, which contradicts format={given}; change one of them"
+                )
+            return format
+    return given or "paddle"
+
+
 def _targets(out: Path, format: str) -> list[Path]:
-    suffixes = [".onnx"] if format == "onnx" else [".json", ".pdiparams"]
+    suffixes = _SUFFIXES[format]
     out = out / "model" if out.is_dir() else out
     stem = out.stem if out.suffix.lower() in suffixes else out.name
     return [out.with_name(stem + suffix) for suffix in suffixes]

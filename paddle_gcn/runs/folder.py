@@ -12,11 +12,12 @@ import safetensors.numpy
 
 from ..checks import PathLike
 from ..files import write_atomically
-from . import ranks
+from . import migrations, ranks
 from .records import FORMAT_VERSION, OLDER_FILES, Config, FileName, Metrics
 
 CONFIG, METRICS = "config.json", "metrics.json"
 MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
+SPLIT = "split.safetensors"
 _REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can replace another.
 
 Arrays = dict[str, np.ndarray]
@@ -49,7 +50,7 @@ class Run:
         with contextlib.suppress(OSError, ValueError), self.reading(CONFIG):
             named = json.loads((self.folder / CONFIG).read_bytes())["files"]
             own = msgspec.convert(named, list[FileName])
-        return CONFIG, MODEL, CHECKPOINT, SAMPLES, *own, METRICS
+        return CONFIG, MODEL, CHECKPOINT, SAMPLES, SPLIT, *own, METRICS
 
     def remove(self, *files: str) -> None:
         for file in files if ranks.rank() == 0 else ():
@@ -75,7 +76,7 @@ class Run:
             content = json.loads((self.folder / CONFIG).read_bytes())
             version, found = content["format_version"], content["task"]
             if version <= FORMAT_VERSION and task in (None, found):
-                return msgspec.convert(content, kind)
+                return msgspec.convert(migrations.migrated(content), kind)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{self.folder} has run format {version}, newer than this version's "

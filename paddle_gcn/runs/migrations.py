@@ -1,0 +1,7 @@
+"""Turn an older `config.json` into today's."""
+
+from typing import Any
+
+
+def migrated(config: dict[str, Any]) -> dict[str, Any]:
+    return config
