@@ -2,7 +2,6 @@
 
 import csv
 import gzip
-import io
 import math
 import re
 import unicodedata
@@ -236,15 +235,3 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
             limit = f"{csv.field_size_limit():,} characters"
             cause = f"a cell is longer than {limit}; shorten it, or close its quote"
         raise ValueError(f"{path}, line {reader.line_num}: {cause}") from error
-
-
-def to_csv(rows: Sequence[Sequence[object]]) -> bytes:
-    """CSV that a spreadsheet opens as text: no cell is a formula, and a BOM marks non-ASCII."""
-    out = io.StringIO()
-    csv.writer(out).writerows([_as_text(str(cell)) for cell in row] for row in rows)
-    return out.getvalue().encode("ascii" if out.getvalue().isascii() else "utf-8-sig")
-
-
-def _as_text(cell: str) -> str:
-    is_formula = cell.startswith(tuple("=+-@\t\r")) and not re.fullmatch(r"[-+]?[\d.]+", cell)
-    return "'" + cell if is_formula else cell

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import paddle_gcn as pg
-from paddle_gcn.data.tables import to_csv
+from paddle_gcn.data.csv_writing import to_csv
 
 NODES = """id,label,age,score
 007,甲,1.5,2

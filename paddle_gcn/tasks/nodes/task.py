@@ -12,10 +12,10 @@ import paddle
 from scipy import sparse
 
 from ...checks import refuse
+from ...data.csv_writing import to_csv
 from ...data.features import Features, Kind, stored_features
 from ...data.labels import numbered
 from ...data.reading import Reading, require_fits
-from ...data.tables import to_csv
 from ...notices import listed, note
 from ...objectives.base import Answer
 from ...runs.feeder import Feeder

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ...data.tables import to_csv
+from ...data.csv_writing import to_csv
 from ...objectives.base import Answer, Rows
 from .legends import Legend
 from .mapping import Mapper
