@@ -27,7 +27,7 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str,
     def scores(part: str, names: Iterable[str]) -> str:
         texts = ((name, objective.text(metrics.get(f"{part}_{name}"))) for name in names)
         return ", ".join(
-            f"{titles[name]} {text}" if len(titles) > 1 else text for name, text in texts
+            text if name == "accuracy" else f"{titles[name]} {text}" for name, text in texts
         )
 
     objective = objective_named(metrics["objective"])([])

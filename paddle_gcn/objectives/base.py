@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,18 @@ if TYPE_CHECKING:
 Answer = dict[str, Any]
 Scores = dict[str, float | None]
 Rows = list[Sequence[object]]  # A table, with its header first.
+Batch = tuple[np.ndarray, np.ndarray]  # Outputs and their targets.
+Details = dict[str, Any]
+
+NO_DETAILS: Mapping[str, Any] = MappingProxyType({})
+_LOW_RECALL = 1 / 3  # A class below it is rarely found.
+
+
+class Hits(NamedTuple):
+    """Of the test examples that have one class or label."""
+
+    found: int
+    examples: int
 
 
 class Objective(ABC):
@@ -164,9 +177,20 @@ class Objective(ABC):
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
         """One for each of `titles`. None is a score that these targets do not define."""
 
+    def tested(
+        self, batches: Iterable[Batch], earlier: Mapping[str, Any] = NO_DETAILS
+    ) -> tuple[Scores, Details]:
+        """The scores of a test, and its `details`. Without examples, each score is None."""
+        nothing = np.zeros((0, len(self.names)), np.float32)
+        outputs, targets = map(np.concatenate, zip((nothing, nothing), *batches, strict=True))
+        scores: Scores = dict.fromkeys(self.titles)
+        if not np.isnan(targets).all():
+            scores = self.scores(outputs, targets)
+        return scores, self.details(outputs, targets, earlier)
+
     def details(
         self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    ) -> Details:
         """What is kept of a test besides its scores, joined with that of earlier trials."""
         by_name = dict(earlier.get("by_name", {}))
         for k, name in enumerate(self.names):
@@ -175,6 +199,40 @@ class Objective(ABC):
             new = alone.scores(outputs[rows, k, None], targets[rows, k, None]) if len(rows) else {}
             by_name[name] = _joined(by_name.get(name, {}), new | {"examples": len(rows)})
         return {"by_name": by_name}
+
+    def examples_of_each(self, targets: np.ndarray) -> np.ndarray | None:
+        """How many of the targets have each class or label. None if there are no such."""
+        return None
+
+    def class_counts(self, train: np.ndarray, validation: np.ndarray, test: np.ndarray) -> Details:
+        """For `metrics.json`: the examples of each class or label, in the targets of each split."""
+        counts: dict[str, dict[str, int]] = {name: {} for name in self.names}
+        for split, targets in {"train": train, "validation": validation, "test": test}.items():
+            examples = self.examples_of_each(targets)
+            if examples is None:
+                return {}
+            for name, count in zip(self.names, examples.tolist(), strict=True):
+                counts[name][split] = count
+        return {"class_counts": counts}
+
+    def hits(self, details: Mapping[str, Any]) -> dict[str, Hits]:
+        """Of each class or label, as far as the details tell."""
+        return {}
+
+    def rarely_found(self, details: Mapping[str, Any]) -> list[str]:
+        """The classes or labels with a low recall, the lowest first."""
+        hits = self.hits(details).items()
+        recalls = {name: each.found / each.examples for name, each in hits if each.examples}
+        rare = [name for name, recall in recalls.items() if recall < _LOW_RECALL]
+        return sorted(rare, key=recalls.__getitem__)
+
+    def by_class(self, details: Mapping[str, Any]) -> Details:
+        """What `evaluate` says of the classes or labels, besides their scores."""
+        hits = self.hits(details)
+        if not hits:
+            return {}
+        counts = {name: {"test": each.examples} for name, each in hits.items()}
+        return {"class_counts": counts, "rarely_found": self.rarely_found(details)}
 
     def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
         """What `evaluate` returns, from the "test_" scores and the details."""

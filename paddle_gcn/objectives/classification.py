@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from ..checks import as_array
 from ..data.labels import Written, class_names_of, numbered, tidy_labels
 from ..specs import UNSCALED, Scaling
-from .base import Answer, Objective, Rows, Scores
+from .base import NO_DETAILS, Answer, Batch, Details, Hits, Objective, Rows, Scores
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -21,7 +21,7 @@ _MOST_PRINTED_CLASSES = 30
 class Classification(Objective):
     """The targets are `[n]` places in `names`, or −1. The outputs are logits."""
 
-    titles = {"accuracy": "accuracy"}
+    titles = {"accuracy": "accuracy", "mean_class_accuracy": "balanced accuracy"}
     noun, figure, has_classes = "classes", "confusion", True
     output = "logits, with a column for each class"
 
@@ -98,20 +98,50 @@ class Classification(Objective):
         return np.log1p(np.bincount(targets, minlength=len(self.names)))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
-        return {"accuracy": float(self.from_counts(*self.counts(outputs, targets)))}
+        return self._scores_of(self._confusion([(outputs, targets)]))
+
+    def tested(
+        self, batches: Iterable[Batch], earlier: Mapping[str, Any] = NO_DETAILS
+    ) -> tuple[Scores, Details]:
+        matrix = self._confusion(batches)
+        details = {"confusion": (matrix + (earlier.get("confusion") or 0)).tolist()}
+        return self._scores_of(matrix), details | {"rarely_found": self.rarely_found(details)}
 
     def details(
         self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
-    ) -> dict[str, Any]:
+    ) -> Details:
+        return self.tested([(outputs, targets)], earlier)[1]
+
+    def _confusion(self, batches: Iterable[Batch]) -> np.ndarray:
         """Counts, with a row for each true class and a column for each predicted one."""
-        size = len(self.names)
-        cells = targets.astype(np.int64) * size + outputs.argmax(axis=1)
-        matrix = np.bincount(cells, minlength=size**2).reshape(size, size)
-        return {"confusion": (matrix + (earlier.get("confusion") or 0)).tolist()}
+        matrix = np.zeros((len(self.names), len(self.names)), np.int64)
+        for outputs, targets in batches:
+            is_labelled = targets >= 0
+            true = targets[is_labelled].astype(np.int64)
+            np.add.at(matrix, (true, outputs.argmax(axis=1)[is_labelled]), 1)
+        return matrix
+
+    def _scores_of(self, confusion: np.ndarray) -> Scores:
+        """The balanced accuracy is the mean recall of the classes that have examples."""
+        examples = confusion.sum(axis=1)
+        if not examples.any():
+            return dict.fromkeys(self.titles)
+        recalls = confusion.diagonal()[examples > 0] / examples[examples > 0]
+        return {
+            "accuracy": float(confusion.trace() / examples.sum()),
+            "mean_class_accuracy": float(recalls.mean()),
+        }
+
+    def examples_of_each(self, targets: np.ndarray) -> np.ndarray:
+        return np.bincount(targets[targets >= 0].astype(np.int64), minlength=len(self.names))
+
+    def hits(self, details: Mapping[str, Any]) -> dict[str, Hits]:
+        rows = zip(self.names, details["confusion"], strict=True)
+        return {name: Hits(row[k], sum(row)) for k, (name, row) in enumerate(rows)}
 
     def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
         matrix = np.array(results["confusion"])
-        return {"accuracy": float(matrix.trace() / matrix.sum()), "confusion": matrix.tolist()}
+        return self._scores_of(matrix) | self.by_class(results) | {"confusion": matrix.tolist()}
 
     def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
         for beliefs in np.exp(_log_softmax(outputs)):

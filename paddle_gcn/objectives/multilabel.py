@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from .base import Answer, Objective, Scores
+from .base import Answer, Details, Hits, Objective, Scores
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -59,6 +59,28 @@ class Multilabel(Objective):
             "f1": float(self.from_counts(*self.counts(outputs, targets))),
             "auc": float(np.mean(areas)) if areas else None,
         }
+
+    def details(
+        self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
+    ) -> Details:
+        """Also how many examples have each label, and in how many of them it is found."""
+        is_positive = targets == 1
+        counts = np.c_[(is_positive & (outputs > 0)).sum(axis=0), is_positive.sum(axis=0)]
+        counts += np.array(list(self.hits(earlier).values()) or 0)
+        rows = zip(self.names, counts.tolist(), strict=True)
+        details = super().details(outputs, targets, earlier)
+        details["positives"] = {name: Hits(*row)._asdict() for name, row in rows}
+        return details | {"rarely_found": self.rarely_found(details)}
+
+    def examples_of_each(self, targets: np.ndarray) -> np.ndarray:
+        return (targets == 1).sum(axis=0)
+
+    def hits(self, details: Mapping[str, Any]) -> dict[str, Hits]:
+        return {name: Hits(**each) for name, each in details.get("positives", {}).items()}
+
+    def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        evaluation = super().evaluation(results) | self.by_class(results)
+        return evaluation | {"positives": results.get("positives", {})}
 
     def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
         for logits in outputs.astype(float):
