@@ -105,6 +105,9 @@ def evaluate(
     For regression it has "rmse", "mae" and "r2" instead, and for "multilabel" "f1" and "auc".
     "by_name" then has these for each target. It scores the answers that `predict` gives.
 
+    Examples that the run was trained or validated on are never scored, also if they have been
+    moved or renamed. "left_out" is their number.
+
     Args:
         run: the run folder.
         dataset: a name, a path or loaded data, whose test part is scored. Graphs, and images
@@ -123,16 +126,18 @@ def evaluate(
     if tested is None:
         results = task.run.read_metrics().results
         if results[f"test_{objective.score}"] is None:
-            raise ValueError(f"{run} has no test data of its own; give dataset=")
+            reason = results.get("no_test_reason", "it held nothing out")
+            raise ValueError(f"{run} has no test data of its own ({reason}); give dataset=")
     else:
-        results = {f"test_{name}": score for name, score in objective.scores(*tested).items()}
-        results |= objective.details(*tested, {})
+        scores, details = objective.tested(tested.batches)
+        results = {f"test_{name}": score for name, score in scores.items()} | details
     chosen = task.config.data if dataset is None else dataset
     chosen = chosen[-1] if task.name == "pixels" and isinstance(chosen, list | tuple) else chosen
     is_path = isinstance(chosen, str | os.PathLike)
     about = {
         "dataset": str(chosen) if is_path else getattr(chosen, "name", type(chosen).__name__),
         "class_names": list(task.config.class_names),
+        "left_out": tested.left_out if tested else 0,
     }
     with task.run.reading(METRICS):
         return about | objective.evaluation(results)
@@ -142,7 +147,7 @@ def export(
     run: PathLike,
     out: PathLike,
     *,
-    format: str = "paddle",
+    format: str | None = None,
     overwrite: bool = False,
     network: Any = None,
 ) -> list[Path]:
@@ -156,7 +161,7 @@ def export(
     Args:
         run: the run folder.
         out: the path, with or without its suffix.
-        format: "paddle" or "onnx". The suffix of `out` does not choose it.
+        format: "paddle" or "onnx". By default it is ONNX if `out` ends in .onnx.
         overwrite: replace files that exist.
         network: as in `load_model`.
 

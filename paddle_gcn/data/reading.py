@@ -28,6 +28,7 @@ class Reading(NamedTuple):
     bands: int | None = None
     pixel_order: str | None = None
     is_old: bool = False  # The pictures of a run before format 3, which are read as they were.
+    keeps_repeats: bool = False  # Whether a file that is listed twice is two examples.
     # Data for a stored run is read as that run's was.
     classes: Sequence[str] = ()
     needs_labels: bool = True
@@ -39,7 +40,7 @@ class Reading(NamedTuple):
     def stored(self) -> dict[str, Any]:
         """What a run keeps, to read its data again."""
         names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges"
-        pictures = "white", "bands", "pixel_order", "is_old"
+        pictures = "white", "bands", "pixel_order", "is_old", "keeps_repeats"
         return {name: value for name in (*names, *pictures) if (value := getattr(self, name))}
 
 

@@ -9,7 +9,7 @@ from .. import __version__
 from ..objectives import DEFAULT, Objective, objective_named
 from ..specs import OWN, NetworkSpec, Positive, Recipe
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Field = Literal["weights", "positions", "edge_features"]
 Record = dict[str, Any]  # Of an epoch or a trial. Its keys have the names of the scores.
@@ -29,6 +29,7 @@ class ReadWith(Struct, forbid_unknown_fields=True):
     white: Positive = 1.0
     bands: Annotated[int, Meta(ge=1)] = 3
     pixel_order: Literal["interleaved", "planar"] = "interleaved"
+    keeps_repeats: bool = False
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -40,9 +41,11 @@ class Config(Struct, frozen=True, kw_only=True):
     objective: str = DEFAULT
     model: str  # A preset, or the name of a user's class. It is never imported.
     loss: str | None = None  # Likewise the name of a user's loss.
+    loss_gets_user_units: bool = True  # And not standardized targets.
     dataset: str
     data_source: str | None = None
     data_checksum: int | None = None
+    held_out_checksum: int | None = None  # Of what `data_checksum` does not cover.
     read_with: dict[str, Any] = {}  # The options that the data was read with.
     notes: list[str] = []  # What the run took as classes, features and split.
     init: str | None = None  # The run that it was fine-tuned from.

@@ -4,7 +4,7 @@ import functools
 import os
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,18 +12,30 @@ import msgspec
 import numpy as np
 import paddle
 
+from ..data import digests
 from ..data.pictures import is_picture_name
 from ..data.reading import Reading
+from ..notices import collected, note
 from ..objectives import Objective
 from ..objectives.base import Answer, Rows
 from ..specs import Preset
+from . import seen
 from .feeder import Feeder
-from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
+from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, SPLIT, Arrays, Run
 from .networks import built, load_weights, require_graph_argument
 from .records import Config, Metrics, ReadWith, Record
+from .split import NEW, Identities, Split, was_seen
 from .tensor_form import Exportable
 
 Figures = dict[str, tuple[Callable[[Any], Any], float, float]]  # How to draw, and how large.
+Batches = Iterable[tuple[np.ndarray, np.ndarray]]  # Outputs with their targets.
+
+
+class Tested(NamedTuple):
+    """What `evaluate` scores."""
+
+    batches: Batches
+    left_out: int  # Examples that the run had trained or validated on.
 
 
 class Plan(NamedTuple):
@@ -96,6 +108,30 @@ class Task(ABC):
         """Tells whether a resumed run has the same data."""
 
     @staticmethod
+    def held_out_checksum(data: Any) -> int | None:
+        """The same for data that `checksum` does not cover."""
+        return None
+
+    @staticmethod
+    def input_paths(data: Any) -> list[Path]:
+        """The files and folders that the data was read from."""
+        return [Path(data.source)] if data.source else []
+
+    def identities(self, data: Any) -> Identities:
+        """Of all examples of `matched` data. A task needs it unless it has its own `roles_in`."""
+        raise NotImplementedError
+
+    def split_of(self, data: Any, plan: Plan) -> Arrays:
+        """What the run stores to recognize the plan's examples."""
+        return Split.of(self.identities(data), plan.train, plan.validation, plan.test).arrays()
+
+    def roles_in(self, split: Arrays, data: Any, is_own_data: bool) -> np.ndarray:
+        """The role that each example of `matched` data has in a stored split, or NEW."""
+        with self.run.reading(SPLIT):
+            stored = Split.from_arrays(split)
+        return stored.roles_of(self.identities(data), is_own_data)
+
+    @staticmethod
     @abstractmethod
     def preset(architecture: Any) -> paddle.nn.Layer:
         """The untrained network that a spec describes."""
@@ -112,12 +148,19 @@ class Task(ABC):
     def describe(self, data: Any, plans: list[Plan]) -> list[str]:
         """What is taken as examples, features and split."""
 
-    def finish(self, data: Any, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, np.ndarray]:
-        """The architecture to store, and the test outputs. It may add to the trial's record."""
-        nothing = np.zeros((0, len(self.config.class_names)))
-        return plan.architecture, feeder.outputs(plan.test) if len(plan.test) else nothing
+    def finish(self, data: Any, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, Batches]:
+        """The architecture to store, and the test. It may add to the trial's record."""
+        if not len(plan.test):
+            return plan.architecture, []
+        return plan.architecture, [(feeder.outputs(plan.test), self.targets(data)[plan.test])]
 
-    def keep(self, data: Any, feeder: Any, test_outputs: np.ndarray) -> None:  # noqa: B027
+    def no_test_reason(self, data: Any) -> str:
+        """Why no plan has a test."""
+        if self.config.init:
+            return "no labelled example is left that neither this run nor the one in init= has seen"
+        return "the data has no test examples, and too few labels to hold any out"
+
+    def keep(self, data: Any, plan: Plan, feeder: Any) -> None:  # noqa: B027
         """Write what the run stores of its best network, besides the weights."""
 
     def conclude(self, data: Any, metrics: Metrics) -> None:  # noqa: B027
@@ -138,8 +181,8 @@ class Task(ABC):
         return None
 
     @abstractmethod
-    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:
-        """The outputs and targets to score, by default of the run's own test data.
+    def tested(self, dataset: Any, given: Reading) -> Tested | None:
+        """What to score, by default the run's own test data.
 
         None says that the run's metrics are the result.
         """
@@ -185,6 +228,75 @@ class Task(ABC):
 
     def outputs(self, data: Any) -> np.ndarray:
         return self.feeder(self.network, self.matched(data)).outputs()
+
+    def splits(self, given: Reading, data: Any = None) -> list[Arrays] | None:
+        """All that the finished run has seen, or None if that is unknown.
+
+        A run that stored no split draws it again, if `data` or its own data is as it was.
+        """
+        own, inherited = seen.read_splits(self.run)
+        if own is not None:
+            return [own, *inherited]
+        if data is None or not self.is_unchanged(data):
+            data = self._own_data(given)
+        if data is None or not self.is_unchanged(data):
+            return None
+        return [self.split_of(data, self._stored_plan(data))]
+
+    def is_unchanged(self, data: Any) -> bool:
+        """Whether `matched` data is what the run began with."""
+        config = self.config
+        if config.held_out_checksum not in (None, self.held_out_checksum(data)):
+            return False
+        return bool(config.data_checksum == self.checksum(data))
+
+    def _own_data(self, given: Reading) -> Any:
+        try:
+            with collected(quiet=True):
+                return self.matched(self.load(self.config.data, given._replace(offline=True)))
+        except (ValueError, OSError):
+            return None
+
+    def _stored_plan(self, data: Any) -> Plan:
+        plans = [plan for plan in self.plans(data) if not (plan.study or plan.is_draft)]
+        metrics = self.run.read_metrics()
+        losses = {epoch["validation_loss"] for epoch in metrics.history}
+        seeds = [
+            trial["seed"] for trial in metrics.trials if trial.get("validation_loss") in losses
+        ]
+        return next((plan for plan in plans if plan.seed in seeds), plans[-1])
+
+    def roles(self, dataset: Any, data: Any, given: Reading) -> np.ndarray:
+        """The role that each example of `matched` data had in this run or in its `init`, or NEW."""
+        is_own_data = self.began_with(getattr(dataset, "source", dataset))
+        splits = self.splits(given, data)
+        if splits is None:
+            problem = f"{self.run.folder} stores no split, so evaluate cannot tell what it saw"
+            if is_own_data and self.config.data_checksum is not None:
+                raise ValueError(
+                    f"{problem}, and its data has changed; restore the data, give other data as "
+                    "dataset=, or train again"
+                )
+            note(f"{problem}; the score is honest only if it trained on none of these examples")
+            return np.full(len(self.targets(data)), NEW)
+        return np.min([self.roles_in(split, data, is_own_data) for split in splits], axis=0)
+
+    def unseen(self, name: object, examples: np.ndarray, roles: np.ndarray) -> np.ndarray:
+        """Those of the examples that can be scored."""
+        kept = examples[~was_seen(roles[examples])]
+        if not len(kept):
+            raise ValueError(
+                f"the run was trained or validated on all {len(examples):,} of these examples of "
+                f"{name}, so no honest score exists; give other data as dataset="
+            )
+        return kept
+
+    def target_digests(self, data: Any) -> np.ndarray:
+        """By the names of the classes, since other data may number them otherwise."""
+        targets = self.targets(data)
+        if targets.ndim == 2:
+            return digests.of_rows(targets)
+        return digests.of_texts([*data.class_names, ""])[targets]
 
     def reading(self, dataset: Any, given: Reading) -> Reading:
         """As the run's own data was read. Other files may have another encoding."""

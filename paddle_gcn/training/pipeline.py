@@ -10,22 +10,25 @@ import paddle
 from msgspec.structs import replace
 
 from ..checks import PathLike, require_count
+from ..data.reading import Reading
 from ..extras import require_extra
-from ..notices import listed, tell
+from ..notices import listed, note, tell
 from ..objectives import Objective, objective_named
-from ..runs import figures, ranks
+from ..runs import figures, ranks, seen
 from ..runs.claiming import claimed
 from ..runs.feeder import Feeder
-from ..runs.folder import CHECKPOINT, CONFIG, METRICS, MODEL, Run
+from ..runs.folder import CHECKPOINT, CONFIG, METRICS, MODEL, Arrays, Run
 from ..runs.networks import load_weights, weights_of
 from ..runs.records import Config, Metrics
-from ..runs.task import Plan, Task
+from ..runs.split import TRAIN, was_seen
+from ..runs.task import Batches, Plan, Task
 from .checkpoint import Checkpoint
 from .fit import fit
 from .scoring import Scorer
 from .starting import Start, choose_start, keeps_head, take_weights
 
 _NOTE = "Note: "
+_BASELINE_BATCH = 8192
 
 Configure = Callable[[Any, Start, dict[str, Any]], Config]
 """Makes a new run's config from the data, the start and the fields that every config has."""
@@ -59,23 +62,31 @@ def train(kind: type[Task], data: Any, configure: Configure, request: Request) -
         require_extra("visualdl", "visualdl")
     if request.loss is not None and (not callable(request.loss) or isinstance(request.loss, type)):
         raise TypeError("loss= must be a function or a layer, such as paddle.nn.L1Loss()")
-    is_resumed, config = request.is_resumed, None
+    is_resumed = request.is_resumed
+    config = None
+    inherited: list[Arrays] = []
     if not is_resumed:
-        data, config = _configured(kind, data, configure, request)
-    with claimed(request.out, config.files if config else (), is_resumed, request.overwrite) as run:
+        data, config, inherited = _configured(kind, data, configure, request)
+    files = config.files if config else ()
+    inputs = kind.input_paths(data)
+    if request.init is not None:
+        inputs.append(Path(request.init))
+    with claimed(request.out, files, is_resumed, request.overwrite, inputs) as run:
         if config is None:
             task = kind.open(run, request.own, request.progress)
             data = _resumed(task, data, request)
         else:
             task = kind(run, config, request.own, request.progress)
             run.write_record(CONFIG, config)
+            seen.write_splits(run, None, inherited)
+            ranks.wait()
         if run.has(METRICS):
             if isinstance(request.own, paddle.nn.Layer):
                 task.trained()
             return run.read_metrics().as_dict()
-        for note in task.config.notes if request.progress and ranks.rank() == 0 else ():
-            if not note.startswith(_NOTE):  # Loading has just printed those.
-                tell(note)
+        for line in task.config.notes if request.progress and ranks.rank() == 0 else ():
+            if not line.startswith(_NOTE):  # Loading has just printed those.
+                tell(line)
         try:
             metrics = _train_all(task, data, request)
         except Exception:
@@ -93,10 +104,16 @@ def train(kind: type[Task], data: Any, configure: Configure, request: Request) -
 
 def _configured(
     kind: type[Task], data: Any, configure: Configure, request: Request
-) -> tuple[Any, Config]:
+) -> tuple[Any, Config, list[Arrays]]:
+    """The data as the run takes it, the config, and the splits of the runs that it starts from."""
     start, objective = choose_start(kind, request.model, request.init), data.objective
+    inherited: list[Arrays] = []
     if start.earlier:
-        data = kind(Run(str(request.init)), start.earlier).matched(data)
+        earlier = kind(Run(str(request.init)).whole(), start.earlier)
+        data = earlier.matched(data)
+        inherited = earlier.splits(Reading(), data) or []
+        if not inherited:
+            note(f"{request.init} stores no split, so what it saw may be in this run's test")
     common = {
         "task": kind.name,
         "objective": objective,
@@ -106,6 +123,7 @@ def _configured(
         "data_source": data.source,
         "read_with": {name: each for name, each in data.read_with.items() if name != "directed"},
         "data_checksum": kind.checksum(data),
+        "held_out_checksum": kind.held_out_checksum(data),
         "class_names": list(map(str, data.class_names)),
         "seed": require_count("seed", request.seed, minimum=0),
         "init": None if request.init is None else str(Path(request.init).expanduser().resolve()),
@@ -118,7 +136,7 @@ def _configured(
         )
         config = replace(config, architecture=spec, keeps_head=True)
     task = kind(Run(request.out), config, request.own)
-    plans = _plans(task, data)
+    plans = _plans(task, data, inherited)
     if (count := sum(not plan.refits for plan in plans)) > 1 and isinstance(
         request.own, paddle.nn.Layer
     ):
@@ -135,7 +153,12 @@ def _configured(
         if start.earlier.objective != objective:
             head += f" for {objective}, since that run is of {start.earlier.objective}"
         notes.append(f"Start: the weights of {start.model} in {request.init}{head}")
-    return data, replace(config, notes=notes)
+        whole_test = sum(len(plan.test) for plan in task.plans(data))
+        if left_out := whole_test - sum(len(plan.test) for plan in plans):
+            notes.append(
+                f"Left out of the test: {left_out:,} examples that {request.init} has seen"
+            )
+    return data, replace(config, notes=notes), inherited
 
 
 def _name_of(loss: Any) -> str | None:
@@ -150,17 +173,27 @@ def _resumed(task: Task, data: Any, request: Request) -> Any:
         raise ValueError(f"{run.folder} has nothing to resume; train with overwrite=True")
     if data.objective != config.objective:
         raise ValueError(f"{run.folder} began with objective={config.objective}")
-    if config.data_checksum not in (None, task.checksum(data)):
+    if config.data_checksum is not None and not task.is_unchanged(data):
         raise ValueError(f"{data.name} is not the data that {run.folder} began with")
+    is_rescaled = task.objective.scaling.kind != "none" and not config.loss_gets_user_units
+    if config.loss and is_rescaled and not run.has(METRICS):
+        raise ValueError(
+            f"{run.folder} began when loss= got standardized targets, and it now gets them in "
+            "your units; train again with overwrite=True"
+        )
     if (config.loss is None) != (request.loss is None) and not run.has(METRICS):
         loss = f"your own loss, {config.loss}" if config.loss else "the objective's loss"
         raise ValueError(f"{run.folder} began with {loss}; in Python, resume with the same loss=")
     return data
 
 
-def _plans(task: Task, data: Any) -> list[Plan]:
+def _plans(task: Task, data: Any, inherited: list[Arrays]) -> list[Plan]:
     """Each scales the targets by its own training examples, unless it inherits a head."""
-    plans, targets = task.plans(data), task.targets(data)
+    plans = task.plans(data)
+    targets = task.targets(data)
+    for split in inherited:
+        roles = task.roles_in(split, data, is_own_data=False)
+        plans = [_without_seen(plan, roles) for plan in plans]
     for number, plan in enumerate(plans):
         scaling = task.objective.scaling_for(data.name, targets[plan.train])
         if task.config.keeps_head:
@@ -170,8 +203,20 @@ def _plans(task: Task, data: Any) -> list[Plan]:
     return plans
 
 
+def _without_seen(plan: Plan, roles: np.ndarray) -> Plan:
+    """What an earlier run has learned cannot test the run that starts from it."""
+    test = plan.test[~was_seen(roles[plan.test])]
+    validation = plan.validation[roles[plan.validation] != TRAIN]
+    if not len(validation):  # Training cannot go without one.
+        validation = plan.validation
+    return plan._replace(validation=validation, test=test)
+
+
 def _train_all(task: Task, data: Any, request: Request) -> Metrics:
-    plans, config, score = _plans(task, data), task.config, task.objective.score
+    _, inherited = seen.read_splits(task.run)
+    plans = _plans(task, data, inherited)
+    config = task.config
+    score = task.objective.score
     about = {"dataset": config.dataset, "model": config.model, "objective": config.objective}
     empty = Metrics(**about, results={f"test_{score}": None}, history=[])
     checkpoint = Checkpoint(task.run, empty, task.seconds_between_checkpoints)
@@ -208,7 +253,10 @@ def _train_all(task: Task, data: Any, request: Request) -> Metrics:
         metrics.results[key] = float(np.mean(values)) if values else None
         if key == f"test_{score}" and len(values) > 1:
             metrics.test_std = float(np.std(values, ddof=1))
-    metrics.test_size = len(np.unique(np.concatenate([plan.test for plan in plans])))
+    tested = np.unique(np.concatenate([plan.test for plan in plans]))
+    metrics.test_size = len(tested)
+    if not len(tested):
+        metrics.results["no_test_reason"] = task.no_test_reason(data)
     return metrics
 
 
@@ -231,7 +279,7 @@ def _add_trial(
         validated = {key: value for key, value in epoch.items() if key.startswith("validation_")}
         metrics.trials.append({"seed": plan.seed, "epoch": epoch["epoch"]} | validated)
     *earlier, trial = metrics.trials
-    architecture, outputs = task.finish(data, plan, feeder, trial)
+    architecture, test = task.finish(data, plan, feeder, trial)
     is_best = all(scorer.merit(trial) > scorer.merit(other) for other in earlier)
     if plan.refits:
         trial["refitted"] = True
@@ -243,12 +291,24 @@ def _add_trial(
         metrics.parameters = sum(int(w.size) for w in weights if not w.stop_gradient)
         task.run.write_record(CONFIG, replace(task.config, architecture=architecture))
         task.run.write_arrays(MODEL, weights_of(feeder.network))
-        task.open(task.run, task.own).keep(data, feeder, outputs)
-    targets = scorer.targets[plan.test]
-    guess = np.broadcast_to(objective.constant(scorer.targets[plan.train]), outputs.shape)
-    for part, found in (("test", outputs), ("constant", guess)):
-        scores = objective.scores(found, targets) if len(targets) else {}
-        for name in objective.titles:
-            trial[f"{part}_{name}"] = scores.get(name, trial.get(f"{part}_{name}"))
-    metrics.results |= objective.details(outputs, targets, metrics.results)
+        _, inherited = seen.read_splits(task.run)
+        seen.write_splits(task.run, task.split_of(data, plan), inherited)
+        task.open(task.run, task.own).keep(data, plan, feeder)
+        parts = (scorer.targets[part] for part in (plan.train, plan.validation, plan.test))
+        metrics.results |= objective.class_counts(*parts)
+    test_scores, details = objective.tested(test, metrics.results)
+    baseline_scores, _ = objective.tested(_baseline(objective, scorer.targets, plan))
+    for prefix, scores in (("test", test_scores), ("constant", baseline_scores)):
+        for name, value in scores.items():
+            if len(plan.test) or f"{prefix}_{name}" not in trial:  # A refit keeps the estimate.
+                trial[f"{prefix}_{name}"] = value
+    metrics.results |= details
     metrics.train_seconds += sum(each["seconds"] for each in history)
+
+
+def _baseline(objective: Objective, targets: np.ndarray, plan: Plan) -> Batches:
+    """The majority class or the mean of the training examples, on the test."""
+    outputs = objective.constant(targets[plan.train])
+    for start in range(0, len(plan.test), _BASELINE_BATCH):
+        batch = targets[plan.test[start : start + _BASELINE_BATCH]]
+        yield np.broadcast_to(outputs, (len(batch), len(outputs))), batch

@@ -8,15 +8,17 @@ import numpy as np
 import paddle
 
 from ...checks import as_array, refuse
+from ...data import digests
 from ...data.features import Kind, stored_features
 from ...data.reading import Reading
 from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
-from ...notices import listed, note
+from ...notices import listed
 from ...objectives.base import Answer
 from ...runs.feeder import Feeder
 from ...runs.records import Config, Field
-from ...runs.task import Plan, Task, checksum, only_one
+from ...runs.split import Identities
+from ...runs.task import Plan, Task, Tested, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count
 from ..scaling import choose_scaling
@@ -26,6 +28,7 @@ from .presets import GRAPH_PRESETS, GraphSpec
 from .tu import read_graphs
 
 _VALIDATION_SHARE = 0.1
+_REFINEMENTS = 3
 
 
 class GraphConfig(Config, frozen=True, kw_only=True):
@@ -62,6 +65,20 @@ class Graphs(Task):
         parts = ((g.edges, g.weights, g.edge_features) for g in data.graphs)
         of_edges = (array for part in parts for array in part if array is not None)
         return checksum(data.labels, *data.features, *of_edges)
+
+    def identities(self, data: GraphData) -> Identities:
+        """A graph is known by its Weisfeiler-Lehman hash, so its nodes may be numbered anew."""
+        batch = Graph.batch(data.graphs)
+        nodes = digests.of_rows(np.concatenate(data.features))
+        if "edge_features" in self.config.fields and batch.edge_features is not None:
+            edges = digests.of_rows(np.asarray(batch.edge_features))
+            nodes = digests.combined(nodes, digests.sum_by(edges, batch.edges[1], len(nodes)))
+        for _ in range(_REFINEMENTS):
+            nodes = digests.with_neighbours(nodes, batch.edges)
+        sizes = [graph.num_nodes for graph in data.graphs]
+        contents = digests.sum_by(nodes, np.repeat(np.arange(len(sizes)), sizes), len(sizes))
+        names = digests.of_texts(data.ids or range(len(sizes)))
+        return Identities(names, contents, self.target_digests(data), has_names=False)
 
     @staticmethod
     def preset(architecture: GraphSpec) -> paddle.nn.Layer:
@@ -116,16 +133,17 @@ class Graphs(Task):
         )
         return [{"id": graph} | answer for graph, answer in zip(ids, answers, strict=True)]
 
-    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:
+    def tested(self, dataset: Any, given: Reading) -> Tested | None:
         if dataset is None:
             return None
-        data = self.load(dataset, given)
+        data = self.matched(self.load(dataset, given))
         targets = self.own_targets(data, data.labels)
-        if not len(known := np.flatnonzero(self.objective.strata(targets) >= 0)):
+        labelled = np.flatnonzero(self.objective.strata(targets) >= 0)
+        if not len(labelled):
             raise ValueError(f"{data.name} has no labels, so it can only be predicted")
-        if data.name == self.config.dataset:
-            note(f"this includes training graphs of {data.name}; the run's own score is fairer")
-        return self.outputs(data)[known], targets[known]
+        test = self.unseen(data.name, labelled, self.roles(dataset, data, given))
+        outputs = self.feeder(self.network, data).outputs(test)
+        return Tested([(outputs, targets[test])], left_out=len(labelled) - len(test))
 
     def exportable(self) -> Exportable:
         config, spec, fields = self.config, self.config.architecture, self.config.fields

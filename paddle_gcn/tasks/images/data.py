@@ -23,6 +23,10 @@ class ImageData:
             them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
+        validation_images, validation_labels: optional. Without them, training holds out a twelfth
+            of the training images.
+        is_test_drawn, file_names: from a reader: whether it drew the test split, and the path of
+            each training, validation and test image. They let a run recognize its examples.
 
     >>> images, labels = np.zeros((6, 4, 4, 1), np.uint8), np.arange(6) % 2
     >>> ImageData("mine", images[:4], labels[:4], images[4:], labels[4:], ["a", "b"]).name
@@ -40,24 +44,42 @@ class ImageData:
     read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_images`.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
+    validation_images: np.ndarray | None = None
+    validation_labels: np.ndarray | None = None
+    is_test_drawn: bool = False
+    file_names: list[str] | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
-        shape, objective = self.train_images.shape[1:], objective_named(self.objective)
-        for images, part in (
-            (self.train_images, "train_labels"),
-            (self.test_images, "test_labels"),
-        ):
+        if (self.validation_images is None) != (self.validation_labels is None):
+            raise ValueError(f"{self.name} needs both validation_images and validation_labels")
+        shape = self.train_images.shape[1:]
+        objective = objective_named(self.objective)(self.class_names)
+        for split, (images, labels) in self.splits().items():
             if images.dtype != np.uint8 or images.ndim != 4 or images.shape[1:] != shape:
                 raise ValueError(
                     f"{self.name} needs [n, H, W, C] uint8 images of one size, "
                     f"got {list(images.shape)} of {images.dtype}"
                 )
-            labels = objective(self.class_names).checked(self.name, vars(self)[part], len(images))
+            labels = objective.checked(self.name, labels, len(images))
             if not len(labels) or objective.strata(labels).min() < 0:
                 raise ValueError(
                     f"{self.name} needs one or more examples in each split, and a label for each"
                 )
-            vars(self)[part] = labels
+            vars(self)[f"{split}_labels"] = labels
+
+    def splits(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+        """The images and labels of "train", of "validation" if there are any, and of "test"."""
+        splits = {"train": (self.train_images, self.train_labels)}
+        if self.validation_images is not None and self.validation_labels is not None:
+            splits["validation"] = self.validation_images, self.validation_labels
+        return splits | {"test": (self.test_images, self.test_labels)}
+
+
+def fitted_images(data: ImageData) -> np.ndarray:
+    """The training images, followed by the validation images."""
+    if data.validation_images is None:
+        return data.train_images
+    return np.concatenate([data.train_images, data.validation_images])
 
 
 def require_enough(source: object, targets: np.ndarray, objective: str, fewest: int) -> None:

@@ -99,8 +99,6 @@ def listed_parts(path: Path, reading: Reading) -> tuple[list[Part], Reading] | N
     parts = [part for each, _ in read for part in each]
     if reading.needs_labels:
         files = [file for part in parts for file in part.pictures]
-        if repeated := [file.name for file, count in Counter(files).items() if count > 1]:
-            note(f"{path}: {len(repeated):,} pictures are listed twice: {some_of(repeated, 5)}")
         tables = [each.table.path for each in lists]
         note(f"{root}: the labels are from {some_of([each.name for each in tables + class_list])}")
         note_unread(root, files + tables + class_list, [])

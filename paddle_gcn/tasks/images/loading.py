@@ -25,13 +25,12 @@ from .idx import find_idx_files
 from .lists import is_table, listed_parts
 from .pixel_table import read_pixel_table
 from .preparation import Preparation
+from .repeats import Labelled, without_repeats
 
 _NAMES = {plain_name(name): name for name in (*mnist.SOURCES, mnist.SAMPLE)}
 _PARTS = "", "train", "validation", "test"
 _TEST_SHARE = 0.2
 _DEFAULT_SIDE = 64
-
-Labelled = tuple[Any, np.ndarray]  # Pictures, and their targets.
 
 
 def load_images(
@@ -48,7 +47,10 @@ def load_images(
     bands: int | None = None,
     pixel_order: str | None = None,
 ) -> ImageData:
-    """Load labelled images. If your own have no test part, a fixed fifth of each class becomes one.
+    """Load labelled images, in the splits that the data gives.
+
+    Without a test split, the validation split is the test. Without either, a fixed fifth of each
+    class becomes the test.
 
     Args:
         dataset: "mnist", "fashion-mnist" or "mnist-5k"; your own folder, `.npz`, table or list;
@@ -158,7 +160,7 @@ def _arranged(name: object, parts: list[Part], reading: Reading) -> list[Part]:
             kept.append(part)
     for part in kept[1:]:
         if part.name != "train":
-            role = "is the test" if part is kept[-1] else "joins the training part"
+            role = "is the test" if part is kept[-1] else "validates"
             note(f"{name}: the {part.name} part, of {len(part.pictures):,} images, {role}")
     return kept
 
@@ -187,15 +189,17 @@ def in_bytes(name: object, parts: list[Any], reading: Reading) -> tuple[list[Any
     return converted(parts), reading
 
 
-def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Any, Any, list[str]]:
-    """The images, targets and names of a set's test part, or of all of it if it has none."""
-    name, parts = _name(dataset), read_parts(dataset, reading)[0]
-    ((pictures, targets),), names = _labelled(name, _arranged(name, parts, reading)[-1:], reading)
-    if len(targets):
+def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Labelled, list[str]]:
+    """A data set's test split, or all of it if it has none, and the names of its targets."""
+    name = _name(dataset)
+    parts, _ = read_parts(dataset, reading)
+    (test,), names = _labelled(name, dataset, _arranged(name, parts, reading)[-1:], reading)
+    if len(test.targets):
         reading = reading._replace(bands=how.shape[2], is_old=how.decoding.is_old)
-        (pictures,), reading = in_bytes(name, [pictures], reading)
+        (pictures,), reading = in_bytes(name, [test.pictures], reading)
+        test = test._replace(pictures=pictures)
     how = how._replace(decoding=how.decoding._replace(white=reading.white))
-    return *_prepared((pictures, targets), how), names
+    return _prepared(test, how), names
 
 
 def _name(dataset: Any) -> str:
@@ -203,7 +207,7 @@ def _name(dataset: Any) -> str:
 
 
 def _labelled(
-    name: object, parts: list[Part], reading: Reading
+    name: object, dataset: Any, parts: list[Part], reading: Reading
 ) -> tuple[list[Labelled], list[str]]:
     """The parts without the pictures that have no label, and the names of the targets."""
     objective = objective_named(reading.objective)
@@ -225,23 +229,38 @@ def _labelled(
         if not len(kept[-1]):
             raise ValueError(f"{name}: no training image has a test class ({some_of(extra)})")
         note(f"{name}: test images are left out, since no training image is {some_of(extra)}")
-    return [_only(part[0], *rest) for part, *rest in zip(parts, targets, kept, strict=True)], names
+    splits = [
+        Labelled(part.pictures, targets, _example_names(dataset, part)).take(examples)
+        for part, targets, examples in zip(parts, targets, kept, strict=True)
+    ]
+    if not reading.keeps_repeats:
+        splits = without_repeats(name, splits, joins_labels=reading.objective == "multilabel")
+    first, *others = splits
+    return [first, *(split for split in others if len(split.targets))], names
 
 
-def _only(pictures: Any, targets: np.ndarray, kept: np.ndarray) -> Labelled:
-    if len(kept) < len(targets):
-        is_array = isinstance(pictures, np.ndarray)
-        pictures = pictures[kept] if is_array else [pictures[n] for n in kept]
-    return pictures, targets[kept]
+def _example_names(dataset: Any, part: Part) -> np.ndarray:
+    """Paths without their root and suffix, which moving or converting the files would change."""
+    if not isinstance(part.pictures[0], Path):
+        return np.arange(len(part.pictures))
+    root = Path(dataset).expanduser()
+    root = root if root.is_dir() else root.parent
+    paths = (
+        file.relative_to(root) if file.is_relative_to(root) else file for file in part.pictures
+    )
+    return np.array([path.with_suffix("").as_posix() for path in paths], object)
 
 
-def _prepared(part: Labelled, how: Preparation) -> Labelled:
-    """The part as one array. A picture that cannot be used is left out, with a note."""
-    pictures, targets = part
+def _prepared(split: Labelled, how: Preparation) -> Labelled:
+    """The pictures as one array. One that cannot be used is left out, with a note."""
+    pictures = split.pictures
     if not how.digit and isinstance(pictures, np.ndarray) and pictures.shape[1:] == how.shape:
-        return part
-    require_fits("the resized data", len(targets) * math.prod(how.shape))
-    images, kept, failures = np.empty((len(targets), *how.shape), np.uint8), list[int](), []
+        return split
+    count = len(pictures)
+    require_fits("the resized data", count * math.prod(how.shape))
+    images = np.empty((count, *how.shape), np.uint8)
+    kept: list[int] = []
+    failures = []
     for number, picture in enumerate(pictures):
         try:
             images[len(kept)] = how(picture)
@@ -249,8 +268,32 @@ def _prepared(part: Labelled, how: Preparation) -> Labelled:
         except ValueError as error:
             failures.append(f"[{error}]")
     if failures:
-        note(f"{len(failures):,} of {len(targets):,} pictures are left out: {some_of(failures, 5)}")
-    return images[: len(kept)], targets[kept]
+        note(f"{len(failures):,} of {count:,} pictures are left out: {some_of(failures, 5)}")
+    return Labelled(images[: len(kept)], split.targets[kept], split.names[kept])
+
+
+def splits_of(data: ImageData) -> list[Labelled]:
+    """The training split, the validation split if there is one, and the test split."""
+    pairs = data.splits().values()
+    ends = np.cumsum([len(labels) for _, labels in pairs])
+    names = data.file_names
+    if names is None or len(names) != ends[-1]:
+        groups = np.split(np.arange(ends[-1]), ends[:-1])
+    else:
+        groups = np.split(np.array(names, object), ends[:-1])
+    return [Labelled(*pair, group) for pair, group in zip(pairs, groups, strict=True)]
+
+
+def _fields_of(splits: list[Labelled]) -> dict[str, Any]:
+    """The inverse of `splits_of`."""
+    train, *validation, test = splits
+    fields: dict[str, Any] = {"validation_images": None, "validation_labels": None}
+    named = [("train", train), *(("validation", each) for each in validation), ("test", test)]
+    for name, split in named:
+        fields[f"{name}_images"] = split.pictures
+        fields[f"{name}_labels"] = split.targets
+    names = [name for split in splits for name in split.names]
+    return fields | {"file_names": names if train.has_files else None}
 
 
 def prepared_like(data: ImageData, how: Preparation) -> ImageData:
@@ -266,10 +309,8 @@ def prepared_like(data: ImageData, how: Preparation) -> ImageData:
         arrays = "train_images", "train_labels", "test_images", "test_labels"
         if all(np.array_equal(getattr(again, name), getattr(data, name)) for name in arrays):
             return _read_own(data.source, None, reading._replace(white=white), how)
-    parts = (data.train_images, data.train_labels), (data.test_images, data.test_labels)
-    (x, y), (test_x, test_y) = (_prepared(part, how) for part in parts)
-    train = {"train_images": x, "train_labels": y, "are_digits": how.digit}
-    return replace(data, test_images=test_x, test_labels=test_y, **train)
+    splits = [_prepared(split, how) for split in splits_of(data)]
+    return replace(data, are_digits=how.digit, **_fields_of(splits))
 
 
 def _read_own(
@@ -282,39 +323,50 @@ def _read_own(
     name = type(dataset).__name__ if whole is None else whole.name if whole.is_dir() else whole.stem
     with collected() as notes:
         found, reading = read_parts(dataset, reading)
-        found = _arranged(name, found, reading)
-        parts, names = _labelled(name, found, reading)
-        require_enough(whole or name, parts[0][1], reading.objective, fewest=3)
+        splits, names = _labelled(name, dataset, _arranged(name, found, reading), reading)
+        require_enough(whole or name, splits[0].targets, reading.objective, fewest=3)
         reading = reading._replace(bands=how.shape[2]) if how else reading
-        pictures, reading = in_bytes(whole or name, [x for x, _ in parts], reading)
+        pictures, reading = in_bytes(whole or name, [each.pictures for each in splits], reading)
         decoding = Decoding(reading.white, reading.bands, reading.is_old, reading.is_old)
         may_be_grey = not (how or reading.bands) and isinstance(pictures[0], list)
         shape = how.shape if how else _usual_shape(name, pictures[0], image_size, decoding)
         how = Preparation(shape, bool(how and how.digit), decoding)
-        parts = [_prepared((x, y), how) for x, (_, y) in zip(pictures, parts, strict=True)]
-    if len(parts) > 2:
-        images, targets = map(np.concatenate, zip(*parts[:-1], strict=True))
-        parts = [(images, targets), parts[-1]]
-    if may_be_grey and all((images == images[..., :1]).all() for images, _ in parts):
-        parts = [(images[..., :1].copy(), targets) for images, targets in parts]
-    require_enough(whole or name, parts[0][1], reading.objective, fewest=3)
-    objective, (images, targets) = objective_named(reading.objective), parts[0]
-    if len(parts) == 1:
-        halves = hold_out(objective.strata(targets), _TEST_SHARE)
-        parts = [(images[half], targets[half]) for half in halves]
+        splits = [
+            _prepared(split._replace(pictures=each), how)
+            for split, each in zip(splits, pictures, strict=True)
+        ]
+    images = [np.asarray(split.pictures) for split in splits]
+    if may_be_grey and all((each == each[..., :1]).all() for each in images):
+        images = [each[..., :1].copy() for each in images]
+    splits = [split._replace(pictures=each) for split, each in zip(splits, images, strict=True)]
+    require_enough(whole or name, splits[0].targets, reading.objective, fewest=3)
+    objective = objective_named(reading.objective)
+    is_test_drawn = len(splits) == 1
+    if is_test_drawn:
+        halves = hold_out(objective.strata(splits[0].targets), _TEST_SHARE)
+        splits = [splits[0].take(half) for half in halves]
     if objective.has_classes:
-        parts, names = _without_empty_classes(parts, names, reading.classes)
-    are_digits, source = how.digit or look_prepared(images), None if whole is None else str(whole)
-    about: Any = are_digits, source, reading.stored(), notes, reading.objective
-    return ImageData(name, *parts[0], *parts[1], names, *about)
+        splits, names = _without_empty_classes(splits, names, reading.classes)
+    return ImageData(
+        name,
+        class_names=names,
+        are_digits=how.digit or look_prepared(images[0]),
+        source=None if whole is None else str(whole),
+        read_with=reading.stored(),
+        notes=notes,
+        objective=reading.objective,
+        is_test_drawn=is_test_drawn,
+        **_fields_of(splits),
+    )
 
 
 def _without_empty_classes(
-    parts: list[Labelled], names: list[str], known: Sequence[str]
+    splits: list[Labelled], names: list[str], known: Sequence[str]
 ) -> tuple[list[Labelled], list[str]]:
-    used = np.unique(np.concatenate([labels for _, labels in parts]))
+    used = np.unique(np.concatenate([split.targets for split in splits]))
     kept = class_names_of("the data", (names[label] for label in used), known)
-    return [(images, numbered(names, kept)[labels]) for images, labels in parts], kept
+    renumbered = numbered(names, kept)
+    return [split._replace(targets=renumbered[split.targets]) for split in splits], kept
 
 
 def _usual_shape(name: str, pictures: Any, longer: int | None, how: Decoding) -> Any:

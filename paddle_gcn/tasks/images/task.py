@@ -1,5 +1,6 @@
 """The task of images: each picture is a signal on the pixel grid."""
 
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -7,24 +8,27 @@ import paddle
 from paddle import Tensor
 
 from ...checks import refuse
+from ...data import digests
 from ...data.pictures import Decoding
 from ...data.reading import Reading
 from ...data.splits import hold_out
-from ...notices import note
+from ...notices import collected, note
 from ...objectives.base import Answer
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES
 from ...runs.records import Config, Metrics
-from ...runs.task import Figures, Plan, Task, checksum
+from ...runs.split import Identities, was_seen
+from ...runs.task import Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable, Input
 from ...specs import Recipe
 from .augmenting import augmented, changes_of
-from .data import ImageData, to_signal
-from .loading import known_name, prepared_like, read_images, read_test
+from .data import ImageData, fitted_images, to_signal
+from .loading import known_name, prepared_like, read_images, read_test, splits_of
 from .network import ImageClassifier
 from .predicting import answers_for
 from .preparation import Preparation
 from .presets import IMAGE_PRESETS, ImageSpec
+from .repeats import Labelled
 from .starts import kept_of
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
@@ -34,6 +38,7 @@ _SHOWN_MISTAKES = 16
 class ImageConfig(Config, frozen=True, kw_only=True):
     architecture: ImageSpec
     preprocessing: Literal["digit", "resize"]
+    validation: Literal["given", "drawn"] = "drawn"  # Drawn from all images but the test.
 
 
 class Unlabelled(NamedTuple):
@@ -41,10 +46,18 @@ class Unlabelled(NamedTuple):
 
     test_images: np.ndarray
     train_images: Any = ()
+    validation_images: None = None
+
+
+class _TestSet(NamedTuple):
+    """Another data set's test split, where a task expects `ImageData`."""
+
+    examples: Labelled
+    class_names: list[str]
 
 
 class Images(Task):
-    """The test images are numbered after the others."""
+    """The training images are numbered first, then the validation images, then the test."""
 
     config: ImageConfig
     name, config_type, presets = "images", ImageConfig, IMAGE_PRESETS
@@ -68,19 +81,51 @@ class Images(Task):
         if not isinstance(data, ImageData):
             return self.load(data, Reading())
         is_other = self.checksum(data) != self.config.data_checksum
-        is_old = self.preparation.decoding.is_old and not self.config.init
-        return self.load(data.source, Reading()) if is_old and is_other and data.source else data
+        has_other_rules = self.config.read_with.get("keeps_repeats") and not self.config.init
+        if has_other_rules and is_other and data.source:
+            return self.load(data.source, Reading())
+        return data
 
     def matched(self, data: Any) -> Any:
         return prepared_like(data, self.preparation) if isinstance(data, ImageData) else data
 
     @staticmethod
-    def targets(data: ImageData) -> np.ndarray:
-        return np.concatenate([data.train_labels, data.test_labels])
+    def targets(data: Any) -> np.ndarray:
+        return np.concatenate([split.targets for split in _splits(data)])
 
     @staticmethod
-    def checksum(data: ImageData) -> int:
-        return checksum(data.train_labels, data.train_images)
+    def checksum(data: Any) -> int:
+        fitted = _splits(data)[:-1] or _splits(data)
+        labels = np.concatenate([split.targets for split in fitted])
+        return checksum(labels, *(np.asarray(split.pictures) for split in fitted))
+
+    @staticmethod
+    def held_out_checksum(data: Any) -> int:
+        splits = _splits(data)
+        sizes = np.array([len(split.targets) for split in splits], "<i8")
+        return checksum(splits[-1].targets, np.asarray(splits[-1].pictures), sizes)
+
+    @staticmethod
+    def input_paths(data: ImageData) -> list[Path]:
+        """A list's pictures lie beside it or below."""
+        if data.source is None:
+            return []
+        source = Path(data.source)
+        if source.is_dir() or not data.file_names:
+            return [source]
+        folders = {Path(name).parent for name in data.file_names} - {Path()}
+        return [source, *(source.parent / folder for folder in folders)]
+
+    def identities(self, data: Any) -> Identities:
+        """An image is known by its pixels at the network's size."""
+        splits = _splits(data)
+        pixels = (np.asarray(image).tobytes() for split in splits for image in split.pictures)
+        return Identities(
+            digests.of_texts(name for split in splits for name in split.names),
+            digests.of_bytes(pixels),
+            self.target_digests(data),
+            splits[0].has_files,
+        )
 
     @staticmethod
     def preset(architecture: ImageSpec) -> paddle.nn.Layer:
@@ -90,9 +135,13 @@ class Images(Task):
         return _OnPixels(network, data, self.config.recipe)
 
     def plans(self, data: ImageData) -> list[Plan]:
-        parts = hold_out(self.objective.strata(data.train_labels), _VALIDATION_SHARE)
-        test = len(data.train_labels) + np.arange(len(data.test_labels))
-        return [Plan(self.config.seed, self.config.architecture, *parts, test)]
+        targets = self.targets(data)
+        fitted, test = np.split(np.arange(len(targets)), [len(targets) - len(data.test_labels)])
+        if self.config.validation == "given":
+            train, validation = np.split(fitted, [len(data.train_labels)])
+        else:
+            train, validation = hold_out(self.objective.strata(targets[fitted]), _VALIDATION_SHARE)
+        return [Plan(self.config.seed, self.config.architecture, train, validation, test)]
 
     def describe(self, data: ImageData, plans: list[Plan]) -> list[str]:
         (height, width, channels), spec = data.train_images.shape[1:], self.config.architecture
@@ -116,9 +165,14 @@ class Images(Task):
         )
         return [] if data.are_digits or self.config.architecture.has_regions else [advice]
 
-    def keep(self, data: ImageData, feeder: Feeder, test_outputs: np.ndarray) -> None:
-        shown = np.r_[0, self.objective.worst(test_outputs, data.test_labels)[:_SHOWN_MISTAKES]]
-        samples = {"images": data.test_images, "labels": data.test_labels, "logits": test_outputs}
+    def keep(self, data: ImageData, plan: Plan, feeder: Feeder) -> None:
+        """The first test image, for the figures of the layers, and the worst predictions."""
+        first_test = feeder.count - len(data.test_labels)
+        outputs = feeder.outputs(np.arange(first_test, feeder.count))
+        scored = plan.test - first_test
+        worst = scored[self.objective.worst(outputs[scored], data.test_labels[scored])]
+        shown = np.r_[0, worst[:_SHOWN_MISTAKES]]
+        samples = {"images": data.test_images, "labels": data.test_labels, "logits": outputs}
         start = kept_of(feeder.network, feeder.start) if feeder.start else {}
         self.run.write_arrays(
             SAMPLES, {name: each[shown] for name, each in samples.items()} | start
@@ -155,22 +209,44 @@ class Images(Task):
         reading = self.reading(inputs[0] if is_one else inputs, given)
         return answers_for(inputs, answer, blank, self.preparation, reading, **options)
 
-    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray]:
+    def tested(self, dataset: Any, given: Reading) -> Tested:
         dataset = self.config.data if dataset is None else dataset
         if self.began_with(dataset) or known_name(dataset):
-            dataset = self.load(dataset, given)
-        elif isinstance(dataset, ImageData) and self.began_with(dataset.source):
-            dataset = self.as_begun(dataset)
-        if isinstance(dataset, ImageData):
-            data = self.matched(dataset)
-            images, targets = data.test_images, self.own_targets(data, data.test_labels)
+            data = self.load(dataset, given)
+        elif isinstance(dataset, ImageData):
+            data = self.as_begun(dataset) if self.began_with(dataset.source) else dataset
         else:
-            reading = self.reading(dataset, given)
-            images, targets, names = read_test(dataset, self.preparation, reading)
-            targets = self.objective.matched(dataset, targets, names)
+            return self._tested_files(dataset, given)
+        data = self.matched(data)
+        roles = self.roles(dataset, data, given)
+        candidates = np.arange(len(roles))[-len(data.test_labels) :]
+        if data.is_test_drawn and was_seen(roles[candidates]).any():
+            candidates = np.arange(len(roles))  # The draw is not the run's, so it means nothing.
+        test = self.unseen(data.name, candidates, roles)
+        images = [image for split in splits_of(data) for image in split.pictures]
+        outputs = self.outputs(Unlabelled(np.array([images[number] for number in test])))
+        targets = self.own_targets(data, self.targets(data)[test])
+        return Tested([(outputs, targets)], left_out=len(candidates) - len(test))
+
+    def _tested_files(self, dataset: Any, given: Reading) -> Tested:
+        reading = self.reading(dataset, given)
+        data = _TestSet(*read_test(dataset, self.preparation, reading))
+        images, targets, _ = data.examples
         if not len(targets):
             raise ValueError(f"{dataset} has no labelled image that can be read")
-        return self.outputs(Unlabelled(images)), targets
+        targets = self.objective.matched(dataset, targets, data.class_names)
+        roles = self.roles(dataset, data, given)
+        if self.preparation.digit:  # Training takes digits as they are, if most look prepared.
+            with collected(quiet=True):
+                plain = _TestSet(
+                    *read_test(dataset, self.preparation._replace(digit=False), reading)
+                )
+                plain_roles = self.roles(dataset, plain, given)
+            by_name = dict(zip(plain.examples.names, plain_roles, strict=True))
+            roles = np.minimum(roles, [by_name[name] for name in data.examples.names])
+        test = self.unseen(dataset, np.arange(len(targets)), roles)
+        outputs = self.outputs(Unlabelled(np.asarray(images)[test]))
+        return Tested([(outputs, targets[test])], left_out=len(targets) - len(test))
 
     def exportable(self) -> Exportable:
         samples, shape = self.run.read_arrays(SAMPLES), self.config.architecture.shape
@@ -184,15 +260,22 @@ class Images(Task):
         return Exportable(inputs, list(map(Unlabelled, sets)), about)
 
 
+def _splits(data: ImageData | _TestSet) -> list[Labelled]:
+    return [data.examples] if isinstance(data, _TestSet) else splits_of(data)
+
+
 class _OnPixels(Feeder):
     def __init__(self, network: paddle.nn.Layer, data: Any, recipe: Recipe) -> None:
-        super().__init__(network, len(data.train_images) + len(data.test_images))
-        self._data, self._recipe = data, recipe
+        fitted = fitted_images(data)
+        super().__init__(network, len(fitted) + len(data.test_images))
+        self._fitted = fitted
+        self._test = data.test_images
+        self._recipe = recipe
 
     def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        data, count = self._data, len(self._data.train_images)
+        count = len(self._fitted)
         is_test = examples[0] >= count
-        images = data.test_images[examples - count] if is_test else data.train_images[examples]
+        images = self._test[examples - count] if is_test else self._fitted[examples]
         signal = to_signal(images)
         if random is None or not changes_of(self._recipe):
             return signal

@@ -61,7 +61,7 @@ def train_images(
         model: a preset's name, or your own `paddle.nn.Layer` from `[B, H·W, C]` in 0..1 to
             a row of outputs each, or a function that builds one.
         loss: your own `loss(outputs, targets)`, which gives a batch's mean. The targets are `[B]`
-            class numbers, or `[B, K]` floats, which for regression are standardised.
+            class numbers, or `[B, K]` floats. For regression, both are in your own units.
         graph: a preset's edges, as in `ImageClassifier`. With "superpixels", any network gets
             batches of `superpixel_graph`, as `network(x, graph=graph)`. "superpixels-none" is
             the same without edges.
@@ -122,7 +122,13 @@ def _configure(
     preprocessing: Any = "digit" if data.are_digits else "resize"
     recipe = recipe_for(data, start)
     spec = spec.changed(mirrored=_is_mirrored_deep(recipe, data, start) and not spec.has_regions)
-    return ImageConfig(architecture=spec, recipe=recipe, preprocessing=preprocessing, **common)
+    return ImageConfig(
+        architecture=spec,
+        recipe=recipe,
+        preprocessing=preprocessing,
+        validation="drawn" if data.validation_images is None else "given",
+        **common,
+    )
 
 
 def _recipe(

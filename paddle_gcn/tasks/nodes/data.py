@@ -36,6 +36,7 @@ class NodeData:
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
         columns: optional. For a one-hot column its words, such as `{"city": ["Lima", "Oslo"]}` for
             the features "city=Lima" and "city=Oslo". New data may then lack some of the words.
+        is_split_drawn: whether a reader drew the split, since the files give none.
 
     >>> labels, parts = np.array([0, 1, 0, 1]), np.split(np.arange(4), [2, 3])
     >>> NodeData("mine", pg.grid_graph(2, 2), np.eye(4), labels, ["a", "b"], *parts).name
@@ -57,6 +58,7 @@ class NodeData:
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
     columns: dict[str, Kind] = field(default_factory=dict)
+    is_split_drawn: bool = False
 
     def __post_init__(self) -> None:
         nodes = self.graph.num_nodes

@@ -90,6 +90,7 @@ def read_graph(
         "columns": kinds,
         "read_with": _by_name(reading, header, key, chosen, ignored).stored(),
         "objective": reading.objective,
+        "is_split_drawn": bool((parts < 0).all()),
     }
     graph = graph if directed else graph.symmetrized()
     return NodeData(name, graph, features, labels, class_names, train, validation, test, **more)

@@ -1,5 +1,6 @@
 """The task of nodes: each node of one graph is an example."""
 
+import dataclasses
 import functools
 import json
 import os
@@ -12,6 +13,7 @@ import paddle
 from scipy import sparse
 
 from ...checks import refuse
+from ...data import digests
 from ...data.csv_writing import to_csv
 from ...data.features import Features, Kind, stored_features
 from ...data.labels import numbered
@@ -19,10 +21,11 @@ from ...data.reading import Reading, require_fits
 from ...notices import listed, note
 from ...objectives.base import Answer
 from ...runs.feeder import Feeder
-from ...runs.folder import SAMPLES
+from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.networks import calls_to
 from ...runs.records import Config, Field, Metrics
-from ...runs.task import Figures, Plan, Task, checksum, only_one
+from ...runs.split import TRAIN, VALIDATION, Identities, Split, was_seen
+from ...runs.task import Figures, Plan, Task, Tested, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count, Depth
 from .data import NodeData, reordered, run_order, with_features, with_own_vectors
@@ -107,6 +110,34 @@ class Nodes(Task):
         return checksum(data.labels, *_parts(data), *features, graph.edges, graph.weights)
 
     @staticmethod
+    def input_paths(data: NodeData) -> list[Path]:
+        """Not the whole folder, so that a run may lie beside its two tables."""
+        tables = [data.read_with[kind] for kind in ("nodes", "edges") if kind in data.read_with]
+        return [Path(data.source or "", table) for table in tables]
+
+    def identities(self, data: NodeData) -> Identities:
+        contents = np.zeros(data.graph.num_nodes, np.uint64)
+        if not (self.config.architecture.labelled_nodes or self.config.has_own_vectors):
+            contents = digests.of_rows(data.features)
+        neighbourhoods = digests.with_neighbours(contents, data.graph.edges)
+        contexts = digests.combined(neighbourhoods, self.target_digests(data))
+        return Identities(digests.of_texts(_ids(data)), contents, contexts, has_names=True)
+
+    def split_of(self, data: NodeData, plan: Plan) -> Arrays:
+        return super().split_of(data, plan) | {"edges": _edges_digest(data)}
+
+    def roles_in(self, split: Arrays, data: NodeData, is_own_data: bool) -> np.ndarray:
+        """The same edges between the same ids are the same nodes, whatever their features."""
+        with self.run.reading(SPLIT):
+            stored = Split.from_arrays(split)
+            is_same_graph = data.graph.num_edges > 0 and split["edges"] == _edges_digest(data)
+        # Of nodes that cannot be told apart, the data's training nodes are taken as the run's.
+        is_test = np.isin(np.arange(data.graph.num_nodes), data.test)
+        order = np.argsort(is_test, kind="stable")
+        identities = self.identities(data).take(order)
+        return stored.roles_of(identities, is_own_data or bool(is_same_graph))[np.argsort(order)]
+
+    @staticmethod
     def preset(architecture: NodeSpec) -> paddle.nn.Layer:
         return NodeClassifier(architecture)
 
@@ -168,7 +199,7 @@ class Nodes(Task):
             plans[0].split(),
         ]
 
-    def keep(self, data: NodeData, feeder: OnNodes, test_outputs: np.ndarray) -> None:
+    def keep(self, data: NodeData, plan: Plan, feeder: OnNodes) -> None:
         outputs, splits = feeder.outputs(), np.full(feeder.count, "", object)
         for name, part in zip(("train", "validation", "test"), _parts(data), strict=True):
             splits[part] = name
@@ -209,11 +240,26 @@ class Nodes(Task):
         answers = self.objective.answers(self.outputs(data))
         return [{"id": node} | answer for node, answer in zip(_ids(data), answers, strict=True)]
 
-    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray]:
-        data = self.load(self.config.data if dataset is None else dataset, given)
-        if not len(test := _parts(data)[2]):
+    def tested(self, dataset: Any, given: Reading) -> Tested:
+        dataset = self.config.data if dataset is None else dataset
+        data = self.matched(self.load(dataset, given))
+        roles = self.roles(dataset, data, given)
+        candidates = _parts(data)[2]
+        if data.is_split_drawn and was_seen(roles[candidates]).any():
+            # The data has changed, and the draw with it. The run's own split takes its place.
+            candidates = np.concatenate(_parts(data))
+            data = dataclasses.replace(
+                data,
+                train=candidates[roles[candidates] == TRAIN],
+                validation=candidates[roles[candidates] == VALIDATION],
+                test=candidates[~was_seen(roles[candidates])],
+            )
+        if not len(candidates):
             raise ValueError(f"{data.name} has no test nodes; label more")
-        return self.outputs(data)[test], self.own_targets(data, data.labels[test])
+        test = self.unseen(data.name, candidates, roles)
+        targets = self.own_targets(data, data.labels[test])
+        outputs = self.feeder(self.network, data).outputs()[test]
+        return Tested([(outputs, targets)], left_out=len(candidates) - len(test))
 
     def exportable(self) -> Exportable:
         config, spec, samples = self.config, self.config.architecture, []
@@ -237,3 +283,8 @@ def _parts(data: NodeData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def _ids(data: NodeData) -> Any:
     return data.node_ids or range(data.graph.num_nodes)
+
+
+def _edges_digest(data: NodeData) -> np.ndarray:
+    sources, targets = digests.of_texts(_ids(data))[data.graph.edges]
+    return digests.combined(sources, targets).sum(keepdims=True)

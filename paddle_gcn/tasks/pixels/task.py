@@ -17,9 +17,10 @@ from ...notices import listed, note
 from ...objectives import Objective
 from ...objectives.base import Answer, Rows
 from ...runs.feeder import Feeder
-from ...runs.folder import SAMPLES
+from ...runs.folder import SAMPLES, Arrays
 from ...runs.records import Config, Metrics, Record
-from ...runs.task import Figures, Plan, Task, checksum
+from ...runs.split import NEW, TRAIN
+from ...runs.task import Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
 from . import choosing, splits
@@ -91,6 +92,19 @@ class Pixels(Task):
     def checksum(data: SceneData) -> int:
         scene = np.array([fingerprint(data.scene, data.pixels)], np.int64)
         return checksum(data.targets, data.pixels, data.is_test, scene)
+
+    @staticmethod
+    def input_paths(data: SceneData) -> list[Path]:
+        labels = [data.read_with.get(name) for name in ("labels", "test_labels")]
+        return [*data.scene.files, *map(Path, filter(None, labels))]
+
+    def split_of(self, data: SceneData, plan: Plan) -> Arrays:
+        pixels = data.pixels[plan.train]
+        return {"pixels": pixels, "scene": np.array([fingerprint(data.scene, pixels)], np.int64)}
+
+    def roles_in(self, split: Arrays, data: SceneData, is_own_data: bool) -> np.ndarray:
+        is_same = split["scene"].item() == fingerprint(data.scene, split["pixels"])
+        return np.where(is_same & np.isin(data.pixels, split["pixels"]), TRAIN, NEW)
 
     @staticmethod
     def preset(architecture: PixelSpec) -> paddle.nn.Layer:
@@ -184,7 +198,8 @@ class Pixels(Task):
             trial |= self._controls(data, plan, mapper)
             if objective.has_classes:
                 trial |= class_scores(objective.details(outputs, data.targets[plan.test], {}))
-        return plan.architecture.changed(choice=choice), outputs
+        test = [(outputs, data.targets[plan.test])] if len(plan.test) else []
+        return plan.architecture.changed(choice=choice), test
 
     def _choose(self, data: SceneData, plan: Plan, mapper: Mapper, trial: Record) -> np.ndarray:
         """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
@@ -213,8 +228,8 @@ class Pixels(Task):
         targets = data.targets[plan.test]
         return {f"{k}_{score}": objective.scores(v, targets)[score] for k, v in outputs.items()}
 
-    def keep(self, data: SceneData, feeder: Any, test_outputs: np.ndarray) -> None:
-        pixels, targets = data.pixels[feeder.plan.train], data.targets[feeder.plan.train]
+    def keep(self, data: SceneData, plan: Plan, feeder: Any) -> None:
+        pixels, targets = data.pixels[plan.train], data.targets[plan.train]
         scene = np.array([fingerprint(data.scene, pixels)], np.int64)
         self.run.write_arrays(SAMPLES, {"pixels": pixels, "targets": targets, "scene": scene})
 
@@ -278,7 +293,7 @@ class Pixels(Task):
     def printed(self, answers: list[Answer]) -> Rows:
         return printed_table(answers)
 
-    def tested(self, dataset: Any, given: Reading) -> tuple[np.ndarray, np.ndarray] | None:
+    def tested(self, dataset: Any, given: Reading) -> Tested | None:
         if dataset is None:
             return None
         if isinstance(dataset, SceneData):
@@ -288,12 +303,12 @@ class Pixels(Task):
         else:
             scene, pixels, targets = self._truth(dataset, given)
         mapper, choice = self._mapper(self.network, scene), self.config.architecture.choice
+        count = len(pixels)
         if mapper.known is not None and (is_seen := np.isin(pixels, mapper.known.pixels)).any():
             if is_seen.all():
                 raise ValueError("the run was trained on all of these labels; give others to test")
-            note(f"{is_seen.sum():,} of these pixels were trained on, and are not scored")
             pixels, targets = pixels[~is_seen], targets[~is_seen]
-        return mapper.at(pixels, [choice])[choice], targets
+        return Tested([(mapper.at(pixels, [choice])[choice], targets)], count - len(pixels))
 
     def _truth(self, dataset: Any, given: Reading) -> tuple[Scene, np.ndarray, np.ndarray]:
         """From labels for the run's own scene, or a list of a scene's files and then its labels."""

@@ -13,6 +13,7 @@ from ...runs.records import Config
 from ...runs.task import Figures
 from ...runs.tensor_form import Exportable, graph_inputs
 from ..images.augmenting import changes_of, random_maps
+from ..images.data import fitted_images
 from ..images.presets import ImageSpec
 from ..images.task import ImageConfig, Images
 from .network import RegionClassifier
@@ -59,8 +60,9 @@ class OnRegions(Feeder):
     def __init__(
         self, network: paddle.nn.Layer, data: Any, config: ImageConfig, progress: bool
     ) -> None:
-        super().__init__(network, len(data.train_images) + len(data.test_images))
-        self._images, self._config, self._progress = data.train_images, config, progress
+        fitted = fitted_images(data)
+        super().__init__(network, len(fitted) + len(data.test_images))
+        self._images, self._config, self._progress = fitted, config, progress
         self._parts = [regions_of(data.test_images, get_num_threads(), progress)]
 
     def begin_training(self, plan: Any) -> None:
