@@ -4,7 +4,7 @@ from typing import Any
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # `__init__.pyi` lists the names. They load on first use, so that the command's help and graph code
 # need not wait for Paddle.

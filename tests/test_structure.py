@@ -21,7 +21,7 @@ MAY_IMPORT = {
     "plotting": "layers graph",
     "objectives": "plotting data specs notices",
     "runs": "objectives plotting layers ops data graph specs notices extras files __version__",
-    "training": "runs objectives ops specs notices extras",
+    "training": "runs objectives ops data specs notices extras",
     "tasks": "training runs objectives plotting layers ops data graph specs notices extras files",
     "using": "tasks runs data notices",
     "cli": "using tasks runs objectives ops data specs notices files __version__",

@@ -29,9 +29,9 @@ def write(file, line, numbers=range(16), header=""):
 
 
 def parts_of(data):
-    """The numbers in both parts, once every label is known to be right."""
-    parts = [data.train_images[:, 0, 0, 0].tolist(), data.test_images[:, 0, 0, 0].tolist()]
-    labels = [data.class_names[k] for k in (*data.train_labels, *data.test_labels)]
+    """The numbers in each split, once every label is known to be right."""
+    parts = [images[:, 0, 0, 0].tolist() for images, _ in data.splits().values()]
+    labels = [data.class_names[k] for _, each in data.splits().values() for k in each]
     assert labels == [NAMES[n % 2] for n in sum(parts, [])]
     return list(map(sorted, parts))
 
@@ -48,7 +48,7 @@ def test_paddleclas_lists(given, line):
     assert parts_of(data := pg.load_images(given)) == [[*TRAIN], [*VAL]]
     assert any("4 files" in note for note in data.notes)
     write("test_list.txt", line, TEST)
-    assert parts_of(pg.load_images(given)) == [[*TRAIN, *VAL], [*TEST]]
+    assert parts_of(pg.load_images(given)) == [[*TRAIN], [*VAL], [*TEST]]
 
 
 @pytest.mark.parametrize("given", ["set", "set/labels.csv"])
@@ -147,7 +147,7 @@ def test_every_array_is_used_or_named(keys):
     for part, numbers in {"train": TRAIN, "val": VAL, "test": TEST}.items():
         arrays |= {keys[0].format(part): X[numbers], keys[1].format(part): Y[numbers]}
     np.savez("set.npz", **arrays)
-    assert parts_of(data := pg.load_images("set.npz")) == [[*TRAIN, *VAL], [*TEST]]
+    assert parts_of(data := pg.load_images("set.npz")) == [[*TRAIN], [*VAL], [*TEST]]
     assert any("not read: ages" in note for note in data.notes)
 
 

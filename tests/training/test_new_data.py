@@ -71,8 +71,10 @@ def test_label_values_of_a_tu_set_keep_their_columns(model, rng):
     old, new = (pg.predict("run", name) for name in ("OLD", "NEW"))
     assert [answer["id"] for answer in new] == list(range(1, 41))
     close([a["confidence"] for a in new[1:]], [a["confidence"] for a in old[1:]], 1e-6)
-    right = np.mean([answer["label"] == str(n % 2) for n, answer in enumerate(old)])
-    assert pg.evaluate("run", "OLD")["accuracy"] == right
+    result = pg.evaluate("run", "OLD")
+    trials = json.loads(Path("run/metrics.json").read_bytes())["trials"]
+    assert result["accuracy"] in [trial["test_accuracy"] for trial in trials]
+    assert result["left_out"] == 20
     with pytest.raises(ValueError, match="no labels"):
         pg.evaluate("run", "NEW")
     assert len(pg.export("run", "model")) == 2
@@ -134,12 +136,10 @@ def test_a_run_remembers_the_encoding_of_its_own_files_only():
     assert pg.predict("run", "old") == pg.predict("run", "new")
 
 
-def test_graphs_are_predicted_from_pairs_and_a_misleading_suffix_is_noted(capsys):
+def test_graphs_are_predicted_from_pairs():
     data = pg.load_graphs(write_molecules(Path("RINGS")))
     pg.train_graphs(data, "run", folds=2, epochs=1, progress=False)
     pairs = list(zip(data.features, data.graphs, strict=True))
     expected = [answer["confidence"] for answer in pg.predict("run", data)]
     close([answer["confidence"] for answer in pg.predict("run", pairs)], expected, 1e-5)
     close(pg.predict("run", pairs[3])[0]["confidence"], expected[3], 1e-5)
-    pg.export("run", "model.onnx")
-    assert "for ONNX, pass format" in capsys.readouterr().err

@@ -19,13 +19,12 @@ from ...data.tables import Table, column_key, decoded
 from ...notices import note, some_of
 from ...objectives import objective_named
 from .folders import Part, has_class_folders, inside, note_unread, part_named, picture_files
-from .pixel_table import ID, LABEL, given_columns, is_square
+from .pixel_table import ID, LABEL, SPLIT, given_columns, is_square
 
 _TABLE = re.compile(r"(?i)(.+)\.(csv|tsv|txt)(\.gz)?")
 _LIST = re.compile(r"(?i)train|val|test|list|label|annot|训练|测试|验证|标签")
 _CLASS_LIST = re.compile(r"(?i).*(label.?(list|names|map)|class(es|.?names|.?list)|^labels?)\.txt")
 _FILE_COLUMN = re.compile(r"(image|img|file|picture|photo)?(file)?(name|path|id)?|文件名|图片")
-_SPLIT = ("split", "part", "set", "subset", "partition", "usage")
 _LINE = re.compile(rf'"?(.+?{PICTURE_SUFFIX})"?(?:[\s,;|]+(.*?))?[\s,;|]*')
 _ENDING = re.compile(rf"{PICTURE_SUFFIX}$")
 _FEWEST_PIXELS = 9
@@ -291,7 +290,7 @@ def _parts(
 ) -> tuple[list[Part], Reading]:
     """A row's part is that of its split column, of the list's name, or of the picture's folder."""
     table, own = found.table, part_named(found.table.path.name)
-    split = table.column(_SPLIT) if reading.needs_labels else None
+    split = table.column(SPLIT) if reading.needs_labels else None
     if split is not None and not any(part_named(cells[split]) for _, cells in found.rows):
         split = None
     labels, reading = _label_columns(found, [found.column, split], reading)

@@ -13,10 +13,11 @@ from ...data.labels import Written
 from ...data.reading import Reading, one_or_more
 from ...data.tables import Table
 from ...notices import note, some_of
-from .folders import Part
+from .folders import Part, part_named
 
 LABEL = ("label", "labels", "class", "target", "digit", "y", "category")
 ID = ("id", "imageid", "index", "unnamed0")
+SPLIT = ("split", "part", "set", "subset", "partition", "usage")
 _SUMMARY = re.compile(r"(grand )?totals?|sum|summe|average|mean|合计|总计|平均", re.IGNORECASE)
 
 
@@ -58,7 +59,7 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[list[Part], Reading]
         note(f"{path.name} has no header")
         table.drop_header()
     columns = [place for place, name in enumerate(table.header) if name]
-    columns = [place for place in columns if place != table.column(ID)]
+    columns = [place for place in columns if place not in (table.column(ID), table.column(SPLIT))]
     labels, ignored, named = given_columns(table, reading)
     if not reading.needs_labels and is_square(len(columns)):  # A number would hit a pixel.
         labels, ignored = [], []
@@ -91,7 +92,25 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[list[Part], Reading]
     pixels = np.array(rows)
     count = len(rows) if reading.is_old else _count_above_sums(table, pixels, texts, lines)
     written = Written(path.stem, np.array(texts[:count], object), names, lines[:count], table)
-    return [Part(pixels[:count], written)], named
+    whole = Part(pixels[:count], written)
+    split = table.column(SPLIT)
+    if split is None or split in (*labels, *ignored) or not reading.needs_labels:
+        return [whole], named
+    return _by_split(table, split, whole), named
+
+
+def _by_split(table: Table, column: int, whole: Part) -> list[Part]:
+    rows_of: dict[str, list[int]] = {}
+    for row, (line, cells) in zip(range(len(whole.pictures)), table.rows(), strict=False):
+        if not part_named(cells[column]):
+            raise table.error(line, f"the split is {cells[column]!r}; write train, val or test")
+        rows_of.setdefault(part_named(cells[column]), []).append(row)
+    parts = []
+    for name, rows in rows_of.items():
+        lines = np.array(whole.written.lines)[rows].tolist()
+        written = whole.written._replace(cells=whole.written.cells[rows], lines=lines)
+        parts.append(Part(whole.pictures[rows], written, name))
+    return parts
 
 
 def _count_above_sums(table: Table, pixels: np.ndarray, texts: list[Any], lines: list[int]) -> int:
