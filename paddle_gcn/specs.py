@@ -52,6 +52,7 @@ class Recipe(Spec, frozen=True):
     recolour: Share = 0.0  # The largest change of brightness, contrast and saturation.
     erase: Share = 0.0  # The side of a patch that half of the images lose, as a share of theirs.
     views: Annotated[int, Meta(ge=0, le=4)] = 0  # Shifted copies, which get other superpixels.
+    starts_at_prior: bool = False  # The output bias starts as the best constant prediction.
     smoothness: float = 0.0  # The weight of the Laplacian regulariser.
     neighbours: tuple[Count, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 

@@ -5,6 +5,8 @@ from pathlib import Path
 import networkx
 import numpy as np
 
+import paddle_gcn as pg
+
 OBJECTIVES = "classification", "regression", "multilabel"
 # Far from 0 and 1, and unlike each other, so that a forgotten scale shows.
 OFFSETS, UNITS = np.array([5000.0, -0.02]), np.array([300.0, 0.001])
@@ -45,6 +47,26 @@ def write_nodes(objective, count=120):
     edges = [f"n{n},n{(n + 1) % count}" for n in range(count)]
     Path("towns/edges.csv").write_text("\n".join(["source,target", *edges]))
     return Path("towns")
+
+
+def bags_of_words(objective, topics=7, words=1400):
+    """Like a citation graph: sparse words of a topic, and edges that mostly stay within it."""
+    rng = np.random.default_rng(0)
+    count = 40 * topics
+    topic = np.arange(count) % topics
+    is_typical = np.arange(words) % topics == topic[:, None]
+    features = rng.random((count, words)) < 0.006 + 0.01 * topics * is_typical
+    sources = np.tile(np.arange(count), 2)
+    alike = rng.integers(40, size=2 * count) * topics + topic[sources]
+    ends = np.where(rng.random(2 * count) < 0.9, alike, rng.integers(count, size=2 * count))
+    graph = pg.Graph(pg.Graph.from_edges([sources, ends], count).symmetrized().adjacency.sign())
+    targets = topic if objective == "classification" else np.eye(topics)[topic]
+    if objective == "regression":
+        targets = OFFSETS[0] + UNITS[0] * targets
+    names = [f"topic {number}" for number in range(topics)]
+    splits = np.split(np.arange(count), [20 * topics, 28 * topics])
+    features = features.astype(np.float32)
+    return pg.NodeData("papers", graph, features, targets, names, *splits, objective=objective)
 
 
 def write_graphs(objective, count=60):

@@ -35,4 +35,9 @@ def run(args: argparse.Namespace) -> int:
             )
         else:
             report.table(part)
+    if result.get("left_out"):
+        count = result["left_out"]
+        print(f"\nLeft out: {count:,} example(s) that the run was trained or validated on")
+    if result.get("no_test_reason"):
+        print(f"\nNo test score: {printable(result['no_test_reason'])}")
     return 0

@@ -7,7 +7,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..notices import printable
-from ..objectives import objective_named
+from ..objectives import Objective, objective_named
+from ..objectives.base import Hits
+
+_MOST_LISTED_CLASSES = 30
 
 
 def table(rows: Sequence[Sequence[object]]) -> None:
@@ -24,34 +27,64 @@ def _width(text: str) -> int:
 
 
 def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str, str]) -> None:
-    def scores(part: str, names: Iterable[str]) -> str:
-        texts = ((name, objective.text(metrics.get(f"{part}_{name}"))) for name in names)
-        return ", ".join(
-            text if name == "accuracy" else f"{titles[name]} {text}" for name, text in texts
-        )
-
-    objective = objective_named(metrics["objective"])([])
-    titles, score, count = objective.titles, objective.score, len(metrics["trials"])
-    note = " (the 5,000-digit sample, not full MNIST)" if metrics["dataset"] == "mnist-5k" else ""
+    """The metrics of an older run lack the class counts and some of the scores."""
+    objective = objective_named(metrics["objective"])(list(metrics.get("class_counts", ())))
+    score = objective.score
+    dataset = metrics["dataset"]
+    if dataset == "mnist-5k":
+        dataset += " (the 5,000-digit sample, not full MNIST)"
+    count = len(metrics["trials"])
     length = f"{count} {trials}" if count > 1 else f"{len(metrics['history'])} epoch(s)"
     lines = {
-        "Data set": metrics["dataset"] + note,
+        "Data set": dataset,
         "Model": f"{metrics['model']}, {metrics['parameters']:,} parameters",
         "Training": f"{length} in {metrics['train_seconds']:.0f} s",
-        "Validation": scores("validation", [score]),
-        f"Test {titles[score]}": "none: too few labels to hold any out",
+        "Validation": _scores(objective, metrics, "validation", [score]),
+        f"Test {objective.titles[score]}": _test_scores(objective, metrics, examples),
+        "Constant guess": _scores(objective, metrics, "constant", objective.titles),
     }
-    if metrics[f"test_{score}"] is not None:
-        spread = f" ± {objective.text(metrics['test_std'])}" if count > 1 else ""
-        test = objective.text(metrics[f"test_{score}"])
-        test += f"{spread} of {metrics['test_size']:,} {examples}"
-        lines[f"Test {titles[score]}"] = "; ".join(
-            filter(None, [test, scores("test", [*titles][1:])])
-        )
-    if metrics.get(f"constant_{score}") is not None:
-        lines["Constant guess"] = scores("constant", titles)
+    if objective.names:
+        _class_table(objective, metrics)
+        lines["Rarely found"] = objective.rarely_found_text(metrics)
     for title, text in (lines | more).items():
-        print(f"{title:<14} {printable(text)}")
+        if text:
+            print(f"{title:<14} {printable(text)}")
+
+
+def _scores(objective: Objective, metrics: dict[str, Any], split: str, names: Iterable[str]) -> str:
+    texts = []
+    for name in names:
+        value = metrics.get(f"{split}_{name}")
+        if value is not None:
+            title = "" if name == "accuracy" else f"{objective.titles[name]} "
+            texts.append(title + objective.text(value))
+    return ", ".join(texts)
+
+
+def _test_scores(objective: Objective, metrics: dict[str, Any], examples: str) -> str:
+    main, *others = objective.titles
+    if metrics[f"test_{main}"] is None:
+        return f"none: {metrics.get('no_test_reason') or 'too few labels to hold any out'}"
+    text = objective.text(metrics[f"test_{main}"])
+    if metrics.get("test_std") is not None:
+        text += f" ± {objective.text(metrics['test_std'])}"
+    text += f" of {metrics['test_size']:,} {examples}"
+    return "; ".join(filter(None, [text, _scores(objective, metrics, "test", others)]))
+
+
+def _class_table(objective: Objective, metrics: dict[str, Any]) -> None:
+    """The examples of each class or label. Of many, those with the fewest to train on."""
+    counts = metrics["class_counts"]
+    hits = objective.hits(metrics)
+    shown = set(sorted(counts, key=lambda name: counts[name]["train"])[:_MOST_LISTED_CLASSES])
+    rows = [[objective.noun.capitalize(), "training", "validation", "test", "recall"]]
+    for name in filter(shown.__contains__, counts):
+        sizes = [f"{counts[name][split]:,}" for split in ("train", "validation", "test")]
+        rows.append([name, *sizes, hits.get(name, Hits(0, 0)).recall_text()])
+    table(rows)
+    if len(shown) < len(counts):
+        print(f"These are the {len(shown)} smallest of {len(counts):,}; metrics.json has them all.")
+    print()
 
 
 def in_flags(message: str, args: argparse.Namespace) -> str:

@@ -34,6 +34,9 @@ class Hits(NamedTuple):
     found: int
     examples: int
 
+    def recall_text(self) -> str:
+        return f"{self.found / self.examples:.1%}" if self.examples else "-"
+
 
 class Objective(ABC):
     """`outputs` are `[n, K]`, as the network gives them in training, with one of the K `names` for
@@ -121,7 +124,31 @@ class Objective(ABC):
     # Training
 
     def paired(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
-        """What a loss compares. Where a target is missing, both are a constant 0."""
+        """What a user's loss compares, in the user's units.
+
+        Where a target is missing, both hold the same constant, `stand_in`.
+        """
+        import paddle
+
+        def tensor(values: np.ndarray) -> Tensor:
+            return paddle.to_tensor(values.astype(np.float32), outputs.dtype)
+
+        is_missing = np.isnan(targets)
+        wanted = tensor(np.where(is_missing, self.stand_in(), targets))
+        values = outputs * tensor(self.std) + tensor(self.mean)
+        if not is_missing.any():
+            return values, wanted
+        # A mask would multiply the gradient by 0, which keeps a NaN. Indexing drops it.
+        both = paddle.concat([values.flatten(), wanted.flatten()])
+        indices = np.arange(targets.size) + targets.size * is_missing.ravel()
+        return paddle.index_select(both, paddle.to_tensor(indices)).reshape(values.shape), wanted
+
+    def stand_in(self) -> np.ndarray:
+        """For each column, a target that any loss of such targets can take."""
+        return np.zeros(len(self.names))
+
+    def _standardised(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
+        """What our own losses compare. Where a target is missing, both are a constant 0."""
         import paddle
 
         is_known, scaled = ~np.isnan(targets), np.nan_to_num((targets - self.mean) / self.std)
@@ -226,6 +253,11 @@ class Objective(ABC):
         rare = [name for name, recall in recalls.items() if recall < _LOW_RECALL]
         return sorted(rare, key=recalls.__getitem__)
 
+    def rarely_found_text(self, details: Mapping[str, Any]) -> str:
+        hits = self.hits(details)
+        rare = self.rarely_found(details)
+        return some_of([f"{name} (recall {hits[name].recall_text()})" for name in rare])
+
     def by_class(self, details: Mapping[str, Any]) -> Details:
         """What `evaluate` says of the classes or labels, besides their scores."""
         hits = self.hits(details)
@@ -275,11 +307,22 @@ class Objective(ABC):
         """The lines and tables that `evaluate` prints."""
         scores = (f"{title} {self.text(result[score])}" for score, title in self.titles.items())
         yield f"{', '.join(scores)} on {result['dataset']}"
-        rows = (
-            (name, each["examples"], *(self.text(each.get(score)) for score in self.titles))
-            for name, each in result["by_name"].items()
-        )
-        yield [(self.noun, "examples", *self.titles.values()), *rows]
+        hits = self.hits(result)
+        rows: Rows = [[self.noun, "examples", *self.titles.values()]]
+        if hits:
+            rows[0] = [*rows[0], "positives", "recall"]
+        for name, each in result["by_name"].items():
+            row = [name, each["examples"], *(self.text(each.get(score)) for score in self.titles)]
+            if hits:
+                row += [hits[name].examples, hits[name].recall_text()]
+            rows.append(row)
+        yield rows
+        yield from self._rarely_found_lines(result)
+
+    def _rarely_found_lines(self, result: Mapping[str, Any]) -> Iterator[str]:
+        text = self.rarely_found_text(result)
+        if text:
+            yield f"Rarely found: {text}"
 
     @abstractmethod
     def draw(self, results: Mapping[str, Any], fig: Any) -> None:

@@ -165,12 +165,16 @@ class Classification(Objective):
         }
 
     def report(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
+        if result["accuracy"] is None:
+            return
         matrix = np.array(result["confusion"])
         true, said, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
         yield f"Accuracy {result['accuracy']:.2%} on {true.sum():,} examples of {result['dataset']}"
         shares = map(_share, right, said), map(_share, right, true)
         header = "class", "examples", "precision", "recall"
         yield [header, *zip(self.names, true, *shares, strict=True)]
+        yield f"Balanced accuracy {result['mean_class_accuracy']:.2%} (the mean recall)"
+        yield from self._rarely_found_lines(result)
         if len(self.names) > _MOST_PRINTED_CLASSES:
             yield "The confusion matrix is too wide to print; json=True has it."
         else:

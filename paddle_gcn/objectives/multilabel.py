@@ -27,7 +27,7 @@ class Multilabel(Objective):
     def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
         from paddle.nn.functional import softplus
 
-        outputs, wanted = self.paired(outputs, targets)
+        outputs, wanted = self._standardised(outputs, targets)
         # Paddle's own cross-entropy has a wrong slope where a logit is exactly 0.
         return (softplus(outputs) - wanted * outputs).sum() * (weight / len(self.names))
 

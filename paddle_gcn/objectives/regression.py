@@ -29,8 +29,12 @@ class Regression(Objective):
         std = np.where(std > 1e-12 * abs(mean), std, np.where(mean, 1e-6 * abs(mean), 1e-6))
         return Scaling("columns", tuple(mean.tolist()), tuple(std.tolist()))
 
+    def stand_in(self) -> np.ndarray:
+        """The training mean, which has the targets' sign. Never 0, which a loss may divide by."""
+        return np.where(abs(self.mean) > 1e-6 * self.std, self.mean, self.std)
+
     def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
-        outputs, wanted = self.paired(outputs, targets)
+        outputs, wanted = self._standardised(outputs, targets)
         return (outputs - wanted).square().sum() * (weight / len(self.names))
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

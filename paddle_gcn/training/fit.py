@@ -64,6 +64,7 @@ def fit(
         error, penalty = scorer.loss(outputs, examples, size), feeder.penalty(scorer.objective)
         return error if penalty is None else error + penalty
 
+    scorer.calibrate(plan.train)
     recipe, history = scorer.recipe, checkpoint.history
     batches = Batches(
         plan.train if plan.drawn is None else plan.drawn, recipe, plan.seed, feeder.load

@@ -11,6 +11,8 @@ from ..runs import ranks
 from ..runs.records import Record
 from ..specs import Recipe
 
+_MOST_PROBED = 4096  # Examples, to measure the slope of a user's loss.
+
 
 class Scorer(paddle.metric.Metric):
     """Paddle reports only the last batch's loss. `sums` are this process's, since `begin_epoch`.
@@ -21,14 +23,31 @@ class Scorer(paddle.metric.Metric):
     def __init__(self, objective: Objective, targets: np.ndarray, recipe: Recipe, own: Any) -> None:
         super().__init__()
         self.objective, self.targets, self.recipe, self._own = objective, targets, recipe, own
+        self._own_scale = 1.0
         self.begin_epoch()
+
+    def calibrate(self, train: np.ndarray) -> None:
+        """Make a user's loss of regression as steep as the standardised squared error.
+
+        Otherwise the user's units would decide whether a penalty or Adam's epsilon swamps it.
+        """
+        if self._own is None or not self.objective.is_measured:
+            return
+        targets = self.targets[np.random.default_rng(0).permutation(train)[:_MOST_PROBED]]
+        # Poor predictions that any loss can take: halfway from the mean to another's target.
+        others = np.roll(np.nan_to_num(self.objective.estimates_for(targets)), 1, axis=0)
+        outputs = paddle.to_tensor(others / 2, "float32", stop_gradient=False)
+        usual = _slope(self.objective.loss(outputs, targets, 1 / len(targets), 0.0), outputs)
+        own = _slope(self._own_loss(outputs, targets), outputs)
+        if usual > 0 and 0 < own < np.inf:
+            self._own_scale = usual / own
 
     def loss(self, outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
         """Averaged over the processes, it is the mean loss of the whole batch."""
         targets, count = self.targets[examples.numpy()], size.item()
         weight = ranks.world_size() / count if count else 0.0
         if self._own is not None:
-            return self._own_loss(outputs, targets) * (weight * len(targets))
+            return self._own_loss(outputs, targets) * (self._own_scale * weight * len(targets))
         return self.objective.loss(outputs, targets, weight, self.recipe.label_smoothing)
 
     def _own_loss(self, outputs: Tensor, targets: np.ndarray) -> Tensor:
@@ -86,3 +105,9 @@ class Scorer(paddle.metric.Metric):
 
     def reset(self) -> None:
         """`fit` calls this before its callbacks see the epoch's end, so it must keep the sums."""
+
+
+def _slope(loss: Tensor, outputs: Tensor) -> float:
+    """The mean size of the gradient."""
+    (gradient,) = paddle.grad(loss, outputs, allow_unused=True)
+    return 0.0 if gradient is None else float(abs(gradient.numpy()).mean(dtype=float))

@@ -137,15 +137,20 @@ def test_an_own_loss_decides_what_is_learned_and_is_needed_to_resume():
         answers = pg.predict(f"run{share}", data, network=options["model"])
         values = np.array([answer["value"] for answer in answers])
         close((noise < values)[:40].mean(), share, 0.1)
-        scaled = (tensor(each[40:50] / noise[:40].std()) for each in (values, noise))
-        close(last["validation_loss"], quantile(share)(*scaled).mean(), 1e-4)
+        validated = (tensor(each[40:50]) for each in (values, noise))
+        close(last["validation_loss"], quantile(share)(*validated).mean(), 1e-4)
+
+
+def standardised_error(outputs, targets):
+    std = tensor(np.nanstd(graphs().labels[:40], axis=0))
+    return paddle.nn.functional.mse_loss(outputs / std, targets / std)
 
 
 @pytest.mark.parametrize(
     ("objective", "loss"),
     [
         ("classification", paddle.nn.CrossEntropyLoss()),
-        ("regression", paddle.nn.MSELoss()),
+        ("regression", standardised_error),
         # Paddle's BCEWithLogitsLoss has a wrong slope where a logit is exactly 0.
         ("multilabel", lambda z, y: paddle.nn.functional.binary_cross_entropy(z.sigmoid(), y)),
     ],

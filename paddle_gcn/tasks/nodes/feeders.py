@@ -10,12 +10,14 @@ from scipy import sparse
 from ...graph.graph import Graph, edges_of
 from ...graph.sampling import sample_neighbours
 from ...layers.smoothness import laplacian_regularizer
-from ...objectives import Objective
+from ...objectives import Objective, objective_named
 from ...runs.feeder import Feeder
 from ...specs import Recipe
 from .data import NodeData
 from .network import NodeClassifier, network_input
 from .spreading import one_hot
+
+_MOST_PRIOR = 8.0  # In logits. A label that no training node has would start at minus infinity.
 
 
 class OnNodes(Feeder):
@@ -35,6 +37,13 @@ class OnNodes(Feeder):
     @property
     def x(self) -> Any:
         return self._inputs[0]
+
+    def begin_training(self, plan: Any) -> None:
+        if self.recipe.starts_at_prior:
+            objective = objective_named(self.data.objective)(self.data.class_names)
+            prior = objective.constant(self.data.labels[plan.train]).clip(-_MOST_PRIOR, _MOST_PRIOR)
+            bias = self.network.layers[-1].bias
+            bias.set_value(prior.astype(np.float32).reshape(bias.shape))
 
     def everywhere(self) -> Tensor:
         """The outputs of all nodes."""
@@ -66,6 +75,7 @@ class OnSampledNodes(OnNodes):
     """Each step samples neighbours, and never sees a validation or a test node."""
 
     def begin_training(self, plan: Any) -> None:
+        super().begin_training(plan)
         is_seen = np.ones(self.graph.num_nodes, bool)
         is_seen[np.r_[self.data.validation, self.data.test].astype(np.int64)] = False
         self._seen = self.graph.edge_subgraph(is_seen[edges_of(self.graph).sources])

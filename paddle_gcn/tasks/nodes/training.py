@@ -14,6 +14,8 @@ from .data import NodeData, has_features
 from .task import NodeConfig, Nodes
 
 _HIDDEN_PARTS = 4  # Without features, each step predicts a quarter of the labels from the rest.
+_MULTILABEL_PENALTY = 0.2  # Of the preset's.
+_FEWEST_HIDDEN = 64  # Independent targets need more units than classes do.
 _MOST_RUNS, _MOST_DEPTH, _MOST_NEIGHBOURS = 10_000, 1024, 1_000_000
 
 
@@ -75,6 +77,24 @@ def train_nodes(
     return train(Nodes, data, configure, request)
 
 
+def _adapted(start: Start, data: NodeData) -> Start:
+    """A preset is tuned for classification. This fits it to regression or multi-label."""
+    is_new_preset = not (start.is_own or start.earlier)
+    # The loss is a mean over the outputs, so the whole penalty would swamp the share of each.
+    recipe = start.recipe.changed(l2=start.recipe.l2 / len(data.class_names))
+    if data.objective == "multilabel":
+        # Most labels are rare: their gradients are small, and the prior alone takes long to learn.
+        recipe = recipe.changed(
+            l2=_MULTILABEL_PENALTY * recipe.l2,
+            epochs=2 * recipe.epochs,
+            starts_at_prior=is_new_preset,
+        )
+    architecture = start.architecture
+    if is_new_preset:
+        architecture = architecture.changed(hidden=max(architecture.hidden, _FEWEST_HIDDEN))
+    return start._replace(architecture=architecture, recipe=recipe)
+
+
 def _configure(
     shape: Any, given: Any, runs: int, depths: Any, data: NodeData, start: Start, common: Any
 ) -> NodeConfig:
@@ -89,6 +109,8 @@ def _configure(
         raise ValueError("depths= is only for a new preset that classifies on the whole graph")
     if start.architecture.layer == "cheb" and data.graph.is_directed:
         raise ValueError("model=cheb needs an undirected graph; drop directed=True")
+    if not has_classes:
+        start = _adapted(start, data)
     recipe, fields = start.recipe.changed(**given), fields_of([data.graph])
     spec = start.shaped(depth=len(recipe.neighbours) or None, **shape)
     spec = spec.changed(num_signals=data.features.shape[1], num_classes=len(data.class_names))
