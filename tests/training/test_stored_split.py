@@ -249,7 +249,7 @@ def test_a_run_without_a_stored_split_draws_it_again_or_says_that_it_cannot():
         assert pg.evaluate("images-run", dataset)["confusion"] == stored["confusion"]
     trials = json.loads(Path("graphs-run/metrics.json").read_bytes())["trials"]
     best = min(trials, key=lambda trial: trial["validation_loss"])
-    assert pg.evaluate("graphs-run", "RINGS")["rmse"] == pytest.approx(best["test_rmse"], 1e-4)
+    assert pg.evaluate("graphs-run", "RINGS")["f1"] == best["test_f1"]
     lines = Path("pixels.csv").read_text().splitlines()
     Path("pixels.csv").write_text("\n".join(lines[:-1]))
     with pytest.raises(ValueError, match="cannot tell what it saw"):
