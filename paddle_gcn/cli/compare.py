@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..files import unused_path, write_atomically
+from ..files import expanded, require_writable, write_new, write_together
 from ..notices import printable, tell
 from . import report
 from .startup import start_paddle
@@ -17,14 +17,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    out = unused_path(Path(), "compare", ".png") if args.out is None else Path(args.out)
-    if out.exists() and not args.overwrite:
-        raise ValueError(f"{out} exists; pass another --out or --overwrite")
+    if args.out is not None and Path(args.out).suffix.lower() not in ("", ".png"):
+        raise ValueError(f"the figure is a PNG, so --out must end in .png, got {args.out}")
     start_paddle(args)
     from ..runs.figures import draw_comparison
     from ..using import open_run
 
     stored = {folder: open_run(folder) for folder in args.runs}
+    inputs = [path for each in stored.values() for path in each.run.inputs()]
+    if args.out is not None:
+        require_writable([expanded(args.out)], args.overwrite, inputs)
     runs = {folder: each.run.read_metrics() for folder, each in stored.items()}
     rows = [("run", "data", "model", "parameters", "epochs", "seconds", "validation", "test")]
     for folder, each in runs.items():
@@ -42,8 +44,11 @@ def run(args: argparse.Namespace) -> int:
     figure = draw_comparison(
         dict(zip(names if len(set(names)) == len(runs) else runs, runs.values(), strict=True))
     )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(out, figure)
+    if args.out is None:
+        out = write_new(Path(), "compare", ".png", figure)
+    else:
+        out = expanded(args.out)
+        write_together({out: figure}, args.overwrite, inputs)
     report.table(rows)
     checksums = {each.config.data_checksum for each in stored.values()} - {None}
     if len(checksums) > 1 or len({each.dataset for each in runs.values()}) > 1:

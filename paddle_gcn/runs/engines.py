@@ -37,6 +37,8 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
             paddle.jit.save(layer, prefix, [specs])
     except Exception as error:  # Paddle's message is a page of frames, and ends with the cause.
         causes = re.findall(r"^\s*\w*Error: (.*)", str(error), re.MULTILINE) or [str(error)]
+        if isinstance(error, OSError) and error.errno:  # Tracing writes into Paddle's cache.
+            raise
         raise ValueError(f"Paddle cannot trace this network: {causes[-1]}") from error
 
 
@@ -61,7 +63,13 @@ def inference(prefix: str, description: dict[str, Any]) -> Predictor:
     config.disable_glog_info()
     predictor = paddle.inference.create_predictor(config)
     names = predictor.get_input_names()
-    return lambda inputs: predictor.run([paddle.to_tensor(inputs[n]) for n in names])[0].numpy()
+
+    def predict(inputs: Arrays) -> np.ndarray:
+        # The predictor runs on the CPU, whichever device is the default.
+        tensors = [paddle.to_tensor(inputs[name], place=paddle.CPUPlace()) for name in names]
+        return predictor.run(tensors)[0].numpy()
+
+    return predict
 
 
 def onnx(prefix: str, description: dict[str, Any], may_abort: bool) -> Predictor:

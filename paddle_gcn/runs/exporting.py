@@ -1,14 +1,17 @@
 """Export a run to Paddle Inference or ONNX, and check it against the live network."""
 
+import contextlib
 import copy
+import os
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
 from ..checks import PathLike, require_choice
 from ..extras import require_extra
-from ..files import write_together
+from ..files import expanded, require_writable, write_together, writing
 from . import engines
 from .networks import in_units
 from .task import Task
@@ -24,10 +27,9 @@ def export_run(
     format = _format_of(out, format)
     if format == "onnx":
         require_extra("onnx", "paddle2onnx", "onnxruntime", "onnx")
-    targets = _targets(Path(out).expanduser(), format)
-    for target in targets:
-        if target.exists() and not overwrite:
-            raise ValueError(f"{target} exists; pass another out= or overwrite=True")
+    targets = _targets(out, format)
+    inputs = task.run.inputs()
+    require_writable(targets, overwrite, inputs)
     network, live = in_units(task.network, task.objective.scaling), task.exportable()
     description = {
         "task": task.config.task,
@@ -36,16 +38,38 @@ def export_run(
         "inputs": {name: each._asdict() for name, each in live.inputs.items()},
         "output": task.objective.output,
     } | live.description
-    with tempfile.TemporaryDirectory() as folder:
-        prefix = str(Path(folder, "model"))
+    with writing(targets[0]), _scratch_folder() as folder:
+        prefix = str(folder / "model")
         engines.save(TensorForm(copy.deepcopy(network), list(live.inputs)), live.inputs, prefix)
+        _require_room(folder, spare=1)
         if format == "onnx":
             _check(engines.onnx(prefix, description, task.config.is_own), task, live)
         else:
             _check(engines.inference(prefix, description), task, live)
-        targets[0].parent.mkdir(parents=True, exist_ok=True)
-        write_together({each: Path(prefix + each.suffix.lower()).read_bytes() for each in targets})
+        contents = {each: Path(prefix + each.suffix.lower()).read_bytes() for each in targets}
+    write_together(contents, overwrite, inputs)
     return targets, live
+
+
+@contextlib.contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    # Windows cannot remove a file that an engine still has open.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        try:
+            yield Path(name)
+        except Exception:
+            _require_room(Path(name), spare=1 << 20)
+            raise
+
+
+def _require_room(folder: Path, spare: int) -> None:
+    """On a full disk, Paddle cuts a file short in silence, and later blames something else."""
+    largest = max((file.stat().st_size for file in folder.iterdir()), default=0)
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(largest + spare))
+    except OSError as error:
+        raise OSError(f"{error.strerror}, in the temporary folder {folder.parent}") from error
 
 
 def _format_of(out: PathLike, given: str | None) -> str:
@@ -62,11 +86,16 @@ def _format_of(out: PathLike, given: str | None) -> str:
     return given or "paddle"
 
 
-def _targets(out: Path, format: str) -> list[Path]:
+def _targets(out: PathLike, format: str) -> list[Path]:
+    path = expanded(out)
+    if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
+        path /= "model"
     suffixes = _SUFFIXES[format]
-    out = out / "model" if out.is_dir() else out
-    stem = out.stem if out.suffix.lower() in suffixes else out.name
-    return [out.with_name(stem + suffix) for suffix in suffixes]
+    stem = path.stem if path.suffix.lower() in suffixes else path.name
+    return [
+        path if path.suffix.lower() == suffix else path.with_name(stem + suffix)
+        for suffix in suffixes
+    ]
 
 
 def _check(exported: engines.Predictor, task: Task, live: Exportable) -> None:

@@ -19,6 +19,9 @@ def draw_run(task: Task, metrics: Metrics) -> list[str]:
     figures |= task.figures(metrics)
     with task.run.reading(f"{METRICS} or {SAMPLES}"):
         drawn = {f"{name}.png": render_png(*figure) for name, figure in figures.items()}
+    task.run.require_own(list(drawn))
+    if task.run.has(METRICS):  # A training records its files when it ends.
+        task.run.record_files(*drawn)
     for file, content in drawn.items():
         task.run.write(file, content)
     return list(drawn)

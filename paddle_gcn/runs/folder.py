@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ import numpy as np
 import safetensors.numpy
 
 from ..checks import PathLike
-from ..files import write_atomically
+from ..files import expanded, replacing, sidecars, writing
 from . import migrations, ranks
 from .records import FORMAT_VERSION, OLDER_FILES, Config, FileName, Metrics
 
@@ -19,6 +21,13 @@ CONFIG, METRICS = "config.json", "metrics.json"
 MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
 SPLIT = "split.safetensors"
 _REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can replace another.
+EVERY_RUNS_FILES = CONFIG, MODEL, CHECKPOINT, SAMPLES, SPLIT, METRICS
+_MARKS = {"paddle_gcn_version", "format_version"}  # The config of every run has these keys.
+_WRITTEN = "written"  # In the config: the files that the run had when it last ended or stopped.
+_ONLY_OF_TASK = {  # For a config that lists no files.
+    **dict.fromkeys(("filters.png", "mistakes.png"), "images"),
+    **dict.fromkeys(("predictions.csv", "embedding.png", "depth.png"), "nodes"),
+}
 
 Arrays = dict[str, np.ndarray]
 
@@ -27,7 +36,7 @@ class Run:
     """A run folder. `config.json` is written first and `metrics.json` last, by rank 0 alone."""
 
     def __init__(self, folder: PathLike) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = expanded(folder)
 
     @property
     def replacement(self) -> "Run":
@@ -35,22 +44,102 @@ class Run:
 
     def whole(self) -> "Run":
         """The run to use. It is the replacement only if a kill came while that was moving in."""
-        return self.replacement if self.replacement.has(METRICS) else self
+        return self.replacement if METRICS in self.replacement.files() else self
 
     def latest(self) -> "Run":
         """The run to resume."""
-        return self.replacement if self.replacement.has(CONFIG) else self
+        return self.replacement if self.replacement.exists() else self
 
     def has(self, file: str) -> bool:
         return (self.folder / file).exists()
 
+    # Which files are the run's
+
+    def exists(self) -> bool:
+        """Whether a run is here. Many other programs write a `config.json` too."""
+        return self._json(CONFIG).keys() >= _MARKS
+
     def files(self) -> tuple[str, ...]:
-        """All that the run may write, in order."""
-        own: Sequence[str] = OLDER_FILES
-        with contextlib.suppress(OSError, ValueError), self.reading(CONFIG):
-            named = json.loads((self.folder / CONFIG).read_bytes())["files"]
-            own = msgspec.convert(named, list[FileName])
-        return CONFIG, MODEL, CHECKPOINT, SAMPLES, SPLIT, *own, METRICS
+        """Those that the run wrote and that exist, with their sidecars, in the order of writing."""
+        if not self.exists():
+            return ()
+        names = self._names(_WRITTEN) or self._unrecorded_files()
+        names += [each.name for name in names for each in sidecars(self.folder / name)]
+        ordered = sorted(dict.fromkeys([CONFIG, *names]), key=lambda name: name == METRICS)
+        return tuple(name for name in ordered if (self.folder / name).is_file())
+
+    def paths(self) -> list[Path]:
+        return [self.folder / file for file in self.files()]
+
+    def inputs(self) -> list[Path]:
+        """What a command that uses the run must not replace: its files, and those of its data."""
+        config = self._json(CONFIG)
+        read_with = config.get("read_with", {})
+        sources = [config.get("data_source"), *read_with.get("scene", [])]
+        sources += [read_with.get(key) for key in ("labels", "test_labels")]
+        return [*self.paths(), *(Path(source) for source in sources if source)]
+
+    def declared_files(self) -> list[str]:
+        """What the run may write, besides what all runs do."""
+        declared = self._names("files")
+        if declared is None:
+            task = self._json(CONFIG).get("task")
+            return [name for name in OLDER_FILES if _ONLY_OF_TASK.get(name, task) == task]
+        return declared
+
+    def require_own(self, files: Sequence[str]) -> None:
+        """Each of these files is the run's, or does not exist."""
+        own = self.files()
+        for file in files:
+            if file not in own and os.path.lexists(self.folder / file):
+                raise ValueError(
+                    f"{self.folder / file} is not known as a run's file, so it is never replaced; "
+                    "move it away, or train with another out="
+                )
+
+    def record_files(self, *added: str) -> None:
+        """Note which files are the run's, so that a user's later file is not taken for one."""
+        if self.exists():
+            files = list(dict.fromkeys([*self.files(), *added]))
+            config = self._json(CONFIG)
+            if files != config.get(_WRITTEN):
+                self.write_record(CONFIG, config | {_WRITTEN: files})
+
+    def forget_record(self) -> None:
+        config = self._json(CONFIG)
+        if config.pop(_WRITTEN, None) is not None:
+            self.write_record(CONFIG, config)
+
+    def _unrecorded_files(self) -> list[str]:
+        """Of a run that is training, was killed or is older: all that it can have written."""
+        if not self.has(MODEL):  # The model comes before the task's own files.
+            declared = self.declared_files() if self.has(METRICS) else []
+            return [*EVERY_RUNS_FILES, *declared]
+        metrics = self._json(METRICS)
+        unwritten = set()
+        if metrics and not metrics.get("depths"):
+            unwritten.add("depth.png")
+        if "map" in metrics:
+            other = ".tif" if str(metrics["map"]).endswith(".png") else ".png"
+            unwritten |= {f"predictions{other}", f"confidence{other}"}
+        declared = [name for name in self.declared_files() if name not in unwritten]
+        return [*EVERY_RUNS_FILES, *declared]
+
+    def _names(self, key: str) -> list[str] | None:
+        try:
+            return msgspec.convert(self._json(CONFIG).get(key), list[FileName])
+        except msgspec.ValidationError:
+            return None
+
+    def _json(self, file: str) -> dict[str, Any]:
+        """It is empty unless the file holds an object."""
+        try:
+            content = json.loads((self.folder / file).read_bytes())
+        except (OSError, ValueError, RecursionError):
+            return {}
+        return content if isinstance(content, dict) else {}
+
+    # Writing and reading
 
     def remove(self, *files: str) -> None:
         for file in files if ranks.rank() == 0 else ():
@@ -58,7 +147,19 @@ class Run:
 
     def write(self, file: str, content: bytes) -> None:
         if ranks.rank() == 0:
-            write_atomically(self.folder / file, content)
+            with self._replacing(file) as partial:
+                partial.write_bytes(content)
+
+    def copy_in(self, source: Path) -> None:
+        with self._replacing(source.name) as partial:
+            shutil.copyfile(source, partial)
+
+    @contextlib.contextmanager
+    def _replacing(self, file: str) -> Iterator[Path]:
+        """A link is replaced itself, since what it points to belongs to someone else."""
+        path = self.folder / file
+        with replacing([path], follow_links=False) as (partial,), writing(path):
+            yield partial
 
     def write_record(self, file: str, record: Any) -> None:
         text = json.dumps(msgspec.to_builtins(record), indent=1, ensure_ascii=False) + "\n"
@@ -72,6 +173,9 @@ class Run:
         """With the fields of `kind`. It must be a run of `task`, if that is given."""
         if not self.has(CONFIG):
             raise ValueError(f"{self.folder} is not a run folder: it has no {CONFIG}")
+        keys = self._json(CONFIG).keys()
+        if keys and keys.isdisjoint(_MARKS):
+            raise ValueError(f"{self.folder} is not a run folder: no run wrote its {CONFIG}")
         with self.reading(CONFIG):
             content = json.loads((self.folder / CONFIG).read_bytes())
             version, found = content["format_version"], content["task"]

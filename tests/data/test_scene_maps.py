@@ -1,7 +1,9 @@
+import os
 from pathlib import Path
 
 import numpy as np
 import pytest
+from full_disk import file_size_limit
 from numpy.testing import assert_array_equal
 from PIL import Image
 from scene_files import BANDS, LABELS, UTM, geotiff, grid, rasterio
@@ -82,14 +84,61 @@ def test_a_stopped_write_keeps_the_older_map(scene, name):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_an_unsuitable_file_is_refused_or_noted(capsys):
+def test_an_unsuitable_file_is_refused():
     scene = open_scene(geotiff("a.tif", BANDS))
     for name, kind, cause in (
-        ("a.tif", "classes", "file of the scene"),
+        ("a.tif", "classes", "is an input"),
+        ("missing/../a.tif", "classes", "is an input"),
         ("b.jpg", "classes", ".tif or .png"),
         ("b.png", "values", "use .tif"),
     ):
         with pytest.raises(ValueError, match=cause):
             write_tiles(name, scene, CLASSES, kind=kind)
-    write_tiles("b.png", scene, CLASSES)
-    assert "not be georeferenced" in capsys.readouterr().err and map_suffix(scene, True) == ".tif"
+    assert os.listdir() == ["a.tif"] and map_suffix(scene, True) == ".tif"
+
+
+def test_a_scene_is_not_removed_as_a_stale_overview():
+    scene = open_scene(geotiff("map.tif.ovr", BANDS))
+    with pytest.raises(ValueError, match="map.tif.ovr is an input"):
+        write_tiles("map.tif", scene, CLASSES)
+
+
+ROTATED_POLE = "+proj=ob_tran +o_proj=longlat +o_lon_p=0 +o_lat_p=40 +lon_0=10 +datum=WGS84"
+
+
+@pytest.mark.parametrize("crs", [UTM, "EPSG:4326", "EPSG:8857", ROTATED_POLE])
+@pytest.mark.parametrize("name", ["map.tif", "map.png"])
+@pytest.mark.parametrize("kind", ["classes", "confidence"])
+def test_a_map_lies_where_its_scene_does(crs, name, kind):
+    scene = open_scene(geotiff("a.tif", BANDS, crs=crs, transform=grid(0.1, 3, 5)))
+    values = CLASSES if kind == "classes" else np.ones((*CLASSES.shape, 1))
+    write_tiles(name, scene, values, NAMES if kind == "classes" else ["c"], kind=kind)
+    with rasterio().open("a.tif") as source, rasterio().open(name) as written:
+        assert source.crs and written.crs == source.crs
+        assert written.transform == source.transform
+
+
+def test_a_new_map_has_no_old_sidecars(scene):
+    write_tiles("map.tif", scene, CLASSES)
+    expected = {*os.listdir(), "map.aux", "other.tif.ovr"}
+    for name in ("map.tif.OVR", "map.tif.msk", "map.tif.vat.dbf", "map.aux", "other.tif.ovr"):
+        Path(name).write_text("old")
+    write_tiles("map.tif", scene, CLASSES)
+    assert set(os.listdir()) == expected
+
+
+def test_erdas_overviews_go_with_their_map():
+    scene = open_scene(geotiff("a.tif", BANDS))
+    write_tiles("map.tif", scene, CLASSES)
+    with rasterio().Env(USE_RRD=True), rasterio().open("map.tif", "r+") as file:
+        file.build_overviews([2])
+    assert Path("map.aux").exists()
+    write_tiles("map.tif", scene, CLASSES)
+    assert not Path("map.aux").exists()
+
+
+@pytest.mark.parametrize("name", ["map.tif", "map.png"])
+def test_a_full_disk_names_the_map(scene, name):
+    with pytest.raises((OSError, ValueError), match=f"cannot write {name}"), file_size_limit(100):
+        write_tiles(name, scene, CLASSES)
+    assert set(os.listdir()) <= {"a.tif"}

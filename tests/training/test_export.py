@@ -1,15 +1,19 @@
 import importlib.util
 import os
+import shutil
 from pathlib import Path
 
 import numpy as np
 import paddle
 import pytest
+from full_disk import file_size_limit
 from helpers import close, python, refused, tensor, toy_images
 
 import paddle_gcn as pg
 from paddle_gcn.runs import engines
+from paddle_gcn.runs.exporting import export_run
 from paddle_gcn.tasks.images.presets import IMAGE_PRESETS
+from paddle_gcn.using import open_run
 
 OUTSIDER = """
 import sys, numpy as np
@@ -75,3 +79,42 @@ def test_a_graph_may_have_fewer_edges_than_the_layer_has_kernels(model, graph, n
     options = {"model": model, "graph": graph, "stages": [4], "epochs": 1, "progress": False}
     pg.train_images(toy_images(shape=(2, 1, 1)), "run", **options)
     assert all(path.exists() for path in pg.export("run", "model"))  # It checks the logits.
+
+
+def test_the_suffix_chooses_the_format(digit_run):
+    for name, format in (("m.onnx", "paddle"), ("m.JSON", "onnx"), ("m.pdiparams", "onnx")):
+        with pytest.raises(ValueError, match="contradicts"):
+            pg.export(digit_run, name, format=format)
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("paddle2onnx")
+    export_run(open_run(digit_run), "m.ONNX", None, False)
+    assert list(Path().glob("m.*")) == [Path("m.ONNX")]
+    onnx.checker.check_model(onnx.load_from_string(Path("m.ONNX").read_bytes()))
+
+
+@pytest.mark.parametrize("out", ["run/config", "run/metrics.json", "missing/../run/config"])
+def test_an_export_never_replaces_its_run(out, digit_run, cli):
+    shutil.copytree(digit_run, "run")
+    refused(cli("export", "run", "--out", out, "--overwrite"), "is an input")
+    assert sorted(os.listdir("run")) == sorted(os.listdir(digit_run))
+
+
+@pytest.mark.parametrize("limit", [100, 20_000])
+def test_a_full_disk_names_the_export(limit, digit_run):
+    with pytest.raises(OSError, match="cannot write digits.json"), file_size_limit(limit):
+        pg.export(digit_run, "digits")
+    assert not list(Path().glob("*digits*"))
+
+
+def test_the_check_asks_for_cpu_tensors_whatever_the_default_device(monkeypatch):
+    def to_tensor(data, place=None):
+        places.append(place)
+        return real(data, place=place)
+
+    layer, x = paddle.nn.Linear(2, 3), np.ones((4, 2), np.float32)
+    paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 2], "float32", "x")])
+    predict, expected = engines.inference("layer", {}), layer(tensor(x))
+    places, real = [], paddle.to_tensor
+    monkeypatch.setattr(paddle, "to_tensor", to_tensor)
+    close(predict({"x": x}), expected, 1e-5)
+    assert [type(place) for place in places] == [paddle.CPUPlace]

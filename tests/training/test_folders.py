@@ -34,15 +34,15 @@ def test_the_old_model_stays_until_the_new_one_is_whole():
 
 
 def test_a_stop_while_the_new_model_moves_in_loses_nothing(monkeypatch):
-    def write(path, content):
-        if path == Path("run/model.safetensors"):
+    def copy_in(run, source):
+        if source.name == "model.safetensors":
             raise OSError("no space")
-        real(path, content)
+        real(run, source)
 
     train(), train("expected", seed=1)
-    real = folder.write_atomically
+    real = folder.Run.copy_in
     with monkeypatch.context() as patch, pytest.raises(OSError, match="no space"):
-        patch.setattr(folder, "write_atomically", write)
+        patch.setattr(folder.Run, "copy_in", copy_in)
         train(overwrite=True, seed=1)
     assert bias() == bias("expected")
     train(resume=True)

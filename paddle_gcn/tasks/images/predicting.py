@@ -1,6 +1,7 @@
 """Find the pictures in whatever a user hands to `predict`, and answer for each."""
 
 import contextlib
+import io
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from PIL import Image
 from ...checks import PathLike, as_array
 from ...data.pictures import as_bands
 from ...data.reading import Reading
-from ...files import unused_path
+from ...files import write_new
 from ...objectives.base import Answer
 from .folders import note_unread, picture_files
 from .handwriting.pages import annotated, find_digits
@@ -93,8 +94,9 @@ def _in_order(stems: list[str]) -> list[str]:
 
 
 def _save(picture: Image.Image, folder: Any, stem: str) -> None:
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    picture.save(unused_path(Path(folder), stem, ".png"))
+    content = io.BytesIO()
+    picture.save(content, "PNG")
+    write_new(folder, stem, ".png", content.getvalue())
 
 
 def _pictures_in(

@@ -96,15 +96,6 @@ def _band_names(descriptions: tuple[str | None, ...]) -> list[str] | None:
     return None if are_places or len(set(names)) < len(names) else names
 
 
-def pixel_area(place: Place | None) -> float | None:
-    """In square metres. Degrees have no one size, and nor have Mercator's metres."""
-    if not (place and place.crs and place.crs.is_projected):
-        return None
-    if place.crs.to_dict().get("proj") in ("merc", "webmerc"):
-        return None
-    return abs(place.transform.determinant) * place.crs.linear_units_factor[1] ** 2
-
-
 def applied(transform: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Written out, since the versions of `affine` have different operators for it."""
     a, b, c, d, e, f = transform[:6]

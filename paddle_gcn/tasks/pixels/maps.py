@@ -12,10 +12,11 @@ import tifffile
 from PIL import Image
 
 from ...checks import PathLike, require_choice
-from ...files import write_atomically
-from ...notices import note, printable
+from ...files import expanded, replacing, resolved, sidecars, writing
+from ...notices import printable
 from .geo import gdal
 from .legends import Legend
+from .rasters import Place
 from .scene import Scene
 
 Write = Callable[[int, int, np.ndarray], None]
@@ -43,18 +44,20 @@ def map_file(
     names: Sequence[str],
     legend: Legend | None = None,
     kind: str = "classes",
+    overwrite: bool = True,
+    inputs: Sequence[Path] = (),
 ) -> Iterator[Write]:
     """Yields `write(top, left, tile)`.
 
     A tile of "classes" is `[h, w]` places in `names`, or −1. One of "values", "flags" or
-    "confidence" is `[h, w, K]` with a band for each name, or NaN.
+    "confidence" is `[h, w, K]` with a band for each name, or NaN. The map never replaces a file of
+    the scene, or one of the other `inputs`.
     """
     require_choice("kind", kind, _KINDS)
-    path = Path(os.path.abspath(os.path.expanduser(path)))
+    path = expanded(path)
     is_png = path.suffix.lower() == ".png"
     layout = _layout(list(map(printable, names)), legend, kind, is_png)
-    _require_suitable(path, scene, layout)
-    partial = path.with_name(f".{path.name[:60]}.{os.getpid()}.partial")
+    _require_suitable(path, layout)
     writer = _png if is_png else _geotiff if scene.place else _plain_tiff
     values = np.array([*layout.classes, layout.nodata], layout.dtype)
 
@@ -66,25 +69,32 @@ def map_file(
             tile = np.where(np.isnan(tile), layout.nodata, tile)
         return np.atleast_3d(tile).astype(layout.dtype, copy=False)
 
-    try:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.touch()
-        except OSError as error:
-            raise OSError(f"cannot write {path}: {error.strerror}") from error
-        with writer(partial, scene, layout, f"cannot write {path}") as write:
+    inputs = [*scene.files, *inputs]
+    inputs += [sidecar for file in inputs for sidecar in sidecars(file)]
+    target = resolved(path)
+    files = [path, target.with_name(f"{target.name}.aux.xml")]
+    stale = [*_stale_files(target), *(_stale_files(path) if path.is_symlink() else [])]
+    with replacing(files, overwrite=overwrite, inputs=inputs, stale=stale) as (partial, metadata):
+        with writer(partial, scene, layout, path) as write:
             yield lambda top, left, tile: write(top, left, stored(tile))
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
-    # A GIS would show an older map's statistics and overviews for this one.
-    for ending in (".aux.xml", ".ovr", ".msk"):
-        Path(f"{path}{ending}").unlink(missing_ok=True)
-    if layout.classes and scene.place and not is_png and layout.dtype != np.uint32:
-        write_atomically(Path(f"{path}.aux.xml"), _category_names(layout.classes))
+        if scene.place:
+            lost_place = scene.place if is_png or not _has_crs(partial, scene.place) else None
+            classes = layout.classes if layout.dtype != np.uint32 else {}
+            if lost_place or classes:
+                with writing(files[1]):
+                    metadata.write_bytes(_auxiliary_xml(lost_place, classes))
+
+
+def _stale_files(path: Path) -> list[Path]:
+    """A GIS would show an older map's statistics and overviews for the new one."""
+    found = [resolved(each.parent) / each.name for each in sidecars(path)]
+    erdas = resolved(path.parent) / f"{path.stem}.aux"  # It may be of another file with this stem.
+    if erdas.is_file():
+        with erdas.open("rb") as file:
+            start = file.read(1 << 16)
+        if start.startswith(b"EHFA_HEADER_TAG") and b"\0" + os.fsencode(path.name) in start:
+            found.append(erdas)
+    return found
 
 
 def _layout(names: list[str], legend: Legend | None, kind: str, is_png: bool) -> _Layout:
@@ -100,20 +110,15 @@ def _layout(names: list[str], legend: Legend | None, kind: str, is_png: bool) ->
     return _Layout(["class"], dtype, legend.nodata, colours, classes)
 
 
-def _require_suitable(path: Path, scene: Scene, layout: _Layout) -> None:
+def _require_suitable(path: Path, layout: _Layout) -> None:
     if path.suffix.lower() not in (".tif", ".tiff", ".png") or path.is_dir():
         raise ValueError(f"a map is a file that ends in .tif or .png, got {path}")
-    if path.exists() and any(file.exists() and path.samefile(file) for file in scene.files):
-        raise ValueError(f"{path} is a file of the scene; choose another name for the map")
-    if path.suffix.lower() == ".png":
-        if len(layout.bands) > 1 or layout.dtype.itemsize > 2:
-            raise ValueError(f"{path}: a PNG holds one band of small whole numbers; use .tif")
-        if scene.place:
-            note(f"{path} will not be georeferenced; a .tif would be")
+    if path.suffix.lower() == ".png" and (len(layout.bands) > 1 or layout.dtype.itemsize > 2):
+        raise ValueError(f"{path}: a PNG holds one band of small whole numbers; use .tif")
 
 
 @contextlib.contextmanager
-def _png(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterator[Write]:
+def _png(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
     whole = np.full(scene.shape, layout.nodata, layout.dtype)
 
     def write(top: int, left: int, tile: np.ndarray) -> None:
@@ -123,10 +128,8 @@ def _png(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterator[Wr
     image = Image.fromarray(whole)
     if layout.colours and layout.dtype == np.uint8:
         image.putpalette(_colour_table(layout).tobytes())
-    try:
+    with writing(target):
         image.save(path, "PNG", transparency=int(layout.nodata))
-    except OSError as error:
-        raise OSError(f"{failure}: {error.strerror or error}") from error
 
 
 def _colour_table(layout: _Layout) -> np.ndarray:
@@ -136,8 +139,9 @@ def _colour_table(layout: _Layout) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _geotiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterator[Write]:
+def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
     assert scene.place
+    failure = f"cannot write {target}"
     (height, width), count = scene.shape, len(layout.bands)
     profile = {"height": height, "width": width, "count": count, "dtype": layout.dtype.name}
     profile |= {
@@ -163,7 +167,7 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterato
                 file.write_colormap(1, layout.colours)
         yield write
     finally:
-        with gdal(failure):
+        with gdal(failure, GDAL_PAM_ENABLED=False):
             file.close()
     # GDAL writes the last blocks as it closes, and only logs it if the disk is then full.
     with (
@@ -175,7 +179,7 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterato
 
 
 @contextlib.contextmanager
-def _plain_tiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iterator[Write]:
+def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
     """Uncompressed, so that each row of a tile has a known place. It needs no GDAL."""
     count, root = len(layout.bands), ElementTree.Element("GDALMetadata")
     for band, name in enumerate(layout.bands):
@@ -186,32 +190,48 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, failure: str) -> Iter
         marks = {"name": f"CLASS_{value}", "sample": "0"}
         ElementTree.SubElement(root, "Item", marks).text = name.replace("&", "&amp;")
     tags = {_METADATA_TAG: ElementTree.tostring(root), _NODATA_TAG: str(layout.nodata).encode()}
-    start, _ = tifffile.imwrite(  # type: ignore[misc]
-        path,
-        shape=(*scene.shape, count) if count > 1 else scene.shape,
-        dtype=layout.dtype,
-        photometric="palette" if layout.colours else "minisblack",
-        planarconfig="contig" if count > 1 else None,
-        colormap=_colour_table(layout).T.astype(np.uint16) * 257 if layout.colours else None,
-        extratags=[(tag, "s", 0, text, True) for tag, text in tags.items()],
-        metadata=None,
-        returnoffset=True,
-    )
-    with path.open("rb+") as file:
+    with writing(target):
+        start, _ = tifffile.imwrite(  # type: ignore[misc]
+            path,
+            shape=(*scene.shape, count) if count > 1 else scene.shape,
+            dtype=layout.dtype,
+            photometric="palette" if layout.colours else "minisblack",
+            planarconfig="contig" if count > 1 else None,
+            colormap=_colour_table(layout).T.astype(np.uint16) * 257 if layout.colours else None,
+            extratags=[(tag, "s", 0, text, True) for tag, text in tags.items()],
+            metadata=None,
+            returnoffset=True,
+        )
 
-        def write(top: int, left: int, tile: np.ndarray) -> None:
+    def write(top: int, left: int, tile: np.ndarray) -> None:
+        with writing(target), path.open("rb+") as file:
             for row, values in enumerate(tile, top):
                 file.seek(start + (row * scene.shape[1] + left) * count * tile.itemsize)
                 file.write(values.tobytes())
 
-        yield write
+    yield write
 
 
-def _category_names(classes: dict[int, str]) -> bytes:
-    """QGIS takes a legend's names from these, for which a TIFF has no place."""
+def _has_crs(path: Path, place: Place) -> bool:
+    """The tags of a GeoTIFF cannot hold every CRS. A rotated pole is one that they lose."""
+    with (
+        gdal(f"cannot read {path}", GDAL_PAM_ENABLED=False) as rasterio,
+        rasterio.open(path, driver="GTiff") as file,
+    ):
+        return not place.crs or file.crs == place.crs
+
+
+def _auxiliary_xml(place: Place | None, classes: dict[int, str]) -> bytes:
+    """What a GIS needs and the map's own format has no room for, as GDAL's `.aux.xml`."""
     root = ElementTree.Element("PAMDataset")
-    band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
-    names = ElementTree.SubElement(band, "CategoryNames")
-    for value in range(max(classes) + 1):
-        ElementTree.SubElement(names, "Category").text = classes.get(value, "")
+    if place and place.crs:
+        ElementTree.SubElement(root, "SRS").text = place.crs.to_wkt(version="WKT2_2019")
+    if place:
+        numbers = ", ".join(map(repr, place.transform.to_gdal()))
+        ElementTree.SubElement(root, "GeoTransform").text = numbers
+    if classes:
+        band = ElementTree.SubElement(root, "PAMRasterBand", band="1")
+        names = ElementTree.SubElement(band, "CategoryNames")
+        for value in range(max(classes) + 1):
+            ElementTree.SubElement(names, "Category").text = classes.get(value, "")
     return ElementTree.tostring(root, encoding="unicode").encode()

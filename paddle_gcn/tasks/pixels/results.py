@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,11 @@ from tqdm import tqdm
 
 from ...data.csv_writing import to_csv
 from ...objectives.base import Answer, Rows
+from .areas import ground_areas
 from .legends import Legend
 from .mapping import Mapper
 from .maps import map_file
+from .scene import Scene
 from .windows import Window
 
 _OVERVIEW_SIDE, _MOST_SHOWN_BANDS = 1000, 16
@@ -54,30 +56,41 @@ def write_map(
     confidence_path: Path | None,
     progress: bool,
     overview: Overview | None = None,
+    overwrite: bool = True,
+    inputs: Sequence[Path] = (),
 ) -> list[Answer]:
     """Write the files that have a path, and return a row for each class or target."""
     scene, objective, tiles = mapper.scene, mapper.objective, mapper.tiles()
     kind = "classes" if legend else "values" if objective.is_measured else "flags"
     sums, count = np.zeros(len(objective.names)), 0
+    areas = np.zeros(len(objective.names))
     with contextlib.ExitStack() as stack:
-        write = path and stack.enter_context(map_file(path, scene, objective.names, legend, kind))
+        write = None
+        if path:
+            file = map_file(path, scene, objective.names, legend, kind, overwrite, inputs)
+            write = stack.enter_context(file)
         write_confidence = None
         if confidence_path and not objective.is_measured:
             names = ["confidence"] if legend else objective.names
-            file = map_file(confidence_path, scene, names, kind="confidence")
+            file = map_file(confidence_path, scene, names, None, "confidence", overwrite, inputs)
             write_confidence = stack.enter_context(file)
         is_shown = progress and len(tiles) > 1 and sys.stderr.isatty()
         bar = tqdm(tiles, "the map", unit="tile", leave=False, disable=not is_shown)
         for tile in stack.enter_context(bar):
             bands, planes = mapper.tile(tile)
             is_valid, estimates = ~np.isnan(planes[0]), planes.transpose(1, 2, 0)
+            pixel_areas = _pixel_areas(scene, tile)[is_valid]
             if legend:
                 answers, estimates = np.where(is_valid, planes.argmax(axis=0), -1), planes.max(0)
                 sums += np.bincount(answers[is_valid], minlength=len(sums))
+                areas += np.bincount(answers[is_valid], pixel_areas, minlength=len(sums))
             else:
                 guessed = objective.guess(objective.outputs_for(estimates))
                 answers = np.where(is_valid[..., None], guessed, np.nan)
                 sums += answers[is_valid].sum(axis=0)
+                areas += (
+                    pixel_areas.sum() if objective.is_measured else pixel_areas @ answers[is_valid]
+                )
             count += int(is_valid.sum())
             if write:
                 write(tile.top, tile.left, answers)
@@ -92,8 +105,15 @@ def write_map(
         row: Answer = {"label": name} | ({"value": legend.values[place]} if legend else {})
         row["pixels"] = count if objective.is_measured else int(total)
         row["mean" if objective.is_measured else "share"] = total / count
-        rows.append(row | {"area": scene.pixel_area and scene.pixel_area * row["pixels"]})
+        row["area"] = float(areas[place]) if np.isfinite(areas).all() else None
+        rows.append(row)
     return rows
+
+
+def _pixel_areas(scene: Scene, tile: Window) -> np.ndarray:
+    if scene.pixel_area is not None:
+        return np.broadcast_to(scene.pixel_area, tile.shape)
+    return ground_areas(scene.place, range(tile.top, tile.bottom), range(tile.left, tile.right))
 
 
 def class_scores(details: Mapping[str, Any]) -> dict[str, float | None]:

@@ -1,5 +1,6 @@
 """One large picture with any number of bands, from an array or from files."""
 
+import functools
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,8 +10,9 @@ import numpy as np
 
 from ...data.pictures import is_transparency
 from ...notices import listed, note, some_of
+from .areas import uniform_pixel_area
 from .formats import is_path, open_raster
-from .geo import on_grid, pixel_area
+from .geo import on_grid
 from .rasters import Raster, Shape, Wanted, require_size
 
 _FROM_FILE = " (file)"  # Ends a band's name that is only a part of its file's name.
@@ -25,13 +27,18 @@ class Scene:
         self.files: list[Path] = [file for raster in rasters for file in raster.files]
         self.name = self.files[0].stem if self.files else "scene"
         self.shape, self.place = first.shape, first.place
-        self.is_georeferenced, self.pixel_area = bool(self.place), pixel_area(self.place)
+        self.is_georeferenced = bool(self.place)
         self._rasters = [first, *(on_grid(each, self.shape, self.place) for each in rasters[1:])]
         self._counts = [raster.count - _has_transparency(raster) for raster in rasters]
         self._order: list[int] | None = None
         self.num_bands, self.band_names = sum(self._counts), _names(rasters, self._counts)
         require_size(first.name, self.shape, self.num_bands)
         self.is_photo = self._counts == [3] and first.dtype == np.uint8 and not self.place
+
+    @functools.cached_property
+    def pixel_area(self) -> float | None:
+        """In square metres, if all pixels have the same."""
+        return uniform_pixel_area(self.place, self.shape)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ndarray:
         """`[h, w, C]` float32. A pixel that lacks any band is NaN in all."""
