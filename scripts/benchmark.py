@@ -4,6 +4,7 @@
 import argparse
 import dataclasses
 import importlib.util
+import io
 import os
 import sys
 import tempfile
@@ -145,6 +146,8 @@ def marks() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # On Windows, a pipe could not take "→".
+        sys.stdout.reconfigure(encoding="utf-8")
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add(

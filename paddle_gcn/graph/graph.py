@@ -185,7 +185,7 @@ class Graph:
     @property
     def graph_ids(self) -> np.ndarray:
         """For each node, the graph of the batch that it belongs to."""
-        return np.repeat(np.arange(self.num_graphs), self._sizes)
+        return np.repeat(np.arange(self.num_graphs, dtype=np.int64), self._sizes)
 
     @property
     def num_nodes(self) -> int:

@@ -50,7 +50,10 @@ def knn_graph(positions: Any, k: int, *, graph_ids: Any = None) -> Graph:
             )
     if is_traced:
         return _by_stock_operators(points, k, graph_ids)
-    sizes = np.full(math.prod(shape[:-2]), shape[-2]) if graph_ids is None else as_sizes(graph_ids)
+    if graph_ids is None:
+        sizes = np.full(math.prod(shape[:-2]), shape[-2], np.int64)
+    else:
+        sizes = as_sizes(graph_ids)
     points = points.reshape(-1, shape[-1])
     found = _search(points, sizes, min(k, int(sizes.max()) - 1))
     if np.count_nonzero(found >= 0) < sizes @ np.minimum(sizes - 1, k):

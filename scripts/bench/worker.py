@@ -2,7 +2,6 @@
 
 import importlib
 import multiprocessing
-import resource
 import sys
 import time
 from typing import Any
@@ -36,8 +35,14 @@ class Contender:
 
 def peak_megabytes() -> float:
     if sys.platform == "linux":  # Here getrusage would report the parent's peak, if larger.
-        with open("/proc/self/status") as status:
+        with open("/proc/self/status", encoding="utf-8") as status:
             return next(int(line.split()[1]) for line in status if "VmHWM" in line) / 1024
+    if sys.platform == "win32":
+        import psutil  # Windows has no `resource`. PyG, the benchmark's peer, installs psutil.
+
+        return psutil.Process().memory_info().peak_wset / 2**20
+    import resource
+
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 

@@ -57,7 +57,7 @@ parser.add_argument("--epochs", type=int, default=60)
 parser.add_argument("--seed", type=int, default=0, help="of the 80/10/10 split and the weights")
 args = parser.parse_args()
 
-with open(args.table, encoding="utf-8", newline="") as file:
+with open(args.table, encoding="utf-8-sig", newline="") as file:
     samples = [sample(row["smiles"], row[TARGET]) for row in csv.DictReader(file)]
 features, graphs, solubilities = map(list, zip(*samples, strict=True))
 data = pg.GraphData(

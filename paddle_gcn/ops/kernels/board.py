@@ -4,12 +4,12 @@ The poster takes parts too. So a helper that is asleep or late delays nothing, a
 the same work whoever takes it, the result is the same.
 """
 
-import os
+import ctypes
 from typing import Any
 
 import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -21,7 +21,19 @@ _UNTAKEN, _FUNCTION, _ARGUMENTS, _PARTS, _DONE, _IS_IN_USE = 0, 1, 2, 3, 16, 32
 _PATIENCE = 10_000  # Yields, of about half a microsecond. Waking a core can take as long as a job.
 _PART = types.intp, types.intp, types.intp  # The part, the parts, and where the arguments lie.
 
-_yield = types.ExternalFunction("sched_yield", types.intc()) if hasattr(os, "sched_yield") else int
+
+def _link_yield() -> Any:
+    """The system's call that offers the core to another thread, as a kernel can call it."""
+    if hasattr(ctypes, "windll"):
+        function = ctypes.windll.kernel32.SwitchToThread
+    else:
+        function = ctypes.CDLL(None).sched_yield
+    # Kernels on disk hold only the name, since the address differs in each process.
+    binding.add_symbol("paddle_gcn_yield", ctypes.cast(function, ctypes.c_void_p).value)
+    return types.ExternalFunction("paddle_gcn_yield", types.intc())
+
+
+_yield = _link_yield()
 _routine = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, _nrt=False)
 kernel: Any = None  # Each kernel gets a copy of `run`, in which this name means that kernel.
 

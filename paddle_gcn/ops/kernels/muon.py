@@ -22,7 +22,8 @@ def step(dtype: np.dtype, table: list[tuple[int, ...]], factors: list[tuple[floa
     """
     strides = [round_up(entry[4], LANES) + LINE for entry in table]
     sizes = [(2 * entry[3] + 2 * row + 1) * row for entry, row in zip(table, strides, strict=True)]
-    places, scratch = np.cumsum([0, *sizes]), buffers.empty((sum(sizes),), dtype)
+    places = np.cumsum([0, *sizes], dtype=np.int64)  # On Windows, NumPy 1 would take int32.
+    scratch = buffers.empty((sum(sizes),), dtype)
     job = _Job(
         np.array(table, np.int64).ravel(), np.array(strides, np.int64), places, np.array(factors)
     )
