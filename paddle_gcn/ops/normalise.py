@@ -41,15 +41,25 @@ def normalise(
 def _portable(x: Tensor, scale: Tensor, shift: Tensor, residual: Any, moments: Moments) -> Tensor:
     mean, variance, is_learning = moments
     if is_learning:
-        axes = list(range(x.ndim - 1))
-        mean = x.mean(axis=axes)
-        variance = (x - mean).square().mean(axis=axes)
+        mean, variance = _statistics(x)
         for running, own in (moments.mean, mean), (moments.variance, variance):
             moved = MOMENTUM * running + (1 - MOMENTUM) * own
             moved.stop_gradient = True  # In tracing, Paddle would overwrite a detached `own`.
             paddle.assign(moved, running)
     y = stock.activate((x - mean) * (scale / (variance + EPSILON).sqrt()), shift, relu=True)
     return y if residual is None else residual + y
+
+
+def _statistics(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each channel's mean and variance, in the corrected two-pass form."""
+    axes = list(range(x.ndim - 1))
+    is_on_cpu = x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu"
+    values = x.astype("float64") if is_on_cpu else x  # Paddle's long CPU sums drift in float32.
+    rough = values.mean(axis=axes)
+    away = values - rough
+    offset = away.mean(axis=axes)
+    variance = (away - offset).square().mean(axis=axes)
+    return (rough + offset).astype(x.dtype), variance.astype(x.dtype)
 
 
 def _tuned(
