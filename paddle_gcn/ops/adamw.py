@@ -90,6 +90,11 @@ class AdamW(paddle.optimizer.AdamW):
         self._schedule = learning_rate
         self._rate_factor, self._has_decay = lr_ratio, apply_decay_param_fun
 
+    def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
+        """Replace the rate or its scheduler. The `state_dict` then holds the new one's state."""
+        super().set_lr_scheduler(scheduler)
+        self._schedule = scheduler
+
     def step(self) -> None:
         """Update each parameter that has a gradient."""
         _require_eager_mode()
