@@ -23,7 +23,8 @@ class Cache:
 
     def cached(self, key: Hashable, build: Callable[..., T], *arguments: Any) -> T:
         if (found := self._derived.get(key)) is None:
-            found = self._derived[key] = build(*arguments)
+            # Where several threads build it at once, all of them get the first result.
+            found = self._derived.setdefault(key, build(*arguments))
         return found
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:

@@ -14,7 +14,7 @@ from paddle import Tensor
 from scipy import sparse
 
 from .. import ops
-from ..checks import require_choice
+from ..checks import as_array, require_choice
 from ..graph.graph import Graph, edges_of, explain_edge_count, operator_of
 from ..graph.inputs import as_matrix, is_symbolic
 from ..graph.operator import Edges, Operator
@@ -23,6 +23,11 @@ from ..ops import stock
 from .signals import Signal, name_of
 
 _GRAPHS = Graph, TracedGraph
+_BARE_ADJACENCY = (
+    "GCNLayer uses a matrix as Â, but this one holds only 0 and 1 and has no self-loops, so it is "
+    "not normalised. For Â X W, pass paddle_gcn.Graph(A), or Graph.batch of several. For A X W, "
+    "call paddle_gcn.propagate(x @ W, A)"
+)
 
 
 class SparseConstant:
@@ -110,11 +115,42 @@ def to_keep(graph: Any) -> Any:
     """What a layer stores. A constant matrix is copied, and a learned one stays a tensor."""
     if graph is None or isinstance(graph, (*_GRAPHS, SparseConstant)):
         return graph
-    if not _is_dense_tensor(graph):
-        return SparseConstant(graph)
-    is_parameter = hasattr(graph, "trainable")  # A frozen one may be changed, or trained later.
-    is_learned = is_parameter or not graph.stop_gradient or graph.ndim > 2
-    return graph if is_learned else SparseConstant(graph)
+    if not _is_dense_tensor(graph) or (_is_constant(graph) and graph.ndim <= 2):
+        return _constant_filter(graph)
+    _refuse_bare_tensor(graph)
+    return graph
+
+
+def _is_constant(matrix: Tensor) -> bool:
+    is_parameter = hasattr(matrix, "trainable")  # A frozen one may be changed, or trained later.
+    return matrix.stop_gradient and not is_parameter
+
+
+def _constant_filter(matrix: Any) -> SparseConstant:
+    """A matrix that stands for Â. One that is plainly A is refused."""
+    constant = SparseConstant(matrix)
+    edges = constant.operator.edges
+    if (constant.operator.values == 1).all() and (edges.sources != edges.targets).all():
+        raise ValueError(_BARE_ADJACENCY)
+    return constant
+
+
+def _refuse_bare_tensor(matrices: Tensor) -> None:
+    """The same check for a dense `[..., N, N]` tensor, where its values can be read."""
+    if is_symbolic(matrices) or not _is_constant(matrices) or 0 in matrices.shape:
+        return
+    # One row clears nearly every normalised matrix, which then stays on its device.
+    if paddle.in_dynamic_mode() and not _is_binary(as_array(matrices[..., 0, :])):
+        return
+    values = as_array(matrices)
+    has_loops = values.diagonal(axis1=-2, axis2=-1).any(axis=-1)
+    is_padding = ~values.any(axis=(-2, -1)) & has_loops.any()
+    if not (has_loops | is_padding).all() and _is_binary(values):
+        raise ValueError(_BARE_ADJACENCY)
+
+
+def _is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def describe(graph: Any) -> str:
@@ -131,8 +167,9 @@ def signal_and_graph(
         raise TypeError("edge_weights= needs a Graph; a matrix is already its own weights")
     if _is_dense_tensor(graph):
         signal = read(owner, x, nodes := _count_nodes(graph))
+        _refuse_bare_tensor(graph)
         return signal, signal.per_sample("a matrix", graph, (nodes, nodes))
-    matrix = graph if isinstance(graph, SparseConstant) else SparseConstant(graph)
+    matrix = graph if isinstance(graph, SparseConstant) else _constant_filter(graph)
     return read(owner, x, matrix.num_nodes), matrix
 
 
@@ -197,10 +234,12 @@ def _stacked(terms: list[Any]) -> Operator:
     if len(terms) == 1:
         return terms[0]
     known: dict[Any, Operator] = next(filter(None, terms)).cached("stacks", dict)
-    if (key := tuple(term and weakref.ref(term) for term in terms)) not in known:
-        for stale in [old for old in known if any(ref and ref() is None for ref in old)]:
-            del known[stale]
-        known[key] = Operator.stacked(terms)
+    key = tuple(term and weakref.ref(term) for term in terms)
+    if key not in known:
+        for old in known.copy():  # Other threads may add and remove keys meanwhile.
+            if any(ref and ref() is None for ref in old):
+                known.pop(old, None)
+        known.setdefault(key, Operator.stacked(terms))
     return known[key]
 
 
