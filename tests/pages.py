@@ -72,3 +72,16 @@ def page(digits, rng, *, rows=1, paper="plain", shadow=False, speck=False, size=
         * (1 - ndimage.gaussian_filter(marks, 0.6))
     )
     return Image.fromarray(np.uint8((grey + rng.normal(0, 2.5, grey.shape)).clip(0, 255))), boxes
+
+
+def sheet(digits, shape, *, side=28, pitch=None, columns=10):
+    """A white page with a lattice of digits of `side` pixels, and each one's centre (x, y)."""
+    pitch = pitch or min(shape) // (columns + 1)
+    grey = np.full(shape, 255, np.uint8)
+    centres = []
+    for number, digit in enumerate(digits):
+        top, left = 100 + pitch * np.array(divmod(number, columns))
+        resized = Image.fromarray(digit).resize((side, side), Image.Resampling.LANCZOS)
+        grey[top : top + side, left : left + side] = 255 - np.asarray(resized)
+        centres.append((left + side / 2, top + side / 2))
+    return Image.fromarray(grey), np.array(centres)

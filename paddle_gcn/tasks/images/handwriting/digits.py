@@ -15,19 +15,22 @@ _THINNEST_STROKE = 0.085  # Of the digit's size. A pen's line is far thinner tha
 _WIDEST = 2.2  # Of the digit's height.
 
 
-def marks_of(picture: Image.Image, name: str) -> list[Mark]:
+def marks_in(picture: Image.Image, name: str) -> list[Mark]:
     try:
-        marks = find_marks(grey_of(picture))
+        return find_marks(grey_of(picture))
     except ValueError as error:
         raise ValueError(f"{name} is no picture of digits: {error}") from None
+
+
+def require_marks(marks: list[Mark], name: str) -> None:
     if not marks:
         raise ValueError(f"{name} is blank: no ink stands out from the background")
-    return marks
 
 
 def prepare_digit(picture: Image.Image, name: str) -> np.ndarray:
     """An RGBA picture of one digit as `[28, 28, 1]` uint8."""
-    marks = marks_of(picture, name)
+    marks = marks_in(picture, name)
+    require_marks(marks, name)
     main = max(marks, key=lambda mark: mark.height * mark.ink.sum() ** 0.5)
     distances = [gaps(main.box, mark.box).max() / main.size for mark in marks]
     pairs = list(zip(marks, distances, strict=True))

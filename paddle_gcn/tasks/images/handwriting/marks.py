@@ -104,9 +104,14 @@ def gaps(box: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(others[..., :2], box[:2]) - np.minimum(others[..., 2:], box[2:])
 
 
+def speck_size(side: int) -> float:
+    """What is smaller than this is no digit, in a picture with that shorter side."""
+    return float(np.clip(side / 4, 5, 10))
+
+
 def _grouped(pieces: list[Mark], side: int) -> list[Mark]:
     """Join the pieces of each digit, and drop the specks."""
-    smallest = np.clip(side / 4, 5, 10)
+    smallest = speck_size(side)
     large = [piece for piece in pieces if piece.size >= smallest]
     drawn = [piece.size for piece in large if not is_blot(piece.ink > 0.4)]
     largest_blot = min(side / 3, 0.6 * np.median(drawn)) if len(drawn) > 1 else side / 3
