@@ -40,7 +40,8 @@ def run(args: argparse.Namespace) -> int:
 
     names = "scene", "labels", "test_labels", "label_column", "unlabelled", "encoding", "objective"
     reading = {name: value for name in names if (value := getattr(args, name)) is not None}
-    args.dataset = args.scene  # With --resume, the same command may also start the run.
+    # With --resume, these replace the run's own options, or start the run if there is none.
+    args.dataset = {name: value for name, value in reading.items() if name != "objective"}
     trainer = Trainer(
         task="pixels",
         load=lambda: load_scene(**reading),
@@ -60,7 +61,9 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
     keys = {title: f"{name}_{objective.score}" for title, name in controls.items()}
     lines = {title: objective.text(metrics[key]) for title, key in keys.items() if key in metrics}
     lines["Split"] = metrics["split"]
-    if metrics["split"].startswith(ESTIMATE):
+    if metrics[f"validation_{objective.score}"] is None:
+        lines["Validation"] = "none: no whole, unseen shape of each class could be held out"
+    elif metrics["split"].startswith(ESTIMATE):
         lines["Validation"] = "on the same pixels as the test"
     if (kappa := metrics.get("test_kappa")) is not None:
         mean = objective.text(metrics["test_mean_class_accuracy"])

@@ -108,9 +108,10 @@ def test_whole_shapes_are_held_out_and_each_class_still_trains(classes):
     strata = np.repeat(np.arange(len(classes)), list(map(sum, classes)))
     sizes = np.concatenate(classes)
     shapes, places = np.repeat(np.arange(len(sizes)), sizes), np.c_[0 * strata, range(len(strata))]
-    is_held, cut = splits.hold_out_shapes(strata, shapes, places, 0)
+    is_held = splits.hold_out_shapes(strata, shapes, places, 0)
     shares = np.bincount(shapes, is_held) / sizes
-    assert ((shares > 0) & (shares < 1)).sum() == cut == sum(len(c) == 1 < c[0] for c in classes)
+    assert ((shares > 0) & (shares < 1)).sum() == sum(len(c) == 1 < c[0] for c in classes)
+    assert splits.with_one_shape(strata, shapes) == [k for k, c in enumerate(classes) if not c[1:]]
     for k, each in enumerate(classes):
         assert not is_held[strata == k].all() and is_held[strata == k].any() == (sum(each) > 1)
 
@@ -266,7 +267,7 @@ def test_predict_replaces_no_map_unasked_and_leaves_none_when_it_stops(cli, monk
     refused(cli("predict", "run", files[0], "--out=maps/map.tif"), "--overwrite")
     np.save("three.npy", np.load(files[0])[..., :3])
     refused(cli("predict", "run", "three.npy", "--out=maps/new.tif"), "same bands")
-    refused(cli("evaluate", "run", "--dataset", files[1]), "trained on all")
+    refused(cli("evaluate", "run", "--dataset", files[1]), "validated on all")
     causes, other = toys.fields(5)
     np.save("other.npy", other), np.save("truth.npy", 1 + (causes[..., 0] > 0.5))
     result = cli("evaluate", "run", "--scene=other.npy", "--dataset=truth.npy", "--json")[1]

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from .presets import PixelSpec
+from .rasters import strips
 from .scene import Scene
 
 _MOST_COMPONENTS, _MOST_GUIDES = 32, 16
@@ -38,10 +39,18 @@ def patches(scene: Scene, pixels: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def fingerprint(scene: Scene, pixels: np.ndarray) -> int:
-    """Tells the scene whose `pixels` were labelled from any other."""
+    """Tells the scene whose `pixels` were labelled from others, by its `patches` alone."""
     value = zlib.crc32(repr(tuple(map(int, scene.shape))).encode())
     for patch in patches(scene, pixels[pixels < scene.shape[0] * scene.shape[1]]):
         value = zlib.crc32(np.nan_to_num(patch).tobytes(), value)
+    return value
+
+
+def scene_checksum(scene: Scene) -> int:
+    """Of every value."""
+    value = 0
+    for rows in strips(scene.shape, scene.num_bands):
+        value = zlib.crc32(scene.read(rows, slice(0, scene.shape[1])).data, value)
     return value
 
 

@@ -45,13 +45,24 @@ class Mapper:
         """For each choice, the outputs at some pixels."""
         shape = len(pixels), len(self.objective.names)
         found = {choice: np.empty(shape, np.float32) for choice in choices}
+        for indices, outputs in self.by_window(pixels, choices):
+            for choice, values in outputs.items():
+                found[choice][indices] = values
+        return found
+
+    def by_window(
+        self, pixels: np.ndarray, choices: Sequence[Choice]
+    ) -> Iterator[tuple[np.ndarray, dict[Choice, np.ndarray]]]:
+        """The same for one window at a time, with the indices of its pixels in `pixels`."""
         margin = max(_reach(choice) + margin_of(self.network, choice.context) for choice in choices)
-        for window, places in around(pixels, self.scene.shape, self._side, margin):
+        for window, indices in around(pixels, self.scene.shape, self._side, margin):
             inner = window.widened(max(map(_reach, choices)), self.scene.shape)
-            inside = inner.places(pixels[places], self.scene.shape[1])
+            inside = inner.places(pixels[indices], self.scene.shape[1])
+            outputs = {}
             for choice, planes in self._estimates(self._read(inner, choices), inner, choices):
-                found[choice][places] = planes.reshape(len(planes), -1)[:, inside].T
-        return {choice: self.objective.outputs_for(values) for choice, values in found.items()}
+                estimates = planes.reshape(len(planes), -1)[:, inside].T
+                outputs[choice] = self.objective.outputs_for(estimates)
+            yield indices, outputs
 
     def tiles(self) -> list[Window]:
         return tiles(self.scene.shape, self._side)

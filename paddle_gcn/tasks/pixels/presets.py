@@ -7,6 +7,7 @@ from msgspec import Meta
 from ...specs import NetworkSpec, Preset, Recipe, Spec, Width
 
 ESTIMATE = "an estimate from holding out whole shapes"  # How the default split is described.
+NO_ESTIMATE = "no estimate, since there are too few shapes to hold out"
 
 
 class Choice(Spec, frozen=True):

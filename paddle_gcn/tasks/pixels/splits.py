@@ -20,13 +20,15 @@ def at_random(strata: np.ndarray, share: float | None, count: int | None, seed: 
 
 def hold_out_shapes(
     strata: np.ndarray, shapes: np.ndarray, places: np.ndarray, seed: int
-) -> tuple[np.ndarray, int]:
-    """Whether each pixel is held out, and for how many classes a shape had to be cut.
+) -> np.ndarray:
+    """Whether each pixel is held out.
 
     A quarter of each class's shapes is held out, with at most two thirds of its pixels. A class
-    that has no such shape gives one end of what it has. `places` are `[n, 2]` rows and columns.
+    with one shape gives one end of it, which is fit for choosing the smoothing, but not for a
+    score. `places` are `[n, 2]` rows and columns.
     """
-    is_held, cut, random = np.zeros(len(strata), bool), 0, np.random.default_rng(seed)
+    is_held = np.zeros(len(strata), bool)
+    random = np.random.default_rng(seed)
     for members in shuffled_classes(strata, seed):
         _, owners, sizes = np.unique(shapes[members], return_inverse=True, return_counts=True)
         most, order = 2 * len(members) / 3, random.permutation(len(sizes))
@@ -37,9 +39,13 @@ def hold_out_shapes(
                 [-1, 1]
             )
             held = members[np.argsort(along, kind="stable")[: max(1, len(members) // 4)]]
-            cut += 1
         is_held[held] = True
-    return is_held, cut
+    return is_held
+
+
+def with_one_shape(strata: np.ndarray, shapes: np.ndarray) -> list[int]:
+    """The classes that cannot both train and hold out a whole shape."""
+    return [int(k) for k in np.unique(strata) if np.ptp(shapes[strata == k]) == 0]
 
 
 def some_held(held: np.ndarray, seed: int) -> np.ndarray:

@@ -9,30 +9,32 @@ from typing import Any
 import msgspec
 import numpy as np
 import paddle
-from scipy import spatial
+from msgspec.structs import replace
 
 from ...checks import PathLike, refuse
+from ...data import digests
 from ...data.reading import Reading
-from ...notices import listed, note
-from ...objectives import Objective
+from ...notices import collected, listed, note, some_of
 from ...objectives.base import Answer, Rows
+from ...runs import seen
 from ...runs.feeder import Feeder
-from ...runs.folder import SAMPLES, Arrays
+from ...runs.folder import CONFIG, SAMPLES, SPLIT, Arrays
 from ...runs.records import Config, Metrics, Record
 from ...runs.split import NEW, TRAIN
-from ...runs.task import Figures, Plan, Task, Tested, checksum
+from ...runs.task import Batches, Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
-from . import choosing, splits
-from .bands import fingerprint
+from . import choosing, recognition, scoring, splits
+from .bands import fingerprint, scene_checksum
 from .data import Legend, SceneData, load_scene, read_truth
 from .feeders import OnGathered, OnWindows
 from .mapping import Known, Mapper
 from .maps import map_suffix
 from .network import PixelNetwork
-from .presets import ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
-from .results import Overview, class_scores, class_table, printed_table, write_map
+from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
+from .results import Overview, class_table, printed_table, write_map
 from .scene import Scene, open_like
+from .scoring import Truth
 
 _TABLE = "classes.csv"
 
@@ -69,11 +71,13 @@ class Pixels(Task):
     files += ("confidence.tif", "confidence.png", _TABLE, "map.png")  # type: ignore[assignment]
 
     def load(self, dataset: Any, given: Reading) -> SceneData:
-        if not isinstance(dataset, SceneData):
-            if not self.config.read_with and self.config.dataset != "indian-pines":
-                raise ValueError(f"{self.run.folder} began with arrays; in Python, pass SceneData")
-            return load_scene(**self.config.read_with)
-        return dataset
+        """A dict has options of `load_scene`, which replace the run's own."""
+        if isinstance(dataset, SceneData):
+            return dataset
+        options = self.config.read_with | (dataset if isinstance(dataset, dict) else {})
+        if not options and self.config.dataset != "indian-pines":
+            raise ValueError(f"{self.run.folder} began with arrays; in Python, pass SceneData")
+        return load_scene(**options)
 
     def matched(self, data: SceneData) -> SceneData:
         data = copy.copy(data)
@@ -94,17 +98,46 @@ class Pixels(Task):
         return checksum(data.targets, data.pixels, data.is_test, scene)
 
     @staticmethod
+    def held_out_checksum(data: SceneData) -> int:
+        """`checksum` only samples a large scene, and knows no shapes or class names."""
+        scene = np.array([scene_checksum(data.scene)], np.int64)
+        values = np.array(data.legend.values if data.legend else [], np.int64)
+        return checksum(data.shapes, scene, values, digests.of_texts(data.class_names))
+
+    @staticmethod
     def input_paths(data: SceneData) -> list[Path]:
         labels = [data.read_with.get(name) for name in ("labels", "test_labels")]
         return [*data.scene.files, *map(Path, filter(None, labels))]
 
     def split_of(self, data: SceneData, plan: Plan) -> Arrays:
-        pixels = data.pixels[plan.train]
-        return {"pixels": pixels, "scene": np.array([fingerprint(data.scene, pixels)], np.int64)}
+        """The stored network has trained on its validation pixels too."""
+        return recognition.record_of(data.scene, data.pixels[plan.train])
 
-    def roles_in(self, split: Arrays, data: SceneData, is_own_data: bool) -> np.ndarray:
-        is_same = split["scene"].item() == fingerprint(data.scene, split["pixels"])
-        return np.where(is_same & np.isin(data.pixels, split["pixels"]), TRAIN, NEW)
+    def roles_in(self, split: Arrays, data: SceneData | Truth, is_own_data: bool) -> np.ndarray:
+        missing = {"pixels", "scene", "width", "landmarks", "digests"} - split.keys()
+        if missing:
+            raise ValueError(f"{self.run.folder / SPLIT} is damaged: it lacks {min(missing)}")
+        return np.where(recognition.was_trained_on(split, data.scene, data.pixels), TRAIN, NEW)
+
+    def splits(self, given: Reading, data: Any = None) -> list[Arrays] | None:
+        """A run without a stored split has its training pixels, but needs their scene."""
+        own, inherited = seen.read_splits(self.run)
+        if own is not None:
+            return [own, *inherited]
+        known, stored = self._known()
+        scene = None if data is None else data.scene
+        if scene is None or fingerprint(scene, known.pixels) != stored:
+            try:
+                with collected(quiet=True):
+                    scene = self._own_scene(given)
+            except (ValueError, OSError):
+                return None
+        if fingerprint(scene, known.pixels) != stored:
+            return None
+        return [recognition.record_of(scene, known.pixels)]
+
+    def _own_scene(self, given: Reading) -> Scene:
+        return self._scene(self.config.read_with.get("scene") or self.load(None, given).scene)
 
     @staticmethod
     def preset(architecture: PixelSpec) -> paddle.nn.Layer:
@@ -115,8 +148,15 @@ class Pixels(Task):
         return PixelNetwork(architecture, network) if self.config.is_own else network
 
     def feeder(self, network: Any, data: Any) -> Feeder:
+        self._remember_files(data)
         kind = OnWindows if self.config.is_own else OnGathered
         return kind(network, data, self.objective, is_new=not self.config.init)
+
+    def _remember_files(self, data: SceneData) -> None:
+        """A resumed run's files may have moved, and it may be stopped again."""
+        if data.read_with and data.read_with != self.config.read_with:
+            self.config = replace(self.config, data_source=data.source, read_with=data.read_with)
+            self.run.write_record(CONFIG, self.config)
 
     # Training
 
@@ -129,15 +169,16 @@ class Pixels(Task):
         for seed in seeds:
             given, test = self._given(data, seed)
             shapes = self._shapes(data, given)
-            is_held, _ = splits.hold_out_shapes(strata[given], shapes, _places(data, given), seed)
+            is_held = splits.hold_out_shapes(strata[given], shapes, _places(data, given), seed)
             train, held = given[~is_held], splits.some_held(given[is_held], seed)
-            if not len(held):
-                raise ValueError(f"{data.name} needs two or more training pixels in some class")
+            if not len(held):  # Each class has one pixel, and training needs some validation.
+                held = train
+            is_estimate = not len(test) and not self._with_one_shape(data, given)
             traits = splits.are_scattered(shapes), self.objective.is_measured
             usual = choosing.usual_choice(config.architecture, *traits)
             spec = config.architecture.changed(choice=usual)
             yield Plan(
-                seed, spec, train, held, test[:0] if len(test) else held, f"seed {seed}, draft",
+                seed, spec, train, held, held if is_estimate else test[:0], f"seed {seed}, draft",
                 drawn=splits.drawn(train, strata, spec, seed), is_draft=True,
             )  # fmt: skip
             if len(test) or seed == seeds[-1]:
@@ -158,6 +199,23 @@ class Pixels(Task):
         """Pixels that were drawn at random stand alone."""
         is_random = self.config.train_share or self.config.train_per_class
         return examples if is_random else data.shapes[examples]
+
+    def _with_one_shape(self, data: SceneData, given: np.ndarray) -> list[int]:
+        strata = self.objective.strata(data.targets[given])
+        return splits.with_one_shape(strata, self._shapes(data, given))
+
+    def no_test_reason(self, data: SceneData) -> str:
+        given, test = self._given(data, self.config.seed)
+        classes = self._with_one_shape(data, given)
+        if len(test) or not classes:
+            return super().no_test_reason(data)
+        if not self.objective.has_classes:
+            return "the labels are one shape; label a second one elsewhere, or give test labels"
+        names = some_of([self.objective.names[k] for k in classes])
+        return (
+            f"these classes have only one shape: {names}; label a second one of each elsewhere, "
+            "or give test labels"
+        )
 
     def describe(self, data: SceneData, plans: list[Plan]) -> list[str]:
         (draft, *_), final, scene = plans, plans[-1], data.scene
@@ -180,33 +238,37 @@ class Pixels(Task):
             return f"{config.train_per_class:,} random pixels of each class train, or at most half"
         if data.is_test.any():
             return "the test labels are given"
-        labels = self.objective.strata(data.targets), data.shapes, _places(data, given)
-        cut = splits.hold_out_shapes(*labels, config.seed)[1]
-        ends = f", or in {cut} class(es) one end of a shape" if cut else ""
-        return f"{ESTIMATE}{ends}; the map uses every label"
+        estimate = NO_ESTIMATE if self._with_one_shape(data, given) else ESTIMATE
+        return f"{estimate}; the map uses every label"
 
-    def finish(self, data: SceneData, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, Any]:
+    def finish(
+        self, data: SceneData, plan: Plan, feeder: Any, trial: Record
+    ) -> tuple[PixelSpec, Batches]:
         objective = self.config.objective_of(plan.architecture)
         known = Known(data.pixels[plan.train], data.targets[plan.train])
-        mapper, outputs = Mapper(feeder.network, objective, data.scene, known), None
+        mapper = Mapper(feeder.network, objective, data.scene, known)
+        truth = Truth(data.name, data.scene, data.pixels, data.targets).take(plan.test)
+        test: Batches
         if plan.is_draft:
-            outputs = self._choose(data, plan, mapper, trial)[: len(plan.test)]
+            outputs = self._choose(data, plan, mapper, trial)
+            test = [(outputs[np.searchsorted(plan.validation, plan.test)], truth.targets)]
         choice = msgspec.convert(trial["choice"], Choice)
-        if outputs is None:
-            outputs = mapper.at(data.pixels[plan.test], [choice])[choice]
-        if len(plan.test):
-            trial |= self._controls(data, plan, mapper)
-            if objective.has_classes:
-                trial |= class_scores(objective.details(outputs, data.targets[plan.test], {}))
-        test = [(outputs, data.targets[plan.test])] if len(plan.test) else []
-        return plan.architecture.changed(choice=choice), test
+        architecture = plan.architecture.changed(choice=choice)
+        if not len(plan.test):
+            return architecture, []
+        if not plan.is_draft:
+            test = scoring.batches(mapper, choice, truth)
+        trial |= scoring.baselines(mapper, known, truth)
+        if objective.has_classes:
+            test = scoring.recording_kappa(test, len(objective.names), trial)
+        return architecture, test
 
     def _choose(self, data: SceneData, plan: Plan, mapper: Mapper, trial: Record) -> np.ndarray:
         """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
         held, objective = plan.validation, mapper.objective
         targets, shapes, places = data.targets[held], self._shapes(data, held), _places(data, held)
         outputs = mapper.at(data.pixels[held], choosing.candidates(plan.architecture))
-        errors = {choice: _errors(objective, each, targets) for choice, each in outputs.items()}
+        errors = {key: scoring.errors(objective, each, targets) for key, each in outputs.items()}
         trial["choice"] = msgspec.to_builtins(choice := choosing.choose(errors, shapes, places))
         score, fair = objective.score, outputs[choice].copy()
         trial[f"validation_{score}"] = objective.scores(outputs[choice], targets)[score]
@@ -216,24 +278,14 @@ class Pixels(Task):
             fair[half] = outputs[choosing.choose(others, shapes[~half], places[~half])][half]
         return fair
 
-    def _controls(self, data: SceneData, plan: Plan, mapper: Mapper) -> Record:
-        """What the bands of each pixel give alone, and what its place gives alone."""
-        objective, score = mapper.objective, mapper.objective.score
-        nearest = spatial.KDTree(_places(data, plan.train)).query(_places(data, plan.test))[1]
-        copied = np.nan_to_num(objective.estimates_for(data.targets[plan.train[nearest]]))
-        outputs = {"nearest_label": objective.outputs_for(copied)}
-        if not self.config.is_own:
-            blind, alone = Mapper(mapper.network, objective, data.scene, None), Choice(False, 0.0)
-            outputs["single_pixel"] = blind.at(data.pixels[plan.test], [alone])[alone]
-        targets = data.targets[plan.test]
-        return {f"{k}_{score}": objective.scores(v, targets)[score] for k, v in outputs.items()}
-
     def keep(self, data: SceneData, plan: Plan, feeder: Any) -> None:
         pixels, targets = data.pixels[plan.train], data.targets[plan.train]
         scene = np.array([fingerprint(data.scene, pixels)], np.int64)
         self.run.write_arrays(SAMPLES, {"pixels": pixels, "targets": targets, "scene": scene})
 
     def conclude(self, data: SceneData, metrics: Metrics) -> None:
+        self._remember_files(data)
+        self._settle_scores(data, metrics)
         mapper, folder = self._mapper(self.trained(), data.scene), self.run.folder
         suffix, overview = map_suffix(data.scene, self.objective.has_classes), Overview(mapper)
         paths = folder / f"predictions{suffix}", folder / f"confidence{suffix}"
@@ -243,14 +295,33 @@ class Pixels(Task):
         choice = msgspec.to_builtins(self.config.architecture.choice)
         metrics.results |= {"split": self._split(data), "choice": choice, "map": paths[0].name}
 
+    def _settle_scores(self, data: SceneData, metrics: Metrics) -> None:
+        """Drop what is no estimate, and count the pixels that a draft held out."""
+        *_, draft, final = self.plans(data)
+        if not metrics.test_size or self._with_one_shape(data, final.train):
+            scoring.clear_validation(metrics, self.objective)
+        if not metrics.test_size:
+            scoring.clear_test(metrics, self.objective)
+        held = self.objective.examples_of_each(data.targets[draft.validation])
+        counts = metrics.results.get("class_counts")
+        if held is None or not counts:
+            return
+        hits = self.objective.hits(metrics.results)
+        for name, count in zip(self.objective.names, held.tolist(), strict=True):
+            counts[name]["validation"] = count
+            if not len(final.test) and name in hits:
+                counts[name]["test"] = round(hits[name].examples / len(metrics.trials))
+
     def figures(self, metrics: Metrics) -> Figures:
         from ...plotting.maps import figure_size, scene_and_map  # It needs matplotlib.
 
         samples, config, objective = self.run.read_arrays(SAMPLES), self.config, self.objective
-        test = objective.text(metrics.results[f"test_{objective.score}"])
-        title = f"{config.dataset}: test {objective.titles[objective.score]} {test}"
-        if metrics.results["split"].startswith(ESTIMATE):
-            title += ", of a draft on held-out shapes"
+        test = metrics.results[f"test_{objective.score}"]
+        title = config.dataset
+        if test is not None:
+            title += f": test {objective.titles[objective.score]} {objective.text(test)}"
+            if metrics.results["split"].startswith(ESTIMATE):
+                title += ", of a draft on held-out shapes"
 
         def draw(fig: Any) -> None:
             pictures = samples["bands"], samples["labels"], samples["answers"]
@@ -263,10 +334,14 @@ class Pixels(Task):
 
     # A finished run
 
-    def _mapper(self, network: Any, scene: Scene) -> Mapper:
+    def _known(self) -> tuple[Known, int]:
+        """The training labels, and the fingerprint of their scene."""
         samples = self.run.read_arrays(SAMPLES)
         with self.run.reading(SAMPLES):
-            known, stored = Known(samples["pixels"], samples["targets"]), samples["scene"].item()
+            return Known(samples["pixels"], samples["targets"]), samples["scene"].item()
+
+    def _mapper(self, network: Any, scene: Scene) -> Mapper:
+        known, stored = self._known()
         is_same = stored == fingerprint(scene, known.pixels)
         return Mapper(network, self.objective, scene, known if is_same else None)
 
@@ -296,31 +371,28 @@ class Pixels(Task):
     def tested(self, dataset: Any, given: Reading) -> Tested | None:
         if dataset is None:
             return None
+        truth = self._truth(dataset, given)
+        files = truth.scene.files
+        roles = self.roles(files[0] if files else None, truth, given)
+        unseen = self.unseen(truth.name, np.arange(len(roles)), roles)
+        mapper = self._mapper(self.network, truth.scene)
+        test = scoring.batches(mapper, self.config.architecture.choice, truth.take(unseen))
+        return Tested(test, len(roles) - len(unseen))
+
+    def _truth(self, dataset: Any, given: Reading) -> Truth:
+        """From `SceneData`, labels for the run's scene, or a scene's files and then its labels."""
         if isinstance(dataset, SceneData):
             chosen = dataset.is_test if dataset.is_test.any() else ~dataset.is_test
-            scene, pixels = self._scene(dataset.scene), dataset.pixels[chosen]
             targets = self.own_targets(dataset, dataset.targets[chosen])
-        else:
-            scene, pixels, targets = self._truth(dataset, given)
-        mapper, choice = self._mapper(self.network, scene), self.config.architecture.choice
-        count = len(pixels)
-        if mapper.known is not None and (is_seen := np.isin(pixels, mapper.known.pixels)).any():
-            if is_seen.all():
-                raise ValueError("the run was trained on all of these labels; give others to test")
-            pixels, targets = pixels[~is_seen], targets[~is_seen]
-        return Tested([(mapper.at(pixels, [choice])[choice], targets)], count - len(pixels))
-
-    def _truth(self, dataset: Any, given: Reading) -> tuple[Scene, np.ndarray, np.ndarray]:
-        """From labels for the run's own scene, or a list of a scene's files and then its labels."""
+            return Truth(dataset.name, self._scene(dataset.scene), dataset.pixels[chosen], targets)
         config, stored = self.config, self.config.read_with
         *files, labels = dataset if isinstance(dataset, list | tuple) else [dataset]
         source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
-        scene = self._scene(
-            source if files else stored.get("scene") or self.load(None, given).scene
-        )
+        scene = self._scene(source) if files else self._own_scene(given)
         options: Any = {name: stored.get(name) for name in ("label_column", "unlabelled")}
         about = config.class_names, config.legend, config.objective
-        return scene, *read_truth(labels, scene, *about, encoding=given.encoding, **options)
+        pixels, targets = read_truth(labels, scene, *about, encoding=given.encoding, **options)
+        return Truth(scene.name, scene, pixels, targets)
 
     def exportable(self) -> Exportable:
         network, spec, samples = self.network, self.config.architecture, []
@@ -339,9 +411,3 @@ class Pixels(Task):
 
 def _places(data: SceneData, examples: np.ndarray) -> np.ndarray:
     return np.transpose(np.divmod(data.pixels[examples], data.scene.shape[1]))
-
-
-def _errors(objective: Objective, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    if objective.has_classes:
-        return 1.0 * (objective.guess(outputs) != targets)
-    return np.nanmean(np.square((objective.guess(outputs) - targets) / objective.std), axis=1)

@@ -36,7 +36,8 @@ def train_pixels(
     """Label every pixel of a scene, write the folder `out` with its map, and return the metrics.
 
     By default the map uses every label, and the scores are from a draft that held out whole
-    shapes. With a split, or with the data's test labels, those reach nothing but the score.
+    shapes. They are None if a class has only one shape, and "no_test_reason" names it. With a
+    split, or with the data's test labels, those reach nothing but the score.
 
     Args:
         data: the scene and its labels.
@@ -52,7 +53,9 @@ def train_pixels(
             `train_images`.
 
     >>> bands = np.repeat([0.0, 1.0], 8) + np.zeros((8, 1))
-    >>> data = pg.SceneData("halves", bands, np.eye(8, 16) + 2 * np.eye(8, 16, 8))
+    >>> labels = np.zeros((8, 16))
+    >>> labels[::4, :4], labels[::4, 12:] = 1, 2
+    >>> data = pg.SceneData("halves", bands, labels)
     >>> train_pixels(data, "runs/halves", epochs=2, progress=False)["test_accuracy"]
     1.0
     """

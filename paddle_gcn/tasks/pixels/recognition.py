@@ -1,0 +1,154 @@
+"""Find a run's training pixels again, in a scene that may have been edited, cropped or padded.
+
+A run stores landmarks: digests of small squares in and near its training pixels. Equal digests in
+another scene vote for an offset between the two, which counts if far more landmarks agree there
+than chance explains. Only windows around labels are read.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...data import digests
+from ...runs.folder import Arrays
+from .bands import fingerprint
+from .scene import Scene
+from .windows import Window, around, tile_side
+
+Offset = tuple[int, int]  # Rows and columns, from the training scene to the given one.
+
+# For each side of a square, the share of landmarks that must agree. Single pixels survive
+# scattered edits, but are often equal at another date too. Large squares are equal only in a copy.
+_LEAST_AGREEMENT = {1: 0.5, 2: 0.05, 4: 0.02, 8: 0.01}
+_LEAST_BITS = 64
+_STANDARD_ERRORS = 6
+_MARGIN = 48
+_LANDMARKS = 1 << 16  # About so many on a lattice, and at most so many at training pixels.
+_CANDIDATES = 8
+_UNKNOWN = 0  # The digest of a square that lacks some data.
+
+
+def record_of(scene: Scene, pixels: np.ndarray) -> Arrays:
+    """What a run stores of its sorted training pixels."""
+    width = scene.shape[1]
+    windows = _windows(scene, pixels)
+    area = sum(window.shape[0] * window.shape[1] for window in windows)
+    step = int(np.ceil((area / _LANDMARKS) ** 0.5))
+    sample = pixels[:: -(-len(pixels) // _LANDMARKS)]
+    positions = []
+    found = []
+    for window in windows:
+        rows = np.arange(window.top, window.bottom, step)
+        columns = np.arange(window.left, window.right, step)
+        lattice = (rows[:, None] * width + columns).ravel()
+        chosen = np.union1d(lattice, sample[window.holds(sample, width)])
+        positions.append(chosen)
+        found.append(_squares(scene, window)[:, window.places(chosen, width)])
+    landmarks, first = np.unique(np.concatenate(positions), return_index=True)
+    return {
+        "pixels": pixels,
+        "scene": np.array([fingerprint(scene, pixels)], np.int64),
+        "width": np.array([width], np.int64),
+        "landmarks": landmarks,
+        "digests": np.ascontiguousarray(np.concatenate(found, axis=1)[:, first]),
+    }
+
+
+def was_trained_on(record: Arrays, scene: Scene, pixels: np.ndarray) -> np.ndarray:
+    """For each of some pixels of a scene, whether it is a training pixel of the record."""
+    if record["scene"].item() == fingerprint(scene, record["pixels"]):
+        return np.isin(pixels, record["pixels"])
+    width = record["width"].item()
+    rows, columns = np.divmod(pixels, scene.shape[1])
+    is_trained = np.zeros(len(pixels), bool)
+    for down, across in _offsets(record, scene, _windows(scene, pixels)):
+        is_inside = (across <= columns) & (columns < across + width)
+        originals = (rows - down) * width + columns - across
+        is_trained |= is_inside & np.isin(originals, record["pixels"])
+    return is_trained
+
+
+def _windows(scene: Scene, pixels: np.ndarray) -> list[Window]:
+    found = around(pixels, scene.shape, tile_side(scene.num_bands), _MARGIN)
+    return [window.widened(_MARGIN, scene.shape) for window, _ in found]
+
+
+def _squares(scene: Scene, window: Window) -> np.ndarray:
+    """`[sides, h · w]`: the digest of the square that has each pixel as its top left corner."""
+    bands = scene.read(slice(window.top, window.bottom), slice(window.left, window.right))
+    values = digests.of_rows(bands.reshape(-1, scene.num_bands)).reshape(window.shape)
+    values |= np.uint64(1)  # Black is not unknown.
+    values[np.isnan(bands[..., 0])] = _UNKNOWN
+    squares = np.zeros((len(_LEAST_AGREEMENT), *window.shape), np.uint64)
+    for plane, side in zip(squares, _LEAST_AGREEMENT, strict=True):
+        half = side // 2
+        if half:
+            values = _joined(values[:-half], values[half:])
+            values = _joined(values[:, :-half], values[:, half:])
+        plane[: values.shape[0], : values.shape[1]] = values
+    return squares.reshape(len(squares), -1)
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return digests.combined(first, second) * ((first != _UNKNOWN) & (second != _UNKNOWN))
+
+
+def _offsets(record: Arrays, scene: Scene, windows: list[Window]) -> Iterator[Offset]:
+    """Those at which the windows hold a copy of the training scene, or of a part of it."""
+    stored = record["digests"]
+    landmarks = record["landmarks"]
+    width = record["width"].item()
+    candidates = {(0, 0), *_most_voted(record, scene, windows)}
+    found = {offset: np.zeros_like(stored) for offset in candidates}
+    for window in windows:
+        squares = _squares(scene, window)
+        for (down, across), given in found.items():
+            original = Window(
+                window.top - down, window.left - across, window.bottom - down, window.right - across
+            )
+            inside = original.holds(landmarks, width)
+            met = squares[:, original.places(landmarks[inside], width)]
+            given[:, inside] = np.maximum(given[:, inside], met)  # Windows overlap.
+    for level, (side, least) in enumerate(_LEAST_AGREEMENT.items()):
+        _, inverse, counts = np.unique(stored[level], return_inverse=True, return_counts=True)
+        copies = counts[inverse]
+        is_telling = stored[level] != _UNKNOWN
+        chances = copies / max(1, int(is_telling.sum()))
+        if side > 1:  # Two dates may share a blank border, which would pass for a copied part.
+            is_telling &= copies == 1
+        for offset in list(found):
+            given = found[offset][level]
+            is_compared = is_telling & (given != _UNKNOWN)
+            if _agree((stored[level] == given)[is_compared], chances[is_compared], least):
+                del found[offset]
+                yield offset
+
+
+def _most_voted(record: Arrays, scene: Scene, windows: list[Window]) -> list[Offset]:
+    """Only a digest that one landmark alone has can vote."""
+    positions = np.transpose(np.divmod(record["landmarks"], record["width"].item()))
+    voters = []
+    for stored in record["digests"]:
+        keys, first, counts = np.unique(stored, return_index=True, return_counts=True)
+        is_distinct = (counts == 1) & (keys != _UNKNOWN)
+        voters.append((keys[is_distinct], positions[first[is_distinct]]))
+    votes: Counter[Offset] = Counter()
+    for window in windows:
+        for given, (keys, origins) in zip(_squares(scene, window), voters, strict=True):
+            _, here, there = np.intersect1d(given, keys, return_indices=True)
+            met = np.transpose(np.divmod(here, window.shape[1])) + window[:2]
+            offsets, counts = np.unique(met - origins[there], axis=0, return_counts=True)
+            for index in np.argsort(-counts)[:_CANDIDATES]:
+                down, across = offsets[index].tolist()
+                votes[down, across] += int(counts[index])
+    return [offset for offset, _ in votes.most_common(_CANDIDATES)]
+
+
+def _agree(is_equal: np.ndarray, chance: np.ndarray, least: float) -> bool:
+    """Each landmark weighs as much as it is rare, so a common background proves nothing."""
+    bits = -np.log2(chance)
+    excess = bits @ (is_equal - chance)
+    possible = bits @ (1 - chance)
+    standard_error = np.sqrt(bits**2 @ (chance * (1 - chance)))
+    return bool(excess >= max(least * possible, _LEAST_BITS, _STANDARD_ERRORS * standard_error))
