@@ -57,8 +57,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _more(metrics: dict[str, Any]) -> dict[str, str]:
     objective = objective_named(metrics["objective"])([])
-    controls = {"Single pixels": "single_pixel", "Nearest label": "nearest_label"}
-    keys = {title: f"{name}_{objective.score}" for title, name in controls.items()}
+    baselines = {"Single pixels": "single_pixel", "Nearest label": "nearest_label"}
+    keys = {title: f"{name}_{objective.score}" for title, name in baselines.items()}
     lines = {title: objective.text(metrics[key]) for title, key in keys.items() if key in metrics}
     lines["Split"] = metrics["split"]
     if metrics[f"validation_{objective.score}"] is None:
@@ -66,8 +66,7 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
     elif metrics["split"].startswith(ESTIMATE):
         lines["Validation"] = "on the same pixels as the test"
     if (kappa := metrics.get("test_kappa")) is not None:
-        mean = objective.text(metrics["test_mean_class_accuracy"])
-        lines["By class"] = f"a mean accuracy of {mean}, and a kappa of {kappa:.3f}"
+        lines["Kappa"] = f"{kappa:.3f}"
     network = "context" if metrics["choice"]["context"] else "pixel"
     spreading = metrics["choice"]["spreading"]
     return lines | {"Map": f"{metrics['map']}: the {network} network, spread by {spreading:g}"}

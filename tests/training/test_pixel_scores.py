@@ -10,6 +10,7 @@ import pytest
 from helpers import close, refused
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from PIL import Image
 from scipy import ndimage
 
@@ -17,6 +18,7 @@ import paddle_gcn as pg
 from paddle_gcn.tasks.pixels import mapping, recognition
 from paddle_gcn.tasks.pixels.scene import open_scene
 from paddle_gcn.tasks.pixels.task import Pixels
+from paddle_gcn.using import open_run
 
 QUICK = {"epochs": 1, "hidden": 8, "model": "pixel", "batch_size": 4096, "progress": False}
 FLAGS = "--epochs=1", "--hidden=8", "--model=pixel", "--batch-size=4096"
@@ -62,6 +64,11 @@ def test_a_class_with_one_shape_gives_a_map_and_no_estimate(side, cli):
     rows = csv.DictReader(Path("run/classes.csv").read_text().splitlines())
     assert [row["producers_accuracy"] for row in rows] == ["", ""]
     refused(cli("evaluate", "run"), "only one shape")
+    task, figure = open_run("run"), Figure()
+    task.figures(task.run.read_metrics())["accuracy"][0](figure)
+    curves = [line.get_ydata()[0] for ax in figure.axes for line in ax.lines]
+    (epoch,) = metrics["history"]
+    close(curves, [100 * epoch["train_accuracy"], epoch["train_loss"]])
 
 
 @pytest.mark.parametrize("objective", ["regression", "multilabel"])

@@ -1,6 +1,7 @@
 """The task of pixels: a few pixels of one scene are labelled, and the answer is a map."""
 
 import copy
+import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -330,7 +331,10 @@ class Pixels(Task):
 
         with self.run.reading(SAMPLES):
             count = len(objective.names) if config.legend else 1
-            return {"map": (draw, *figure_size(samples["labels"].shape, count))}
+            figures: Figures = {"map": (draw, *figure_size(samples["labels"].shape, count))}
+        if metrics.results[f"validation_{objective.score}"] is None:
+            figures["accuracy"] = functools.partial(_draw_training, metrics), 9.5, 3.8
+        return figures
 
     # A finished run
 
@@ -407,6 +411,17 @@ class Pixels(Task):
         about = {"band_names": self.config.band_names, "spreading": "not included"}
         legend = self.config.legend and {"class_values": self.config.legend.values}
         return Exportable(inputs, samples, about | (legend or {}))
+
+
+def _draw_training(metrics: Metrics, fig: Any) -> None:
+    """The usual curves without those of the validation, which would pass for an estimate."""
+    from ... import plotting
+
+    for draw, ax in zip((plotting.accuracy, plotting.loss), fig.subplots(1, 2), strict=True):
+        draw(metrics.history, ax=ax)
+        ax.lines[1].remove()
+        ax.get_legend().remove()
+    fig.suptitle("Training only: there are too few unseen shapes to validate on")
 
 
 def _places(data: SceneData, examples: np.ndarray) -> np.ndarray:
