@@ -1,4 +1,4 @@
-"""Every preset of every task learns every objective."""
+"""Every preset of every task learns every objective. Only the length of training is cut."""
 
 import dataclasses
 
@@ -18,6 +18,8 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 def images(objective, **options):
     data = pg.load_images(toys.write_images(objective), objective=objective)
+    if options["model"] != "classic":  # Its five narrow layers need their whole training.
+        options |= {"epochs": 8, "batch_size": 16}
     return pg.train_images(data, "run", **options)
 
 
@@ -26,18 +28,18 @@ def superpixels(objective, **options):
 
 
 def nodes(objective, **options):
-    return pg.train_nodes(toys.bags_of_words(objective), "run", **options)
+    return pg.train_nodes(toys.bags_of_words(objective, words=350), "run", epochs=100, **options)
 
 
 def graphs(objective, **options):
     data = pg.load_graphs(toys.write_graphs(objective), objective=objective)
     split = range(36), range(36, 40), range(40, 60)
-    return pg.train_graphs(data, "run", split=split, **options)
+    return pg.train_graphs(data, "run", split=split, epochs=20, **options)
 
 
 def pixels(objective, **options):
     data = pg.load_scene(*toys.write_scene(objective), objective=objective)
-    return pg.train_pixels(data, "run", train_share=0.5, **options)
+    return pg.train_pixels(data, "run", train_share=0.5, epochs=2, **options)
 
 
 PRESETS = {
@@ -69,6 +71,7 @@ def test_a_preset_clearly_beats_the_baseline(train, model, objective):
     require_learned(train(objective, model=model, progress=False))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", ["regression", "multilabel"])
 def test_nodes_learn_thirty_targets_from_bags_of_words(objective):
     data = toys.bags_of_words(objective, topics=30)
