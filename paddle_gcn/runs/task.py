@@ -67,6 +67,7 @@ class Task(ABC):
     name: ClassVar[str]  # What its config calls the examples.
     config_type: ClassVar[type[Config]]
     read_with: ClassVar[type] = ReadWith  # The options of its reader that a config may hold.
+    path_options: ClassVar[tuple[str, ...]] = ()  # Those of them that name files.
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
     passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
@@ -243,6 +244,17 @@ class Task(ABC):
             return None
         return [self.split_of(data, self._stored_plan(data))]
 
+    def remember_files(self, data: Any) -> None:
+        """A resumed run's files may have moved."""
+        if data.source is None:
+            return
+        paths = {name: data.read_with[name] for name in self.path_options if name in data.read_with}
+        read_with = self.config.read_with | paths
+        config = msgspec.structs.replace(self.config, data_source=data.source, read_with=read_with)
+        if config != self.config:
+            self.config = config
+            self.run.write_record(CONFIG, config)
+
     def is_unchanged(self, data: Any) -> bool:
         """Whether `matched` data is what the run began with."""
         config = self.config
@@ -299,11 +311,11 @@ class Task(ABC):
         return digests.of_texts([*data.class_names, ""])[targets]
 
     def reading(self, dataset: Any, given: Reading) -> Reading:
-        """As the run's own data was read. Other files may have another encoding."""
+        """As the run's own data was read, but for the options that are given now."""
         stored = self.config.read_with | {"objective": self.config.objective}
-        if given.encoding or not self.began_with(dataset):
-            stored["encoding"] = given.encoding
-        return given._replace(classes=self.config.class_names, **stored)
+        if not self.began_with(dataset):  # Other files may have another encoding.
+            stored["encoding"] = None
+        return given._replace(classes=self.config.class_names, **stored | given.stored())
 
     def began_with(self, dataset: Any) -> bool:
         if not isinstance(dataset, str | os.PathLike):

@@ -184,6 +184,8 @@ def _resumed(task: Task, data: Any, request: Request) -> Any:
     if (config.loss is None) != (request.loss is None) and not run.has(METRICS):
         loss = f"your own loss, {config.loss}" if config.loss else "the objective's loss"
         raise ValueError(f"{run.folder} began with {loss}; in Python, resume with the same loss=")
+    if not run.has(METRICS):
+        task.remember_files(data)
     return data
 
 

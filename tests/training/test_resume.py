@@ -39,7 +39,11 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch, no_figures):
         patch.setattr(os, "fsync", fsync)
         with pytest.raises(OSError, match="cannot write .*checkpoint.*No space"):
             train("run", toy_images())
-    assert sorted(os.listdir("run")) == ["checkpoint.safetensors", "config.json", "split.safetensors"]
+    assert sorted(os.listdir("run")) == [
+        "checkpoint.safetensors",
+        "config.json",
+        "split.safetensors",
+    ]
     with pytest.raises(ValueError, match="finish training with resume=True"):
         pg.load_model("run")
     with pytest.raises(ValueError, match="not the data that run began with"):

@@ -126,3 +126,15 @@ def test_saved_inputs_go_home_and_replace_nothing(no_figures):
     pg.predict("run", np.zeros((8, 6, 1), np.uint8), save_inputs="~/seen")
     assert sorted(os.listdir("home/seen")) == ["picture-2.png", "picture.png"]
     assert Path("home/seen/picture.png").read_text() == "mine"
+
+
+def test_a_training_and_its_map_never_replace_an_input(cli, no_figures):
+    scene, labels = geotiff("a.tif", BANDS), geotiff("labels.tif", LABELS)
+    words = ["train-pixels", "--scene", scene, "--model=pixel", "--epochs=1", "--out=run"]
+    assert cli(*words, "--labels", labels)[0] == 0
+    before = contents()
+    for out in (scene, labels, "missing/../labels.tif", "run/predictions.tif"):
+        refused(cli("predict", "run", scene, "--out", out, "--overwrite"), "is an input")
+    refused(cli(*words, "--labels", labels, "--init=run", "--overwrite"), "run is an input")
+    refused(cli(*words, "--labels=run/predictions.tif", "--overwrite"), "tif is an input")
+    assert contents() == before

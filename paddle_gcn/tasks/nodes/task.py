@@ -66,6 +66,7 @@ class NodeConfig(Config, frozen=True, kw_only=True):
 class Nodes(Task):
     config: NodeConfig
     name, config_type, presets = "nodes", NodeConfig, NODE_PRESETS
+    path_options = ("nodes", "edges")
     files = _PREDICTIONS, "embedding.png", "depth.png"
 
     def load(self, dataset: Any, given: Reading) -> NodeData:
@@ -78,6 +79,9 @@ class Nodes(Task):
             nodes, edges = (path and Path(path).name for path in (reading.nodes, reading.edges))
             nodes, edges = (None, None) if nodes == edges else (nodes, edges)
             reading = reading._replace(nodes=nodes, edges=edges)
+        for kind in self.path_options:
+            if getattr(given, kind):
+                reading = reading._replace(**{kind: _given_file(dataset, getattr(given, kind))})
         columns = None if config.feature_names is None else config.features.kinds()
         if columns and config.columns is None:  # In format 2, a=b may also be a column of numbers.
             columns |= dict.fromkeys(config.feature_names or ())
@@ -288,3 +292,10 @@ def _ids(data: NodeData) -> Any:
 def _edges_digest(data: NodeData) -> np.ndarray:
     sources, targets = digests.of_texts(_ids(data))[data.graph.edges]
     return digests.combined(sources, targets).sum(keepdims=True)
+
+
+def _given_file(folder: str | os.PathLike[str], name: str) -> Path:
+    for path in (Path(name).expanduser(), Path(folder).expanduser() / name):
+        if path.is_file():
+            return path.resolve()
+    raise ValueError(f"{name} is no file; check nodes= and edges=")

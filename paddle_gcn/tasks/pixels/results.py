@@ -116,17 +116,6 @@ def _pixel_areas(scene: Scene, tile: Window) -> np.ndarray:
     return ground_areas(scene.place, range(tile.top, tile.bottom), range(tile.left, tile.right))
 
 
-def class_scores(details: Mapping[str, Any]) -> dict[str, float | None]:
-    """The scores that remote sensing reports beside the accuracy."""
-    matrix = np.array(details["confusion"], float)
-    true, said, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
-    accuracy, chance = right.sum() / true.sum(), true @ said / true.sum() ** 2
-    return {
-        "test_mean_class_accuracy": float((right[true > 0] / true[true > 0]).mean()),
-        "test_kappa": float((accuracy - chance) / (1 - chance)) if chance < 1 else None,
-    }
-
-
 def class_table(rows: list[Answer], results: Mapping[str, Any]) -> bytes:
     """The rows of `write_map`, with the test scores of each."""
     for place, row in enumerate(rows):

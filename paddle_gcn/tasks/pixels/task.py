@@ -10,16 +10,16 @@ from typing import Any
 import msgspec
 import numpy as np
 import paddle
-from msgspec.structs import replace
 
 from ...checks import PathLike, refuse
 from ...data import digests
 from ...data.reading import Reading
+from ...files import expanded, require_writable
 from ...notices import collected, listed, note, some_of
 from ...objectives.base import Answer, Rows
 from ...runs import seen
 from ...runs.feeder import Feeder
-from ...runs.folder import CONFIG, SAMPLES, SPLIT, Arrays
+from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.records import Config, Metrics, Record
 from ...runs.split import NEW, TRAIN
 from ...runs.task import Batches, Figures, Plan, Task, Tested, checksum
@@ -68,6 +68,7 @@ class Pixels(Task):
 
     config: PixelConfig
     name, config_type, read_with, presets = "pixels", PixelConfig, _ReadWith, PIXEL_PRESETS
+    path_options = ("scene", "labels", "test_labels")
     files = ("predictions.tif", "predictions.tif.aux.xml", "predictions.png")
     files += ("confidence.tif", "confidence.png", _TABLE, "map.png")  # type: ignore[assignment]
 
@@ -149,15 +150,8 @@ class Pixels(Task):
         return PixelNetwork(architecture, network) if self.config.is_own else network
 
     def feeder(self, network: Any, data: Any) -> Feeder:
-        self._remember_files(data)
         kind = OnWindows if self.config.is_own else OnGathered
         return kind(network, data, self.objective, is_new=not self.config.init)
-
-    def _remember_files(self, data: SceneData) -> None:
-        """A resumed run's files may have moved, and it may be stopped again."""
-        if data.read_with and data.read_with != self.config.read_with:
-            self.config = replace(self.config, data_source=data.source, read_with=data.read_with)
-            self.run.write_record(CONFIG, self.config)
 
     # Training
 
@@ -285,7 +279,6 @@ class Pixels(Task):
         self.run.write_arrays(SAMPLES, {"pixels": pixels, "targets": targets, "scene": scene})
 
     def conclude(self, data: SceneData, metrics: Metrics) -> None:
-        self._remember_files(data)
         self._settle_scores(data, metrics)
         mapper, folder = self._mapper(self.trained(), data.scene), self.run.folder
         suffix, overview = map_suffix(data.scene, self.objective.has_classes), Overview(mapper)
@@ -358,16 +351,27 @@ class Pixels(Task):
         **options: Any,
     ) -> list[Answer]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of pixels")
-        path = None if out is None else Path(out).expanduser()
-        if path is not None and path.exists() and not overwrite:
-            raise ValueError(f"{path} exists; pass another out= or overwrite=True")
+        path = None if out is None else expanded(out)
+        protected = self.run.inputs()
+        if isinstance(inputs, SceneData):
+            protected += self.input_paths(inputs)
+        if path is not None:
+            require_writable([path], overwrite, protected)
         scene = self._scene(inputs.scene if isinstance(inputs, SceneData) else inputs)
         mapper = self._mapper(self.network, scene)
         if mapper.known is not None:
             note(f"{scene.name} is the scene that was labelled, so its labels are spread too")
         if path is None:
             note("no map is written; for one, pass out=")
-        return write_map(mapper, self.config.legend, path, None, self.progress)
+        return write_map(
+            mapper,
+            self.config.legend,
+            path,
+            None,
+            self.progress,
+            overwrite=overwrite,
+            inputs=protected,
+        )
 
     def printed(self, answers: list[Answer]) -> Rows:
         return printed_table(answers)
