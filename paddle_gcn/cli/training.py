@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ..data.reading import Reading
+from ..data.reading import Reading, one_or_more
 from ..objectives import objective_named
 from ..tasks import task_of
 from . import report
@@ -47,11 +47,10 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
         config = (task := task_of(run).open(run)).config
         _require_same(
             config,
-            given | {"objective": args.objective or config.objective},
+            given | _given_data_options(args),
             f"{args.out} began with",
         )
-        where = Reading(args.data_dir, args.offline, args.encoding)
-        data = task.load(args.dataset or config.data, where)
+        data = task.load(args.dataset or config.data, _given_reading(args))
     elif args.resume and not (args.dataset or getattr(args, "nodes", None)):
         raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
     else:
@@ -82,6 +81,18 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
     return 0
 
 
+def _given_reading(args: argparse.Namespace) -> Reading:
+    """The reader's flags. They replace a resumed run's own, and the data must then be the same."""
+    flags = {name: getattr(args, name, None) for name in Reading._fields if name != "objective"}
+    flags["label_column"] = one_or_more(flags["label_column"])
+    return Reading(**{name: value for name, value in flags.items() if value})
+
+
+def _given_data_options(args: argparse.Namespace) -> dict[str, Any]:
+    flags = {name: getattr(args, name, None) for name in ("objective", "directed", "image_size")}
+    return {name: value for name, value in flags.items() if value}
+
+
 def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
     stored = msgspec.to_builtins(config)
     stored |= (
@@ -89,6 +100,8 @@ def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
         | stored["recipe"]
         | {"augment": bool(config.recipe.warp or config.recipe.shift)}
     )
+    if "shape" in stored:
+        stored["image_size"] = max(stored["shape"][:2])
     for name, value in given.items():
         value = str(Path(value).expanduser().resolve()) if name == "init" else value
         value = sorted(set(value)) if name == "depths" else value
@@ -109,4 +122,12 @@ def _resume_command(args: argparse.Namespace, out: Path) -> str:
             words.append(flag if value is True else f"{flag}={value}")
     if os.name != "nt":
         return shlex.join(words)
-    return " ".join(f'"{w}"' if set(w) & set(" &|<>^(),;") else w for w in words)
+    return " ".join(map(_quoted_for_cmd, words))
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """cmd.exe expands %NAME% even in quotes, and a backslash before a quote escapes it."""
+    if not set(word) & set(" &|<>^(),;%"):
+        return word
+    parts = (part + "\\" * (len(part) - len(part.rstrip("\\"))) for part in word.split("%"))
+    return "^%".join(f'"{part}"' for part in parts)

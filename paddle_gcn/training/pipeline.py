@@ -175,7 +175,7 @@ def _resumed(task: Task, data: Any, request: Request) -> Any:
         raise ValueError(f"{run.folder} began with objective={config.objective}")
     if config.data_checksum is not None and not task.is_unchanged(data):
         raise ValueError(f"{data.name} is not the data that {run.folder} began with")
-    is_rescaled = task.objective.scaling.kind != "none" and not config.loss_gets_user_units
+    is_rescaled = task.objective.is_measured and not config.loss_gets_user_units
     if config.loss and is_rescaled and not run.has(METRICS):
         raise ValueError(
             f"{run.folder} began when loss= got standardized targets, and it now gets them in "

@@ -262,3 +262,28 @@ def test_digests_never_change_and_agree_between_dense_and_sparse():
     assert dense.tolist() == digests.of_rows(sparse.csr_array(matrix)).tolist()
     assert dense.tolist() == [10125506264437530768, 6150636740431618511, 0]
     assert digests.of_texts(["a"]).tolist() == [3405396810240292928]
+
+
+def test_a_resume_obeys_the_flags_that_name_its_data(cli):
+    first = list(range(COUNT))
+    write_nodes("data", first, old_names(first))
+    write_nodes("other", first[::-1], old_names(first))
+    words = ["train-nodes", "--out=run", "--objective=regression", "--epochs=2"]
+    with stopped_at(2, raises=False):
+        assert cli(*words, "--dataset=data")[0] == 130
+    for flags in (["--nodes=other/nodes.csv"], ["--label-column=a"], ["--directed"]):
+        assert cli(*words, "--resume", *flags)[0] == 2
+    shutil.move("data", "moved")
+    assert cli(*words, "--resume", "--dataset=moved")[0] == 0
+    assert pg.evaluate("run")["dataset"].endswith("moved")
+
+
+def test_an_older_regression_with_a_custom_loss_is_not_resumed_in_other_units():
+    data = write_rows("data", list(range(COUNT)), None)
+    options = {"loss": lambda outputs, targets: (outputs - targets).abs().mean(), **QUICK}
+    with stopped_at(1):
+        pg.train_images(data, "run", **options)
+    config = json.loads(Path("run/config.json").read_bytes())
+    Path("run/config.json").write_text(json.dumps(config | {"format_version": 3}))
+    with pytest.raises(ValueError, match="standardized targets"):
+        pg.train_images(data, "run", resume=True, **options)
