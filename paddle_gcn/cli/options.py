@@ -37,7 +37,7 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--data-dir", metavar="DIR", help="where a named data set lies (or PADDLE_GCN_DATA)")
     add("--offline", action="store_true", help="open no connection (or PADDLE_GCN_OFFLINE=1)")
-    add("--encoding", metavar="NAME", help="of tables that are not UTF-8, such as gbk or cp1252")
+    add("--encoding", metavar="NAME", help="of tables that are not UTF-8, such as gb18030")
 
 
 def add_columns(parser: argparse.ArgumentParser) -> None:

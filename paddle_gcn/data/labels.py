@@ -3,16 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..notices import note, some_of
+from . import cells
+from .cells import MISSING, Decimal
 from .reading import MAX_CLASSES
-from .tables import Table
 
-MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "-", "—"])
 _NO_LABEL = MISSING | {"unknown", "unlabeled", "unlabelled", "missing", "未知"}
 _WORD_BREAK = re.compile(r"(?<=[^\W\d])[\s_./-]+(?=\w)|(?<=\d)[\s_./-]+(?=[^\W\d])")
 _MOST_FRACTIONS = 20  # More distinct labels such as 3.14 are a measurement.
@@ -22,63 +24,86 @@ _FEWEST_CASE_PAIRS = 5  # With so many pairs such as a and A, the classes are an
 class Written(NamedTuple):
     """The targets of some examples, before an objective has read them."""
 
-    source: object
+    source: object  # The file, for messages.
     cells: np.ndarray  # [examples, columns], of numbers or of text.
     names: Sequence[str] | None = None  # Of the columns.
-    lines: Sequence[int] | None = None
-    table: Table | None = None  # It knows how its numbers are written.
+    lines: Sequence[int] | np.ndarray | None = None
+    decimal: Decimal | None = "point"
+    # The data's own list of classes: the name of each, by what a cell holds for it.
+    declared: Mapping[str, str] = MappingProxyType({})
 
-    def classes(self) -> list[Any]:
+    @property
+    def declared_names(self) -> list[str]:
+        return list(self.declared.values())
+
+    def class_name(self, cell: object) -> str:
+        text = label_text(cell)
+        number = text.lstrip("0") or "0" if text.isdecimal() else text
+        return self.declared.get(text, self.declared.get(number, text))
+
+    def classes(self, known: Collection[str] = ()) -> list[str]:
+        """The class of each example, as it is spelled."""
         if self.cells.shape[1] != 1:
             raise ValueError(
                 f"{self.source} has {self.cells.shape[1]} columns of labels, but an example has "
                 "one class; keep one column, or pass objective=multilabel or objective=regression"
             )
-        return list(self.cells[:, 0])
+        name_of: dict[object, str] = {}
+        column = self.cells[:, 0].tolist()
+        for row, cell in enumerate(column):
+            if cell not in name_of:
+                name_of[cell] = self._class_in(row, label_text(cell), known)
+        return [name_of[cell] for cell in column]
+
+    def _class_in(self, row: int, text: str, known: Collection[str]) -> str:
+        if text.startswith(("['", '["')) and text.endswith("]") and text not in known:
+            first, *others = cells.items(text) or [""]
+            if others:
+                problem = f"{text[:60]} is a list of labels, but an example has one class"
+                raise self.error(row, f"{problem}; for several, pass objective=multilabel")
+            text = first
+        name = self.class_name(text)
+        has_numbered_list = any(key != value for key, value in self.declared.items())
+        if has_numbered_list and name.isdecimal() and name not in self.declared_names:
+            raise self.error(row, f"the list of classes has no number {text}; add it there")
+        return name
 
     def numbers(self) -> np.ndarray:
-        """float64, with NaN for an empty cell."""
+        """float64, with NaN for what is missing."""
         if self.cells.dtype.kind in "biuf":
             return self.cells.astype(float)
-        values = np.full(self.cells.shape, np.nan)
-        for column, cells in enumerate(self.cells.T.tolist()):
-            texts = ["" if cell is None else str(cell).strip() for cell in cells]
-            rows = [row for row, text in enumerate(texts) if text.casefold() not in ("", "nan")]
-            name = self.names[column] if self.names else "the target"
-            number = Table.number if self.table else _plain_number
-            known = {text: number(text) for text in {texts[row] for row in rows}}
-            if (row := next((n for n in rows if known[texts[n]] is None), None)) is not None:
-                problem = f"{name} is {texts[row]!r}, which is not a number"
-                raise self.error(row, f"{problem}; correct it, or leave it empty if it is missing")
-            values[rows, column] = [known[texts[row]] for row in rows]
-            if self.table and self.lines:  # It refuses what is unclear, such as 1,234.
-                places = [(self.lines[row], name) for row in rows]
-                self.table.numbers([texts[row] for row in rows], places.__getitem__)
+        values = np.empty(self.cells.shape)
+        for index, column in enumerate(self.cells.T.tolist()):
+            texts = ["" if cell is None else str(cell).strip() for cell in column]
+            name = self.names[index] if self.names else "the target"
+            values[:, index] = cells.numbers(texts, self.decimal, partial(self._wrong_cell, name))
         return values
 
+    def _wrong_cell(self, name: str, row: int, problem: str) -> ValueError:
+        return self.error(row, f"{name} {problem}")
+
     def error(self, row: int, message: str) -> ValueError:
-        place = f"line {self.lines[row]}" if self.lines else f"example {row}"
-        return ValueError(f"{self.table.path if self.table else self.source}, {place}: {message}")
+        where = f"example {row}" if self.lines is None else f"line {self.lines[row]}"
+        return ValueError(f"{self.source}, {where}: {message}")
 
 
-def _plain_number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
-
-
-def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] = ()) -> list[str]:
+def tidy_labels(
+    source: object,
+    labels: Iterable[object],
+    known: Sequence[str] = (),
+    declared: Collection[str] = (),
+) -> list[str]:
     """One spelling for each class, and "" where there is no label.
 
     `known` are the classes of a run. They stay as they are, and other spellings become them.
+    Without those, a `declared` class is a class, even if it has a name such as "unknown".
     """
     texts = list(map(label_text, labels))
     counts = Counter(texts)
     tidy = {
         text: label_text(" ".join(unicodedata.normalize("NFC", text).split())) for text in counts
     }
-    marks = _missing_marks(set(tidy.values()) | set(known)) - set(known)
+    marks = _missing_marks(set(tidy.values()) | set(known)) - set(known or declared)
     if marked := [
         text for text in counts if tidy[text] in marks and text not in known and tidy[text]
     ]:
@@ -86,13 +111,13 @@ def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] =
         note(f"{source}: {count:,} labels are {names}, which is taken as no label")
     spellings: dict[str, list[str]] = {}
     for name in dict.fromkeys([*known, *(tidy[text] for text, _ in counts.most_common())]):
-        spellings.setdefault(_key(name), []).append(name)
+        spellings.setdefault(_spelling_key(name), []).append(name)
     is_alphabet = (
         sum(len(key) == 1 < len(names) and key.isalpha() for key, names in spellings.items())
         >= _FEWEST_CASE_PAIRS
     )
     for text, name in tidy.items():
-        usual = spellings[_key(name)][0]
+        usual = spellings[_spelling_key(name)][0]
         if text in known or name in marks:
             tidy[text] = text if text in known else ""
         elif usual != name and not (is_alphabet and len(name) == 1):
@@ -100,7 +125,7 @@ def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] =
             tidy[text] = usual
     alike: dict[str, list[str]] = {}
     for name in dict.fromkeys([*known, *tidy.values()]):
-        alike.setdefault(_WORD_BREAK.sub("", _key(name)), []).append(name)
+        alike.setdefault(_WORD_BREAK.sub("", _spelling_key(name)), []).append(name)
     for group in (group for key, group in alike.items() if len(group) > 1 < len(key)):
         spelled = some_of(list(map(repr, group)))
         note(f"{source}: {spelled} are taken as different classes; spell them alike to join them")
@@ -111,7 +136,7 @@ def tidy_labels(source: object, labels: Iterable[object], known: Sequence[str] =
 
 def _refuse_measurements(source: object, names: set[str], count: int) -> None:
     """Numbered classes are whole, and leave few gaps. What may be either gets a note."""
-    numbers = [value for name in names if (value := Table.number(name)) is not None]
+    numbers = [value for name in names if (value := cells.number(name)) is not None]
     fractions = sum(value % 1 != 0 for value in numbers)
     if len(numbers) < max(3, 0.9 * len(names)) and fractions <= _MOST_FRACTIONS:
         return
@@ -125,7 +150,7 @@ def _refuse_measurements(source: object, names: set[str], count: int) -> None:
         note(f"{problem}, and each is taken as a class; {remedy}")
 
 
-def _key(name: str) -> str:
+def _spelling_key(name: str) -> str:
     """Letter case, full-width forms and a final full stop make no other class."""
     narrow = re.sub("[！-～]", lambda match: chr(ord(match[0]) - 0xFEE0), name)
     return narrow.casefold().removesuffix(".")

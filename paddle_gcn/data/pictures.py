@@ -8,10 +8,12 @@ import warnings
 import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import tifffile
+from msgspec import Meta, Struct
+from msgspec.structs import replace
 from PIL import ExifTags, Image, ImageOps
 
 from ..notices import note
@@ -25,13 +27,23 @@ _OVERSHOOT = 0.35  # Cubic resampling leaves values this far outside the range.
 _DARKEST = 32  # Fractions that stay below this are not on a scale of 255.
 
 
-class Decoding(NamedTuple):
-    """How stored values become bytes. What is None is decided by the pictures."""
+class Decoding(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How stored values become bytes. A run stores it. What is None is decided by the pictures."""
 
-    white: float | None = None
-    bands: int | None = None  # With 1 or 3, one more band is transparency.
-    is_old: bool = False  # Runs before format 3 knew three whites, and 8 bits of a colour.
-    by_name: bool = False  # They also opened a file by name, so Pillow misread a turned TIFF.
+    white: Annotated[float, Meta(gt=0)] | None = None
+    bands: Annotated[int, Meta(ge=1)] | None = None  # With 1 or 3, one more band is transparency.
+    whites: tuple[float, ...] = ()  # If given, pictures take the first that holds their values.
+
+
+def picture_size(picture: Any, how: Decoding) -> tuple[int, int]:
+    """The upright height and width."""
+    values = deep_values(picture, how)
+    if values is not None:
+        return values.shape[0], values.shape[1]
+    if isinstance(picture, Image.Image):
+        return picture.height, picture.width
+    with opened_picture(picture) as (_, size):
+        return size
 
 
 def is_picture_name(path: Path) -> bool:
@@ -50,11 +62,11 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _opened(path: Path, by_name: bool, longest: int = MAX_SIDE) -> Iterator[Any]:
+def _opened(path: Path, longest: int = MAX_SIDE) -> Iterator[Any]:
     with _reading(path), path.open("rb") as file:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our limit follows.
-            image = Image.open(path if by_name else file, formats=_FORMATS)
+            image = Image.open(file, formats=_FORMATS)
         with image:
             size = image.size
             image.draft(None, (longest, longest))
@@ -65,12 +77,12 @@ def _opened(path: Path, by_name: bool, longest: int = MAX_SIDE) -> Iterator[Any]
 
 @contextlib.contextmanager
 def opened_picture(
-    path: Path, longest: int = MAX_SIDE, by_name: bool = False
+    path: Path, longest: int = MAX_SIDE
 ) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
     """The picture, and its upright (height, width). A JPEG decodes at no more than it must."""
-    with _opened(path, by_name, longest) as (image, size):
+    with _opened(path, longest) as (image, size):
         is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        is_upright = image.format == "TIFF" and not by_name  # Pillow has turned its size.
+        is_upright = image.format == "TIFF"  # Pillow has turned its size.
         yield image, size if is_turned and not is_upright else size[::-1]
 
 
@@ -106,16 +118,16 @@ def deep_values(picture: Any, how: Decoding) -> np.ndarray | None:
         return np.nan_to_num(np.asarray(ImageOps.exif_transpose(picture), np.float32))[..., None]
     if picture.suffix.lower() in (".jpg", ".jpeg"):
         return None
-    is_tiff = picture.suffix.lower() in (".tif", ".tiff") and not how.is_old
+    is_tiff = picture.suffix.lower() in (".tif", ".tiff")
     if is_tiff and (values := _tiff_values(picture, how.bands)) is not None:
         return values
-    with _opened(picture, how.by_name) as (image, _):
-        if how.is_old or not re.search(r"'RGB[AX]?;16[BLN]'", str(image.tile)):
+    with _opened(picture) as (image, _):
+        if not re.search(r"'RGB[AX]?;16[BLN]'", str(image.tile)):
             return deep_values(image, how)
         high = np.asarray(ImageOps.exif_transpose(image), np.uint16)
     # Pillow keeps the high byte of a colour. Told the other byte order, it keeps the low one.
     other = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-    with _opened(picture, False) as (image, _):
+    with _opened(picture) as (image, _):
         for number, tile in enumerate(image.tile):
             mode, *rest = [tile.args] if isinstance(tile.args, str) else tile.args
             mode = mode[:-1] + other[mode[-1]]
@@ -177,9 +189,11 @@ def decided(source: object, pictures: Iterable[Any], how: Decoding) -> Decoding:
     elif bands is None and counts & {2, 4}:
         note(f"{source}: the last band is transparency; if it is data, pass bands={max(counts)}")
     if not extents:
-        return how._replace(bands=bands)
+        return replace(how, bands=bands)
     extent = np.max(extents, axis=0)[int(bands not in (None, 1, 3))]
-    return how._replace(white=_white(source, extent, how), bands=bands)
+    white = float(_white(source, extent, how))
+    are_bytes = not extent[3] and white == 255
+    return replace(how, white=None if are_bytes or how.whites else white, bands=bands)
 
 
 def _extent(values: np.ndarray) -> list[float]:
@@ -194,8 +208,8 @@ def _white(source: object, extent: Any, how: Decoding) -> float:
     problem = f"{source} has pixels from {0 - below:g} to {high:g}; scale them to 0..1 or 0..255"
     if not np.isfinite(extent).all():
         raise ValueError(problem)
-    if how.is_old:
-        return white or next((scale for scale in (1, 255) if high <= scale), 65535)
+    if how.whites:
+        return next((scale for scale in how.whites if high <= scale), how.whites[-1])
     if not is_deep:
         return 255 if high > 1 and white == 1 else min(white or (255 if high > 1 else 1), 255)
     peak = high / (1 + _OVERSHOOT * has_fractions)
@@ -236,12 +250,12 @@ def read_picture(picture: Any, longest: int, how: Decoding) -> tuple[Any, tuple[
     if (values := deep_values(picture, how)) is not None:
         if values.dtype != np.uint8:
             white = _white("a picture", _extent(_colours(values, how.bands or 3)), how)
-            values = to_bytes(values, how._replace(white=white))
+            values = to_bytes(values, replace(how, white=white))
         if values.shape[2] > 4 or how.bands not in (None, 1, 3):
             return values, (values.shape[0], values.shape[1])
         picture = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
     if isinstance(picture, Path):
-        with opened_picture(picture, longest, how.by_name) as (stored, size):
+        with opened_picture(picture, longest) as (stored, size):
             image = ImageOps.exif_transpose(stored)
     else:
         size = (image := ImageOps.exif_transpose(picture)).size[::-1]

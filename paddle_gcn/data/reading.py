@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 from ..checks import PathLike
+from .cells import Decimal
 
 MAX_BYTES = 2 << 30
 MAX_CLASSES = 1000
@@ -28,6 +29,8 @@ class Reading(NamedTuple):
     bands: int | None = None
     pixel_order: str | None = None
     is_old: bool = False  # The pictures of a run before format 3, which are read as they were.
+    whites: Sequence[float] = ()
+    decimal: Decimal | None = None
     keeps_repeats: bool = False  # Whether a file that is listed twice is two examples.
     # Data for a stored run is read as that run's was.
     classes: Sequence[str] = ()
@@ -40,7 +43,7 @@ class Reading(NamedTuple):
     def stored(self) -> dict[str, Any]:
         """What a run keeps, to read its data again."""
         names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges"
-        pictures = "white", "bands", "pixel_order", "is_old", "keeps_repeats"
+        pictures = "white", "bands", "pixel_order", "is_old", "keeps_repeats", "whites", "decimal"
         return {name: value for name in (*names, *pictures) if (value := getattr(self, name))}
 
 

@@ -14,6 +14,7 @@ import pooch
 import requests
 
 from ..checks import PathLike
+from .names import plain_name
 
 # A RuntimeError is a password, or a compression that Python lacks.
 BAD_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
@@ -41,11 +42,6 @@ def candidate_folders(data_dir: PathLike | None, name: str) -> Iterator[Path]:
 def visible(folder: Path) -> list[Path]:
     """A folder's entries in order, without the hidden ones that operating systems leave."""
     return sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
-
-
-def plain_name(name: str) -> str:
-    """A name without its letter case and separators."""
-    return "".join(filter(str.isalnum, name)).lower()
 
 
 def cache_folder() -> Path:

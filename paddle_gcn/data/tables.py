@@ -1,237 +1,260 @@
 """Tables as people save them: any separator, a title above the header, blank rows, no header."""
 
-import csv
-import gzip
-import math
-import re
-import unicodedata
-import zlib
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import islice, pairwise
-from pathlib import Path
-from typing import Any
+from __future__ import annotations
 
-import charset_normalizer
+import io
+import re
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
 import numpy as np
 
-from ..notices import note, some_of
-from .sources import plain_name
+from ..notices import some_of
+from . import cells
+from .cells import Decimal
+from .dialects import MAX_CELL_LENGTH, Dialect, find_decimal, find_dialect
+from .names import column_key
+from .text import read_text
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-_SEPARATORS = "\t;|, "
-_MOST_TITLE_ROWS, _MOST_BYTES = 30, 512 << 20
-_COMMENT = re.compile(r"[#%]|//|sep=")
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([.,' \xa0\u202f])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")
-_WORDS = {"true": "1", "false": "0", "wahr": "1", "falsch": "0", "vrai": "1", "faux": "0"}
+if TYPE_CHECKING:
+    import pandas
 
-Row = tuple[int, list[str]]  # The line's number, and its cells.
-
-
-def decoded(source: object, content: bytes, encoding: str | None) -> str:
-    """Valid UTF-8 is UTF-8, unless an `encoding` is stated."""
-    if encoding is None:
-        options = {"threshold": math.inf, "cp_isolation": _ENCODINGS, "preemptive_behaviour": False}
-        matches = charset_normalizer.from_bytes(content, **options)  # type: ignore[arg-type]
-        best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-        encoding = "utf_8" if best is None else best.encoding
-        if encoding not in ("utf_8", "utf_16"):
-            note(f"{source} is not UTF-8, and is read as {encoding}; for another, pass encoding=")
-    try:
-        return unicodedata.normalize("NFC", content.decode(encoding)).removeprefix("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"cannot read {source} as text ({error}); state its encoding=") from None
+_CELLS_AT_ONCE = 1 << 21
 
 
-def _content(path: Path) -> bytes:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    try:
-        with opener(path, "rb") as file:
-            if path.stat().st_size <= _MOST_BYTES >= len(content := file.read(_MOST_BYTES + 1)):
-                return bytes(content)
-    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise ValueError(f"cannot unpack {path}: {error}") from None
-    raise ValueError(f"{path} is above the limit of {_MOST_BYTES >> 20} MiB of text; use less data")
+class Rows(NamedTuple):
+    """Some columns of a table, without its blank rows and its repeated headers."""
+
+    lines: np.ndarray  # [n], from 1.
+    numbers: np.ndarray  # [n, K] float32, with NaN for what is missing.
+    texts: dict[int, np.ndarray]  # [n] strings for each column.
 
 
-@dataclass
+@dataclass(frozen=True)
 class Table:
+    """A file whose dialect is known. Columns are numbered from 0."""
+
     path: Path
-    text: str
-    separator: str
-    header_line: int
-    header: list[str]
-    _told: set[str] = field(default_factory=set)
+    text: str = field(repr=False)
+    dialect: Dialect
+    decimal: Decimal | None
+    has_header: bool = True
 
     @classmethod
-    def read(
-        cls, path: Path, is_header: Callable[[list[str]], bool], encoding: str | None
-    ) -> "Table":
+    def open(
+        cls,
+        path: Path,
+        is_header: Callable[[list[str]], bool],
+        encoding: str | None = None,
+        decimal: Decimal | None = None,
+    ) -> Table:
         """The header is the first row that `is_header` accepts, or else the first full row."""
-        text = decoded(path, _content(path), encoding)
-        tops = {each: _top_rows(path, text, each) for each in _SEPARATORS}
-        for separator, rows in tops.items():
-            for (line, cells), (_, below) in islice(
-                pairwise([*rows, *rows[-1:]]), _MOST_TITLE_ROWS
-            ):
-                if min(len(cells), len(below)) > 1 and is_header(cells) and _is_split(rows, line):
-                    return cls(path, text, separator, line, cells)
-        counts = {each: sum(len(cells) > 1 for _, cells in rows) for each, rows in tops.items()}
-        separator = max(counts, key=lambda each: counts[each] / (2 if each == " " else 1))
-        if 2 * counts[separator] < len(tops[separator]) and separator == " ":
-            separator = "\t"  # One column.
-        rows = [row for row in tops[separator] if not _COMMENT.match(row[1][0])]
-        if not rows:
-            raise ValueError(f"{path} has no rows")
-        usual = Counter(_filled(cells) for _, cells in rows[::-1]).most_common(1)[0][0]
-        full = (row for row in rows if _filled(row[1]) >= max(min(usual, 2), usual * 0.6))
-        return cls(path, text, separator, *next(full))
+        text = read_text(path, encoding)
+        if "\0" in text:
+            raise ValueError(f"{path} is no table of text; save it as CSV, or check encoding=")
+        dialect = find_dialect(path, text, is_header)
+        return cls(path, text, dialect, decimal or find_decimal(text, dialect.separator))
 
-    def drop_header(self) -> None:
-        """Take the first row as data."""
-        self.header_line -= 1
-        width = max(place for place, cell in enumerate(self.header, start=1) if cell)
-        self.header = [f"column {number}" for number in range(1, width + 1)]
+    def without_header(self) -> Table:
+        """The same table with its first row as data, and columns named "column 1" and so on."""
+        return replace(self, has_header=False)
+
+    @property
+    def header_line(self) -> int:
+        return self.dialect.header.line
+
+    @property
+    def header(self) -> list[str]:
+        first = self.dialect.header.cells
+        if self.has_header:
+            return first
+        width = max(map(_used_width, [first, *(row.cells for row in self.dialect.sample)]))
+        return [f"column {number}" for number in range(1, width + 1)]
+
+    @property
+    def sample(self) -> list[list[str]]:
+        """The first rows of data, each as wide as the header."""
+        rows = (
+            self.dialect.sample if self.has_header else [self.dialect.header, *self.dialect.sample]
+        )
+        width = len(self.header)
+        return [(row.cells + [""] * width)[:width] for row in rows]
 
     def column(self, names: Sequence[str]) -> int | None:
-        """The place of the first of `names` in the header, whatever its case and punctuation."""
-        header = list(map(column_key, self.header))
-        name = next((name for name in names if name in header), None)
-        if name is not None and header.count(name) > 1:
+        """The first of `names` in the header, whatever its letter case and punctuation."""
+        keys = list(map(column_key, self.header))
+        name = next((name for name in names if name in keys), None)
+        if name is None:
+            return None
+        if keys.count(name) > 1:
             raise self.error(self.header_line, f"two columns are named {name}; rename one")
-        return None if name is None else header.index(name)
+        return keys.index(name)
 
     def chosen(self, name: str, option: str) -> int:
         """The column that the user gave by its name, or by its number from 1. The last is −1."""
-        if self.header.count(name) == 1:
-            return self.header.index(name)
-        width = max(place for place, cell in enumerate(self.header, start=1) if cell)
-        if (
-            re.fullmatch(r"-?\d{1,9}", name)
-            and -width <= int(name) <= len(self.header)
-            and int(name)
-        ):
-            return int(name) - 1 if int(name) > 0 else width + int(name)
-        place = self.column([column_key(name)]) if re.search(r"[^\W\d_]", name) else None
-        if place is None:
-            columns = some_of(list(filter(None, self.header)))
+        header = self.header
+        if header.count(name) == 1:
+            return header.index(name)
+        if re.fullmatch(r"-?\d{1,9}", name):
+            number = int(name)
+            if 0 < number <= len(header):
+                return number - 1
+            if -_used_width(header) <= number < 0:
+                return _used_width(header) + number
+        has_letters = any(map(str.isalpha, name))
+        index = self.column([column_key(name)]) if has_letters else None
+        if index is None:
+            columns = some_of(list(filter(None, header)))
             raise ValueError(f"{self.path} has no column {name!r} for {option}= (it has {columns})")
-        return place
-
-    def rows(self) -> Iterator[Row]:
-        """The rows below the header, each as wide as it is."""
-        width = len(self.header)
-        for line, cells in _rows(self.path, self.text, self.separator):
-            if line > self.header_line and cells != self.header:  # Joined files repeat it.
-                if len(cells) == width:
-                    yield line, cells
-                elif any(cells[width:]):
-                    raise self.error(line, f"{len(cells)} cells, but the header has {width}")
-                else:
-                    yield line, cells[:width] + [""] * (width - len(cells))
-
-    def numbers(self, cells: Sequence[str], where: Callable[[int], tuple[int, str]]) -> np.ndarray:
-        """The cells as float64. `where` gives a cell's line and column name, for an error."""
-        try:
-            values = np.array(cells, float)
-            if (np.abs(values) < 1e38).all() and not self._has_decimal_commas | self._is_unsure:
-                return values
-        except ValueError:
-            pass
-        known = {cell: self.number(cell) for cell in set(cells)}
-        for place, cell in enumerate(cells):
-            grouped = _MAYBE_THOUSANDS.fullmatch(cell)
-            is_unclear = grouped and grouped[1] != ("," if self._has_decimal_commas else ".")
-            if is_unclear or known[cell] is None:
-                line, name = where(place)
-                cause = "ambiguous; drop any grouping" if is_unclear else "not a number; correct it"
-                raise self.error(line, f"{name} is {cell!r}, which is {cause}")
-            guess = (
-                "brackets" if cell[0] == "(" else "decimals" if grouped and self._is_unsure else ""
-            )
-            if guess and guess not in self._told:
-                self._told.add(guess)
-                line, name = where(place)
-                remedy = "drop the brackets" if cell[0] == "(" else "drop the grouping of thousands"
-                problem = f"{name} is {cell!r}, which is ambiguous and is read as {known[cell]:g}"
-                note(f"{self.path}, line {line}: {problem}; if that is wrong, {remedy}")
-        return np.array([known[cell] for cell in cells], float)
-
-    @cached_property
-    def _decimals(self) -> list[str]:
-        """The numbers with a comma or, if there are none, those with a point."""
-        cell = r'(?m)(?:^|[;|\t]) *"?[-−]?(\d+{}\d+)%?"? *(?=[;|\t\r]|$)'
-        with_commas = re.findall(cell.format(","), self.text) if self.separator != "," else []
-        return with_commas or re.findall(cell.format(r"\."), self.text * (self.separator == ";"))
-
-    @cached_property
-    def _is_unsure(self) -> bool:
-        """Whether all those could be thousands, in a table of a country that uses both marks."""
-        could_be = all(map(_MAYBE_THOUSANDS.fullmatch, self._decimals))
-        return self.separator == ";" and bool(self._decimals) and could_be
-
-    @cached_property
-    def _has_decimal_commas(self) -> bool:
-        is_sure = not all(map(_MAYBE_THOUSANDS.fullmatch, self._decimals))
-        return (is_sure or self._is_unsure) and "," in self._decimals[0]
-
-    @staticmethod
-    def number(cell: str) -> float | None:
-        text = unicodedata.normalize("NFKC", _WORDS.get(cell.lower(), cell)).replace("−", "-")
-        text = re.sub(r"^(-?)[$€£¥]\s?|\s?[$€£¥%]$", r"\1", re.sub(r"^\((.*)\)$", r"-\1", text))
-        if (grouped := _GROUPED.fullmatch(text)) and not _MAYBE_THOUSANDS.fullmatch(text):
-            text = text.replace(grouped[1], "")
-        try:
-            value = float(text.replace(",", ".")) / (100 if cell.endswith("%") else 1)
-        except ValueError:
-            return None
-        return value if abs(value) < 1e38 and "_" not in text else None
+        return index
 
     def error(self, line: int, message: str) -> ValueError:
         return ValueError(f"{self.path}, line {line}: {message}")
 
-
-def column_key(name: str) -> str:
-    """A column's name without its case, its punctuation and a remark in brackets."""
-    return plain_name(re.sub(r"\(.*\)$", "", name))
-
-
-def _top_rows(path: Path, text: str, separator: str) -> list[Row]:
-    rows = list[Row]()
-    try:
-        rows.extend(islice(_rows(path, text[: 1 << 22], separator), 3 * _MOST_TITLE_ROWS))
-    except ValueError:  # Under the wrong separator, a line is one overlong cell.
-        return rows
-    return rows
-
-
-def _is_split(rows: list[Row], header_line: int) -> bool:
-    """Whether most rows below a header have several cells too."""
-    below = [len(cells) > 1 for line, cells in rows if line > header_line]
-    return 2 * sum(below) >= len(below)
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _rows(path: Path, text: str, separator: str) -> Iterator[Row]:
-    lines: Iterator[str] = (match[0] for match in re.finditer(r"[^\r\n]*(\r\n?|\n)|.+", text))
-    if separator == " ":
-        lines = (
-            re.sub(r"^[#%]\s+(?=\S+\s+\S+\s*\S*\s*$)", "#", line).expandtabs(1) for line in lines
+    def read(self, numbers: Sequence[int] = (), texts: Sequence[int] | None = None) -> Rows:
+        """Those columns as numbers, and those as text. By default all the others are text."""
+        if texts is None:
+            texts = sorted(set(range(len(self.header))) - set(numbers))
+        chunks = [
+            Rows(
+                lines,
+                self._numbers(frame, list(numbers), lines),
+                {column: self._texts(frame, column, lines) for column in texts},
+            )
+            for frame, lines in self._frames(numbers)
+        ]
+        return Rows(
+            np.concatenate([chunk.lines for chunk in chunks]),
+            np.concatenate([chunk.numbers for chunk in chunks]),
+            {column: np.concatenate([each.texts[column] for each in chunks]) for column in texts},
         )
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            if any(stripped := list(map(str.strip, cells))) and not cells[0].startswith("```"):
-                yield reader.line_num, stripped
-    except csv.Error as error:
-        cause = f"not CSV ({error})"
-        if "field limit" in cause:
-            limit = f"{csv.field_size_limit():,} characters"
-            cause = f"a cell is longer than {limit}; shorten it, or close its quote"
-        raise ValueError(f"{path}, line {reader.line_num}: {cause}") from error
+
+    def parse(self, texts: np.ndarray, lines: np.ndarray, name: str) -> np.ndarray:
+        """A column of text as float64, with NaN for what is missing."""
+        return cells.numbers(
+            texts, self.decimal, lambda row, problem: self.error(lines[row], f"{name} {problem}")
+        )
+
+    def _frames(self, numbers: Sequence[int]) -> Iterator[tuple[pandas.DataFrame, np.ndarray]]:
+        """Some rows at a time, with their lines. A column of numbers is parsed if it is plain."""
+        import pandas
+
+        header = self.dialect.header
+        start = header.end if self.has_header else header.start
+        next_line = len(self.text[:start].splitlines()) + 1
+        # One more than any row should have, so that a longer row shows.
+        width = 1 + max(len(row.cells) for row in (header, *self.dialect.sample))
+        is_unclear = self.decimal is None and "." in self.text  # pandas would take it as decimal.
+        plain = set() if is_unclear else set(numbers)
+        try:
+            reader = pandas.read_csv(
+                io.BytesIO((self.text[start:] or "\n").encode()),
+                sep=r"\s+" if self.dialect.separator == " " else self.dialect.separator,
+                names=range(width),
+                index_col=False,
+                dtype={column: object for column in range(width) if column not in plain},
+                decimal="," if self.decimal == "comma" else ".",
+                keep_default_na=False,
+                na_values=[""],
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+                chunksize=max(1, _CELLS_AT_ONCE // width),
+            )
+            for frame in _without_warnings(reader):
+                heights = self._heights(frame)
+                lines = next_line + np.cumsum(heights) - heights
+                next_line += int(heights.sum())
+                is_data = self._is_data(frame, lines)
+                yield (frame, lines) if is_data.all() else (frame[is_data], lines[is_data])
+        except pandas.errors.ParserError as error:
+            raise self._parser_error(str(error), start) from None
+
+    def _heights(self, frame: pandas.DataFrame) -> np.ndarray:
+        """The lines of each row. A quoted cell may have several."""
+        heights = np.ones(len(frame), np.int64)
+        for column in _text_columns(frame) if '"' in self.text else ():
+            texts = frame[column].tolist()
+            heights += [text.count("\n") if isinstance(text, str) else 0 for text in texts]
+        return heights
+
+    def _is_data(self, frame: pandas.DataFrame, lines: np.ndarray) -> np.ndarray:
+        header = self.header
+        is_filled = frame.notna().to_numpy()
+        is_long = is_filled[:, len(header) :].any(axis=1)
+        is_data = is_filled.any(axis=1)
+        first = next(column for column, name in enumerate(header) if name)
+        is_like_header = (frame[first] == header[first]).to_numpy()
+        has_few_cells = is_data & (is_filled.sum(axis=1) < 2) & (len(header) > 1)
+        for row in np.flatnonzero(is_long | is_like_header | has_few_cells):
+            found = _strings(frame.iloc[row].to_numpy(object))
+            if _used_width(found) > len(header):
+                problem = f"{_used_width(found)} cells, but the header has {len(header)}"
+                raise self.error(lines[row], problem)
+            is_header = list(found[: len(header)]) == header  # Joined files repeat it.
+            is_data[row] = any(found) and not (is_header or found[0].startswith("```"))
+        return is_data
+
+    def _numbers(
+        self, frame: pandas.DataFrame, columns: list[int], lines: np.ndarray
+    ) -> np.ndarray:
+        values = np.empty((len(frame), len(columns)), np.float32)
+        is_plain = ~np.isin(columns, _text_columns(frame))
+        with np.errstate(over="ignore"):
+            if is_plain.all():
+                values = frame[columns].to_numpy(np.float32)
+            else:
+                values[:, is_plain] = frame[np.array(columns)[is_plain]].to_numpy(np.float32)
+        is_plain &= ~np.isinf(values).any(axis=0)
+        for index in np.flatnonzero(~is_plain):
+            texts = self._texts(frame, columns[index], lines)
+            values[:, index] = self.parse(texts, lines, self.header[columns[index]])
+        return values
+
+    def _texts(self, frame: pandas.DataFrame, column: int, lines: np.ndarray) -> np.ndarray:
+        texts = _strings(frame[column].to_numpy(object))
+        lengths = list(map(len, texts))
+        if max(lengths, default=0) > MAX_CELL_LENGTH:
+            problem = f"a cell is longer than {MAX_CELL_LENGTH:,} characters"
+            raise self.error(
+                lines[np.argmax(lengths)], f"{problem}; shorten it, or close its quote"
+            )
+        return texts
+
+    def _parser_error(self, message: str, start: int) -> ValueError:
+        lines_above = len(self.text[:start].splitlines())
+        long_row = re.search(r"in line (\d+), saw (\d+)", message)
+        if long_row:
+            problem = f"{long_row[2]} cells, but the header has {len(self.header)}"
+            return self.error(lines_above + int(long_row[1]), problem)
+        open_quote = re.search(r"inside string starting at row (\d+)", message)
+        if open_quote:
+            return self.error(lines_above + int(open_quote[1]) + 1, "a quote is not closed")
+        return ValueError(f"{self.path} is no CSV that can be read ({message.strip()})")
+
+
+def _without_warnings(reader: Iterator[pandas.DataFrame]) -> Iterator[pandas.DataFrame]:
+    """pandas warns of a first row that is too long, which `_is_data` refuses."""
+    while True:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            frame = next(reader, None)
+        if frame is None:
+            return
+        yield frame
+
+
+def _text_columns(frame: pandas.DataFrame) -> list[int]:
+    return [column for column, dtype in frame.dtypes.items() if dtype.kind not in "biuf"]
+
+
+def _strings(values: np.ndarray) -> np.ndarray:
+    """pandas has NaN for an empty cell."""
+    return np.array([str(value).strip() if value == value else "" for value in values], object)
+
+
+def _used_width(row: Sequence[str] | np.ndarray) -> int:
+    return max((number for number, cell in enumerate(row, start=1) if cell), default=0)

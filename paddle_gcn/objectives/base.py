@@ -12,6 +12,7 @@ import numpy as np
 from ..checks import as_array
 from ..data.labels import Written
 from ..data.reading import MAX_CLASSES
+from ..data.tags import with_vectors
 from ..notices import some_of
 from ..specs import UNSCALED, Scaling
 
@@ -64,6 +65,7 @@ class Objective(ABC):
     @classmethod
     def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
         """The targets in a file, and their names. `known` are those of a run."""
+        written = with_vectors(written)
         targets = written.numbers()
         names = written.names or (known if len(known) == targets.shape[1] else None)
         objective = cls(names or _default_names(targets.shape[1]))

@@ -27,7 +27,7 @@ class Classification(Objective):
 
     @classmethod
     def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
-        texts = tidy_labels(written.source, written.classes(), known)
+        texts = tidy_labels(written.source, written.classes(known), known, written.declared_names)
         names = class_names_of(written.source, texts, known)
         return numbered(texts, names), names
 

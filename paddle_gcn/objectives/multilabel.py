@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy import special
 
+from ..data.labels import Written
+from ..data.tags import with_tags
 from .base import Answer, Details, Hits, Objective, Scores
 
 if TYPE_CHECKING:
@@ -20,6 +22,10 @@ class Multilabel(Objective):
     titles = {"f1": "F1", "auc": "AUC"}
     noun, figure = "labels", "labels"
     output = "logits, with a column for each label; the sigmoid of one is its confidence"
+
+    @classmethod
+    def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
+        return super().read(with_tags(written, known), known)
 
     def rule(self, targets: np.ndarray) -> tuple[np.ndarray, str]:
         return ~np.isin(targets, (0, 1)), "write 0 or 1, or leave it empty if it is missing"

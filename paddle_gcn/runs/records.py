@@ -30,6 +30,8 @@ class ReadWith(Struct, forbid_unknown_fields=True):
     bands: Annotated[int, Meta(ge=1)] = 3
     pixel_order: Literal["interleaved", "planar"] = "interleaved"
     keeps_repeats: bool = False
+    is_old: bool = False
+    whites: list[float] = []
 
 
 class Config(Struct, frozen=True, kw_only=True):

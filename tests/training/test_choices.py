@@ -10,7 +10,7 @@ from helpers import close, tensor, write_club
 from scipy import special
 
 import paddle_gcn as pg
-from paddle_gcn.data.tables import Table
+from paddle_gcn.data.old_tables import Table
 from paddle_gcn.objectives import objective_named
 from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
 from paddle_gcn.specs import Recipe

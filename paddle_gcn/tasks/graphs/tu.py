@@ -11,9 +11,9 @@ import numpy as np
 from ...checks import PathLike
 from ...data.features import Kind, names_of
 from ...data.labels import Written, label_text
+from ...data.old_tables import decoded
 from ...data.reading import Reading, require_fits
 from ...data.sources import BAD_ARCHIVE, candidate_folders, download, dropped_if_bad, visible
-from ...data.tables import decoded
 from ...graph.graph import Graph, batched_as, members
 from ...graph.operator import membership
 from ...notices import collected, note
@@ -213,7 +213,7 @@ def _targets(files: _Set, ids: np.ndarray, reading: Reading) -> tuple[np.ndarray
         note(f"{name}: the {objective.noun} are from {files.path(part).name}")
     if (empty := len(written.cells) - len(ids)) > 0:
         note(f"{name}: {empty:,} graphs have no nodes, and are left out")
-        lines = written.lines and [written.lines[number - 1] for number in ids]
+        lines = None if written.lines is None else [written.lines[number - 1] for number in ids]
         written = written._replace(cells=written.cells[ids - 1], lines=lines)
     return objective.read(written, reading.classes)
 

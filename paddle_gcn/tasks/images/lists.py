@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data.labels import Written, class_names_of, label_text
+from ...data.old_tables import Table, column_key, decoded
 from ...data.pictures import PICTURE_SUFFIX
 from ...data.reading import Reading
 from ...data.sources import plain_name, visible
-from ...data.tables import Table, column_key, decoded
 from ...notices import note, some_of
 from ...objectives import objective_named
 from .folders import Part, has_class_folders, inside, note_unread, part_named, picture_files
@@ -318,7 +318,7 @@ def _parts(
     names, parts = [table.header[n] for n in labels] if found.has_header else None, []
     for part, rows in groups.items():
         files, lines, texts = map(list, zip(*rows, strict=True))
-        written = Written(table.path, np.array(texts, object), names, lines, table)
+        written = Written(table.path, np.array(texts, object), names, lines, "either")
         parts.append(Part(files, _named(written, class_names, reading), part))
     return parts, reading
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...checks import PathLike, require_count
 from ...data.labels import Written, class_names_of, label_text, numbered
-from ...data.pictures import Decoding, decided, deep_values, opened_picture, to_bytes
+from ...data.pictures import Decoding
 from ...data.reading import MAX_SIDE, PIXEL_ORDERS, Reading, column_names, one_or_more, require_fits
 from ...data.sources import Unavailable, plain_name
 from ...data.splits import hold_out
@@ -19,6 +19,8 @@ from ...notices import collected, note, some_of, tell
 from ...objectives import DEFAULT, objective_named
 from . import files, mnist
 from .data import ImageData, require_enough
+from .decoding import in_bytes as as_bytes
+from .decoding import infer_decoding, infer_shape
 from .folders import Part, folder_parts
 from .handwriting.digits import look_prepared
 from .idx import find_idx_files
@@ -30,7 +32,6 @@ from .repeats import Labelled, without_repeats
 _NAMES = {plain_name(name): name for name in (*mnist.SOURCES, mnist.SAMPLE)}
 _PARTS = "", "train", "validation", "test"
 _TEST_SHARE = 0.2
-_DEFAULT_SIDE = 64
 
 
 def load_images(
@@ -171,22 +172,13 @@ def in_bytes(name: object, parts: list[Any], reading: Reading) -> tuple[list[Any
     for number, part in enumerate(parts):
         if isinstance(part, np.ndarray):
             parts[number], reading = files.as_images(name, part, reading)
-    pictures = [x for part in parts for x in (part if isinstance(part, list) else [part])]
-    if reading.is_old and not isinstance(pictures[0], np.ndarray):
-        return parts, reading
-    how = Decoding(reading.white, reading.bands)
-    how = decided(name, pictures, Decoding(None, 3, True) if reading.is_old else how)
+    decoding = infer_decoding(name, parts, _decoding(reading))
+    reading = reading._replace(white=decoding.white, bands=decoding.bands)
+    return [as_bytes(part, decoding) for part in parts], reading
 
-    def converted(x: Any) -> Any:
-        if isinstance(x, list):
-            return list(map(converted, x))
-        return to_bytes(x, how) if isinstance(x, np.ndarray) else x
 
-    if not reading.is_old:
-        is_plain = all(getattr(x, "dtype", None) == np.uint8 for x in pictures) and how.white == 255
-        white = None if is_plain else how.white and float(how.white)
-        reading = reading._replace(white=white, bands=how.bands)
-    return converted(parts), reading
+def _decoding(reading: Reading) -> Decoding:
+    return Decoding(white=reading.white, bands=reading.bands, whites=tuple(reading.whites))
 
 
 def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Labelled, list[str]]:
@@ -195,10 +187,10 @@ def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Labelle
     parts, _ = read_parts(dataset, reading)
     (test,), names = _labelled(name, dataset, _arranged(name, parts, reading)[-1:], reading)
     if len(test.targets):
-        reading = reading._replace(bands=how.shape[2], is_old=how.decoding.is_old)
+        reading = reading._replace(bands=how.shape[2])
         (pictures,), reading = in_bytes(name, [test.pictures], reading)
         test = test._replace(pictures=pictures)
-    how = how._replace(decoding=how.decoding._replace(white=reading.white))
+    how = how._replace(decoding=_decoding(reading))
     return _prepared(test, how), names
 
 
@@ -327,9 +319,9 @@ def _read_own(
         require_enough(whole or name, splits[0].targets, reading.objective, fewest=3)
         reading = reading._replace(bands=how.shape[2]) if how else reading
         pictures, reading = in_bytes(whole or name, [each.pictures for each in splits], reading)
-        decoding = Decoding(reading.white, reading.bands, reading.is_old, reading.is_old)
+        decoding = _decoding(reading)
         may_be_grey = not (how or reading.bands) and isinstance(pictures[0], list)
-        shape = how.shape if how else _usual_shape(name, pictures[0], image_size, decoding)
+        shape = how.shape if how else infer_shape(name, pictures[0], image_size, decoding)
         how = Preparation(shape, bool(how and how.digit), decoding)
         splits = [
             _prepared(split._replace(pictures=each), how)
@@ -367,35 +359,3 @@ def _without_empty_classes(
     kept = class_names_of("the data", (names[label] for label in used), known)
     renumbered = numbered(names, kept)
     return [split._replace(targets=renumbered[split.targets]) for split in splits], kept
-
-
-def _usual_shape(name: str, pictures: Any, longer: int | None, how: Decoding) -> Any:
-    if isinstance(pictures, np.ndarray):
-        size, channels = pictures.shape[1:3], 3 if pictures.shape[3] > 2 else 1
-        if longer is None and max(size) > MAX_SIDE:
-            raise ValueError(
-                f"{name} has images of {size[0]}×{size[1]}; pass image_size={MAX_SIDE} or less"
-            )
-    else:
-        size, channels = np.median(_sizes(pictures, how), axis=0).astype(int).tolist(), 3
-        longer = longer or min(max(size), _DEFAULT_SIDE)
-    height, width = (max(1, round(side * (longer or max(size)) / max(size))) for side in size)
-    return height, width, how.bands or channels
-
-
-def _sizes(pictures: list[Any], how: Decoding) -> list[Any]:
-    sizes, failure = list[Any](), ValueError()
-    for picture in pictures[:: max(1, len(pictures) // 200)]:
-        try:
-            if (values := deep_values(picture, how)) is not None and not how.is_old:
-                sizes.append(values.shape[:2])
-            elif isinstance(picture, Path):
-                with opened_picture(picture, by_name=how.by_name) as (_, size):
-                    sizes.append(size)
-            else:
-                sizes.append(np.shape(picture)[:2])
-        except ValueError as error:
-            failure = error
-    if not sizes:
-        raise failure
-    return sizes

@@ -10,8 +10,8 @@ import numpy as np
 from scipy import stats
 
 from ...data.labels import Written
+from ...data.old_tables import Table
 from ...data.reading import Reading, one_or_more
-from ...data.tables import Table
 from ...notices import note, some_of
 from .folders import Part, part_named
 
@@ -91,7 +91,7 @@ def read_pixel_table(path: Path, reading: Reading) -> tuple[list[Part], Reading]
     names = [table.header[place] for place in labels]
     pixels = np.array(rows)
     count = len(rows) if reading.is_old else _count_above_sums(table, pixels, texts, lines)
-    written = Written(path.stem, np.array(texts[:count], object), names, lines[:count], table)
+    written = Written(path, np.array(texts[:count], object), names, lines[:count], "either")
     whole = Part(pixels[:count], written)
     split = table.column(SPLIT)
     if split is None or split in (*labels, *ignored) or not reading.needs_labels:

@@ -46,7 +46,7 @@ def answers_for(
 
     if save_answers is not None and not digits:
         raise ValueError("save_answers= needs digits=True")
-    reading = reading._replace(bands=how.shape[2], is_old=how.decoding.is_old, needs_labels=False)
+    reading = reading._replace(bands=how.shape[2], needs_labels=False)
     answers, pictures = list[Answer](), _pictures_in(inputs, how.shape, reading)
     names: Iterator[str] = repeat("")
     if save_inputs is not None or save_answers is not None:

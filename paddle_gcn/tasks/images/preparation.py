@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 
 from ...checks import as_array
@@ -27,7 +28,7 @@ class Preparation(NamedTuple):
         if is_bytes and picture.shape == shape and (not digit or is_prepared(picture)):
             return picture
         longest = WORKING_SIDE if digit else MAX_SIDE
-        image, name, _ = opened(picture, longest, decoding._replace(bands=shape[2]))
+        image, name, _ = opened(picture, longest, replace(decoding, bands=shape[2]))
         if not digit:
             return resized(image, shape)
         if image.size == SHAPE[:2] and is_prepared(as_is := resized(image, SHAPE)):
@@ -54,7 +55,7 @@ def prepare_picture(
     height, width, channels = shape
     if digit and tuple(shape) != SHAPE:
         raise ValueError(f"a digit is prepared as {SHAPE}, not as {tuple(shape)}")
-    return Preparation((height, width, channels), digit, Decoding(white))(picture)
+    return Preparation((height, width, channels), digit, Decoding(white=white))(picture)
 
 
 def opened(picture: Any, longest: int, how: Decoding = _UNDECIDED) -> tuple[Any, str, Any]:

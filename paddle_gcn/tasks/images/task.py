@@ -67,13 +67,14 @@ class Images(Task):
     @property
     def preparation(self) -> Preparation:
         config, is_digit = self.config, self.config.preprocessing == "digit"
-        decoding = Decoding(config.read_with.get("white"), is_old=config.format_version < 3)
+        decoding = Decoding(
+            white=config.read_with.get("white"), whites=tuple(config.read_with.get("whites", ()))
+        )
         return Preparation(config.architecture.shape, is_digit, decoding)
 
     def load(self, dataset: Any, given: Reading) -> ImageData:
         is_as_found = known_name(dataset) or self.config.init
         size = None if is_as_found else max(self.config.architecture.shape[:2])
-        given = given._replace(is_old=self.preparation.decoding.is_old)
         return read_images(dataset, size, self.reading(dataset, given))
 
     def as_begun(self, data: Any) -> Any:

@@ -6,8 +6,8 @@ from itertools import islice, pairwise
 
 import numpy as np
 
+from ...data.old_tables import Table
 from ...data.reading import require_fits
-from ...data.tables import Table
 
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d*)(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 _FEWEST_SPACED = 6  # Fewer numbers with only spaces between them may be a telephone number.

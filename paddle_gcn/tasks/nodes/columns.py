@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ...data.features import Kind
 from ...data.labels import MISSING, label_text
-from ...data.tables import Table, column_key
+from ...data.old_tables import Table, column_key
 from ...notices import note, some_of
 from .cell_lists import list_length, vectors
 

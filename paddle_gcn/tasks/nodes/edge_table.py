@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...data.labels import label_text
-from ...data.tables import Table, column_key
+from ...data.old_tables import Table, column_key
 from ...graph.graph import Graph
 from ...notices import note, some_of
 from . import matrices

@@ -10,8 +10,8 @@ import numpy as np
 import scipy.io
 from scipy import sparse
 
+from ...data.old_tables import Table
 from ...data.reading import require_fits
-from ...data.tables import Table
 from ...graph.graph import Graph
 from ...notices import note
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from ...data.features import Kind, names_of, paired
 from ...data.labels import Written
+from ...data.old_tables import Table, column_key
 from ...data.reading import Reading, one_or_more
 from ...data.sources import plain_name
-from ...data.tables import Table, column_key
 from ...notices import note, some_of
 from ...objectives import objective_named
 from .columns import Column, features_of
@@ -58,7 +58,7 @@ def read_graph(
     written = Written(nodes.name, np.full((len(lines), width), ""))
     if chosen and (reading.needs_labels or objective.has_classes):
         targets = np.array([columns[n].cells for n in chosen], object).T
-        written = Written(nodes.name, targets, titles, lines, table)
+        written = Written(nodes, targets, titles, lines, "either")
     labels, class_names = objective.read(written, reading.classes)
     strata = objective.strata(labels)
     is_last_a_node = objective.has_classes and strata[-1] >= 0

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from ...data.labels import MISSING
+from ...data.old_tables import Table, column_key
 from ...data.splits import hold_out
-from ...data.tables import Table, column_key
 from ...notices import note
 from .columns import Column
 

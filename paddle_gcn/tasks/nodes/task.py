@@ -12,7 +12,7 @@ import numpy as np
 import paddle
 from scipy import sparse
 
-from ...checks import refuse
+from ...checks import PathLike, refuse
 from ...data import digests
 from ...data.csv_writing import to_csv
 from ...data.features import Features, Kind, stored_features
@@ -79,9 +79,10 @@ class Nodes(Task):
             nodes, edges = (path and Path(path).name for path in (reading.nodes, reading.edges))
             nodes, edges = (None, None) if nodes == edges else (nodes, edges)
             reading = reading._replace(nodes=nodes, edges=edges)
-        for kind in self.path_options:
-            if getattr(given, kind):
-                reading = reading._replace(**{kind: _given_file(dataset, getattr(given, kind))})
+        if given.nodes:
+            reading = reading._replace(nodes=_given_file(dataset, given.nodes))
+        if given.edges:
+            reading = reading._replace(edges=_given_file(dataset, given.edges))
         columns = None if config.feature_names is None else config.features.kinds()
         if columns and config.columns is None:  # In format 2, a=b may also be a column of numbers.
             columns |= dict.fromkeys(config.feature_names or ())
@@ -294,7 +295,7 @@ def _edges_digest(data: NodeData) -> np.ndarray:
     return digests.combined(sources, targets).sum(keepdims=True)
 
 
-def _given_file(folder: str | os.PathLike[str], name: str) -> Path:
+def _given_file(folder: PathLike, name: PathLike) -> Path:
     for path in (Path(name).expanduser(), Path(folder).expanduser() / name):
         if path.is_file():
             return path.resolve()

@@ -1,0 +1,7 @@
+"""Older runs of graphs."""
+
+from typing import Any
+
+
+def migrated(config: dict[str, Any], version: int) -> dict[str, Any]:
+    return config
