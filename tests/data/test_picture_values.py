@@ -12,8 +12,8 @@ from helpers import close
 from PIL import Image, ImageOps
 
 import paddle_gcn as pg
-from paddle_gcn.tasks.pixels.formats import open_raster
-from paddle_gcn.tasks.pixels.rasters import Wanted
+from paddle_gcn.data.rasters.base import Wanted
+from paddle_gcn.data.rasters.formats import open_raster
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

@@ -8,8 +8,11 @@ from PIL import Image
 from scene_files import BANDS, LABELS, UTM, WEST, dense, geotiff, grid, picture, rasterio, said
 from skimage import measure
 
-from paddle_gcn.tasks.pixels import labelled, rasters
-from paddle_gcn.tasks.pixels.data import Legend, SceneData, load_scene, read_truth
+from paddle_gcn.data.rasters import base as rasters
+from paddle_gcn.tasks.pixels.data import SceneData, load_scene
+from paddle_gcn.tasks.pixels.labels import labelled
+from paddle_gcn.tasks.pixels.labels.legends import Legend
+from paddle_gcn.tasks.pixels.labels.reading import read_truth
 
 COLOURS = np.array([(0, 0, 0), (0, 40, 255), (255, 30, 0)], np.uint8)
 

@@ -23,9 +23,9 @@ from scene_files import (
 )
 from scipy import io
 
-from paddle_gcn.tasks.pixels import geo
+from paddle_gcn.data.rasters import geo
 from paddle_gcn.tasks.pixels.data import SceneData, load_scene
-from paddle_gcn.tasks.pixels.scene import open_like, open_scene
+from paddle_gcn.tasks.pixels.io.scene import open_like, open_scene
 
 RGB = BANDS[..., :3].astype(np.uint8)
 
@@ -213,7 +213,7 @@ def test_only_plain_local_data_is_read():
 
 def test_reading_loads_neither_paddle_nor_gdal():
     code = (
-        "import sys, paddle_gcn.tasks.pixels.maps, paddle_gcn.tasks.pixels.data as d\n"
+        "import sys, paddle_gcn.tasks.pixels.io.maps, paddle_gcn.tasks.pixels.data as d\n"
         "d.load_scene(); print({'paddle', 'rasterio', 'pyogrio', 'h5py'} & set(sys.modules))"
     )
     assert python("-c", code).stdout == "set()\n"

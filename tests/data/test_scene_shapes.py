@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scene_files import BANDS, BOXES, LABELS, UTM, dense, geotiff, ground, ring, said, vector, wkb
 
-from paddle_gcn.tasks.pixels import rasters
+from paddle_gcn.data.rasters import base as rasters
 from paddle_gcn.tasks.pixels.data import load_scene
 
 

@@ -6,9 +6,9 @@ from PIL import Image
 from scene_files import BANDS, HEIGHT, LABELS, WIDTH, geotiff, grid, rasterio
 
 import paddle_gcn as pg
+from paddle_gcn.data.rasters.base import Place
 from paddle_gcn.runs import figures
 from paddle_gcn.tasks.pixels import areas, mapping
-from paddle_gcn.tasks.pixels.rasters import Place
 
 MAJOR, MINOR = 6_378_137.0, 6_356_752.314245
 

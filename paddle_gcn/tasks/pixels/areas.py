@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from .geo import applied, gdal, moved
-from .rasters import Place, Shape
+from ...data.rasters.base import Place, Shape
+from ...data.rasters.geo import applied, gdal, moved
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # Of WGS 84, in metres.
 _ECCENTRICITY_SQUARED = 6.69437999014e-3

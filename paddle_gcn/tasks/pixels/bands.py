@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
+from ...data.rasters.base import strips
+from .io.scene import Scene
 from .presets import PixelSpec
-from .rasters import strips
-from .scene import Scene
 
 _MOST_COMPONENTS, _MOST_GUIDES = 32, 16
 _SHRINKAGE = 0.1

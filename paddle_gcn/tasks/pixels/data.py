@@ -2,27 +2,23 @@
 
 import contextlib
 from collections.abc import Sequence
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ...checks import PathLike, refuse
-from ...data.labels import Written
-from ...data.reading import column_names, one_or_more
-from ...notices import collected, note, some_of
-from ...objectives import DEFAULT, Objective, objective_named
-from .burning import vector_sheet
-from .formats import is_path, local_file, open_raster
-from .labelled import Labelled, class_pixels, measured_pixels
-from .legends import Legend, census, class_values, legend_for, named, numbers_in
-from .rasters import Shape, Wanted
-from .scene import Scene, open_scene
-from .sheets import Sheet, raster_sheet
-from .vectors import is_vector
+from ...data.rasters.base import Shape, Wanted
+from ...data.rasters.formats import is_path, local_file, open_raster
+from ...data.reading import one_or_more
+from ...notices import collected, note
+from ...objectives import DEFAULT, objective_named
+from .io.scene import Scene, open_scene
+from .labels.legends import Legend
+from .labels.reading import open_sheet, read_classes, read_known, read_measured, with_test
+from .labels.shapes import is_vector
 
-__all__ = ["Legend", "SceneData", "load_scene", "read_truth"]
+__all__ = ["SceneData", "load_scene"]
 
 
 class SceneData:
@@ -68,16 +64,18 @@ class SceneData:
         self.legend: Legend | None = None
         with collected() as found:
             self.scene = scene = _scene_for(bands, labels)
-            sheet = _sheet(labels, "labels", scene, kind, unlabelled)
+            sheet = open_sheet(labels, "labels", scene, kind, unlabelled)
             if kind.has_classes:
-                own, self.class_names, self.legend = _classes(sheet, scene, class_names, unlabelled)
+                own, self.class_names, self.legend = read_classes(
+                    sheet, scene, class_names, unlabelled
+                )
             else:
                 names = sheet.names if class_names is None else list(map(str, class_names))
-                own, self.class_names = _measured(sheet, scene, kind, names)
+                own, self.class_names = read_measured(sheet, scene, kind, names)
             if test_labels is not None:
-                sheet = _sheet(test_labels, "test_labels", scene, kind, unlabelled)
-                test = _truth(sheet, scene, self.class_names, self.legend, kind, unlabelled)
-                own = _with_test(own, test, sheet.name)
+                sheet = open_sheet(test_labels, "test_labels", scene, kind, unlabelled)
+                test = read_known(sheet, scene, self.class_names, self.legend, kind, unlabelled)
+                own = with_test(own, test, sheet.name)
         self.pixels, self.targets, self.shapes = own
         self.is_test, self.notes = self.shapes < 0, list(dict.fromkeys([*notes, *found]))
 
@@ -125,7 +123,7 @@ def load_scene(
     with collected() as notes:
         opened = _scene_for(files, paths[0])
         own, test = (
-            path and _sheet(path, path, opened, kind, unlabelled, column, encoding)
+            path and open_sheet(path, path, opened, kind, unlabelled, column, encoding)
             for path in paths
         )
     read_with: dict[str, Any] = {"scene": files, "labels": paths[0], "test_labels": paths[1]}
@@ -142,24 +140,6 @@ def load_scene(
         read_with={key: value for key, value in read_with.items() if value is not None},
         notes=notes,
     )
-
-
-def read_truth(
-    source: Any,
-    scene: Scene,
-    class_names: Sequence[str],
-    legend: Legend | None,
-    objective: str,
-    *,
-    label_column: str | Sequence[str] | None = None,
-    unlabelled: float | None = None,
-    encoding: str | None = None,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels and targets of a file or an array of labels, numbered as a run's are."""
-    kind = objective_named(objective)
-    sheet = _sheet(source, "labels", scene, kind, unlabelled, label_column, encoding)
-    truth = _truth(sheet, scene, class_names, legend, kind, unlabelled)
-    return truth.pixels, truth.values
 
 
 def _indian_pines() -> SceneData:
@@ -188,85 +168,3 @@ def _scene_for(bands: Any, labels: Any) -> Scene:
         with contextlib.suppress(ValueError), collected(quiet=True):
             shape = open_raster(labels, Wanted(is_labels=True)).shape
     return open_scene(bands, shape)
-
-
-def _sheet(
-    source: Any,
-    name: str,
-    scene: Scene,
-    kind: type[Objective],
-    unlabelled: float | None,
-    column: Any = None,
-    encoding: str | None = None,
-) -> Sheet:
-    if not isinstance(unlabelled, Real | None):
-        raise ValueError(f"unlabelled= must be a number, got {unlabelled!r}")
-    if isinstance(source, Sheet):
-        return source
-    if is_vector(source):
-        columns = column_names(column or ())
-        return vector_sheet(source, scene, kind.has_classes, columns, unlabelled, encoding)
-    return raster_sheet(source, name, scene, kind.has_classes, unlabelled)
-
-
-def _classes(
-    sheet: Sheet, scene: Scene, class_names: Sequence[str] | None, unlabelled: float | None
-) -> tuple[Labelled, list[str], Legend]:
-    found = census(sheet, scene.shape)
-    values = class_values(sheet, found, unlabelled)
-    own = class_pixels(sheet, scene, {value: found.counts[value] for value in values})
-    name_of = dict(zip(values, named(sheet, values, class_names), strict=True))
-    kept, numbers = np.unique(own.values[:, 0].astype(np.int64), return_inverse=True)
-    names = [name_of[value] for value in kept.tolist()]
-    if lost := [name for name in (sheet.texts or name_of).values() if name not in names]:
-        note(f"{sheet.name}: these classes have no usable pixel, and are left out: {some_of(lost)}")
-    if len(names) < 2:
-        has_blank = bool(sheet.colours) or len(values) < len(found.counts)
-        raise ValueError(
-            f"{sheet.name} has only the class {names[0]}, and a map needs two; label the "
-            "background too" + (", or pass unlabelled=-1 if it is a class" if has_blank else "")
-        )
-    largest = 2**32 - 1 if scene.is_georeferenced else 2**16 - 1
-    return own._replace(values=numbers), names, legend_for(sheet, kept.tolist(), names, largest)
-
-
-def _measured(
-    sheet: Sheet,
-    scene: Scene,
-    kind: type[Objective],
-    names: Sequence[str] | None,
-    known: Sequence[str] = (),
-) -> tuple[Labelled, list[str]]:
-    own = measured_pixels(sheet, scene)
-    targets, names = kind.read(Written(sheet.name, own.values, names), known)
-    return own._replace(values=targets), names
-
-
-def _truth(
-    sheet: Sheet,
-    scene: Scene,
-    class_names: Sequence[str],
-    legend: Legend | None,
-    kind: type[Objective],
-    unlabelled: float | None,
-) -> Labelled:
-    if legend is None:
-        own, names = _measured(sheet, scene, kind, sheet.names, class_names)
-        own = own._replace(values=kind(class_names).matched(sheet.name, own.values, names))
-        return own.where(~np.isnan(own.values).all(axis=1))
-    found = census(sheet, scene.shape)
-    numbers = numbers_in(sheet, class_values(sheet, found, unlabelled, legend), class_names, legend)
-    own = class_pixels(sheet, scene, {value: found.counts[value] for value in numbers})
-    places = np.searchsorted(list(numbers), own.values[:, 0])
-    return own._replace(values=np.array(list(numbers.values()), np.int64)[places])
-
-
-def _with_test(own: Labelled, test: Labelled, name: str) -> Labelled:
-    is_shared = np.isin(test.pixels, own.pixels)
-    if is_shared.all():
-        raise ValueError(f"every pixel of {name} has a training label too, so none is left to test")
-    if is_shared.any():
-        note(f"{name}: {is_shared.sum():,} pixels have a training label too, and are not tested")
-    test = test._replace(shapes=np.full(len(is_shared), -1)).where(~is_shared)
-    both = Labelled(*map(np.concatenate, zip(own, test, strict=True)))
-    return both.where(np.argsort(both.pixels))

@@ -9,9 +9,9 @@ from paddle import Tensor
 
 from ...objectives import Objective
 from ...ops.kernels.scenes import spread
+from .io.scene import Scene
 from .network import REGION_SIDES, PixelNetwork
 from .presets import Choice
-from .scene import Scene
 from .windows import Signal, Window, around, on_grid, tile_side, tiles
 
 _OWN_MARGIN = 16  # How far a user's network may look without seams.

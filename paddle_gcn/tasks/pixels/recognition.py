@@ -13,7 +13,7 @@ import numpy as np
 from ...data import digests
 from ...runs.folder import Arrays
 from .bands import fingerprint
-from .scene import Scene
+from .io.scene import Scene
 from .windows import Window, around, tile_side
 
 Offset = tuple[int, int]  # Rows and columns, from the training scene to the given one.

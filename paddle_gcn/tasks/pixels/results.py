@@ -12,10 +12,10 @@ from tqdm import tqdm
 from ...data.csv_writing import to_csv
 from ...objectives.base import Answer, Rows
 from .areas import ground_areas
-from .legends import Legend
+from .io.maps import map_file
+from .io.scene import Scene
+from .labels.legends import Legend
 from .mapping import Mapper
-from .maps import map_file
-from .scene import Scene
 from .windows import Window
 
 _OVERVIEW_SIDE, _MOST_SHOWN_BANDS = 1000, 16

@@ -10,9 +10,9 @@ from ...objectives import Objective
 from ...objectives.base import Batch
 from ...runs.records import Metrics, Record
 from ...runs.task import Batches
+from .io.scene import Scene
 from .mapping import Known, Mapper
 from .presets import Choice
-from .scene import Scene
 
 _BATCH = 8192
 _BASELINES = "nearest_label_", "single_pixel_"

@@ -27,14 +27,16 @@ from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
 from . import choosing, recognition, scoring, splits
 from .bands import fingerprint, scene_checksum
-from .data import Legend, SceneData, load_scene, read_truth
+from .data import SceneData, load_scene
 from .feeders import OnGathered, OnWindows
+from .io.maps import map_suffix
+from .io.scene import Scene, open_like
+from .labels.legends import Legend
+from .labels.reading import read_truth
 from .mapping import Known, Mapper
-from .maps import map_suffix
 from .network import PixelNetwork
 from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
 from .results import Overview, class_table, printed_table, write_map
-from .scene import Scene, open_like
 from .scoring import Truth
 
 _TABLE = "classes.csv"

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...graph.graph import Graph
 from ...graph.grid import grid_graph
-from .scene import Scene
+from .io.scene import Scene
 
 _TILE, _MOST_VALUES = 640, 1 << 23  # A tile is smaller where there are many bands or outputs.
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from skimage import measure
 
-from ...notices import note
-from .rasters import strips
-from .scene import Scene
+from ....data.rasters.base import strips
+from ....notices import note
+from ..io.scene import Scene
 from .sheets import Sheet
 
 MAX_LABELLED = 2_000_000

@@ -11,12 +11,12 @@ import numpy as np
 import tifffile
 from PIL import Image
 
-from ...checks import PathLike, require_choice
-from ...files import expanded, replacing, resolved, sidecars, writing
-from ...notices import printable
-from .geo import gdal
-from .legends import Legend
-from .rasters import Place
+from ....checks import PathLike, require_choice
+from ....data.rasters.base import Place
+from ....data.rasters.geo import gdal
+from ....files import expanded, replacing, resolved, sidecars, writing
+from ....notices import printable
+from ..labels.legends import Legend
 from .scene import Scene
 
 Write = Callable[[int, int, np.ndarray], None]

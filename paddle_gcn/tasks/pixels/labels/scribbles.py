@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from ...data.reading import MAX_PIXELS
-from ...notices import note, some_of
-from .rasters import Colour, Raster
+from ....data.rasters.base import Colour, Raster
+from ....data.reading import MAX_PIXELS
+from ....notices import note, some_of
 
 _BLACK, _WHITE = 0, 0xFFFFFF
 _MOST_COLOURS, _MOST_CANDIDATES = 64, 256

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from ...data.labels import Written, class_names_of, label_text, numbered, tidy_labels
-from ...notices import note, some_of
-from .geo import applied, extent_text, gdal, moved, no_overlap
-from .rasters import Place, strips
-from .scene import Scene
+from ....data.labels import Written, class_names_of, label_text, numbered, tidy_labels
+from ....data.rasters.base import Place, strips
+from ....data.rasters.geo import applied, extent_text, gdal, moved, no_overlap
+from ....notices import note, some_of
+from ..io.scene import Scene
+from .shapes import Features, Part, read_features
 from .sheets import Sheet
-from .vectors import Features, Part, read_features
 
 _USUAL_COLUMNS = ("class", "label", "class_name", "classname", "class_id", "classvalue", "类别")
 _FEWEST_POINTS = {"Point": 1, "LineString": 2, "Polygon": 4}

@@ -9,10 +9,10 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
-from ...data.labels import tidy_labels
-from ...data.reading import MAX_CLASSES
-from ...notices import note, some_of
-from .rasters import Colour, Shape, strips
+from ....data.labels import tidy_labels
+from ....data.rasters.base import Colour, Shape, strips
+from ....data.reading import MAX_CLASSES
+from ....notices import note, some_of
 from .sheets import Sheet
 
 Byte = Annotated[int, msgspec.Meta(ge=0, le=255)]

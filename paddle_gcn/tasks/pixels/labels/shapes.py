@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.reading import require_fits
-from ...extras import require_extra
-from ...notices import note, some_of
-from .formats import companions, is_path, local_file
+from ....data.rasters.formats import companions, is_path, local_file
+from ....data.reading import require_fits
+from ....extras import require_extra
+from ....notices import note, some_of
 
 _MARKS = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0"}
 _SUFFIXES = (*_MARKS, ".zip", ".geojson", ".json")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .formats import open_raster
-from .geo import on_grid
-from .rasters import ArrayRaster, Colour, Raster, Wanted
-from .scene import Scene
-from .strokes import stroke_classes
+from ....data.rasters.base import ArrayRaster, Colour, Raster, Wanted
+from ....data.rasters.formats import open_raster
+from ....data.rasters.geo import on_grid
+from ..io.scene import Scene
+from .scribbles import stroke_classes
 
 
 @dataclass

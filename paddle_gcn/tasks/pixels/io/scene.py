@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ...data.pictures import is_transparency
-from ...notices import listed, note, some_of
-from .areas import uniform_pixel_area
-from .formats import is_path, open_raster
-from .geo import on_grid
-from .rasters import Raster, Shape, Wanted, require_size
+from ....data.pictures import is_transparency
+from ....data.rasters.base import Raster, Shape, Wanted, require_size
+from ....data.rasters.formats import is_path, open_raster
+from ....data.rasters.geo import on_grid
+from ....notices import listed, note, some_of
+from ..areas import uniform_pixel_area
 
 _FROM_FILE = " (file)"  # Ends a band's name that is only a part of its file's name.
 _SAMPLE_SIDE = 256

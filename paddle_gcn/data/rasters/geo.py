@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ...extras import require_extra
 from ...notices import note
-from .rasters import Place, Raster, Shape, gaps, require_size, size_text
+from .base import Place, Raster, Shape, gaps, require_size, size_text
 
 TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

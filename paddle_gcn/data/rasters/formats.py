@@ -17,11 +17,11 @@ from PIL import Image, ImageOps
 from scipy import io
 
 from ...checks import PathLike
-from ...data.pictures import is_picture_name, opened_picture, upright
-from ...data.reading import require_fits
 from ...notices import note, some_of
+from ..pictures import is_picture_name, opened_picture, upright
+from ..reading import require_fits
+from .base import MAX_SCENE_PIXELS, ArrayRaster, Raster, Wanted, require_size
 from .geo import TIFF_MARKS, GdalRaster
-from .rasters import MAX_SCENE_PIXELS, ArrayRaster, Raster, Wanted, require_size
 
 _DRIVERS = {b"\0\0\0\x0cjP  ": "JP2OpenJPEG", b"EHFA_HEADER_TAG": "HFA"}
 _PICTURE_DRIVERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}

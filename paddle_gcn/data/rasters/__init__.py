@@ -1,0 +1,1 @@
+"""The raster reader that pictures and scenes share."""

@@ -1,0 +1,1 @@
+"""The labels of a scene, from rasters or shapes."""
