@@ -14,6 +14,7 @@ import numpy as np
 
 from ..notices import some_of
 from . import cells
+from .byte_tables import read_bytes
 from .cells import Decimal
 from .dialects import MAX_CELL_LENGTH, Dialect, find_decimal, find_dialect
 from .names import column_key
@@ -132,6 +133,26 @@ class Table:
             {column: np.concatenate([each.texts[column] for each in chunks]) for column in texts},
         )
 
+    def read_pixels(self, pixels: Sequence[int], texts: Sequence[int]) -> Rows:
+        """As `read`, but the numbers are uint8 if the table is plain and they are all bytes."""
+        separator = self.dialect.separator
+        found = read_bytes(self.text, self._start, separator, len(self.header), pixels, texts)
+        first_row = self.text[self.dialect.header.start : self._start]
+        repeats_header = self.has_header and self.text.find(first_row, self._start) >= 0
+        if found is None or repeats_header:
+            return self.read(pixels, texts)
+        values, cells_of = found
+        return Rows(self._first_line + np.arange(len(values)), values, cells_of)
+
+    @property
+    def _start(self) -> int:
+        """Where the data begins in the text."""
+        return self.dialect.header.end if self.has_header else self.dialect.header.start
+
+    @property
+    def _first_line(self) -> int:
+        return len(self.text[: self._start].splitlines()) + 1
+
     def parse(self, texts: np.ndarray, lines: np.ndarray, name: str) -> np.ndarray:
         """A column of text as float64, with NaN for what is missing."""
         return cells.numbers(
@@ -143,15 +164,14 @@ class Table:
         import pandas
 
         header = self.dialect.header
-        start = header.end if self.has_header else header.start
-        next_line = len(self.text[:start].splitlines()) + 1
+        next_line = self._first_line
         # One more than any row should have, so that a longer row shows.
         width = 1 + max(len(row.cells) for row in (header, *self.dialect.sample))
         is_unclear = self.decimal is None and "." in self.text  # pandas would take it as decimal.
         plain = set() if is_unclear else set(numbers)
         try:
             reader = pandas.read_csv(
-                io.BytesIO((self.text[start:] or "\n").encode()),
+                io.BytesIO((self.text[self._start :] or "\n").encode()),
                 sep=r"\s+" if self.dialect.separator == " " else self.dialect.separator,
                 names=range(width),
                 index_col=False,
@@ -171,7 +191,7 @@ class Table:
                 is_data = self._is_data(frame, lines)
                 yield (frame, lines) if is_data.all() else (frame[is_data], lines[is_data])
         except pandas.errors.ParserError as error:
-            raise self._parser_error(str(error), start) from None
+            raise self._parser_error(str(error)) from None
 
     def _heights(self, frame: pandas.DataFrame) -> np.ndarray:
         """The lines of each row. A quoted cell may have several."""
@@ -224,8 +244,8 @@ class Table:
             )
         return texts
 
-    def _parser_error(self, message: str, start: int) -> ValueError:
-        lines_above = len(self.text[:start].splitlines())
+    def _parser_error(self, message: str) -> ValueError:
+        lines_above = self._first_line - 1
         long_row = re.search(r"in line (\d+), saw (\d+)", message)
         if long_row:
             problem = f"{long_row[2]} cells, but the header has {len(self.header)}"

@@ -195,3 +195,23 @@ def test_a_declared_class_is_a_class_and_a_list_of_several_is_none():
 def test_a_stray_number_among_flags_is_no_tag(stray):
     with pytest.raises(ValueError, match="example 2: y is .*write 0 or 1"):
         read("multilabel", ["0", "1", stray, "1"])
+
+
+@pytest.mark.parametrize(
+    ("row", "dtype"),
+    [
+        ("3;255; y", "uint8"),
+        ("3;256;y", "float32"),
+        ("3;1,5;y", "float32"),
+        ("3;-1;y", "float32"),
+        ('3;4;"y"', "float32"),
+        ("\r\n3;4;y", "float32"),
+        ("0;1;a", "float32"),
+    ],
+)
+def test_plain_bytes_are_read_as_bytes_with_the_same_values(row, dtype):
+    table = table_of(f"Title\r\n0;1;a\r\n1;2;x\r\n{row}\r\n5;6;z\r\n\r\n")
+    fast, usual = table.read_pixels([1, 0], [2]), table.read([1, 0], [2])
+    assert fast.numbers.dtype == dtype and fast.numbers.tolist() == usual.numbers.tolist()
+    assert fast.lines.tolist() == usual.lines.tolist()
+    assert fast.texts[2].tolist() == usual.texts[2].tolist()
