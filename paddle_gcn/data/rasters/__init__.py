@@ -1,1 +1,7 @@
 """The raster reader that pictures and scenes share."""
+
+from .base import Raster, Wanted
+from .formats import open_raster
+from .values import fill_value
+
+__all__ = ["Raster", "Wanted", "fill_value", "open_raster"]

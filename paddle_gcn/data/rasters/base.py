@@ -1,8 +1,9 @@
 """A grid of values that is read window by window, whatever holds it."""
 
 import mmap
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,16 +18,30 @@ MAX_BANDS = 512
 Colour = tuple[int, int, int]
 Shape = tuple[int, int]
 
+# Names that programs make up. The last is ImageJ's, which goes on with the name of the file.
+_COUNTED = r"(?i)(band|layer|channel)[ _]?{0}|channel:\d+:{0}|c:{0}/\d+.*"
 _STRIP_VALUES = 1 << 22
 _HUGE = 1e18  # Such values only ever mark a gap, and files often declare them inexactly.
 
 
 class Wanted(NamedTuple):
-    """What is known of an array, to tell its axes apart and to find it among others."""
+    """What a raster is opened for.
+
+    Attributes:
+        shape, bands: what is known of it. They tell apart axes that the file does not name, and
+            find an array among others.
+        is_labels: a palette gives its indices, and not its colours.
+        is_picture: it has no place on the ground, so no file beside it is looked at.
+        raw: the stored values, without the declared scale, offset, palette and WhiteIsZero.
+        shallow: only 8 bits of a picture's colours, and only the first page of a placed TIFF.
+    """
 
     shape: Shape | None = None
     bands: int | None = None
     is_labels: bool = False
+    is_picture: bool = False
+    raw: bool = False
+    shallow: bool = False
 
     def band_axes(self, sizes: tuple[int, ...]) -> list[int]:
         """Those of the last and the first axis that can be the bands."""
@@ -46,7 +61,16 @@ class Place(NamedTuple):
     transform: Any
 
 
+class Scaling(NamedTuple):
+    """For each band, value = stored · scale + offset."""
+
+    scales: Sequence[float]
+    offsets: Sequence[float]
+
+
 class Raster(ABC):
+    """`count` bands on a grid of `shape`, with what their file declares."""
+
     name: str
     shape: Shape
     count: int
@@ -56,14 +80,35 @@ class Raster(ABC):
     place: Place | None = None
     palette: dict[int, Colour] | None = None
     has_alpha = False  # Whether the last band is marked as transparency.
-    is_picture = False
+    is_picture = False  # Whether its format has no other use for that band.
+    scaling: Scaling | None = None  # Not yet applied.
+    inverted_from: float | None = None  # The value of black, if 0 is white. Not yet applied.
+    bad_bands: tuple[int, ...] = ()
+    stack_axis: str | None = None  # If the bands are slices: "Z", "T", or "page" for colour pages.
 
     @abstractmethod
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ma.MaskedArray:
-        """`[h, w, C]` in the stored type. The slices have bounds, which lie within the grid."""
+        """`[h, w, C]` of `dtype`. The slices have bounds, which lie within the grid."""
 
     def whole(self, step: int = 1) -> np.ma.MaskedArray:
         return self.read(slice(0, self.shape[0]), slice(0, self.shape[1]), step)
+
+    def describe_as(self, other: "Raster") -> None:
+        """Take all that is known of a raster whose values this one passes on."""
+        self.name = other.name
+        self.shape = other.shape
+        self.count = other.count
+        self.dtype = other.dtype
+        self.files = other.files
+        self.names = other.names
+        self.place = other.place
+        self.palette = other.palette
+        self.has_alpha = other.has_alpha
+        self.is_picture = other.is_picture
+        self.scaling = other.scaling
+        self.inverted_from = other.inverted_from
+        self.bad_bands = other.bad_bands
+        self.stack_axis = other.stack_axis
 
 
 class ArrayRaster(Raster):
@@ -79,18 +124,42 @@ class ArrayRaster(Raster):
         if array.ndim == 2:
             array = array[..., None]
         elif _has_bands_first(array.shape, wanted):
-            note(f"{name} is {list(array.shape)}, and its first axis is taken as the bands")
+            subject = "a picture" if wanted.is_picture else name  # One note for a whole folder.
+            note(f"{subject} is {list(array.shape)}, and its first axis is taken as the bands")
             array = array.transpose(1, 2, 0)
-        self.name, self.array, self.nodata = name, array, nodata
-        self.shape, self.count, self.dtype = array.shape[:2], array.shape[2], array.dtype
+        self.name = name
+        self.array = array
+        self.nodata = nodata
+        self.shape = array.shape[:2]
+        self.count = array.shape[2]
+        self.dtype = array.dtype.newbyteorder("=")
         require_size(name, self.shape, self.count)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ma.MaskedArray:
         window = self.array[rows, columns][::step, ::step]
-        values = np.array(np.ma.getdata(window))
+        values = np.array(np.ma.getdata(window), self.dtype)
         if self.files:
             _release_pages(self.array)
         return np.ma.MaskedArray(values, gaps(values, self.nodata) | np.ma.getmaskarray(window))
+
+
+def bands_last(name: object, array: np.ndarray, nodata: float | None = None) -> ArrayRaster:
+    """From `[H, W]` or `[H, W, C]` values, whose axes are known."""
+    array = np.atleast_3d(array)
+    height, width, count = array.shape
+    return ArrayRaster(str(name), array, Wanted((height, width), count), nodata)
+
+
+def band_names(descriptions: Sequence[str | None]) -> list[str] | None:
+    """None if they do not tell the bands apart, or only count them."""
+    names = [text or f"Band {number}" for number, text in enumerate(descriptions, 1)]
+    are_counted = any(
+        all(re.fullmatch(_COUNTED.format(number), name) for number, name in enumerate(names, first))
+        for first in (0, 1)
+    )
+    if are_counted or len(set(names)) < len(names):
+        return None
+    return names
 
 
 def _has_bands_first(sizes: tuple[int, ...], wanted: Wanted) -> bool:

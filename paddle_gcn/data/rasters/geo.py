@@ -1,9 +1,8 @@
 """Rasters that GDAL reads, and their way onto another grid."""
 
 import contextlib
-import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from scipy import ndimage
 
 from ...extras import require_extra
 from ...notices import note
-from .base import Place, Raster, Shape, gaps, require_size, size_text
+from .base import Place, Raster, Scaling, Shape, band_names, gaps, require_size, size_text
 
 TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -49,7 +48,8 @@ class GdalRaster(Raster):
             if len(set(file.dtypes)) != 1 or "complex" in file.dtypes[0]:
                 raise ValueError(f"{path} needs bands of one real type, and has {file.dtypes}")
             self.dtype, self.files = np.dtype(file.dtypes[0]), (path,)
-            self.names = _band_names(file.descriptions)
+            self.names = band_names(file.descriptions)
+            self.scaling = Scaling(file.scales, file.offsets)
             if not file.transform.is_identity:
                 self.place = Place(file.crs or None, file.transform)
             elif file.gcps[0] or file.rpcs:
@@ -88,12 +88,6 @@ def _require_plain_companions(path: Path) -> None:
             with other.open("rb") as file:
                 if file.read(4) not in TIFF_MARKS:
                     raise ValueError(f"{other} belongs to {path.name}, but is no TIFF; remove it")
-
-
-def _band_names(descriptions: tuple[str | None, ...]) -> list[str] | None:
-    names = [text or f"Band {number}" for number, text in enumerate(descriptions, 1)]
-    are_places = all(re.fullmatch(rf"(?i)(band|layer)[ _]?{n}", s) for n, s in enumerate(names, 1))
-    return None if are_places or len(set(names)) < len(names) else names
 
 
 def applied(transform: Any, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -136,6 +130,31 @@ def no_overlap(name: str, extent: str, shape: Shape, place: Place) -> ValueError
     )
 
 
+def finest(rasters: Sequence[Raster]) -> Raster:
+    """The one with the smallest pixels, and of equal ones the first."""
+    best = rasters[0]
+    if len(rasters) == 1 or not best.place:
+        return best
+    crs = best.place.crs
+    for raster in rasters[1:]:
+        # Another CRS alone changes an area by a little.
+        if raster.place and _pixel_area(raster, crs) < 0.95 * _pixel_area(best, crs):
+            best = raster
+    return best
+
+
+def _pixel_area(raster: Raster, crs: Any) -> float:
+    """Of the middle pixel, in the units of `crs`."""
+    assert raster.place
+    columns = raster.shape[1] / 2 + np.array([0, 1, 0])
+    rows = raster.shape[0] / 2 + np.array([0, 0, 1])
+    try:
+        x, y = moved(*applied(raster.place.transform, columns, rows), raster.place.crs, crs)
+    except ValueError:  # `on_grid` says that it lies elsewhere.
+        return np.inf
+    return float(abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])))
+
+
 def on_grid(raster: Raster, shape: Shape, place: Place | None) -> Raster:
     """The raster with a value for each pixel of a scene."""
     if not (raster.place and place):
@@ -171,14 +190,20 @@ def on_grid(raster: Raster, shape: Shape, place: Place | None) -> Raster:
 
 
 class _Resampled(Raster):
-    """The nearest values. GDAL's warper takes any alpha band as a mask, and fills gaps with 0."""
+    """The nearest values.
+
+    GDAL's warper would take a fourth band of bytes as a mask, and fill the gaps of a file without
+    nodata with 0. Nor can it read the pages of a TIFF as bands.
+    """
 
     def __init__(self, source: Raster, shape: Shape, place: Place) -> None:
         assert source.place
-        self.source, self.own, self.new = source, source.place, place
-        self.name, self.count, self.dtype = source.name, source.count, source.dtype
-        self.names, self.palette, self.has_alpha = source.names, source.palette, source.has_alpha
-        self.shape, self.place, self.files = shape, place, source.files
+        self.describe_as(source)
+        self.source = source
+        self.own = source.place
+        self.new = place
+        self.shape = shape
+        self.place = place
 
     def in_source(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         try:
