@@ -9,10 +9,12 @@ from scene_files import BANDS, LABELS, UTM, WEST, dense, geotiff, grid, picture,
 from skimage import measure
 
 from paddle_gcn.data.rasters import base as rasters
+from paddle_gcn.objectives import objective_named
 from paddle_gcn.tasks.pixels.data import SceneData, load_scene
 from paddle_gcn.tasks.pixels.labels import labelled
 from paddle_gcn.tasks.pixels.labels.legends import Legend
-from paddle_gcn.tasks.pixels.labels.reading import read_truth
+from paddle_gcn.tasks.pixels.labels.reading import open_sheet, read_classes, read_truth
+from paddle_gcn.tasks.pixels.labels.values import census, infer_no_label
 
 COLOURS = np.array([(0, 0, 0), (0, 40, 255), (255, 30, 0)], np.uint8)
 
@@ -33,6 +35,10 @@ def test_the_bundled_scene_has_every_label():
         ((9, 0, 1), 9, None, (0, 1), "nodata is taken as no label, and 0 is a class"),
         ((np.nan, 1.0, 2.0), None, None, (1, 2), "nodata is taken"),
         ((-1, 1, 2), None, None, (1, 2), "a negative value is taken"),
+        ((0, 1, 255), None, None, (0, 1), "255 is taken as no label, and 0 is a class"),
+        ((0, 128, 255), None, None, (128, 255), "0 is taken as no label, and 255 is a class"),
+        ((0, 1, 2), 255, None, (0, 1, 2), "every pixel has a label"),
+        ((2, 1, 255), 0, None, (1, 2, 255), "255 is a class"),
         ((0, 255, 255), None, None, (0, 255), "every pixel has a label"),
         ((0, 1, 2), None, 2, (0, 1), None),
         ((0, 1, 2), None, -1, (0, 1, 2), None),
@@ -219,3 +225,52 @@ def test_what_a_run_stores_is_json(monkeypatch, tmp_path):
     for wrong in ({"nodata": 2}, {"values": [-1, 2]}, {"colours": [[0, 0, 0]]}):
         with pytest.raises(msgspec.ValidationError):
             msgspec.convert(stored | wrong, Legend)
+
+
+def test_a_thousand_classes_fit_beside_no_label():
+    labels = np.arange(1200).reshape(30, 40)
+    path = picture("a.png", (labels % 1001).astype(np.uint16))
+    assert len(SceneData("a", np.ones((30, 40)), path).class_names) == 1000
+    with pytest.raises(ValueError, match="too many values"):
+        SceneData("a", np.ones((30, 40)), labels % 1002)
+
+
+def test_a_mask_that_was_a_jpeg_is_refused_and_close_codes_are_not():
+    Image.open(picture("a.jpg", np.uint8(255) * (LABELS > 0), quality=95)).save("a.png")
+    with pytest.raises(ValueError, match="noise of a JPEG"):
+        SceneData("a", BANDS, "a.png")
+    codes = np.uint8([241, 242, 243])[LABELS]
+    assert SceneData("a", BANDS, picture("b.png", codes)).legend.values == (241, 242, 243)
+
+
+def test_labels_that_cover_a_corner_keep_0_as_no_label():
+    data = load_scene(geotiff("a.tif", BANDS), geotiff("b.tif", LABELS[:16, :24]))
+    assert data.legend.values == (1, 2)
+
+
+@pytest.mark.parametrize("count", [3, 6])
+def test_a_stack_of_slices_is_called_so(count):
+    stack = np.dstack([np.roll(LABELS, shift) for shift in range(count)])
+    with pytest.raises(ValueError, match="stack of slices"):
+        SceneData("a", BANDS, stack)
+
+
+def test_a_run_reads_its_labels_by_its_legend():
+    labels = np.uint8([0, 1, 255])[LABELS]
+    run = SceneData("a", BANDS, labels, unlabelled=0)
+    sheet = open_sheet(labels, "labels", run.scene, objective_named("classification"), None)
+    assert read_classes(sheet, run.scene, None, None)[1] == ["0", "1"]
+    own, names, legend = read_classes(sheet, run.scene, None, None, run.class_names, run.legend)
+    assert (names, legend) == (["1", "255"], run.legend)
+    assert_array_equal(own.pixels, np.flatnonzero(LABELS))
+
+
+def test_several_files_share_what_is_no_label():
+    scene = SceneData("a", BANDS, LABELS).scene
+    objective = objective_named("classification")
+    files = [
+        census(open_sheet(labels, "labels", scene, objective, None), scene.shape)
+        for labels in (LABELS, np.uint8([0, 1, 255])[LABELS])
+    ]
+    assert infer_no_label(files[:1], None) == {0}
+    assert infer_no_label(files, None) == {255}

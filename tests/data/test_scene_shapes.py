@@ -1,15 +1,23 @@
+import base64
+import io
 import json
 import struct
+import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
+from PIL import Image
 from scene_files import BANDS, BOXES, LABELS, UTM, dense, geotiff, ground, ring, said, vector, wkb
+from skimage import measure
 
 from paddle_gcn.data.rasters import base as rasters
 from paddle_gcn.tasks.pixels.data import load_scene
+from paddle_gcn.tasks.pixels.labels.columns import infer_column
+from paddle_gcn.tasks.pixels.labels.labelme import Drawing, topmost
+from paddle_gcn.tasks.pixels.labels.shapes import read_shapes
 
 
 @pytest.fixture(autouse=True)
@@ -102,7 +110,14 @@ def test_a_shapefile_may_need_its_encoding_or_lack_a_part():
     vector("b.shp", columns={"crop": ["水稻", "玉米", "水稻"]}, encoding="gbk")
     Path("b.cpg").unlink()
     assert load_scene("a.tif", "b.shp", encoding="gbk").class_names == ["水稻", "玉米"]
-    assert said(load_scene("a.tif", "b.shp"), "encoding=")
+    with pytest.raises(ValueError, match="column crop.*encoding=.*gb18030"):
+        load_scene("a.tif", "b.shp")
+    table = Path("b.dbf").read_bytes()
+    Path("b.dbf").write_bytes(table[:29] + b"\x4d" + table[30:])  # The code page of GBK.
+    assert load_scene("a.tif", "b.shp").class_names == ["水稻", "玉米"]
+    vector("b.shp", columns={"作物": ["水稻", "玉米", "水稻"]}, encoding="utf-8")
+    Path("b.cpg").unlink()
+    assert load_scene("a.tif", "b.shp", label_column="作物").class_names == ["水稻", "玉米"]
     Path("b.prj").unlink()
     assert said(load_scene("a.tif", "b.shp"), "has a CRS")
     Path("b.dbf").unlink()
@@ -130,3 +145,103 @@ def test_no_file_of_shapes_leads_to_another():
     for name in ("b.json", "b.shp", "b.gpkg", "b.geojson"):
         with pytest.raises(ValueError, match=f"{name} is no"):
             load_scene("a.tif", name, label_column="crop")
+
+
+def saved(content, name="b.json"):
+    Path(name).write_text(json.dumps(content))
+    return name
+
+
+def features(*rows):
+    """The three boxes, with those properties."""
+    polygons = [{"type": "Polygon", "coordinates": [ring(*box[1:])]} for box in BOXES]
+    return [
+        {"type": "Feature", "geometry": polygon, "properties": row}
+        for polygon, row in zip(polygons, rows, strict=True)
+    ]
+
+
+@pytest.mark.parametrize("column", [None, "classification", "classification.name"])
+def test_a_list_of_features_with_classes_that_are_objects(column):
+    classes = [{"name": name, "color": [red, 0, 0]} for red, name in enumerate("aba")]
+    path = saved(features(*({"y": 3, "classification": each} for each in classes)))
+    data = load_scene("a.tif", path, label_column=column)
+    assert data.class_names == ["a", "b"]
+    assert_array_equal(dense(data), LABELS)
+
+
+def test_a_compound_crs_is_read_by_its_first_part():
+    name = "urn:ogc:def:crs,crs:EPSG::32615,crs:EPSG::5703"
+    crs = {"type": "name", "properties": {"name": name}}
+    path = saved({"crs": crs, "features": features(*({"class": name} for name in "aba"))})
+    assert_array_equal(dense(load_scene("a.tif", path)), LABELS)
+
+
+def test_flags_and_tags_follow_the_rules_of_cells():
+    rows = [(True, "wet|green"), (False, "Green"), ("NA", ["green"])]
+    path = saved(features(*({"wet": wet, "label": tags} for wet, tags in rows)))
+    data = load_scene("a.tif", path, label_column="wet", objective="multilabel")
+    assert data.targets[:, 0].tolist() == [1] * 54 + [0] * 80
+    data = load_scene("a.tif", path, objective="multilabel")
+    assert data.class_names == ["green", "wet"] and data.targets.sum(axis=0).tolist() == [170, 54]
+    path = saved(features({"mass": "1,234"}, {"mass": 2}, {"mass": 3}))
+    with pytest.raises(ValueError, match="may group thousands"):
+        load_scene("a.tif", path, objective="regression")
+
+
+def test_test_labels_are_read_from_the_training_column():
+    vector("b.gpkg", columns={"crop": ["corn", "rye", "corn"]})
+    vector("c.gpkg", [wkb(3, ring(0, 30, 2, 33))], {"class": ["corn"], "Crop": ["rye"]})
+    data = load_scene("a.tif", "b.gpkg", test_labels="c.gpkg")
+    assert data.targets[data.is_test].tolist() == [1] * 6
+    assert infer_column([read_shapes(name, [], None) for name in ("c.gpkg", "b.gpkg")]) == "Crop"
+
+
+def test_other_formats_are_named():
+    Path("b.csv").write_text("x,y,class\n")
+    Path("b.kml").write_text("<kml/>")
+    saved({"images": [], "annotations": []})
+    for name, kind in (("b.csv", "a table"), ("b.kml", "KML"), ("b.json", "COCO")):
+        with pytest.raises(ValueError, match=f"is {kind}.*GeoJSON"):
+            load_scene("a.tif", name, label_column="class")
+
+
+def test_labelme_draws_each_kind_in_order_without_the_geo_extra(monkeypatch):
+    np.save("a.npy", BANDS)
+    for module in ("rasterio", "pyogrio", "shapely"):
+        monkeypatch.setitem(sys.modules, module, None)
+    mask = io.BytesIO()
+    Image.fromarray(np.eye(2, 3, dtype=bool)).save(mask, "PNG")
+    drawn = [
+        ("1", "polygon", [[2, 1], [12, 1], [12, 9], [2, 9]]),
+        ("2", "rectangle", [[8, 7], [4, 3]]),
+        ("__ignore__", "point", [[5.5, 4.5]]),
+        ("3", "circle", [[20, 5], [21.9, 5]]),
+        ("4", "line", [[30.2, -3], [30.7, 8.5]]),
+        ("5", "linestrip", [[1, 12], [5, 12], [5, 15]]),
+        ("6", "points", [[39.5, 23.5], [0, 23]]),
+        ("7", "mask", [[20, 14], [22, 15]]),
+    ]
+    shapes = [{"label": label, "shape_type": kind, "points": xy} for label, kind, xy in drawn]
+    shapes[-1]["mask"] = base64.b64encode(mask.getvalue()).decode()
+    expected = np.zeros(LABELS.shape)
+    expected[1:9, 2:12] = 1
+    expected[3:7, 4:8] = 2
+    expected[4, 5] = 0
+    expected[4:6, 18:22] = expected[3:7, 19:21] = 3
+    expected[:9, 30] = 4
+    expected[12, 1:6] = expected[12:16, 5] = 5
+    expected[23, [0, 39]] = 6
+    expected[[14, 15], [20, 21]] = 7
+    content = {"shapes": shapes, "imageHeight": 24, "imageWidth": 40}
+    assert_array_equal(dense(load_scene("a.npy", saved(content))), expected)
+    with pytest.raises(ValueError, match="drawn on 48×40"):
+        load_scene("a.npy", saved(content | {"imageHeight": 48}))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_labelme_polygon_holds_the_centres_that_scikit_image_finds(seed):
+    points = np.random.default_rng(seed).uniform(-5, 45, (9, 2))
+    centres = np.argwhere(np.ones((24, 40)))[:, ::-1] + 0.5
+    expected = measure.points_in_poly(centres, points).reshape(24, 40)
+    assert_array_equal(topmost([Drawing("polygon", points)], slice(3, 24), 40) == 0, expected[3:])

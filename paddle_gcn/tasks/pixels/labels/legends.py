@@ -1,16 +1,14 @@
-"""Which values of a label file are classes, and how a map shows them."""
+"""The names, values and colours of the classes, and how other labels are matched to them."""
 
 import colorsys
 import re
-from collections import Counter
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import msgspec
-import numpy as np
 
 from ....data.labels import tidy_labels
-from ....data.rasters.base import Colour, Shape, strips
+from ....data.rasters.base import Colour
 from ....data.reading import MAX_CLASSES
 from ....notices import note, some_of
 from .sheets import Sheet
@@ -28,8 +26,6 @@ _EXPECTED = {
     "forest|wood|tree|林地": "1b5e20",
     "urban|built": "d55e00",
 }
-_PAPERS = (0, 0, 0), (255, 255, 255)
-_MOST_GREYS = 32
 
 
 class Legend(msgspec.Struct, frozen=True):
@@ -38,82 +34,11 @@ class Legend(msgspec.Struct, frozen=True):
     values: Annotated[tuple[Value, ...], msgspec.Meta(min_length=1, max_length=MAX_CLASSES)]
     colours: tuple[tuple[Byte, Byte, Byte], ...]
     nodata: Value
+    column: str = ""  # Where the labels were shapes, the column that held the classes.
 
     def __post_init__(self) -> None:
         if not len({*self.values, self.nodata}) - 1 == len(self.values) == len(self.colours):
             raise ValueError("a legend needs a colour for each class, and values that all differ")
-
-
-class Census(NamedTuple):
-    counts: dict[int, int]  # The pixels of each value from 0 up, in order.
-    gaps: int  # Those that the file itself marks as missing.
-    negative: int
-
-
-def census(sheet: Sheet, shape: Shape) -> Census:
-    counts, gaps, negative = Counter[int](), 0, 0
-    for rows in strips(shape):
-        strip = sheet.read(rows)
-        values = strip.compressed()
-        gaps, negative = gaps + strip.size - values.size, negative + int((values < 0).sum())
-        counts[0] += int((values == 0).sum())
-        found, sizes = np.unique(values[values > 0], return_counts=True)
-        fractions = found[found % 1 != 0] if found.dtype.kind == "f" else []
-        if not len(fractions):
-            counts.update(
-                dict(zip(map(int, found[: MAX_CLASSES + 1]), sizes.tolist(), strict=False))
-            )
-        if len(fractions) or len(counts) > MAX_CLASSES:
-            problem = f"the value {fractions[0]:g}" if len(fractions) else "too many values"
-            raise ValueError(
-                f"{sheet.name} has {problem}, but classes are up to {MAX_CLASSES:,} whole numbers; "
-                "resample labels with the nearest value, or for measurements pass "
-                "objective=regression"
-            )
-    return Census(dict(sorted((+counts).items())), gaps, negative)
-
-
-def class_values(
-    sheet: Sheet, found: Census, unlabelled: float | None, known: Legend | None = None
-) -> list[int]:
-    """The values that are labels. `known` is the legend of the labels that were trained on."""
-    counts = found.counts
-    if sheet.texts is not None:
-        return list(counts)
-    if sheet.is_picture and not sheet.colours and sum(v > 64 for v in counts) > _MOST_GREYS:
-        raise ValueError(
-            f"{sheet.name} has {len(counts)} shades of grey, as soft edges have; paint with a hard "
-            "brush or in colours, or for measurements pass objective=regression"
-        )
-    if unlabelled is not None:
-        blank = unlabelled
-    elif known:
-        blank = -1 if 0 in known.values else 0
-    else:
-        blank = _usual_blank(sheet, found)
-    values = [value for value in counts if value != blank]
-    if unlabelled is None:
-        marks = [f"{blank}"] * (blank in counts) + ["a negative value"] * bool(found.negative)
-        marks += ["nodata"] * bool(found.gaps)
-        said = f"{' or '.join(marks)} is taken as no label" if marks else "every pixel has a label"
-        kept = "".join(f", and {value} is a class" for value in (0, 255) if value in values)
-        note(f"{sheet.name}: {said}{kept}; to set the value that is no label, pass unlabelled=")
-    elif found.negative and unlabelled >= 0:
-        note(f"{sheet.name}: negative values are taken as no label too")
-    return values
-
-
-def _usual_blank(sheet: Sheet, found: Census) -> int:
-    """0, unless something else is plainly the background. −1 is no value."""
-    counts = found.counts
-    commonest = max(counts, key=counts.__getitem__, default=0)
-    if set(counts) == {0, 255} or found.gaps > counts.get(0, 0) > 0:
-        return -1
-    if len(counts) > 2 and commonest == 255:
-        return 255
-    # Programs that shrink a PNG put its palette in any order.
-    is_paper = sheet.is_picture and sheet.colours.get(commonest) in _PAPERS and not found.gaps
-    return commonest if is_paper and counts[commonest] > sum(counts.values()) / 2 else 0
 
 
 def named(sheet: Sheet, values: list[int], class_names: Sequence[str] | None) -> list[str]:
@@ -146,7 +71,7 @@ def legend_for(sheet: Sheet, values: list[int], names: list[str], largest: int) 
         note(f"{sheet.name}: a map cannot hold the value {max(values)}, so it counts from 1")
         values = list(range(1, len(values) + 1))
     nodata = 0 if 0 not in values else next(v for v in (255, 65535, largest) if v > max(values))
-    return Legend(tuple(values), tuple(colours), nodata)
+    return Legend(tuple(values), tuple(colours), nodata, sheet.column)
 
 
 def _default_colours(names: list[str]) -> list[Colour]:

@@ -1,106 +1,121 @@
 """Turn polygons, lines and points into labels on a scene's grid."""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ....data.labels import Written, class_names_of, label_text, numbered, tidy_labels
-from ....data.rasters.base import Place, strips
+from ....data.rasters.base import Place, size_text, strips
 from ....data.rasters.geo import applied, extent_text, gdal, moved, no_overlap
 from ....notices import note, some_of
+from ....objectives import Objective
 from ..io.scene import Scene
-from .shapes import Features, Part, read_features
+from .columns import read_columns, refuse_unclear_numbers
+from .labelme import Drawing, topmost
+from .shapes import ShapeFile
 from .sheets import Sheet
 
-_USUAL_COLUMNS = ("class", "label", "class_name", "classname", "class_id", "classvalue", "类别")
-_FEWEST_POINTS = {"Point": 1, "LineString": 2, "Polygon": 4}
-_DBF_NAME = 10  # A Shapefile cuts the name of a column to so many letters.
+ShapeIndices = Callable[[slice], np.ndarray]
+"""For some rows of a scene, the index of the shape that labels each pixel, or −1."""
+
+_FIRST_COLLECTION = 4  # shapely's type ids from here on have parts.
 
 
 def vector_sheet(
-    source: Any,
+    file: ShapeFile,
     scene: Scene,
-    has_classes: bool,
-    columns: list[str],
+    objective: type[Objective],
+    columns: Sequence[str],
     unlabelled: float | None,
-    encoding: str | None,
+    known: Sequence[str] = (),
 ) -> Sheet:
-    name, features = str(source), read_features(source, columns, encoding)
-    if not any(features.parts):
-        raise ValueError(f"{name} holds no shapes")
-    columns = _chosen_columns(name, list(features.columns), columns)
-    cells = np.empty((len(features.parts), len(columns)), object)
-    for place, column in enumerate(columns):
-        cells[:, place] = ["" if c is None or c != c else c for c in features.columns[column]]
-    written, texts = Written(name, cells, columns), None
-    if has_classes:
-        blank = "" if unlabelled is None else label_text(unlabelled)
-        labels = tidy_labels(name, ["" if label_text(c) == blank else c for c in written.classes()])
-        texts = dict(enumerate(class_names_of(name, labels)))
-        values = np.ma.masked_less(numbered(labels, list(texts.values()))[:, None], 0)
+    """`known` are the classes or the targets of a run."""
+    written = read_columns(file, columns, unlabelled, known)
+    if (written.cells == "").all():
+        raise ValueError(f"{file.name} has no shape with a value for {some_of(columns)}")
+    if not objective.has_classes:
+        refuse_unclear_numbers(written)
+    targets, names = objective.read(written, known)
+    if objective.has_classes:
+        values = np.ma.masked_less(targets[:, None], 0)
     else:
-        numbers = written.numbers()
-        values = np.ma.masked_where(np.isnan(numbers) | (numbers == unlabelled), numbers)
-    has_value = ~np.ma.getmaskarray(values).all(axis=1)
-    owned = [
-        (row, part)
-        for row in np.flatnonzero(has_value)
-        for part in features.parts[row]
-        if part.rings and len(part.rings[0]) >= _FEWEST_POINTS[part.kind]
-        if all(np.isfinite(ring).all() for ring in part.rings)
-    ]
-    if not owned:
-        raise ValueError(f"{name} has no shape with a value for {some_of(columns)}")
-    if empty := len(values) - len({row for row, _ in owned}):
-        note(f"{name}: {empty:,} features lack a shape or a label, and are left out")
-    values = values[[row for row, _ in owned]]
-    parts, extent = _in_pixels(name, features, [part for _, part in owned], scene)
-    kinds = np.unique(np.ma.filled(values.astype(float), np.inf), axis=0, return_inverse=True)[
-        1
-    ].ravel()
-    burner = _Burner(parts, kinds, scene.shape[1])
-    _report(name, burner, scene, extent)
-    table = np.ma.concatenate([values, np.ma.masked_all((1, len(columns)), values.dtype)])
-    shapes = functools.lru_cache(1)(lambda top, bottom: burner.shapes(slice(top, bottom)))
+        values = np.ma.masked_invalid(targets)
+    drawings = [each for each in file.geometries if isinstance(each, Drawing)]
+    if drawings:
+        indices = _drawn(file, drawings, scene)
+    else:
+        values, indices = _rasterized(file, values, scene)
+    table = np.ma.concatenate([values, np.ma.masked_all((1, values.shape[1]), values.dtype)])
+    cached = functools.lru_cache(1)(lambda top, bottom: indices(slice(top, bottom)))
     return Sheet(
-        name,
-        lambda rows: table[shapes(rows.start, rows.stop)],
-        len(columns),
-        columns,
-        texts,
-        shapes=lambda rows: shapes(rows.start, rows.stop),
+        file.name,
+        lambda rows: table[cached(rows.start, rows.stop)],
+        count=values.shape[1],
+        names=names,
+        texts=dict(enumerate(names)) if objective.has_classes else None,
+        shapes=lambda rows: cached(rows.start, rows.stop),
+        column=columns[0],
     )
 
 
-def _chosen_columns(name: str, present: list[str], asked: list[str]) -> list[str]:
-    by_key = {column.casefold(): column for column in present}
-    if not asked:
-        usual = present if len(present) == 1 else [by_key[k] for k in _USUAL_COLUMNS if k in by_key]
-        if len(usual) != 1:
-            listed = some_of(present) or "none"
-            raise ValueError(f"pass label_column= to choose among the columns of {name}: {listed}")
-        note(f"{name}: the labels are from the column {usual[0]}; for another, pass label_column=")
-        return usual
-    chosen = []
-    for column in asked:
-        key = column.casefold()
-        if not (
-            found := column if column in present else by_key.get(key, by_key.get(key[:_DBF_NAME]))
-        ):
-            raise ValueError(f"{name} has no column {column!r}, only {some_of(present)}")
-        chosen.append(found)
-    return chosen
+def _drawn(file: ShapeFile, drawings: list[Drawing], scene: Scene) -> ShapeIndices:
+    if file.drawn_size and file.drawn_size != tuple(scene.shape):
+        raise ValueError(
+            f"{file.name} was drawn on {size_text(file.drawn_size)} pixels (rows × columns), and "
+            f"the scene has {size_text(scene.shape)}; use the picture that it was drawn on"
+        )
+    indices = functools.partial(topmost, drawings, width=scene.shape[1])
+    is_seen = np.zeros(len(drawings) + 1, bool)
+    for rows in strips(scene.shape):
+        is_seen[indices(rows)] = True
+    _note_missed(file.name, is_seen[:-1])
+    return indices
 
 
-def _in_pixels(
-    name: str, features: Features, parts: list[Part], scene: Scene
-) -> tuple[list[Part], str]:
+def _rasterized(
+    file: ShapeFile, values: np.ma.MaskedArray, scene: Scene
+) -> tuple[np.ma.MaskedArray, ShapeIndices]:
+    """Each point, line or polygon of a feature is a shape of its own, with the feature's values."""
+    parts, features = _single_parts(np.array(file.geometries, object))
+    has_value = ~np.ma.getmaskarray(values)[features].all(axis=1)
+    parts = parts[has_value]
+    features = features[has_value]
+    if not len(parts):
+        raise ValueError(f"{file.name} has no shape with a label")
+    unused = len(values) - len(np.unique(features))
+    if unused:
+        note(f"{file.name}: {unused:,} features lack a shape or a label, and are left out")
+    values = values[features]
+    parts, extent = _in_pixels(file, parts, scene)
+    _, labels = np.unique(np.ma.filled(values.astype(float), np.inf), axis=0, return_inverse=True)
+    rasterizer = _Rasterizer(parts, labels.ravel(), scene.shape[1])
+    _report(file.name, rasterizer, scene, extent)
+    return values, rasterizer.indices
+
+
+def _single_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The points, lines and polygons that can be drawn, and the feature of each."""
+    import shapely
+
+    parts, features = shapely.get_parts(geometries, return_index=True)
+    while (shapely.get_type_id(parts) >= _FIRST_COLLECTION).any():
+        parts, parents = shapely.get_parts(parts, return_index=True)
+        features = features[parents]
+    is_usable = ~shapely.is_empty(parts)
+    is_usable &= shapely.get_num_coordinates(parts) >= 2 ** shapely.get_dimensions(parts)
+    coordinates, owners = shapely.get_coordinates(parts, return_index=True)
+    is_usable[owners[~np.isfinite(coordinates).all(axis=1)]] = False
+    return parts[is_usable], features[is_usable]
+
+
+def _in_pixels(file: ShapeFile, parts: np.ndarray, scene: Scene) -> tuple[np.ndarray, str]:
     """The parts with columns and rows as their coordinates, and their own extent in words."""
-    rings = [ring for part in parts for ring in part.rings]
-    x, y = np.concatenate(rings).T
+    import shapely
+
+    name = file.name
+    x, y = shapely.get_coordinates(parts).T
     with gdal(f"cannot read the CRS of {name}") as rasterio:
-        crs = features.crs and rasterio.CRS.from_user_input(features.crs)
+        crs = file.crs and rasterio.CRS.from_user_input(file.crs)
     extent = extent_text(x, y, crs)
     if not scene.place:
         note(f"the scene is not georeferenced, so the coordinates of {name} are taken as pixels")
@@ -112,28 +127,30 @@ def _in_pixels(
             x, y = applied(~scene.place.transform, *moved(x, y, crs, scene.place.crs))
         except ValueError as error:
             raise no_overlap(name, extent, scene.shape, scene.place) from error
-    points = iter(np.split(np.stack([x, y], axis=1), np.cumsum(list(map(len, rings)))))
-    return [Part(part.kind, [next(points) for _ in part.rings]) for part in parts], extent
+    return shapely.set_coordinates(parts.copy(), np.stack([x, y], axis=1)), extent
 
 
-class _Burner:
-    """Parts of the same kind have the same label."""
+class _Rasterizer:
+    """`labels` numbers the distinct values of the parts."""
 
-    def __init__(self, parts: list[Part], kinds: np.ndarray, width: int) -> None:
-        self.parts, self.width, self.kinds = parts, width, np.append(kinds, -1)
-        self.order = np.argsort(kinds, kind="stable")
-        self.low = np.array([part.rings[0].min(axis=0) for part in parts])
-        self.high = np.array([part.rings[0].max(axis=0) for part in parts])
+    def __init__(self, parts: np.ndarray, labels: np.ndarray, width: int) -> None:
+        import shapely
+
+        self.parts = parts
+        self.width = width
+        self.labels = np.append(labels, -1)
+        self.order = np.argsort(labels, kind="stable")
+        self.low, self.high = np.hsplit(shapely.bounds(parts), 2)
 
     def ends(self, rows: slice) -> list[np.ndarray]:
-        """The parts of the highest and of the lowest kind on each pixel, or −1."""
+        """The parts of the highest and of the lowest label on each pixel, or −1."""
         reaches = (self.high >= (0, rows.start)) & (self.low <= (self.width, rows.stop))
-        is_near = reaches[:, 0] & reaches[:, 1]
+        near = self.order[reaches[self.order].all(axis=1)]
         size = rows.stop - rows.start, self.width
-        shapes = [(self._geometry(k), k) for k in self.order[is_near[self.order]].tolist()]
+        shapes = [(self.parts[index].__geo_interface__, index) for index in near.tolist()]
         if not shapes:
             return [np.full(size, -1, np.int32)] * 2
-        with gdal("cannot burn the shapes") as rasterio:
+        with gdal("cannot rasterize the shapes") as rasterio:
             from rasterio.features import rasterize
 
             shift = rasterio.Affine.translation(0, rows.start)
@@ -142,37 +159,36 @@ class _Burner:
                 for each in (shapes, shapes[::-1])
             ]
 
-    def shapes(self, rows: slice) -> np.ndarray:
+    def indices(self, rows: slice) -> np.ndarray:
         top, bottom = self.ends(rows)
-        return np.where(self.kinds[top] == self.kinds[bottom], top, -1)
-
-    def _geometry(self, number: int) -> dict[str, Any]:
-        kind, rings = self.parts[number].kind, [ring.tolist() for ring in self.parts[number].rings]
-        nested = {"Point": rings[0][0], "LineString": rings[0], "Polygon": rings}
-        return {"type": kind, "coordinates": nested[kind]}
+        return np.where(self.labels[top] == self.labels[bottom], top, -1)
 
 
-def _report(name: str, burner: _Burner, scene: Scene, extent: str) -> None:
-    count, disputed = len(burner.parts), 0
-    is_seen, is_disputed = np.zeros((2, count + 1), bool)
+def _report(name: str, rasterizer: _Rasterizer, scene: Scene, extent: str) -> None:
+    is_seen, is_disputed = np.zeros((2, len(rasterizer.parts)), bool)
+    disputed = 0
     for rows in strips(scene.shape):
-        top, bottom = burner.ends(rows)
-        top, bottom = top[top >= 0], bottom[top >= 0]
-        differ = burner.kinds[top] != burner.kinds[bottom]
-        is_seen[top] = is_seen[bottom] = is_disputed[top[differ]] = is_disputed[bottom[differ]] = (
-            True
-        )
+        ends = np.stack(rasterizer.ends(rows))
+        ends = ends[:, ends[0] >= 0]
+        differ = rasterizer.labels[ends[0]] != rasterizer.labels[ends[1]]
+        is_seen[ends] = True
+        is_disputed[ends[:, differ]] = True
         disputed += differ.sum()
     if not is_seen.any():
-        if ((burner.high > 0) & (burner.low < scene.shape[::-1])).all(axis=1).any():
+        if ((rasterizer.high > 0) & (rasterizer.low < scene.shape[::-1])).all(axis=1).any():
             raise ValueError(f"no shape of {name} holds the centre of a pixel; draw larger ones")
         with gdal(name) as rasterio:
             place = scene.place or Place(None, rasterio.Affine.identity())
         raise no_overlap(name, extent, scene.shape, place)
-    if missed := count - is_seen.sum():
-        note(f"{name}: {missed:,} of {count:,} shapes hit no pixel of their own, and are left out")
+    _note_missed(name, is_seen)
     if disputed:
         note(
             f"{name}: {is_disputed.sum():,} shapes overlap one with another label, and the "
             f"{disputed:,} pixels that they share are left out"
         )
+
+
+def _note_missed(name: str, is_seen: np.ndarray) -> None:
+    if not is_seen.all():
+        share = f"{(~is_seen).sum():,} of {len(is_seen):,}"
+        note(f"{name}: {share} shapes hit no pixel of their own, and are left out")

@@ -1,8 +1,12 @@
-"""Reading labels onto the pixels of a scene."""
+"""Reading labels onto the pixels of a scene.
+
+What the values and the columns mean is inferred for the training labels, in values.py and
+columns.py. A run's other labels, and its own when it resumes, are read by its legend.
+"""
 
 from collections.abc import Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +15,27 @@ from ....data.reading import column_names
 from ....notices import note, some_of
 from ....objectives import Objective, objective_named
 from ..io.scene import Scene
+from .columns import has_columns, infer_column
 from .labelled import Labelled, class_pixels, measured_pixels
-from .legends import Legend, census, class_values, legend_for, named, numbers_in
+from .legends import Legend, legend_for, named, numbers_in
 from .rasterizing import vector_sheet
-from .shapes import is_vector
+from .shapes import ShapeFile, is_vector, read_shapes
 from .sheets import Sheet, raster_sheet
+from .values import census, class_values, infer_no_label, known_no_label
+
+
+class Shapes(NamedTuple):
+    """A file of shapes with the user's options, before its columns are read."""
+
+    file: ShapeFile
+    objective: type[Objective]
+    columns: list[str]
+    unlabelled: float | None
+    names: None = None  # Of the targets, which only the columns give.
+
+    @property
+    def name(self) -> str:
+        return self.file.name
 
 
 def read_truth(
@@ -44,27 +64,63 @@ def open_sheet(
     unlabelled: float | None,
     column: Any = None,
     encoding: str | None = None,
-) -> Sheet:
+) -> Sheet | Shapes:
     if not isinstance(unlabelled, Real | None):
         raise ValueError(f"unlabelled= must be a number, got {unlabelled!r}")
-    if isinstance(source, Sheet):
+    if isinstance(source, Sheet | Shapes):
         return source
     if is_vector(source):
         columns = column_names(column or ())
-        return vector_sheet(source, scene, kind.has_classes, columns, unlabelled, encoding)
+        file = read_shapes(source, columns, encoding)
+        if not any(each is not None for each in file.geometries):
+            raise ValueError(f"{file.name} holds no shapes")
+        return Shapes(file, kind, columns, unlabelled)
     return raster_sheet(source, name, scene, kind.has_classes, unlabelled)
 
 
+def _on_scene(
+    labels: Sheet | Shapes, scene: Scene, known: Sequence[str] = (), legend: Legend | None = None
+) -> Sheet:
+    """`known` are the classes or the targets of a run."""
+    if isinstance(labels, Sheet):
+        return labels
+    file = labels.file
+    stored = [legend.column] if legend else known
+    columns = labels.columns or (stored if has_columns(file, stored) else [])
+    if not columns:
+        column = infer_column([file])
+        if column is None:
+            remedy = "pass label_column= to choose"
+            if known:
+                remedy = "name the labels' column as in training, or label; it is unclear"
+            present = some_of(list(file.columns)) or "none"
+            raise ValueError(f"{remedy} among the columns of {file.name}: {present}")
+        columns = [column]
+    return vector_sheet(file, scene, labels.objective, columns, labels.unlabelled, known)
+
+
 def read_classes(
-    sheet: Sheet, scene: Scene, class_names: Sequence[str] | None, unlabelled: float | None
+    labels: Sheet | Shapes,
+    scene: Scene,
+    class_names: Sequence[str] | None,
+    unlabelled: float | None,
+    known: Sequence[str] = (),
+    legend: Legend | None = None,
 ) -> tuple[Labelled, list[str], Legend]:
+    """The training labels. A run that resumes passes its `known` classes and its `legend`."""
+    sheet = _on_scene(labels, scene, known, legend)
     found = census(sheet, scene.shape)
-    values = class_values(sheet, found, unlabelled)
+    if legend:
+        no_label = known_no_label(found, unlabelled, known, legend)
+    else:
+        no_label = infer_no_label([found], unlabelled)
+    values = class_values(found, no_label, legend)
     own = class_pixels(sheet, scene, {value: found.counts[value] for value in values})
     name_of = dict(zip(values, named(sheet, values, class_names), strict=True))
     kept, numbers = np.unique(own.values[:, 0].astype(np.int64), return_inverse=True)
     names = [name_of[value] for value in kept.tolist()]
-    if lost := [name for name in (sheet.texts or name_of).values() if name not in names]:
+    lost = [name for name in (sheet.texts or name_of).values() if name not in names]
+    if lost:
         note(f"{sheet.name}: these classes have no usable pixel, and are left out: {some_of(lost)}")
     if len(names) < 2:
         has_blank = bool(sheet.colours) or len(values) < len(found.counts)
@@ -77,31 +133,46 @@ def read_classes(
 
 
 def read_measured(
-    sheet: Sheet,
+    labels: Sheet | Shapes,
     scene: Scene,
     kind: type[Objective],
     names: Sequence[str] | None,
     known: Sequence[str] = (),
 ) -> tuple[Labelled, list[str]]:
+    """`names` replace those that the file gives its targets, and `known` are those of a run."""
+    sheet = _on_scene(labels, scene, known)
     own = measured_pixels(sheet, scene)
-    targets, names = kind.read(Written(sheet.name, own.values, names), known)
+    written = Written(sheet.name, own.values, sheet.names if names is None else names)
+    targets, names = kind.read(written, known)
     return own._replace(values=targets), names
 
 
 def read_known(
-    sheet: Sheet,
+    labels: Sheet | Shapes,
     scene: Scene,
     class_names: Sequence[str],
     legend: Legend | None,
     kind: type[Objective],
     unlabelled: float | None,
 ) -> Labelled:
+    """Labels that are numbered as those of a run are."""
+    sheet = _on_scene(labels, scene, class_names, legend)
     if legend is None:
         own, names = read_measured(sheet, scene, kind, sheet.names, class_names)
         own = own._replace(values=kind(class_names).matched(sheet.name, own.values, names))
         return own.where(~np.isnan(own.values).all(axis=1))
     found = census(sheet, scene.shape)
-    numbers = numbers_in(sheet, class_values(sheet, found, unlabelled, legend), class_names, legend)
+    no_label = known_no_label(found, unlabelled, class_names, legend)
+    values = class_values(found, no_label, legend)
+    blanks = [str(value) for value in found.counts if value not in values]
+    if blanks and not values:
+        raise ValueError(
+            f"{sheet.name} has only the values {some_of(blanks)}, and the training labels "
+            f"{some_of(class_names)}; give both the same values or names"
+        )
+    if blanks and unlabelled is None:
+        note(f"{sheet.name}: {' or '.join(blanks)} is no class of the run, so it is no label")
+    numbers = numbers_in(sheet, values, class_names, legend)
     own = class_pixels(sheet, scene, {value: found.counts[value] for value in numbers})
     places = np.searchsorted(list(numbers), own.values[:, 0])
     return own._replace(values=np.array(list(numbers.values()), np.int64)[places])

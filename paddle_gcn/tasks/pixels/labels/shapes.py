@@ -1,60 +1,82 @@
 """Read the polygons, lines and points of a local file, with their table."""
 
-import io
+from __future__ import annotations
+
 import json
 import re
 import shutil
-import struct
 import tempfile
 import zipfile
-from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from ....checks import PathLike
 from ....data.rasters.formats import companions, is_path, local_file
 from ....data.reading import require_fits
+from ....data.text import decode, read_text
 from ....extras import require_extra
 from ....notices import note, some_of
+from .labelme import Drawing, read_labelme
 
-_MARKS = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0"}
-_SUFFIXES = (*_MARKS, ".zip", ".geojson", ".json")
+if TYPE_CHECKING:
+    from shapely import Geometry
+
+_SIGNATURES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0"}
+_SUFFIXES = (*_SIGNATURES, ".zip", ".geojson", ".json")
 _SHAPEFILE_PARTS = (".shp", ".shx", ".dbf", ".prj", ".cpg")
-_KINDS = ("Point", "LineString", "Polygon")
+_OTHER_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xls", ".xlsx"), "a table"),
+    **dict.fromkeys(_SHAPEFILE_PARTS[1:], "a part of a Shapefile other than its .shp"),
+    **{f".{name.lower()}": name for name in ("KML", "KMZ", "GPX", "GML", "DXF", "XML")},
+    ".fgb": "FlatGeobuf",
+    ".roi": "an ImageJ or ENVI region",
+    ".topojson": "TopoJSON",
+}
+# Other kinds of JSON, by a key that each has.
+_OTHER_JSON = {"annotations": "COCO JSON", "arcs": "TopoJSON", "geometryType": "Esri JSON"}
+_FORMATS_READ = (
+    "labels are read from a raster, a picture, a Shapefile, a GeoPackage, GeoJSON or LabelMe JSON, "
+    "so export it as one of those"
+)
+# The first code, since a compound CRS names that of the heights last. A version may precede it.
+_CRS_CODE = re.compile(r"(?i)(EPSG|ESRI)\D+(?:[\d.]+[:/])?(\d+)")
+_DBF_CODE_PAGE = 29  # The offset of that byte in the header.
+_NO_CODE_PAGE = (b"", b"\0", b"\x57")  # 0x57 is whichever one the writer's system had.
+_AS_BYTES = "ISO-8859-1"  # It has a character for each byte, so no byte is lost.
 
 
-class Part(NamedTuple):
-    """One point, line or polygon. A feature may have several."""
+@dataclass
+class ShapeFile:
+    """Shapes with a row of cells each. They belong to no scene until they are rasterized."""
 
-    kind: str
-    rings: list[np.ndarray]  # Each is [points, 2].
-
-
-class Features(NamedTuple):
-    parts: list[list[Part]]
-    columns: dict[str, list[Any]]
-    crs: str | None
+    name: str
+    columns: dict[str, list[object]]
+    geometries: list[Geometry | None] | list[Drawing]
+    crs: str | None = None
+    drawn_size: tuple[int, int] | None = None  # Of the picture that LabelMe showed.
+    encoding: str | None = None  # Of the cells that are still bytes.
 
 
 def is_vector(source: object) -> bool:
-    return is_path(source) and local_file(str(source))[0].suffix.lower() in _SUFFIXES
+    """Whether labels are no raster. `read_shapes` says so if it cannot read their format."""
+    if not is_path(source):
+        return False
+    return local_file(str(source))[0].suffix.lower() in (*_SUFFIXES, *_OTHER_FORMATS)
 
 
-def read_features(source: Any, columns: list[str], encoding: str | None) -> Features:
+def read_shapes(source: PathLike, columns: list[str], encoding: str | None) -> ShapeFile:
     """`columns` are those that will be asked for, which may tell a GeoPackage's layers apart."""
-    require_extra("geo", "rasterio", "pyogrio")
     path, layer = local_file(source)
-    if path.suffix.lower() in _MARKS:
-        return _by_gdal(path, str(path), layer, columns, encoding)
-    if path.suffix.lower() == ".zip":
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS:
+        raise ValueError(f"{path} is {_OTHER_FORMATS[suffix]}; {_FORMATS_READ}")
+    if suffix in _SIGNATURES:
+        return _by_gdal(path, str(source), layer, columns, encoding)
+    if suffix == ".zip":
         with tempfile.TemporaryDirectory() as folder:
             return _by_gdal(_unpacked(path, Path(folder)), str(path), None, columns, encoding)
-    try:
-        return _geojson(json.loads(path.read_text(encoding) if encoding else path.read_bytes()))
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is no GeoJSON that can be read: {cause}") from error
+    return _from_json(path, encoding)
 
 
 def _unpacked(path: Path, folder: Path) -> Path:
@@ -82,89 +104,136 @@ def _unpacked(path: Path, folder: Path) -> Path:
 
 def _by_gdal(
     path: Path, name: str, layer: str | None, columns: list[str], encoding: str | None
-) -> Features:
+) -> ShapeFile:
+    require_extra("geo", "rasterio", "pyogrio", "shapely")
     import pyogrio
+    import shapely
 
+    _require_plain_file(path, name)
+    is_shapefile = path.suffix.lower() == ".shp"
+    as_bytes = is_shapefile and bool(encoding or not _declares_encoding(path))
+    try:
+        meta, _, geometries, table = pyogrio.raw.read(
+            path,
+            layer=None if is_shapefile else _chosen_layer(path, name, layer, columns),
+            force_2d=True,
+            encoding=_AS_BYTES if as_bytes else None,
+        )
+    except UnicodeError as error:
+        raise ValueError(f"{name} has text of another encoding; pass encoding=") from error
+    except RuntimeError as error:
+        raise ValueError(f"cannot read {name}: {error}") from error
+    cells = {key: values.tolist() for key, values in zip(meta["fields"], table, strict=True)}
+    if as_bytes:
+        cells = {
+            decode(f"the header of {name}", key.encode(_AS_BYTES), encoding): [
+                cell.encode(_AS_BYTES) if isinstance(cell, str) else cell for cell in column
+            ]
+            for key, column in cells.items()
+        }
+    shapes = [] if geometries is None else shapely.from_wkb(geometries, on_invalid="fix").tolist()
+    return ShapeFile(name, cells, shapes, meta["crs"], encoding=encoding)
+
+
+def _require_plain_file(path: Path, name: str) -> None:
+    """pyogrio cannot name a driver, so the content must choose one that follows no address."""
     suffix = path.suffix.lower()
-    with path.open("rb") as file:  # pyogrio cannot name a driver, so the content must choose it.
-        if not file.read(16).startswith(_MARKS[suffix]):
+    with path.open("rb") as file:
+        if not file.read(16).startswith(_SIGNATURES[suffix]):
             raise ValueError(f"{name} is not what {suffix} stands for; export it again")
     for part in (".shx", ".dbf") if suffix == ".shp" else ():
         if not companions(path, (part,)):
             raise ValueError(f"{name} lacks its {part} file; keep a Shapefile's files together")
     if "!" in str(path):  # To pyogrio, the rest is a file within an archive.
         raise ValueError(f"{name} cannot be opened with a ! in its path; rename it")
+
+
+def _declares_encoding(shapefile: Path) -> bool:
+    with companions(shapefile, (".dbf",))[0].open("rb") as file:
+        file.seek(_DBF_CODE_PAGE)
+        has_code_page = file.read(1) not in _NO_CODE_PAGE
+    return has_code_page or any(each.stat().st_size for each in companions(shapefile, (".cpg",)))
+
+
+def _chosen_layer(path: Path, name: str, layer: str | None, columns: list[str]) -> str:
+    import pyogrio
+
+    layers = [each for each, kind in pyogrio.list_layers(path) if kind]
+    chosen = [each for each in layers if layer in (None, each)]
+    if len(chosen) > 1 and columns:
+        asked = set(map(str.casefold, columns))
+        fields = {each: pyogrio.read_info(path, layer=each)["fields"] for each in chosen}
+        chosen = [each for each in chosen if asked <= set(map(str.casefold, fields[each]))]
+    if len(chosen) != 1:
+        raise ValueError(
+            f"{name} has the layers {some_of(layers)}; choose one, as in {path.name}:NAME"
+        )
+    if len(layers) > 1 and not layer:
+        note(f"{name}: the layer {chosen[0]} is read, since no other has that column")
+    return chosen[0]
+
+
+def _from_json(path: Path, encoding: str | None) -> ShapeFile:
+    text = read_text(path, encoding)
     try:
-        layers = [each for each, kind in pyogrio.list_layers(path) if kind]
-        chosen = [each for each in layers if layer in (None, each)]
-        if len(chosen) > 1 and columns:
-            asked = set(map(str.casefold, columns))
-            fields = {each: pyogrio.read_info(path, layer=each)["fields"] for each in chosen}
-            chosen = [each for each in chosen if asked <= set(map(str.casefold, fields[each]))]
-        if len(chosen) != 1:
-            raise ValueError(
-                f"{name} has the layers {some_of(layers)}; choose one, as in {path.name}:NAME"
-            )
-        if len(layers) > 1 and not layer:
-            note(f"{name}: the layer {chosen[0]} is read, since no other has that column")
-        options = {"encoding": encoding} if suffix == ".shp" else {}
-        meta, _, shapes, table = pyogrio.raw.read(path, layer=chosen[0], force_2d=True, **options)
-    except UnicodeError as error:
-        raise ValueError(f"{name} has text of another encoding; pass encoding=") from error
-    except RuntimeError as error:
-        raise ValueError(f"cannot read {name}: {error}") from error
-    cells = {key: values.tolist() for key, values in zip(meta["fields"], table, strict=True)}
-    is_ascii = all(str(cell).isascii() for each in (cells, *cells.values()) for cell in each)
-    if suffix == ".shp" and not (is_ascii or encoding or companions(path, (".cpg",))):
-        note(f"{name} has no .cpg file; if its names look wrong, pass encoding=")
-    parts = [list(_wkb_parts(io.BytesIO(each))) if each else [] for each in shapes]
-    return Features(parts, cells, meta["crs"])
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is no JSON that can be read: {error}") from error
+    if isinstance(content, list):
+        content = {"features": content}
+    keys = content if isinstance(content, dict) else {}
+    others = [name for key, name in _OTHER_JSON.items() if key in keys]
+    is_geojson = "features" in keys or "geometry" in keys
+    if others or not (is_geojson or "shapes" in keys):
+        kind = others[0] if others else "JSON without features or shapes"
+        raise ValueError(f"{path} is {kind}; {_FORMATS_READ}")
+    if is_geojson:
+        require_extra("geo", "rasterio", "shapely")
+    try:
+        if is_geojson:
+            return _from_geojson(str(path), content)
+        labels, drawings, size = read_labelme(content)
+        return ShapeFile(str(path), {"label": labels}, drawings, drawn_size=size)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        kind = "GeoJSON" if is_geojson else "LabelMe JSON"
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        raise ValueError(f"{path} is no {kind} that can be read: {cause}") from error
 
 
-def _wkb_parts(stream: io.BytesIO) -> Iterator[Part]:
-    order = "<" if stream.read(1) == b"\1" else ">"
+def _from_geojson(name: str, content: dict[str, Any]) -> ShapeFile:
+    """Not by GDAL, which would fetch a CRS that the file gives as a link."""
+    import shapely
 
-    def number() -> int:
-        return struct.unpack(f"{order}I", stream.read(4))[0]
-
-    def points(count: int) -> np.ndarray:
-        return np.frombuffer(stream.read(16 * count), f"{order}f8").reshape(count, 2)
-
-    code = number()
-    if code in (1, 2):
-        yield Part(_KINDS[code - 1], [points(1 if code == 1 else number())])
-    elif code in (3, 17):  # 17 is a triangle.
-        yield Part("Polygon", [points(number()) for _ in range(number())])
-    else:
-        for _ in range(number()):
-            yield from _wkb_parts(stream)
-
-
-def _geojson(content: dict[str, Any]) -> Features:
-    """Read here, since GDAL would fetch a CRS that the file gives as a link."""
-    features = [content] if content["type"] == "Feature" else content["features"]
+    features = content.get("features", [content])
     rows = [feature.get("properties") or {} for feature in features]
-    names = dict.fromkeys(name for row in rows for name in row)
-    parts = [list(_json_parts(feature.get("geometry"))) for feature in features]
-    crs: str | None = "EPSG:4326"
-    if named := content.get("crs"):
-        text = str(named["properties"].get("name"))
-        if not (code := re.search(r"(?i)EPSG\b.*?(\d+)$|CRS84$", text)):
-            raise ValueError("its CRS needs an EPSG code")
-        crs = f"EPSG:{code[1] or 4326}"
-    elif any((abs(ring) > (360, 90)).any() for each in parts for p in each for ring in p.rings):
-        crs = None
-    return Features(parts, {name: [row.get(name) for row in rows] for name in names}, crs)
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {key: [row.get(key) for row in rows] for key in keys}
+    geometries = [_geometry(feature.get("geometry")) for feature in features]
+    if content.get("crs"):
+        return ShapeFile(name, columns, geometries, _crs_code(content["crs"]))
+    are_degrees = not (abs(shapely.get_coordinates(geometries)) > (360, 90)).any()
+    return ShapeFile(name, columns, geometries, "EPSG:4326" if are_degrees else None)
 
 
-def _json_parts(shape: dict[str, Any] | None) -> Iterator[Part]:
-    if shape and shape["type"] == "GeometryCollection":
-        for each in shape["geometries"]:
-            yield from _json_parts(each)
-    elif shape and shape["coordinates"]:
-        kind = shape["type"].removeprefix("Multi")
-        for each in shape["coordinates"] if kind != shape["type"] else [shape["coordinates"]]:
-            rings = ([[each]], [each], each)[_KINDS.index(kind)]
-            yield Part(
-                kind, [np.array([p[:2] for p in ring], float).reshape(-1, 2) for ring in rings]
-            )
+def _geometry(content: dict[str, Any] | None) -> Geometry | None:
+    """None for a line or a ring of too few points, which a slip of the mouse leaves."""
+    import shapely
+
+    if not content:
+        return None
+    try:
+        return shapely.geometry.shape(content)
+    except shapely.errors.GeometryTypeError as error:
+        raise ValueError(str(error)) from error
+    except (ValueError, shapely.errors.GEOSException):
+        return None
+
+
+def _crs_code(crs: dict[str, Any]) -> str:
+    name = str(crs["properties"].get("name"))
+    if "CRS84" in name.upper():
+        return "EPSG:4326"
+    code = _CRS_CODE.search(name)
+    if not code:
+        raise ValueError("its CRS needs an EPSG code")
+    return f"{code[1].upper()}:{code[2]}"

@@ -8,9 +8,12 @@ import numpy as np
 
 from ....data.rasters.base import ArrayRaster, Colour, Raster, Wanted
 from ....data.rasters.formats import open_raster
-from ....data.rasters.geo import on_grid
+from ....data.rasters.geo import GdalRaster, on_grid
 from ..io.scene import Scene
 from .scribbles import stroke_classes
+
+_DARKEST_PAINT = 16  # Bands of lower values hold class numbers, and no colours.
+_SAMPLE_SIDE = 2048
 
 
 @dataclass
@@ -22,21 +25,22 @@ class Sheet:
     texts: dict[int, str] | None = None  # The class of each value, if all values are classes.
     colours: dict[int, Colour] = field(default_factory=dict)
     shapes: Callable[[slice], np.ndarray] | None = None  # Which drawn shape each pixel is in.
+    column: str = ""  # Of a file of shapes, the one that was read.
     is_picture: bool = False
+    is_grey: bool = False  # Whether a file has one band of bytes, and no palette.
+    is_resampled: bool = False
+    declares_nodata: bool = False
 
 
 def raster_sheet(
     source: Any, name: str, scene: Scene, has_classes: bool, unlabelled: float | None
 ) -> Sheet:
-    raster = open_raster(source, Wanted(scene.shape, is_labels=True), name)
-    name, is_picture, texts, colours = raster.name, raster.is_picture, None, raster.palette or {}
-    is_painted = raster.dtype == np.uint8 and raster.count - raster.has_alpha in (1, 3)
+    stored = raster = open_raster(source, Wanted(scene.shape, is_labels=True), name)
+    is_picture = raster.is_picture
+    colours = raster.palette or {}
+    texts = None
     if has_classes and raster.count > 1:
-        if not is_painted:
-            raise ValueError(
-                f"{name} has {raster.count} bands, but a pixel has one class; keep one band, or "
-                "pass objective=multilabel or objective=regression"
-            )
+        _require_painted(raster)
         on_grid(raster, scene.shape, scene.place)  # A wrong size is the first thing to say.
         raster, colours = _painted(raster, unlabelled)
         texts = {k: "#" + bytes(colour).hex() for k, colour in colours.items()} or None
@@ -51,7 +55,42 @@ def raster_sheet(
             values = np.ma.masked_where(values.data == unlabelled, values)
         return values
 
-    return Sheet(name, read, count, raster.names, texts, colours, is_picture=is_picture)
+    return Sheet(
+        stored.name,
+        read,
+        count,
+        raster.names,
+        texts,
+        colours,
+        is_picture=is_picture,
+        is_grey=bool(stored.files) and raster.dtype == np.uint8 and not colours,
+        is_resampled=aligned is not raster,
+        declares_nodata=_declares_nodata(stored),
+    )
+
+
+def _declares_nodata(raster: Raster) -> bool:
+    if raster.is_picture and raster.palette:  # Its clear entries are masked.
+        return bool(np.ma.is_masked(raster.whole()))
+    nodata = (
+        raster.file.nodata if isinstance(raster, GdalRaster) else getattr(raster, "nodata", None)
+    )
+    # A plain TIFF without the tag has NaN too.
+    return nodata is not None and (isinstance(raster, GdalRaster) or not np.isnan(nodata))
+
+
+def _require_painted(raster: Raster) -> None:
+    """Several bands give one class only as colours, or as grey that was saved in colour."""
+    is_painted = raster.dtype == np.uint8 and raster.count - raster.has_alpha in (1, 3)
+    if is_painted and not raster.is_picture and raster.count > 2:
+        bands = raster.whole(max(1, max(raster.shape) // _SAMPLE_SIDE)).filled(0)[..., :3]
+        is_painted = bands.max() >= _DARKEST_PAINT or bool((bands == bands[..., :1]).all())
+    if not is_painted:
+        raise ValueError(
+            f"{raster.name} has {raster.count} bands or slices, but a pixel has one class; a stack "
+            "of slices is not read, so save the one slice that the scene shows, or for several "
+            "targets pass objective=multilabel or objective=regression"
+        )
 
 
 def _painted(raster: Raster, unlabelled: float | None) -> tuple[Raster, dict[int, Colour]]:
