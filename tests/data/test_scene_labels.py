@@ -274,3 +274,17 @@ def test_several_files_share_what_is_no_label():
     ]
     assert infer_no_label(files[:1], None) == {0}
     assert infer_no_label(files, None) == {255}
+
+
+@pytest.mark.parametrize("scale", [1, 0.01])
+def test_an_undeclared_fill_value_is_no_target(scale):
+    stored = np.int16([-9999, 150, 300])[LABELS]
+    paths = geotiff("a.tif", BANDS), geotiff("b.tif", stored)
+    with rasterio().open("b.tif", "r+") as file:
+        file.scales = [scale]
+    with pytest.raises(ValueError, match="unlabelled=-9999"):
+        load_scene(*paths, objective="regression")
+    data = load_scene(*paths, objective="regression", unlabelled=-9999)
+    assert data.targets[:, 0] == pytest.approx(stored[LABELS > 0] * scale)
+    _, targets = read_truth("b.tif", data.scene, data.class_names, None, "regression", raw=True)
+    assert_array_equal(targets.ravel(), stored.ravel())

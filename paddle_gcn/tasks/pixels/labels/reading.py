@@ -21,7 +21,7 @@ from .legends import Legend, legend_for, named, numbers_in
 from .rasterizing import vector_sheet
 from .shapes import ShapeFile, is_vector, read_shapes
 from .sheets import Sheet, raster_sheet
-from .values import census, class_values, infer_no_label, known_no_label
+from .values import census, class_values, infer_no_label, known_no_label, refuse_fill
 
 
 class Shapes(NamedTuple):
@@ -48,10 +48,11 @@ def read_truth(
     label_column: str | Sequence[str] | None = None,
     unlabelled: float | None = None,
     encoding: str | None = None,
+    raw: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pixels and targets of a file or an array of labels, numbered as a run's are."""
     kind = objective_named(objective)
-    sheet = open_sheet(source, "labels", scene, kind, unlabelled, label_column, encoding)
+    sheet = open_sheet(source, "labels", scene, kind, unlabelled, label_column, encoding, raw)
     truth = read_known(sheet, scene, class_names, legend, kind, unlabelled)
     return truth.pixels, truth.values
 
@@ -64,6 +65,7 @@ def open_sheet(
     unlabelled: float | None,
     column: Any = None,
     encoding: str | None = None,
+    raw: bool = False,
 ) -> Sheet | Shapes:
     if not isinstance(unlabelled, Real | None):
         raise ValueError(f"unlabelled= must be a number, got {unlabelled!r}")
@@ -75,7 +77,7 @@ def open_sheet(
         if not any(each is not None for each in file.geometries):
             raise ValueError(f"{file.name} holds no shapes")
         return Shapes(file, kind, columns, unlabelled)
-    return raster_sheet(source, name, scene, kind.has_classes, unlabelled)
+    return raster_sheet(source, name, scene, kind.has_classes, unlabelled, raw)
 
 
 def _on_scene(
@@ -142,6 +144,7 @@ def read_measured(
     """`names` replace those that the file gives its targets, and `known` are those of a run."""
     sheet = _on_scene(labels, scene, known)
     own = measured_pixels(sheet, scene)
+    refuse_fill(sheet, own.values, has_option=not known)
     written = Written(sheet.name, own.values, sheet.names if names is None else names)
     targets, names = kind.read(written, known)
     return own._replace(values=targets), names

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ....data.rasters.base import ArrayRaster, Colour, Raster, Wanted
+from ....data.rasters.base import ArrayRaster, Colour, Raster, Scaling, Wanted
 from ....data.rasters.formats import open_raster
 from ....data.rasters.geo import GdalRaster, on_grid
+from ....data.rasters.values import as_declared, with_nodata
 from ..io.scene import Scene
 from .scribbles import stroke_classes
 
@@ -30,12 +31,24 @@ class Sheet:
     is_grey: bool = False  # Whether a file has one band of bytes, and no palette.
     is_resampled: bool = False
     declares_nodata: bool = False
+    may_have_fill: bool = False  # Whether a target such as −9999 is a gap that nothing declares.
+    scaling: Scaling | None = None  # Already applied.
 
 
 def raster_sheet(
-    source: Any, name: str, scene: Scene, has_classes: bool, unlabelled: float | None
+    source: Any,
+    name: str,
+    scene: Scene,
+    has_classes: bool,
+    unlabelled: float | None,
+    raw: bool = False,
 ) -> Sheet:
-    stored = raster = open_raster(source, Wanted(scene.shape, is_labels=True), name)
+    """With `raw`, every stored value counts as it is, without a declared scale."""
+    wanted = Wanted(scene.shape, is_labels=True, raw=True, shallow=raw)
+    stored = open_raster(source, wanted, name)
+    raster = stored if has_classes else with_nodata(stored, unlabelled)
+    if not raw:
+        raster = as_declared(raster, is_labels=True)
     is_picture = raster.is_picture
     colours = raster.palette or {}
     texts = None
@@ -51,8 +64,6 @@ def raster_sheet(
         values = aligned.read(rows, slice(0, scene.shape[1]))
         if count < raster.count:
             values = np.ma.masked_where(values.data[..., [-1] * count] == 0, values[..., :-1])
-        if unlabelled is not None and not has_classes:
-            values = np.ma.masked_where(values.data == unlabelled, values)
         return values
 
     return Sheet(
@@ -66,6 +77,8 @@ def raster_sheet(
         is_grey=bool(stored.files) and raster.dtype == np.uint8 and not colours,
         is_resampled=aligned is not raster,
         declares_nodata=_declares_nodata(stored),
+        may_have_fill=unlabelled is None and not raw,
+        scaling=None if raw else stored.scaling,
     )
 
 
@@ -85,7 +98,7 @@ def _require_painted(raster: Raster) -> None:
     if is_painted and not raster.is_picture and raster.count > 2:
         bands = raster.whole(max(1, max(raster.shape) // _SAMPLE_SIDE)).filled(0)[..., :3]
         is_painted = bands.max() >= _DARKEST_PAINT or bool((bands == bands[..., :1]).all())
-    if not is_painted:
+    if raster.stack_axis or not is_painted:
         raise ValueError(
             f"{raster.name} has {raster.count} bands or slices, but a pixel has one class; a stack "
             "of slices is not read, so save the one slice that the scene shows, or for several "

@@ -1,4 +1,4 @@
-"""Which values of a raster of labels are classes, and which mean "no label"."""
+"""Which values of a raster are labels, and which mean "no label"."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ....data.rasters.base import Shape, strips
+from ....data.rasters.values import fill_value
 from ....data.reading import MAX_CLASSES
 from ....notices import note, some_of
 from .legends import Legend
@@ -158,3 +159,19 @@ def _refuse_shades(found: Census, values: set[int]) -> None:
             "a JPEG have; threshold the mask, paint with a hard brush or in colours, or for "
             "measurements pass objective=regression"
         )
+
+
+def refuse_fill(sheet: Sheet, targets: np.ndarray, has_option: bool) -> None:
+    """`targets` are `[n, K]`. `has_option` says whether the command takes unlabelled=."""
+    if not sheet.may_have_fill:
+        return
+    for band, values in enumerate(targets.T):
+        if sheet.scaling:
+            values = np.round((values - sheet.scaling.offsets[band]) / sheet.scaling.scales[band])
+        fill = fill_value(values)
+        if fill is not None:
+            option = f", or pass unlabelled={fill:.0f}" if has_option else ""
+            raise ValueError(
+                f"{sheet.name}, band {band + 1}: {fill:.0f} is far from all other targets, as a "
+                f"fill value is; declare it as the file's nodata{option}"
+            )
