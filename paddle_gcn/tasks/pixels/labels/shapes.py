@@ -173,12 +173,23 @@ def _chosen_layer(path: Path, name: str, layer: str | None, columns: list[str]) 
     return chosen[0]
 
 
-def _from_json(path: Path, encoding: str | None) -> ShapeFile:
-    text = read_text(path, encoding)
+def _parsed(path: Path, text: str) -> Any:
+    if not text.strip():
+        raise ValueError(f"{path} is empty; export it again")
     try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is no JSON that can be read: {error}") from error
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        found = text[error.pos : error.pos + 20].partition("\n")[0]
+        raise ValueError(
+            f"{path} is no JSON, at {found!r} in line {error.lineno} ({error.msg}); JSON has no "
+            "comments, no text around it and no comma after a last item"
+        ) from None
+    except RecursionError:
+        raise ValueError(f"{path} is no JSON that can be read: it is nested too deeply") from None
+
+
+def _from_json(path: Path, encoding: str | None) -> ShapeFile:
+    content = _parsed(path, read_text(path, encoding))
     if isinstance(content, list):
         content = {"features": content}
     keys = content if isinstance(content, dict) else {}
