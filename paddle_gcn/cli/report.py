@@ -44,11 +44,13 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str,
         "Constant guess": _scores(objective, metrics, "constant", objective.titles),
     }
     if objective.names:
-        _class_table(objective, metrics)
         lines["Rarely found"] = objective.rarely_found_text(metrics)
     for title, text in (lines | more).items():
         if text:
             print(f"{title:<14} {printable(text)}")
+    if objective.names:
+        print()
+        _class_table(objective, metrics)
 
 
 def _scores(objective: Objective, metrics: dict[str, Any], split: str, names: Iterable[str]) -> str:
@@ -84,7 +86,6 @@ def _class_table(objective: Objective, metrics: dict[str, Any]) -> None:
     table(rows)
     if len(shown) < len(counts):
         print(f"These are the {len(shown)} smallest of {len(counts):,}; metrics.json has them all.")
-    print()
 
 
 def in_flags(message: str, args: argparse.Namespace) -> str:

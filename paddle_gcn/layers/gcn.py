@@ -27,7 +27,7 @@ class GCNLayer(GraphLayer):
             as Â **as given**; or None, to pass `graph=` with each call. A dense tensor may be
             `[N, N]`, or `[B, N, N]` with one matrix for each sample, and gets a gradient.
             A constant matrix is copied here. One of 0 and 1 without self-loops is A and not Â,
-            so it is refused: pass `Graph(A)`, or use `propagate(x @ W, A)` for A X W.
+            so it is refused. Pass `Graph(A)`, or use `propagate(x @ W, A)` for A X W.
         num_signals: C.
         num_filters: F.
         activation: σ, as a name, a callable or None.

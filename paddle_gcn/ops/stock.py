@@ -91,8 +91,10 @@ def add_up(messages: Tensor, edges: Edges) -> Tensor:
         targets = indices(edges, "targets", messages)
         return paddle.index_add(_filled(messages, edges, 0), targets, 1, messages)
     targets, messages = _never_empty(messages, edges, 0)
-    zeros, by_edge = (each.transpose([1, 0, 2]) for each in (_filled(messages, edges, 0), messages))
-    return paddle.scatter_nd_add(zeros, targets.unsqueeze(1), by_edge).transpose([1, 0, 2])
+    # Not `scatter_nd_add`: ONNX Runtime adds that in threads, which lose each other's sums.
+    places = targets.reshape([1, -1, 1]).expand(sizes(messages))
+    zeros = _filled(messages, edges, 0)
+    return paddle.put_along_axis(zeros, places, messages, 1, "add", broadcast=False)
 
 
 def largest(messages: Tensor, edges: Edges, floor: float) -> Tensor:

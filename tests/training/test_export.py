@@ -118,3 +118,13 @@ def test_the_check_asks_for_cpu_tensors_whatever_the_default_device(monkeypatch)
     monkeypatch.setattr(paddle, "to_tensor", to_tensor)
     close(predict({"x": x}), expected, 1e-5)
     assert [type(place) for place in places] == [paddle.CPUPlace]
+
+
+def test_an_onnx_sum_avoids_the_operator_whose_threads_race(rng):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("paddle2onnx")
+    layer = pg.GCNLayer(pg.Graph.from_edges([np.arange(1, 40), np.zeros(39, int)], 40), 4, 4)
+    paddle.jit.save(layer, "layer", [paddle.static.InputSpec([None, 40, 4], "float32", "x")])
+    x = rng.random((3, 40, 4), np.float32)
+    close(engines.onnx("layer", {}, False)({"x": x}), layer(tensor(x)), 1e-5)
+    assert "ScatterND" not in {node.op_type for node in onnx.load("layer.onnx").graph.node}
