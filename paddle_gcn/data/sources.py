@@ -60,6 +60,8 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
     if mirror := os.environ.get("PADDLE_GCN_MIRROR"):
         mirrors = [f"{mirror.rstrip('/')}/{name}/"]
     causes = {}
+    # pooch's retry_if_failed would also repeat a 404, a wrong checksum and a missing network, with
+    # pauses, and would finish with one mirror before it tried the next.
     for pause in _PAUSES:
         time.sleep(pause * bool(mirrors))
         again = []

@@ -163,7 +163,7 @@ def test_a_test_folder_without_classes_is_left_out():
     draw("val/{name}/{n}.png", VAL)
     draw("test/images/{n}.png", TEST)
     assert parts_of(data := pg.load_images("set")) == [[*TRAIN], [*VAL]]
-    assert any("test part is left out" in note for note in data.notes)
+    assert any("test split is left out" in note for note in data.notes)
 
 
 def write_pixels(rows):

@@ -41,7 +41,7 @@ class ImageData:
     class_names: list[str]
     are_digits: bool = False  # If so, new pictures are prepared as MNIST's were.
     source: str | None = None  # The path that it was read from, unless it has a known name.
-    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_images`.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The schema that it was read by.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
     validation_images: np.ndarray | None = None

@@ -1,36 +1,34 @@
 """Load an image data set, by name or from a path."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
 from ...checks import PathLike, require_count
-from ...data.labels import Written, class_names_of, label_text, numbered
-from ...data.pictures import Decoding
+from ...data.cells import Decimal
+from ...data.labels import class_names_of, numbered
+from ...data.names import plain_name
 from ...data.reading import MAX_SIDE, PIXEL_ORDERS, Reading, column_names, one_or_more, require_fits
-from ...data.sources import Unavailable, plain_name
+from ...data.sources import Unavailable
 from ...data.splits import hold_out
 from ...notices import collected, note, some_of, tell
 from ...objectives import DEFAULT, objective_named
-from . import files, mnist
+from . import mnist
 from .data import ImageData, require_enough
-from .decoding import in_bytes as as_bytes
-from .decoding import infer_decoding, infer_shape
-from .folders import Part, folder_parts
+from .decoding import infer_shape
 from .handwriting.digits import look_prepared
-from .idx import find_idx_files
-from .lists import is_table, listed_parts
-from .pixel_table import read_pixel_table
+from .io.reader import infer_schema, read
+from .io.repeats import Labelled
+from .io.schema import OPTIONS, ImageSchema
+from .io.source import Examples, Source
 from .preparation import Preparation
-from .repeats import Labelled, without_repeats
 
 _NAMES = {plain_name(name): name for name in (*mnist.SOURCES, mnist.SAMPLE)}
-_PARTS = "", "train", "validation", "test"
 _TEST_SHARE = 0.2
 
 
@@ -43,6 +41,7 @@ def load_images(
     label_column: str | Sequence[str] | None = None,
     ignore_columns: Sequence[str] = (),
     encoding: str | None = None,
+    decimal: Decimal | None = None,
     objective: str = DEFAULT,
     white: float | None = None,
     bands: int | None = None,
@@ -60,7 +59,7 @@ def load_images(
         data_dir: where a named data set lies.
         offline: download nothing.
         image_size: the longer side that your own images are scaled to.
-        label_column, ignore_columns, encoding: for a table, as in `load_nodes`.
+        label_column, ignore_columns, encoding, decimal: for a table, as in `load_nodes`.
         objective: as in `ImageData`.
         white: the value of white in arrays, tables, and 16-bit or float files.
         bands: how many the network takes. With 1 or 3, one more band is transparency.
@@ -69,24 +68,35 @@ def load_images(
     >>> load_images("mnist-5k").train_images.shape
     (4000, 28, 28, 1)
     """
-    label = one_or_more(label_column)
-    reading = Reading(data_dir, offline, encoding, None, label, column_names(ignore_columns))
     if white is not None and not 0 < white < math.inf:
         raise ValueError(f"white= must be a number above 0, got {white}")
     if pixel_order not in (None, *PIXEL_ORDERS):
         raise ValueError(f"pixel_order= must be {' or '.join(PIXEL_ORDERS)}, got {pixel_order!r}")
-    bands, white = bands if bands is None else require_count("bands", bands), white and float(white)
-    reading = reading._replace(white=white, bands=bands, pixel_order=pixel_order)
-    if (options := reading.stored()) and (dataset is None or known_name(dataset)):
-        raise ValueError(f"{next(iter(options))}= is for your own images; give them as dataset=")
-    return read_images(dataset, image_size, reading._replace(objective=objective))
-
-
-def read_images(dataset: Any, image_size: int | None, reading: Reading) -> ImageData:
+    if decimal not in (None, "point", "comma"):
+        raise ValueError(f"decimal= must be point or comma, got {decimal!r}")
+    given = Reading(
+        data_dir=data_dir,
+        offline=offline,
+        encoding=encoding,
+        decimal=decimal,
+        label_column=one_or_more(label_column),
+        ignore_columns=column_names(ignore_columns),
+        objective=objective,
+        white=None if white is None else float(white),
+        bands=None if bands is None else require_count("bands", bands),
+        pixel_order=pixel_order,
+    )
     if dataset is not None and known_name(dataset) is None:
-        return _read_own(dataset, image_size, reading)
+        return read_own(Source(dataset, objective), ImageSchema().with_options(given), image_size)
+    options = [name for name in OPTIONS if getattr(given, name)]
+    if options:
+        raise ValueError(f"{options[0]}= is for your own images; give them as dataset=")
     if image_size is not None:
         raise ValueError("image_size= is for your own images; give their path as dataset=")
+    return read_named(dataset, given)
+
+
+def read_named(dataset: str | None, reading: Reading) -> ImageData:
     name = str(known_name(dataset or "mnist"))
     if not objective_named(reading.objective).has_classes:
         raise ValueError(f"{name} has one class for each image; give your own dataset= instead")
@@ -103,8 +113,9 @@ def read_images(dataset: Any, image_size: int | None, reading: Reading) -> Image
         return mnist.load_sample()
     if isinstance(found, ImageData):
         return found
-    other = _read_own(found, None, reading)
-    note(text := f"the files in {found} have the names of {name}'s, but other labels")
+    other = read_own(Source(found), ImageSchema())
+    text = f"the files in {found} have the names of {name}'s, but other labels"
+    note(text)
     is_misnamed = known_name(other.name) or other.name == "raw"
     return replace(other, name="unknown-idx" if is_misnamed else other.name, notes=[text])
 
@@ -115,132 +126,22 @@ def known_name(dataset: Any) -> str | None:
     return _NAMES.get(plain_name(str(dataset))) if is_word else None
 
 
-def read_parts(dataset: Any, reading: Reading) -> tuple[list[Part], Reading]:
-    """The parts of any layout, and the reading with the columns that it has found."""
-    if isinstance(dataset, str | os.PathLike):
-        path = Path(dataset).expanduser()
-        if not path.exists():
-            raise ValueError(f"{path} does not exist, and is none of {', '.join(_NAMES.values())}")
-        if path.is_dir() and (found := find_idx_files(path) or find_idx_files(path / "raw")):
-            parts = files.read_idx(found)
-        elif not reading.is_old and (listed := listed_parts(path, reading)):
-            return listed
-        elif is_table(path):
-            return read_pixel_table(path, reading)
-        elif path.is_dir():
-            parts = folder_parts(path, reading.is_old)
-        elif path.suffix.lower() == ".npz":
-            parts = files.read_npz(path, reading)
-        else:
-            raise ValueError(
-                f"{path} is no .npz or .csv file; for pictures or IDX files give their folder"
-            )
-    else:
-        parts = [files.read_samples(dataset, reading)]
-    options = [name for name in reading.stored() if "column" in name or name == "encoding"]
-    if options and not reading.classes:
-        raise ValueError(f"{options[0]}= is for a table, such as a .csv file")
-    return parts, reading
-
-
-def _arranged(name: object, parts: list[Part], reading: Reading) -> list[Part]:
-    """Of several parts, the last is the test. One that has no labels is left out."""
-    first, *others = sorted(parts, key=lambda part: _PARTS.index(part.name))
-    names = [part.name or "train" for part in (first, *others)]
-    if others and (names[0] != "train" or len(set(names)) < len(names)):
-        raise ValueError(f"{name} has the parts {', '.join(names)}; keep one train and one test")
-    kept, has_classes = [first], objective_named(reading.objective).has_classes
-    for part in others:
-        own, known = (
-            {label_text(cell).strip().casefold() for cell in set(each.written.cells.flat)}
-            for each in (part, first)
+def read_examples(source: Source, given: ImageSchema) -> tuple[Examples, ImageSchema]:
+    """The examples, and their whole schema. Nothing that `given` states is guessed."""
+    if source.is_path and not source.path.exists():
+        raise ValueError(
+            f"{source.path} does not exist, and is none of {', '.join(_NAMES.values())}"
         )
-        if own <= {"", "nan"} or (has_classes and len(own) == 1 and not own & known):
-            note(f"{name}: the {part.name} part is left out, since its pictures have no labels")
-        else:
-            kept.append(part)
-    for part in kept[1:]:
-        if part.name != "train":
-            role = "is the test" if part is kept[-1] else "validates"
-            note(f"{name}: the {part.name} part, of {len(part.pictures):,} images, {role}")
-    return kept
+    source = replace(source, tables={}, examples=None)  # What it keeps is freed on return.
+    schema = infer_schema(source, given)
+    return read(source, schema), schema
 
 
-def in_bytes(name: object, parts: list[Any], reading: Reading) -> tuple[list[Any], Reading]:
-    """Each part's pictures, with arrays as bytes, and the reading with all that was decided."""
-    parts = list(parts)
-    for number, part in enumerate(parts):
-        if isinstance(part, np.ndarray):
-            parts[number], reading = files.as_images(name, part, reading)
-    decoding = infer_decoding(name, parts, _decoding(reading))
-    reading = reading._replace(white=decoding.white, bands=decoding.bands)
-    return [as_bytes(part, decoding) for part in parts], reading
-
-
-def _decoding(reading: Reading) -> Decoding:
-    return Decoding(white=reading.white, bands=reading.bands, whites=tuple(reading.whites))
-
-
-def read_test(dataset: Any, how: Preparation, reading: Reading) -> tuple[Labelled, list[str]]:
+def read_test(source: Source, given: ImageSchema, how: Preparation) -> tuple[Labelled, list[str]]:
     """A data set's test split, or all of it if it has none, and the names of its targets."""
-    name = _name(dataset)
-    parts, _ = read_parts(dataset, reading)
-    (test,), names = _labelled(name, dataset, _arranged(name, parts, reading)[-1:], reading)
-    if len(test.targets):
-        reading = reading._replace(bands=how.shape[2])
-        (pictures,), reading = in_bytes(name, [test.pictures], reading)
-        test = test._replace(pictures=pictures)
-    how = how._replace(decoding=_decoding(reading))
-    return _prepared(test, how), names
-
-
-def _name(dataset: Any) -> str:
-    return str(dataset) if isinstance(dataset, str | os.PathLike) else type(dataset).__name__
-
-
-def _labelled(
-    name: object, dataset: Any, parts: list[Part], reading: Reading
-) -> tuple[list[Labelled], list[str]]:
-    """The parts without the pictures that have no label, and the names of the targets."""
-    objective = objective_named(reading.objective)
-    if objective.has_classes:  # The parts share one spelling of each class.
-        cells = [np.array(part.written.classes(), object)[:, None] for part in parts]
-        joined, names = objective.read(Written(name, np.concatenate(cells)), reading.classes)
-        targets = np.split(joined, np.cumsum(list(map(len, cells)))[:-1])
-    else:
-        each = [objective.read(part.written, reading.classes) for part in parts]
-        names = each[0][1]
-        targets = [objective(names).matched(name, *read) for read in each]
-    strata = list(map(objective.strata, targets))
-    if missing := sum((each < 0).sum() for each in strata):
-        note(f"{name}: {missing:,} images have no label, and are left out")
-    known = set(np.concatenate(strata[:-1] or strata).tolist())
-    known |= {k for k, each in enumerate(names) if each in reading.classes}
-    kept = [np.flatnonzero(np.isin(each, list(known - {-1}))) for each in strata]
-    if extra := [names[k] for k in sorted(set(strata[-1].tolist()) - known - {-1})]:
-        if not len(kept[-1]):
-            raise ValueError(f"{name}: no training image has a test class ({some_of(extra)})")
-        note(f"{name}: test images are left out, since no training image is {some_of(extra)}")
-    splits = [
-        Labelled(part.pictures, targets, _example_names(dataset, part)).take(examples)
-        for part, targets, examples in zip(parts, targets, kept, strict=True)
-    ]
-    if not reading.keeps_repeats:
-        splits = without_repeats(name, splits, joins_labels=reading.objective == "multilabel")
-    first, *others = splits
-    return [first, *(split for split in others if len(split.targets))], names
-
-
-def _example_names(dataset: Any, part: Part) -> np.ndarray:
-    """Paths without their root and suffix, which moving or converting the files would change."""
-    if not isinstance(part.pictures[0], Path):
-        return np.arange(len(part.pictures))
-    root = Path(dataset).expanduser()
-    root = root if root.is_dir() else root.parent
-    paths = (
-        file.relative_to(root) if file.is_relative_to(root) else file for file in part.pictures
-    )
-    return np.array([path.with_suffix("").as_posix() for path in paths], object)
+    given = structs.replace(given, bands=how.shape[2])
+    ((test,), names), schema = read_examples(replace(source, is_only_tested=True), given)
+    return _prepared(test, how._replace(decoding=schema.decoding)), names
 
 
 def _prepared(split: Labelled, how: Preparation) -> Labelled:
@@ -290,63 +191,61 @@ def _fields_of(splits: list[Labelled]) -> dict[str, Any]:
 
 def prepared_like(data: ImageData, how: Preparation) -> ImageData:
     """The data as another run saw its own. Files are read again, so that no detail is lost."""
-    white, is_old = how.decoding.white or data.read_with.get("white"), "is_old" in data.read_with
-    is_same = data.read_with.get("white") == white
-    if data.train_images.shape[1:] == how.shape and is_same and (data.are_digits or not how.digit):
+    schema = ImageSchema.from_builtins(data.read_with)
+    white = how.decoding.white or schema.white
+    is_same = data.train_images.shape[1:] == how.shape and schema.white == white
+    if is_same and (data.are_digits or not how.digit):
         return replace(data, are_digits=how.digit)
-    if data.source is not None and (Path.is_dir if is_old else Path.exists)(Path(data.source)):
-        reading = Reading(objective=data.objective, classes=data.class_names, **data.read_with)
+    if data.source is not None and Path(data.source).exists():
+        source = Source(data.source, data.objective, data.class_names)
         with collected(quiet=True):
-            again = _read_own(data.source, max(data.train_images.shape[1:3]), reading)
+            again = read_own(source, schema, max(data.train_images.shape[1:3]))
         arrays = "train_images", "train_labels", "test_images", "test_labels"
         if all(np.array_equal(getattr(again, name), getattr(data, name)) for name in arrays):
-            return _read_own(data.source, None, reading._replace(white=white), how)
+            return read_own(source, structs.replace(schema, white=white), how=how)
     splits = [_prepared(split, how) for split in splits_of(data)]
     return replace(data, are_digits=how.digit, **_fields_of(splits))
 
 
-def _read_own(
-    dataset: Any, image_size: int | None, reading: Reading, how: Preparation | None = None
+def read_own(
+    source: Source,
+    given: ImageSchema,
+    image_size: int | None = None,
+    how: Preparation | None = None,
 ) -> ImageData:
-    """Without a preparation, the pictures suggest one."""
+    """A user's data set, at `image_size`, or prepared as `how` says."""
     if image_size is not None:
         require_count("image_size", image_size, maximum=MAX_SIDE)
-    whole = Path(dataset).expanduser().resolve() if isinstance(dataset, str | os.PathLike) else None
-    name = type(dataset).__name__ if whole is None else whole.name if whole.is_dir() else whole.stem
+    if how:
+        given = structs.replace(given, bands=how.shape[2])
     with collected() as notes:
-        found, reading = read_parts(dataset, reading)
-        splits, names = _labelled(name, dataset, _arranged(name, found, reading), reading)
-        require_enough(whole or name, splits[0].targets, reading.objective, fewest=3)
-        reading = reading._replace(bands=how.shape[2]) if how else reading
-        pictures, reading = in_bytes(whole or name, [each.pictures for each in splits], reading)
-        decoding = _decoding(reading)
-        may_be_grey = not (how or reading.bands) and isinstance(pictures[0], list)
-        shape = how.shape if how else infer_shape(name, pictures[0], image_size, decoding)
-        how = Preparation(shape, bool(how and how.digit), decoding)
-        splits = [
-            _prepared(split._replace(pictures=each), how)
-            for split, each in zip(splits, pictures, strict=True)
-        ]
+        (splits, names), schema = read_examples(source, given)
+        require_enough(source.origin, splits[0].targets, source.objective, fewest=3)
+        pictures = splits[0].pictures
+        may_be_grey = not schema.bands and isinstance(pictures, list)
+        if how is None:
+            shape = infer_shape(source.name, pictures, image_size, schema.decoding)
+            how = Preparation(shape, False, schema.decoding)
+        splits = [_prepared(split, how._replace(decoding=schema.decoding)) for split in splits]
     images = [np.asarray(split.pictures) for split in splits]
     if may_be_grey and all((each == each[..., :1]).all() for each in images):
         images = [each[..., :1].copy() for each in images]
     splits = [split._replace(pictures=each) for split, each in zip(splits, images, strict=True)]
-    require_enough(whole or name, splits[0].targets, reading.objective, fewest=3)
-    objective = objective_named(reading.objective)
+    require_enough(source.origin, splits[0].targets, source.objective, fewest=3)
     is_test_drawn = len(splits) == 1
     if is_test_drawn:
-        halves = hold_out(objective.strata(splits[0].targets), _TEST_SHARE)
-        splits = [splits[0].take(half) for half in halves]
-    if objective.has_classes:
-        splits, names = _without_empty_classes(splits, names, reading.classes)
+        strata = objective_named(source.objective).strata(splits[0].targets)
+        splits = [splits[0].take(half) for half in hold_out(strata, _TEST_SHARE)]
+    if source.has_classes:
+        splits, names = _without_empty_classes(splits, names, source.classes)
     return ImageData(
-        name,
+        source.name,
         class_names=names,
         are_digits=how.digit or look_prepared(images[0]),
-        source=None if whole is None else str(whole),
-        read_with=reading.stored(),
+        source=source.origin if source.is_path else None,
+        read_with=schema.as_builtins(),
         notes=notes,
-        objective=reading.objective,
+        objective=source.objective,
         is_test_drawn=is_test_drawn,
         **_fields_of(splits),
     )

@@ -8,7 +8,7 @@ import numpy as np
 from ...checks import PathLike
 from ...data.sources import candidate_folders, download, has_md5
 from .data import ImageData
-from .idx import find_idx_files, read_idx_pair
+from .io.idx import find_idx_files, read_idx_pair
 
 SAMPLE = "mnist-5k"
 

@@ -10,20 +10,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 
 from ...checks import PathLike, as_array
 from ...data.pictures import as_bands
-from ...data.reading import Reading
 from ...files import write_new
 from ...objectives.base import Answer
-from .folders import note_unread, picture_files
+from .decoding import Pictures, in_bytes, infer_decoding
 from .handwriting.pages import annotated, find_digits
-from .lists import is_table
-from .loading import in_bytes, read_parts
+from .io.finding import note_unread, picture_files
+from .io.source import is_table
 from .preparation import Preparation
 
 _AT_ONCE = 128
+
+TableReader = Callable[[Path], Pictures]
 
 
 def answers_for(
@@ -31,7 +33,7 @@ def answers_for(
     answer_images: Callable[[np.ndarray], list[Answer]],
     blank: Answer,
     how: Preparation,
-    reading: Reading,
+    read_table: TableReader,
     save_inputs: PathLike | None = None,
     digits: bool = False,
     save_answers: PathLike | None = None,
@@ -46,8 +48,8 @@ def answers_for(
 
     if save_answers is not None and not digits:
         raise ValueError("save_answers= needs digits=True")
-    reading = reading._replace(bands=how.shape[2], needs_labels=False)
-    answers, pictures = list[Answer](), _pictures_in(inputs, how.shape, reading)
+    answers: list[Answer] = []
+    pictures = _pictures_in(inputs, how, read_table)
     names: Iterator[str] = repeat("")
     if save_inputs is not None or save_answers is not None:
         listed = list(pictures)
@@ -100,16 +102,15 @@ def _save(picture: Image.Image, folder: Any, stem: str) -> None:
 
 
 def _pictures_in(
-    inputs: Any, shape: tuple[int, int, int], reading: Reading
+    inputs: Any, how: Preparation, read_table: TableReader
 ) -> Iterator[tuple[dict[str, Any], Any]]:
     """Each picture with where it is from: its "file", and in a table its "row" from 1."""
     if isinstance(inputs, str | os.PathLike):
         path = Path(inputs).expanduser()
         if is_table(path):
-            for pictures, *_ in read_parts(path, reading._replace(is_old=False))[0]:
-                for n, each in enumerate(in_bytes(path, [pictures], reading)[0][0], 1):
-                    is_file = isinstance(each, Path)
-                    yield {"file": str(each)} if is_file else {"file": str(path), "row": n}, each
+            for row, each in enumerate(read_table(path), start=1):
+                is_file = isinstance(each, Path)
+                yield {"file": str(each)} if is_file else {"file": str(path), "row": row}, each
             return
         if files := picture_files(path) if path.is_dir() else []:
             note_unread(path, files, [])
@@ -117,15 +118,16 @@ def _pictures_in(
     elif isinstance(inputs, Image.Image):
         yield {"file": None}, inputs
     elif hasattr(inputs, "shape"):
-        pictures = _unstacked(as_array(inputs), shape)
+        pictures = _unstacked(as_array(inputs), how.shape)
         with contextlib.suppress(ValueError, IndexError):  # Then each answer has its own error.
-            pictures = [as_bands(each, shape[2]) for each in pictures]
-            if pictures[0].dtype != np.uint8 or reading.white:  # They share one white.
-                (pictures,), _ = in_bytes("the array", [pictures], reading)
+            pictures = [as_bands(each, how.shape[2]) for each in pictures]
+            if pictures[0].dtype != np.uint8 or how.decoding.white:  # They share one white.
+                given = replace(how.decoding, bands=how.shape[2])
+                pictures = in_bytes(pictures, infer_decoding("the array", [pictures], given))
         yield from (({"file": None}, each) for each in pictures)
     elif hasattr(inputs, "__iter__"):
         for each in inputs:
-            yield from _pictures_in(each, shape, reading)
+            yield from _pictures_in(each, how, read_table)
     else:
         raise TypeError(f"expected paths, PIL images or arrays, got {type(inputs).__name__}")
 

@@ -1,15 +1,16 @@
 """The task of images: each picture is a signal on the pixel grid."""
 
+import functools
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import paddle
+from msgspec.structs import replace
 from paddle import Tensor
 
 from ...checks import refuse
 from ...data import digests
-from ...data.pictures import Decoding
 from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import collected, note
@@ -23,12 +24,23 @@ from ...runs.tensor_form import Exportable, Input
 from ...specs import Recipe
 from .augmenting import augmented, changes_of
 from .data import ImageData, fitted_images, to_signal
-from .loading import known_name, prepared_like, read_images, read_test, splits_of
+from .decoding import Pictures
+from .io.repeats import Labelled
+from .io.schema import ImageSchema
+from .io.source import Source
+from .loading import (
+    known_name,
+    prepared_like,
+    read_examples,
+    read_named,
+    read_own,
+    read_test,
+    splits_of,
+)
 from .network import ImageClassifier
 from .predicting import answers_for
 from .preparation import Preparation
 from .presets import IMAGE_PRESETS, ImageSpec
-from .repeats import Labelled
 from .starts import kept_of
 
 _VALIDATION_SHARE = 1 / 12  # 5,000 of MNIST's 60,000.
@@ -63,29 +75,65 @@ class Images(Task):
     name, config_type, presets = "images", ImageConfig, IMAGE_PRESETS
     files, seconds_between_checkpoints = ("filters.png", "graph.png", "mistakes.png"), 0.0
     passes_graph = False
+    read_with = ImageSchema
+
+    @property
+    def schema(self) -> ImageSchema:
+        return ImageSchema.from_builtins(self.config.read_with)
 
     @property
     def preparation(self) -> Preparation:
-        config, is_digit = self.config, self.config.preprocessing == "digit"
-        decoding = Decoding(
-            white=config.read_with.get("white"), whites=tuple(config.read_with.get("whites", ()))
-        )
-        return Preparation(config.architecture.shape, is_digit, decoding)
+        is_digit = self.config.preprocessing == "digit"
+        return Preparation(self.config.architecture.shape, is_digit, self.schema.decoding)
 
     def load(self, dataset: Any, given: Reading) -> ImageData:
-        is_as_found = known_name(dataset) or self.config.init
-        size = None if is_as_found else max(self.config.architecture.shape[:2])
-        return read_images(dataset, size, self.reading(dataset, given))
+        if known_name(dataset):
+            return read_named(dataset, given._replace(objective=self.config.objective))
+        schema = self.schema
+        if not self.began_with(dataset):  # The run's data has moved.
+            schema = replace(schema.for_other_files(), layout=schema.layout)
+        size = None if self.config.init else max(self.config.architecture.shape[:2])
+        return read_own(self._source(dataset), schema.with_options(given), size)
 
-    def as_begun(self, data: Any) -> Any:
-        """The run's own data as the run read it, from its path or from what loads now."""
+    def reloaded(self, data: Any) -> ImageData:
+        """The run's own data by the run's schema, from its path or from what `load_images` gave."""
         if not isinstance(data, ImageData):
             return self.load(data, Reading())
-        is_other = self.checksum(data) != self.config.data_checksum
-        has_other_rules = self.config.read_with.get("keeps_repeats") and not self.config.init
-        if has_other_rules and is_other and data.source:
-            return self.load(data.source, Reading())
-        return data
+        schema = ImageSchema.from_builtins(data.read_with)
+        if data.source is None or schema.has_rules_of(self.schema):
+            return data
+        as_trained = self.matched(data) if self.config.init else data
+        if self.is_unchanged(as_trained) and data.class_names == self.config.class_names:
+            return data
+        given = Reading(
+            encoding=schema.encoding,
+            label_column=schema.label_column,
+            ignore_columns=schema.ignore_columns,
+        )
+        return self.load(data.source, given)
+
+    def _source(self, dataset: Any, needs_labels: bool = True) -> Source:
+        tables = self.schema.tables
+        has_header = tables and tables[0].form == "header"
+        return Source(
+            dataset,
+            self.config.objective,
+            self.config.class_names,
+            label_columns=tables[0].label_columns if has_header else (),
+            needs_labels=needs_labels,
+        )
+
+    def _pictures_in_table(self, path: Path, given: Reading) -> Pictures:
+        schema = self.schema.for_other_files()
+        if self._is_own_table(path):  # It may since have lost the columns that are not needed.
+            schema = replace(self.schema, tables=())
+        schema = replace(schema.with_options(given), bands=self.config.architecture.shape[2])
+        examples, _ = read_examples(self._source(path, needs_labels=False), schema)
+        return examples.splits[0].pictures
+
+    def _is_own_table(self, path: Path) -> bool:
+        is_listed = path.name in [table.file for table in self.schema.tables]
+        return self.began_with(path) or (is_listed and self.began_with(path.parent))
 
     def matched(self, data: Any) -> Any:
         return prepared_like(data, self.preparation) if isinstance(data, ImageData) else data
@@ -206,16 +254,15 @@ class Images(Task):
         blank = dict.fromkeys(
             next(self.objective.answers(np.zeros((1, len(self.objective.names)))))
         )
-        is_one = isinstance(inputs, list) and len(inputs) == 1
-        reading = self.reading(inputs[0] if is_one else inputs, given)
-        return answers_for(inputs, answer, blank, self.preparation, reading, **options)
+        read_table = functools.partial(self._pictures_in_table, given=given)
+        return answers_for(inputs, answer, blank, self.preparation, read_table, **options)
 
     def tested(self, dataset: Any, given: Reading) -> Tested:
         dataset = self.config.data if dataset is None else dataset
         if self.began_with(dataset) or known_name(dataset):
             data = self.load(dataset, given)
         elif isinstance(dataset, ImageData):
-            data = self.as_begun(dataset) if self.began_with(dataset.source) else dataset
+            data = self.reloaded(dataset) if self.began_with(dataset.source) else dataset
         else:
             return self._tested_files(dataset, given)
         data = self.matched(data)
@@ -230,8 +277,9 @@ class Images(Task):
         return Tested([(outputs, targets)], left_out=len(candidates) - len(test))
 
     def _tested_files(self, dataset: Any, given: Reading) -> Tested:
-        reading = self.reading(dataset, given)
-        data = _TestSet(*read_test(dataset, self.preparation, reading))
+        source = self._source(dataset)
+        schema = self.schema.for_other_files().with_options(given)
+        data = _TestSet(*read_test(source, schema, self.preparation))
         images, targets, _ = data.examples
         if not len(targets):
             raise ValueError(f"{dataset} has no labelled image that can be read")
@@ -239,9 +287,7 @@ class Images(Task):
         roles = self.roles(dataset, data, given)
         if self.preparation.digit:  # Training takes digits as they are, if most look prepared.
             with collected(quiet=True):
-                plain = _TestSet(
-                    *read_test(dataset, self.preparation._replace(digit=False), reading)
-                )
+                plain = _TestSet(*read_test(source, schema, self.preparation._replace(digit=False)))
                 plain_roles = self.roles(dataset, plain, given)
             by_name = dict(zip(plain.examples.names, plain_roles, strict=True))
             roles = np.minimum(roles, [by_name[name] for name in data.examples.names])

@@ -92,7 +92,7 @@ def train_images(
         earlier = task_of(Run(out).latest() if request.is_resumed else Run(str(init)).whole())
         kind = earlier if issubclass(earlier, Images) else kind
     if request.is_resumed and kind is earlier and data is not None:
-        data = kind.open(Run(out).latest()).as_begun(data)
+        data = kind.open(Run(out).latest()).reloaded(data)
     data = data if isinstance(data, ImageData) else load_images(data)
     recipe_for = functools.partial(_recipe, recipe, augment, mirror)
     configure = functools.partial(_configure, kind, shape | {"dropout": dropout}, recipe_for)

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.reading import MAX_BYTES
-from ...data.sources import plain_name
-from ...notices import note
+from ....data.names import plain_name
+from ....data.reading import MAX_BYTES
+from ....notices import note
 
 _PARTS = (("train", "images"), ("train", "labels"), ("t10k", "images"), ("t10k", "labels"))
 _QMNIST_LABELS = bytes([0, 0, 12, 2])  # Rows of integers, with the class first.

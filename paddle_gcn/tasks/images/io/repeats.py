@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...notices import note, some_of
+from ....notices import note, some_of
 
 
 class Labelled(NamedTuple):
