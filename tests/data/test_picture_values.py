@@ -133,7 +133,7 @@ def test_the_order_of_flat_colours_is_found_or_given(cli):
     flags = "--pixel-order=interleaved", "--white=200", "--bands=1"
     assert cli("train", "--dataset=set.npz", "--epochs=1", "--out=run", *flags)[0] == 0
     stored = json.loads(Path("run/config.json").read_bytes())["read_with"]
-    assert stored == {"pixel_order": "interleaved", "white": 200, "bands": 1}
+    assert stored == {"layout": "npz", "pixel_order": "interleaved", "white": 200, "bands": 1}
 
 
 def test_a_run_of_format_2_reads_its_data_as_it_did():

@@ -84,7 +84,8 @@ def _open(source: Source, schema: ImageSchema) -> Table:
 
 def _is_wide_row(row: list[str]) -> bool:
     """The header, or without one the first picture."""
-    return sum(map(bool, row)) > 4 and all(re.search(r"\d", cell) for cell in row[2:4])
+    has_digits = [bool(re.search(r"\d", cell)) for cell in row]
+    return sum(map(bool, row)) > 4 and (all(has_digits[2:4]) or 2 * sum(has_digits) > len(row))
 
 
 def _has_header(table: Table) -> bool:
@@ -151,10 +152,12 @@ def read_pixel_table(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
     splits = columns_of(table, [described.split_column])
     others = {*labels, *splits, *columns_of(table, described.other_columns)}
     pixels = _in_order({n: name for n, name in enumerate(header) if name and n not in others})
-    rows = table.read(numbers=pixels, texts=labels + splits)
+    # Bytes are quicker to read, but no white above 255 applies to them.
+    read_rows = table.read_pixels if schema.white in (None, 255) else table.read
+    rows = read_rows(pixels, labels + splits)
     if not len(rows.lines):
         raise ValueError(f"{table.path} has no rows below its header")
-    row_sums = rows.numbers.sum(axis=1)
+    row_sums = rows.numbers.sum(axis=1, dtype=np.float32)
     if np.isnan(row_sums).any():
         row, column = np.argwhere(np.isnan(rows.numbers))[0]
         raise table.error(rows.lines[row], f"{header[pixels[column]]} is missing; write its value")
@@ -207,7 +210,7 @@ def _count_above_sums(pixels: np.ndarray, row_sums: np.ndarray, written: Written
     top = int(row_sums[:count].argmax())
     total = row_sums[:count].sum(dtype=float)
     may_be_sum = count > 3 and total != 0 and np.isclose(2 * row_sums[top], total, rtol=1e-2)
-    if may_be_sum and np.allclose(2 * pixels[top], pixels[:count].sum(0, dtype=float), rtol=1e-3):
+    if may_be_sum and np.allclose(pixels[top], pixels[:count].sum(0, dtype=float) / 2, rtol=1e-3):
         if top < count - 1:
             raise written.error(top, "this row is the sum of the others; delete it")
         count -= 1

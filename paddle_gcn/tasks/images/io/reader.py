@@ -28,7 +28,10 @@ def infer_schema(source: Source, given: ImageSchema) -> ImageSchema:
             order = schema.pixel_order or infer_pixel_order(source.origin, pictures)
             schema = replace(schema, pixel_order=order)
     groups = [_shaped(source, pictures, schema) for pictures in groups]
-    return schema.with_decoding(infer_decoding(source.origin, groups, schema.decoding))
+    schema = schema.with_decoding(infer_decoding(source.origin, groups, schema.decoding))
+    if schema.layout == "pixel_table" and not (schema.white or schema.whites):
+        return replace(schema, white=255.0)  # Text has no type that would say so in another table.
+    return schema
 
 
 def read(source: Source, schema: ImageSchema) -> Examples:
