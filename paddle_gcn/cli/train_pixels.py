@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="a raster, a picture of strokes, or a file of polygons")
     add("--label-column", action="append", metavar="C", help="the polygons' column of labels")
     add("--unlabelled", type=float, metavar="N", help="the value that is no label; usually 0")
+    add("--nodata", type=float, metavar="N", help="marks the scene's gaps, if it does not say so")
     add("--encoding", metavar="NAME", help="of a Shapefile that does not say it")
     add = parser.add_mutually_exclusive_group().add_argument
     add("--test-labels", metavar="FILE", help="test on these; default: hold out whole shapes")
@@ -38,8 +39,9 @@ def run(args: argparse.Namespace) -> int:
     from ..tasks.pixels.data import load_scene
     from ..tasks.pixels.training import train_pixels
 
-    names = "scene", "labels", "test_labels", "label_column", "unlabelled", "encoding", "objective"
-    reading = {name: value for name in names if (value := getattr(args, name)) is not None}
+    names = "scene", "labels", "test_labels", "label_column", "unlabelled", "nodata", "encoding"
+    given = {name: getattr(args, name) for name in (*names, "objective")}
+    reading = {name: value for name, value in given.items() if value is not None}
     # With --resume, these replace the run's own options, or start the run if there is none.
     args.dataset = {name: value for name, value in reading.items() if name != "objective"}
     trainer = Trainer(

@@ -14,7 +14,7 @@ from raster_files import CONTAINERS, PALETTE, Case, cases
 from scene_files import BANDS, LABELS, geotiff, grid, rasterio, whole
 
 from paddle_gcn.data.rasters import Wanted, fill_value, open_raster
-from paddle_gcn.tasks.pixels.io.scene import open_scene
+from paddle_gcn.tasks.pixels.io.opening import open_scene
 
 PICTURE = Wanted(is_picture=True)
 FIRST = BANDS.transpose(2, 0, 1)

@@ -9,7 +9,7 @@ from PIL import Image
 from scene_files import BANDS, LABELS, UTM, geotiff, grid, rasterio
 
 from paddle_gcn.tasks.pixels.io.maps import map_file, map_suffix
-from paddle_gcn.tasks.pixels.io.scene import open_scene
+from paddle_gcn.tasks.pixels.io.opening import open_scene
 from paddle_gcn.tasks.pixels.labels.legends import Legend
 
 pytestmark = pytest.mark.filterwarnings("ignore:Dataset has no geotransform")

@@ -25,9 +25,15 @@ from scipy import io
 
 from paddle_gcn.data.rasters import geo
 from paddle_gcn.tasks.pixels.data import SceneData, load_scene
-from paddle_gcn.tasks.pixels.io.scene import open_like, open_scene
+from paddle_gcn.tasks.pixels.io import opening
+from paddle_gcn.tasks.pixels.io.bands import BandSchema
+from paddle_gcn.tasks.pixels.io.opening import open_scene
 
 RGB = BANDS[..., :3].astype(np.uint8)
+
+
+def open_like(source, names, count):
+    return opening.open_like(source, BandSchema(), names, count)
 
 
 @pytest.fixture
@@ -67,7 +73,7 @@ def test_windows_are_those_of_the_array(step):
         assert_array_equal(window, BANDS[5::step, 7:30:step].astype("f4"), strict=True)
 
 
-def test_files_of_bands_take_the_grid_of_the_first(capsys, monkeypatch):
+def test_files_of_bands_take_one_grid(capsys, monkeypatch):
     monkeypatch.setattr(geo, "_WINDOW_SIDE", 16)
     files = [
         geotiff("june_B2.tif", BANDS[..., 0]),

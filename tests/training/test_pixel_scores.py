@@ -16,7 +16,7 @@ from scipy import ndimage
 
 import paddle_gcn as pg
 from paddle_gcn.tasks.pixels import mapping, recognition
-from paddle_gcn.tasks.pixels.io.scene import open_scene
+from paddle_gcn.tasks.pixels.io.opening import open_scene
 from paddle_gcn.tasks.pixels.task import Pixels
 from paddle_gcn.using import open_run
 

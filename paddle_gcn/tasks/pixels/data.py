@@ -13,12 +13,13 @@ from ...data.rasters.formats import is_path, local_file, open_raster
 from ...data.reading import one_or_more
 from ...notices import collected, note
 from ...objectives import DEFAULT, objective_named
-from .io.scene import Scene, open_scene
+from .io.bands import BandSchema
+from .io.opening import open_scene
+from .io.scene import Scene
 from .labels.legends import Legend
 from .labels.reading import open_sheet, read_classes, read_known, read_measured, with_test
 from .labels.shapes import is_vector
-
-__all__ = ["SceneData", "load_scene"]
+from .schema import Inferred, SceneSchema
 
 
 class SceneData:
@@ -35,10 +36,12 @@ class SceneData:
         class_names: optional, a name for each value that is a class, from the lowest up.
         test_labels: optional, like `labels`. They reach nothing but the score.
         unlabelled: the value that is no label. With −1, 0 is a class.
+        nodata: as in `load_scene`.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[H, W, K]` numbers, NaN is a missing one, and `class_names` names the K bands.
         source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
             them.
+        inferred: what a run that resumes has kept of its first reading.
 
     >>> labels = np.array([[1, 0, 0], [0, 0, 2]])
     >>> SceneData("mine", np.ones((2, 3, 4)), labels, ["water", "wood"]).pixels.tolist()
@@ -54,16 +57,21 @@ class SceneData:
         *,
         test_labels: Any = None,
         unlabelled: float | None = None,
+        nodata: float | None = None,
         objective: str = DEFAULT,
         source: str | None = None,
         read_with: dict[str, Any] | None = None,
         notes: Sequence[str] = (),
+        inferred: Inferred | None = None,
     ) -> None:
-        self.name, self.objective, self.source = name, objective, source
-        self.read_with, kind = dict(read_with or {}), objective_named(objective)
+        self.name = name
+        self.objective = objective
+        self.source = source
+        self.read_with = dict(read_with or {})
+        kind = objective_named(objective)
         self.legend: Legend | None = None
         with collected() as found:
-            self.scene = scene = _scene_for(bands, labels)
+            self.scene = scene = _scene_for(bands, labels, nodata, inferred and inferred.bands)
             sheet = open_sheet(labels, "labels", scene, kind, unlabelled)
             if kind.has_classes:
                 own, self.class_names, self.legend = read_classes(
@@ -77,7 +85,8 @@ class SceneData:
                 test = read_known(sheet, scene, self.class_names, self.legend, kind, unlabelled)
                 own = with_test(own, test, sheet.name)
         self.pixels, self.targets, self.shapes = own
-        self.is_test, self.notes = self.shapes < 0, list(dict.fromkeys([*notes, *found]))
+        self.is_test = self.shapes < 0
+        self.notes = list(dict.fromkeys([*notes, *found]))
 
     def __repr__(self) -> str:
         size = [*self.scene.shape, self.scene.num_bands]
@@ -91,6 +100,7 @@ def load_scene(
     test_labels: PathLike | None = None,
     label_column: str | Sequence[str] | None = None,
     unlabelled: float | None = None,
+    nodata: float | None = None,
     objective: str = DEFAULT,
     encoding: str | None = None,
 ) -> SceneData:
@@ -102,44 +112,108 @@ def load_scene(
         test_labels: optional, like `labels`. They reach nothing but the score.
         label_column: the shapes' column with the class, or their columns with the targets.
         unlabelled: the value that is no label. By default it is usually 0, and a note says it.
+        nodata: a stored value that marks the scene's gaps, if its files do not declare it. NaN
+            says that a value such as −9999 is data.
         objective: "classification", "regression" or "multilabel".
         encoding: of the text of a Shapefile that does not say it.
 
     >>> load_scene().scene.shape
     (145, 145)
     """
-    kind, column = objective_named(objective), one_or_more(label_column)
     if scene is None and labels is None:
-        options = {"test_labels": test_labels, "label_column": column, "unlabelled": unlabelled}
-        options |= {"encoding": encoding, "objective": None if objective == DEFAULT else objective}
+        options = {
+            "test_labels": test_labels,
+            "label_column": one_or_more(label_column),
+            "unlabelled": unlabelled,
+            "nodata": nodata,
+            "encoding": encoding,
+            "objective": None if objective == DEFAULT else objective,
+        }
         refuse(options, "needs your own scene= and labels=")
         return _indian_pines()
-    if scene is None or labels is None:
-        raise ValueError("pass both scene= and labels=, or neither for Indian Pines")
-    files = [_absolute(each) for each in (scene if isinstance(scene, list | tuple) else [scene])]
-    paths = [None if each is None else _absolute(each) for each in (labels, test_labels)]
-    if not any(map(is_vector, paths)):
-        refuse({"label_column": column, "encoding": encoding}, "is only for labels that are shapes")
-    with collected() as notes:
-        opened = _scene_for(files, paths[0])
-        own, test = (
-            path and open_sheet(path, path, opened, kind, unlabelled, column, encoding)
-            for path in paths
-        )
-    read_with: dict[str, Any] = {"scene": files, "labels": paths[0], "test_labels": paths[1]}
-    read_with |= {"label_column": column, "objective": objective, "encoding": encoding}
-    read_with["unlabelled"] = None if unlabelled is None else np.asarray(unlabelled).item()
-    return SceneData(
-        opened.name,
-        opened,
-        own,
-        test_labels=test,
+    schema = infer_schema(
+        scene,
+        labels,
+        test_labels=test_labels,
+        label_column=label_column,
         unlabelled=unlabelled,
         objective=objective,
-        source=str(opened.files[0]),
-        read_with={key: value for key, value in read_with.items() if value is not None},
-        notes=notes,
+        encoding=encoding,
     )
+    return read(schema, nodata)
+
+
+def infer_schema(
+    scene: PathLike | Sequence[PathLike] | None = None,
+    labels: PathLike | None = None,
+    *,
+    test_labels: PathLike | None = None,
+    label_column: str | Sequence[str] | None = None,
+    unlabelled: float | None = None,
+    objective: str = DEFAULT,
+    encoding: str | None = None,
+    raw_labels: bool = False,
+) -> SceneSchema:
+    """The checked options of `load_scene`, with absolute paths."""
+    if scene is None or labels is None:
+        raise ValueError("pass both scene= and labels=, or neither for Indian Pines")
+    files = scene if isinstance(scene, list | tuple) else [scene]
+    schema = SceneSchema(
+        scene=[_absolute(each) for each in files],
+        labels=_absolute(labels),
+        test_labels=None if test_labels is None else _absolute(test_labels),
+        label_column=one_or_more(label_column),
+        unlabelled=None if unlabelled is None else np.asarray(unlabelled).item(),
+        objective=objective,
+        encoding=encoding,
+        raw_labels=raw_labels,
+    )
+    if not (is_vector(schema.labels) or is_vector(schema.test_labels)):
+        options = {"label_column": schema.label_column, "encoding": encoding}
+        refuse(options, "is only for labels that are shapes")
+    return schema
+
+
+def read(
+    schema: SceneSchema, nodata: float | None = None, inferred: Inferred | None = None
+) -> SceneData:
+    """The first reading infers what the values mean, and later ones follow `inferred`."""
+    objective = schema.objective or DEFAULT
+    kind = objective_named(objective)
+    with collected() as notes:
+        scene = _scene_for(schema.scene, schema.labels, nodata, inferred and inferred.bands)
+        own, test = (
+            path
+            and open_sheet(
+                stored_labels(path, scene) if schema.raw_labels else path,
+                path,
+                scene,
+                kind,
+                schema.unlabelled,
+                schema.label_column,
+                schema.encoding,
+            )
+            for path in (schema.labels, schema.test_labels)
+        )
+    return SceneData(
+        scene.name,
+        scene,
+        own,
+        test_labels=test,
+        unlabelled=schema.unlabelled,
+        objective=objective,
+        source=str(scene.files[0]),
+        read_with=schema.as_dict(),
+        notes=notes,
+        inferred=inferred,
+    )
+
+
+def stored_labels(source: object, scene: Scene) -> object:
+    """A raster file of labels with its stored values. Other labels stay as they are."""
+    if not is_path(source) or is_vector(source):
+        return source
+    return open_raster(source, Wanted(scene.shape, is_labels=True, raw=True, shallow=True))
 
 
 def _indian_pines() -> SceneData:
@@ -161,10 +235,12 @@ def _absolute(source: Any) -> str:
     return f"{path}:{part}" if part else str(path)
 
 
-def _scene_for(bands: Any, labels: Any) -> Scene:
+def _scene_for(
+    bands: object, labels: object, nodata: float | None, schema: BandSchema | None
+) -> Scene:
     shape: Shape | None = None
     if not (isinstance(bands, Scene) or is_vector(labels)):
         # What is wrong with the labels is said when they are read in earnest.
         with contextlib.suppress(ValueError), collected(quiet=True):
             shape = open_raster(labels, Wanted(is_labels=True)).shape
-    return open_scene(bands, shape)
+    return open_scene(bands, shape, nodata, schema)

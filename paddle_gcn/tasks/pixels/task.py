@@ -27,16 +27,19 @@ from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
 from . import choosing, recognition, scoring, splits
 from .bands import fingerprint, scene_checksum
-from .data import SceneData, load_scene
+from .data import SceneData, infer_schema, load_scene, read, stored_labels
 from .feeders import OnGathered, OnWindows
+from .io.bands import BandSchema
 from .io.maps import map_suffix
-from .io.scene import Scene, open_like
+from .io.opening import open_like
+from .io.scene import Scene
 from .labels.legends import Legend
 from .labels.reading import read_truth
 from .mapping import Known, Mapper
 from .network import PixelNetwork
 from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
 from .results import Overview, class_table, printed_table, write_map
+from .schema import Inferred, SceneSchema
 from .scoring import Truth
 
 _TABLE = "classes.csv"
@@ -46,19 +49,10 @@ class PixelConfig(Config, frozen=True, kw_only=True):
     architecture: PixelSpec
     legend: Legend | None
     band_names: list[str] | None
+    bands: BandSchema
     runs: Count = 1
     train_share: Share | None = None
     train_per_class: Count | None = None
-
-
-class _ReadWith(msgspec.Struct, forbid_unknown_fields=True):
-    scene: list[str] = []
-    labels: str = ""
-    test_labels: str = ""
-    label_column: str | list[str] = ""
-    unlabelled: float = 0
-    objective: str = ""
-    encoding: str = ""
 
 
 class Pixels(Task):
@@ -69,7 +63,10 @@ class Pixels(Task):
     """
 
     config: PixelConfig
-    name, config_type, read_with, presets = "pixels", PixelConfig, _ReadWith, PIXEL_PRESETS
+    name = "pixels"
+    config_type = PixelConfig
+    read_with = SceneSchema
+    presets = PIXEL_PRESETS
     path_options = ("scene", "labels", "test_labels")
     files = ("predictions.tif", "predictions.tif.aux.xml", "predictions.png")
     files += ("confidence.tif", "confidence.png", _TABLE, "map.png")  # type: ignore[assignment]
@@ -78,19 +75,40 @@ class Pixels(Task):
         """A dict has options of `load_scene`, which replace the run's own."""
         if isinstance(dataset, SceneData):
             return dataset
-        options = self.config.read_with | (dataset if isinstance(dataset, dict) else {})
-        if not options and self.config.dataset != "indian-pines":
-            raise ValueError(f"{self.run.folder} began with arrays; in Python, pass SceneData")
-        return load_scene(**options)
+        config = self.config
+        options = dict(dataset) if isinstance(dataset, dict) else {}
+        if "scene" not in config.read_with | options:
+            if config.dataset != "indian-pines":
+                raise ValueError(f"{self.run.folder} began with arrays; in Python, pass SceneData")
+            return load_scene(**options)
+        flags = {"encoding": given.encoding, "label_column": given.label_column}
+        options = {name: flag for name, flag in flags.items() if flag is not None} | options
+        nodata = options.pop("nodata", None)
+        return read(infer_schema(**config.read_with | options), nodata, self._inferred())
+
+    def as_first_read(self, data: SceneData) -> SceneData:
+        """To resume, files that were loaded without the run are read again if its rules differ."""
+        if "scene" not in data.read_with or data.scene.schema == self.config.bands:
+            return data
+        options: dict[str, Any] = data.read_with | {"raw_labels": self._schema().raw_labels}
+        with collected(quiet=True):
+            return read(infer_schema(**options), data.scene.schema.nodata, self._inferred())
+
+    def _schema(self) -> SceneSchema:
+        return msgspec.convert(self.config.read_with, SceneSchema)
+
+    def _inferred(self) -> Inferred:
+        return Inferred(self.config.bands, self.config.class_names, self.config.legend)
 
     def matched(self, data: SceneData) -> SceneData:
         data = copy.copy(data)
-        data.scene = self._scene(data.scene)
+        data.scene = self._scene(data.scene, keeps_units=False)
         return data
 
-    def _scene(self, source: Any) -> Scene:
-        source = copy.copy(source) if isinstance(source, Scene) else source  # It may lose bands.
-        return open_like(source, self.config.band_names, self.config.architecture.num_bands)
+    def _scene(self, source: object, keeps_units: bool = True) -> Scene:
+        config = self.config
+        count = config.architecture.num_bands
+        return open_like(source, config.bands, config.band_names, count, keeps_units)
 
     @staticmethod
     def targets(data: SceneData) -> np.ndarray:
@@ -395,13 +413,21 @@ class Pixels(Task):
             chosen = dataset.is_test if dataset.is_test.any() else ~dataset.is_test
             targets = self.own_targets(dataset, dataset.targets[chosen])
             return Truth(dataset.name, self._scene(dataset.scene), dataset.pixels[chosen], targets)
-        config, stored = self.config, self.config.read_with
+        config = self.config
+        schema = self._schema()
         *files, labels = dataset if isinstance(dataset, list | tuple) else [dataset]
         source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
         scene = self._scene(source) if files else self._own_scene(given)
-        options: Any = {name: stored.get(name) for name in ("label_column", "unlabelled")}
-        about = config.class_names, config.legend, config.objective
-        pixels, targets = read_truth(labels, scene, *about, encoding=given.encoding, **options)
+        pixels, targets = read_truth(
+            stored_labels(labels, scene) if schema.raw_labels else labels,
+            scene,
+            config.class_names,
+            config.legend,
+            config.objective,
+            label_column=schema.label_column,
+            unlabelled=schema.unlabelled,
+            encoding=given.encoding,
+        )
         return Truth(scene.name, scene, pixels, targets)
 
     def exportable(self) -> Exportable:

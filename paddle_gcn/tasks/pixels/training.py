@@ -5,6 +5,7 @@ from typing import Any
 
 from ...checks import PathLike, require_count
 from ...objectives import objective_named
+from ...runs.folder import Run
 from ...training.pipeline import Request, train
 from ...training.starting import Start
 from .bands import widths
@@ -76,6 +77,8 @@ def train_pixels(
     }
     recipe = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
     request = Request(out, model, loss, init, seed, resume, overwrite, progress)
+    if request.is_resumed:
+        data = Pixels.open(Run(out).latest()).as_first_read(data)
     return train(Pixels, data, functools.partial(_configure, hidden, recipe, split), request)
 
 
@@ -96,5 +99,6 @@ def _configure(
         recipe=start.recipe.changed(**recipe),
         legend=data.legend,
         band_names=scene.band_names,
+        bands=scene.schema,
         **split | common,
     )
