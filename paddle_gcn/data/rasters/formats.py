@@ -19,12 +19,10 @@ _PICTURE_DRIVERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 
 
 def open_raster(source: object, wanted: Wanted, name: str = "the array") -> Raster:
-    """From a path, or from an array that messages call `name`. An open raster is returned as it is.
+    """From a path, or from an array that messages call `name`.
 
     The values are those that a GIS or a viewer shows, with every band and bit.
     """
-    if isinstance(source, Raster):
-        return source
     if not is_path(source):
         return ArrayRaster(name, source, wanted)
     path, variable = local_file(source)

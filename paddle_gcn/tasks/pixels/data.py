@@ -70,16 +70,17 @@ class SceneData:
         self.read_with = dict(read_with or {})
         kind = objective_named(objective)
         self.legend: Legend | None = None
+        known = inferred.class_names if inferred else ()
         with collected() as found:
             self.scene = scene = _scene_for(bands, labels, nodata, inferred and inferred.bands)
             sheet = open_sheet(labels, "labels", scene, kind, unlabelled)
             if kind.has_classes:
                 own, self.class_names, self.legend = read_classes(
-                    sheet, scene, class_names, unlabelled
+                    sheet, scene, class_names, unlabelled, known, inferred and inferred.legend
                 )
             else:
-                names = sheet.names if class_names is None else list(map(str, class_names))
-                own, self.class_names = read_measured(sheet, scene, kind, names)
+                names = None if class_names is None else list(map(str, class_names))
+                own, self.class_names = read_measured(sheet, scene, kind, names, known)
             if test_labels is not None:
                 sheet = open_sheet(test_labels, "test_labels", scene, kind, unlabelled)
                 test = read_known(sheet, scene, self.class_names, self.legend, kind, unlabelled)
@@ -185,13 +186,14 @@ def read(
         own, test = (
             path
             and open_sheet(
-                stored_labels(path, scene) if schema.raw_labels else path,
+                path,
                 path,
                 scene,
                 kind,
                 schema.unlabelled,
                 schema.label_column,
                 schema.encoding,
+                raw=schema.raw_labels,
             )
             for path in (schema.labels, schema.test_labels)
         )
@@ -207,13 +209,6 @@ def read(
         notes=notes,
         inferred=inferred,
     )
-
-
-def stored_labels(source: object, scene: Scene) -> object:
-    """A raster file of labels with its stored values. Other labels stay as they are."""
-    if not is_path(source) or is_vector(source):
-        return source
-    return open_raster(source, Wanted(scene.shape, is_labels=True, raw=True, shallow=True))
 
 
 def _indian_pines() -> SceneData:

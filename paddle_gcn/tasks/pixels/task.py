@@ -27,7 +27,7 @@ from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
 from . import choosing, recognition, scoring, splits
 from .bands import fingerprint, scene_checksum
-from .data import SceneData, infer_schema, load_scene, read, stored_labels
+from .data import SceneData, infer_schema, load_scene, read
 from .feeders import OnGathered, OnWindows
 from .io.bands import BandSchema
 from .io.maps import map_suffix
@@ -88,7 +88,8 @@ class Pixels(Task):
 
     def as_first_read(self, data: SceneData) -> SceneData:
         """To resume, files that were loaded without the run are read again if its rules differ."""
-        if "scene" not in data.read_with or data.scene.schema == self.config.bands:
+        can_be_read = "scene" in data.read_with and data.objective == self.config.objective
+        if not can_be_read or data.scene.schema == self.config.bands:
             return data
         options: dict[str, Any] = data.read_with | {"raw_labels": self._schema().raw_labels}
         with collected(quiet=True):
@@ -419,7 +420,7 @@ class Pixels(Task):
         source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
         scene = self._scene(source) if files else self._own_scene(given)
         pixels, targets = read_truth(
-            stored_labels(labels, scene) if schema.raw_labels else labels,
+            labels,
             scene,
             config.class_names,
             config.legend,
@@ -427,6 +428,7 @@ class Pixels(Task):
             label_column=schema.label_column,
             unlabelled=schema.unlabelled,
             encoding=given.encoding,
+            raw=schema.raw_labels,
         )
         return Truth(scene.name, scene, pixels, targets)
 
