@@ -38,8 +38,8 @@ from .ops.adamw import AdamW as AdamW
 from .ops.dispatch import portable as portable
 from .ops.kernels.threads import set_num_threads as set_num_threads
 from .tasks.graphs.data import GraphData as GraphData
+from .tasks.graphs.loading import load_graphs as load_graphs
 from .tasks.graphs.training import train_graphs as train_graphs
-from .tasks.graphs.tu import load_graphs as load_graphs
 from .tasks.images.data import ImageData as ImageData
 from .tasks.images.data import as_signal as as_signal
 from .tasks.images.loading import load_images as load_images

@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
     if args.dataset is None and not args.resume:
         raise ValueError("the argument --dataset is required")
     start_paddle(args)
+    from ..tasks.graphs.loading import load_graphs
     from ..tasks.graphs.training import train_graphs
-    from ..tasks.graphs.tu import load_graphs
 
     trainer = Trainer(
         task="graphs",

@@ -1,8 +1,7 @@
 """Features have names, so that new data can be matched to what a network was trained on."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,19 +41,6 @@ class Features(NamedTuple):
         return {column: self.columns.get(column) for column, _ in self.origins().values()}
 
 
-def stored_features(
-    width: int, names: list[str] | None, columns: dict[str, Kind] | None
-) -> Features:
-    """A run's features. Format 2 kept no columns, and named each word's feature COLUMN=WORD."""
-    if columns is not None:
-        return Features(width, names, columns)
-    words: dict[str, Any] = {}
-    for column, sign, word in (name.partition("=") for name in names or ()):
-        if sign:
-            words.setdefault(column, []).append(word)
-    return Features(width, names, words)
-
-
 def require_features(source: str, features: Any, nodes: int, channels: int) -> None:
     if features.shape != (nodes, channels) or not channels:
         raise ValueError(f"{source} needs [{nodes}, C] features, got {list(features.shape)}")
@@ -69,11 +55,14 @@ def require_names(source: str, names: Sequence[str] | None, channels: int) -> No
 
 def paired(given: Collection[str], wanted: Collection[str]) -> dict[str, str]:
     """The wanted name for each given one: itself, or the only one alike but for case and spaces."""
-    same = set(given) & set(wanted)
-    spare = [[(_key(name), name) for name in each if name not in same] for each in (given, wanted)]
-    ours, theirs = (Counter(key for key, _ in each) for each in spare)
-    alike = {key: name for key, name in spare[1] if ours[key] == theirs[key] == 1}
-    return {name: name for name in same} | {n: alike[key] for key, n in spare[0] if key in alike}
+    pairs = {name: name for name in set(given) & set(wanted)}
+    spare_given = _by_key(name for name in given if name not in pairs)
+    spare_wanted = _by_key(name for name in wanted if name not in pairs)
+    for key, names in spare_given.items():
+        alike = spare_wanted.get(key, [])
+        if len(names) == len(alike) == 1:
+            pairs[names[0]] = alike[0]
+    return pairs
 
 
 def matching(source: str, given: Features, wanted: Features) -> sparse.csr_array | None:
@@ -105,5 +94,9 @@ def matching(source: str, given: Features, wanted: Features) -> sparse.csr_array
     return sparse.csr_array((np.ones(len(kept), np.float32), (found[kept], kept)), shape)
 
 
-def _key(name: str) -> str:
-    return re.sub(r"[\s_]", "", name.casefold())
+def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
+    """Signs count here, unlike in `plain_name`: a+b is another feature than a-b."""
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(re.sub(r"[\s_]", "", name.casefold()), []).append(name)
+    return groups

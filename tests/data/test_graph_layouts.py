@@ -145,15 +145,13 @@ def test_one_list_among_numbers_is_a_mistake():
         pg.load_nodes(".")
 
 
-@pytest.mark.parametrize("cells", [["(5)", "(7)"] * 3, ["1,234", "2,345"] * 3])
-def test_unclear_numbers_never_become_words(cells):
+def test_unclear_numbers_never_become_words():
     write("edges.csv", [[0, 1]])
-    nodes(range(6), debt=cells)
-    try:
-        said = " ".join(pg.load_nodes(".").notes)
-    except ValueError as error:
-        said = str(error)
-    assert f"debt is {cells[0]!r}, which is" in said
+    nodes(range(6), debt=["(5)", "(7)"] * 3)
+    close(pg.load_nodes(".").features[:2], [[-5], [-7]])
+    nodes(range(6), debt=["1,234", "2,345"] * 3)
+    with pytest.raises(ValueError, match="debt is '1,234', which is ambiguous"):
+        pg.load_nodes(".")
 
 
 def test_an_empty_weight_gets_a_note():

@@ -26,9 +26,9 @@ a b,北京,1
 """
 
 
-def load(nodes=NODES, edges=EDGES, encoding="utf-8", **options):
-    Path("nodes.csv").write_bytes(nodes.encode(encoding))
-    Path("edges.csv").write_bytes(edges.encode(encoding))
+def load(nodes=NODES, edges=EDGES, saved_as="utf-8", **options):
+    Path("nodes.csv").write_bytes(nodes.encode(saved_as))
+    Path("edges.csv").write_bytes(edges.encode(saved_as))
     return pg.load_nodes(".", **options)
 
 
@@ -52,7 +52,7 @@ def shouting(text):
     ],
 )
 def test_what_spreadsheets_save_gives_one_graph(saved, encoding):
-    data = load(saved(NODES), saved(EDGES), encoding)
+    data = load(saved(NODES), saved(EDGES), encoding, encoding="gbk" if encoding == "gbk" else None)
     expected = np.zeros((5, 5))
     expected[[0, 2, 3], [1, 0, 2]] = 0.5, 2, 1
     close(data.graph.adjacency.toarray(), expected + expected.T)
@@ -64,6 +64,11 @@ def test_what_spreadsheets_save_gives_one_graph(saved, encoding):
 def test_an_accent_is_the_same_however_it_is_composed():
     data = load(NODES.replace("a b", "zoe\u0308"), EDGES.replace("a b", "zo\u00eb"))
     assert data.graph.adjacency[3, 2] == 1
+
+
+def test_a_no_break_space_in_an_id_is_a_space():
+    assert load(edges=EDGES.replace("a b", "a\xa0b")).graph.adjacency[3, 2] == 1
+    assert load(NODES.replace("a b", "a\xa0b")).graph.adjacency[3, 2] == 1
 
 
 def test_in_a_directed_graph_the_target_gathers():
@@ -86,7 +91,7 @@ def test_features_and_weights_are_optional_and_a_split_column_is_obeyed():
         (NODES, EDGES + "07,x,1\n", "line 5: node '07' .* which have '007'"),
         (NODES, EDGES + "7,x,-2\n", "edges.csv, line 5: the weight -2 is negative"),
         (NODES + "y,甲,old,1\n", EDGES, "nodes.csv, line 7: age is 'old'"),
-        (NODES + 'y,甲,"1,234",1\n', EDGES, "line 7: age is '1,234', which is ambiguous"),
+        ("id;label;age\n7;a;5\nx;b;1.234\n", EDGES, "line 3: age is '1.234', which is ambiguous"),
         (NODES + "Total,,16,1008\n", EDGES, "line 7: 'Total' looks like a row of sums"),
         (NODES + "x,甲,1,1\n", EDGES, "line 7: the id 'x' is empty or repeated"),
         (NODES, "a,b,c\n7,x,7\n", "edges.csv, line 1: name two of the columns source and"),
@@ -121,12 +126,10 @@ def test_valid_utf_8_is_always_utf_8(names):
     assert data.class_names == names and not any("UTF-8" in note for note in data.notes)
 
 
-def test_another_encoding_is_stated_or_else_announced():
-    nodes = table(label=["a", "Łódź"]).encode("cp1250").decode("latin-1")
-    assert any("not UTF-8" in note for note in load(nodes, PAIR, "latin-1").notes)
+def test_another_encoding_must_be_stated():
+    with pytest.raises(ValueError, match=r"nodes\.csv, line 3: .* encoding="):
+        load(table(label=["a", "Łódź"]), PAIR, "cp1250")
     assert pg.load_nodes(".", encoding="cp1250").class_names == ["a", "Łódź"]
-    with pytest.raises(ValueError, match="state its encoding="):
-        pg.load_nodes(".", encoding="utf-8")
 
 
 def test_each_kind_of_column_is_read_as_what_it_is(capsys):
@@ -175,9 +178,9 @@ def test_every_reader_tidies_labels_alike(labels, classes):
     Path("set.csv").write_text(table(24, label=labels, **{f"p{n}": [0, 9] for n in range(4)}))
     np.savez("set.npz", x=np.zeros((24, 2, 2), "uint8"), y=np.resize(labels, 24))
     assert pg.load_images("set.csv").class_names == pg.load_images("set.npz").class_names == classes
-    if isinstance(labels[0], int):
+    if isinstance(labels[0], int):  # The TU format has no mark for a missing label.
         np.savetxt(write_molecules(Path("T")) / "T_graph_labels.txt", np.resize(labels, 40))
-        assert pg.load_graphs("T").class_names == classes
+        assert pg.load_graphs("T").class_names == list(map(str, labels))
 
 
 def test_a_column_of_names_is_not_taken_for_the_classes():
@@ -234,10 +237,3 @@ def test_sentences_are_no_categories_even_if_they_repeat():
     rows = [f"{n},{n % 2},{n * n},{remarks[n % 2]}" for n in range(20)]
     data = load("\n".join(["id,label,age,remark", *rows]), "source,target\n0,1\n")
     assert data.feature_names == ["age"]
-
-
-def test_bytes_of_no_known_encoding_are_named():
-    load()
-    Path("nodes.csv").write_bytes(b"id,label\n\x81\x20\x8d\xff,1\n\x90")
-    with pytest.raises(ValueError, match=r"nodes\.csv as text"):
-        pg.load_nodes(".")

@@ -45,7 +45,7 @@ class GraphData:
     feature_names: list[str] | None = None
     edge_feature_names: list[str] | None = None
     ids: list[int] | None = None  # The graphs' numbers in their files.
-    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_graphs`.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The schema of its files.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
     columns: dict[str, Kind] = field(default_factory=dict)

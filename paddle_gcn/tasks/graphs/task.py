@@ -4,12 +4,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
 import paddle
 
 from ...checks import as_array, refuse
 from ...data import digests
-from ...data.features import Kind, stored_features
+from ...data.features import Features, Kind
 from ...data.reading import Reading
 from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
@@ -23,9 +24,11 @@ from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count
 from ..scaling import choose_scaling
 from .data import GraphData, with_edge_features, with_features
+from .io.tu import LOG_DEGREE
+from .loading import load_for_run
 from .network import GraphClassifier
 from .presets import GRAPH_PRESETS, GraphSpec
-from .tu import read_graphs
+from .schema import GraphSchema
 
 _VALIDATION_SHARE = 0.1
 _REFINEMENTS = 3
@@ -35,7 +38,7 @@ class GraphConfig(Config, frozen=True, kw_only=True):
     architecture: GraphSpec
     feature_names: list[str] | None = None
     edge_feature_names: list[str] | None = None
-    columns: dict[str, Kind] | None = None  # Of the nodes and of the edges.
+    columns: dict[str, Kind] = {}  # Of the nodes and of the edges.
     fields: dict[Field, int] = {}
     folds: Count = 10
     split: tuple[list[int], list[int], list[int]] | None = None  # In place of the folds.
@@ -44,19 +47,27 @@ class GraphConfig(Config, frozen=True, kw_only=True):
 class Graphs(Task):
     config: GraphConfig
     name, config_type, presets = "graphs", GraphConfig, GRAPH_PRESETS
+    read_with = GraphSchema
 
-    def load(self, dataset: Any, given: Reading) -> GraphData:
+    def load(self, dataset: Any, given: Reading, needs_labels: bool = True) -> GraphData:
         if isinstance(dataset, GraphData):
             return dataset
         if not isinstance(dataset, str | os.PathLike):
             raise TypeError(f"a run of graphs needs GraphData or a path, got {type(dataset)}")
-        return read_graphs(dataset, self.reading(dataset, given))
+        config = self.config
+        schema = msgspec.structs.replace(
+            msgspec.convert(config.read_with, GraphSchema),
+            objective=config.objective,
+            class_names=config.class_names,
+            uses_degrees=LOG_DEGREE in (config.feature_names or ()),
+        )
+        return load_for_run(dataset, schema, given, self.began_with(dataset), needs_labels)
 
     def matched(self, data: GraphData) -> GraphData:
         config, width = self.config, self.config.architecture.num_signals
-        data = with_features(data, stored_features(width, config.feature_names, config.columns))
+        data = with_features(data, Features(width, config.feature_names, config.columns))
         if width := config.fields.get("edge_features", 0):
-            wanted = stored_features(width, config.edge_feature_names, config.columns)
+            wanted = Features(width, config.edge_feature_names, config.columns)
             return with_edge_features(data, wanted)
         return data
 
@@ -125,8 +136,9 @@ class Graphs(Task):
 
     def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of graphs")
-        given = given._replace(needs_labels=False)
-        data = _of_pairs(inputs) or self.load(only_one(inputs, self.name), given)
+        data = _of_pairs(inputs) or self.load(
+            only_one(inputs, self.name), given, needs_labels=False
+        )
         ids, answers = (
             data.ids or range(len(data.graphs)),
             self.objective.answers(self.outputs(data)),

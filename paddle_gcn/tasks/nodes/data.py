@@ -54,7 +54,7 @@ class NodeData:
     node_ids: list[str] | None = None
     source: str | None = None  # The path that it was read from, unless it has a known name.
     feature_names: list[str] | None = None
-    read_with: dict[str, Any] = field(default_factory=dict)  # The options of `load_nodes`.
+    read_with: dict[str, Any] = field(default_factory=dict)  # The schema of its tables.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
     objective: str = DEFAULT
     columns: dict[str, Kind] = field(default_factory=dict)

@@ -1,21 +1,26 @@
 """Load a graph with labelled nodes, by name or from two tables."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ...checks import PathLike
-from ...data.reading import Reading, column_names, one_or_more
-from ...data.sources import visible
-from ...notices import collected, note, some_of
-from ...objectives import DEFAULT, objective_named
-from . import planetoid
-from .data import NodeData
-from .node_table import Trained, read_graph
+import msgspec
 
-_NAMES = {"nodes": r"node|vert|节点", "edges": r"edge|link|relation|边"}
-_ENDINGS = {"nodes": "csv|tsv|txt", "edges": "csv|tsv|txt|mtx"}
+from ...checks import PathLike, require_choice
+from ...data.cells import Decimal
+from ...data.reading import Reading, column_names, one_or_more
+from ...notices import collected, note
+from ...objectives import DEFAULT, objective_named
+from .data import NodeData
+from .io import planetoid
+from .io.edge_table import open_edges
+from .io.inference import adapt_schema, infer_schema
+from .io.node_table import open_nodes
+from .io.reader import read
+from .io.source import Source, given_file, usual_file
+from .schema import NodeSchema
+
+_TABLE_OPTIONS = ("encoding", "decimal", "id_column", "label_column", "ignore_columns", "edges")
 
 
 def load_nodes(
@@ -30,6 +35,7 @@ def load_nodes(
     label_column: str | Sequence[str] | None = None,
     ignore_columns: Sequence[str] = (),
     encoding: str | None = None,
+    decimal: Decimal | None = None,
     objective: str = DEFAULT,
 ) -> NodeData:
     """Load one graph with labelled nodes. Each guess is printed, and kept in the data's `notes`.
@@ -45,72 +51,135 @@ def load_nodes(
             and "multilabel" take a list of label columns too.
         ignore_columns: columns of the nodes that are no features.
         encoding: of tables that are not UTF-8, such as "gbk".
+        decimal: "point" or "comma", for a table that leaves open what 1.234 means.
         objective: as in `NodeData`.
 
     >>> load_nodes("my_graph").graph
     Graph(num_nodes=34, num_edges=156)
     """
-    key, label = None if id_column is None else str(id_column), one_or_more(label_column)
-    reading = Reading(data_dir, offline, encoding, key, label, column_names(ignore_columns))
-    return read_nodes(
-        dataset, directed, reading._replace(nodes=nodes, edges=edges, objective=objective)
+    if dataset is None and not (nodes and edges):
+        raise ValueError("give dataset= or both nodes= and edges=")
+    given = Reading(
+        data_dir=data_dir,
+        offline=offline,
+        encoding=encoding,
+        decimal=decimal,
+        id_column=None if id_column is None else str(id_column),
+        label_column=one_or_more(label_column),
+        ignore_columns=column_names(ignore_columns),
+        nodes=nodes,
+        edges=edges,
+    )
+    if dataset is None:
+        dataset = Path(str(nodes)).parent
+    folder = _folder(dataset)
+    if not nodes and _is_planetoid(dataset, folder):
+        for option in _TABLE_OPTIONS:
+            if getattr(given, option):
+                raise ValueError(f"{option}= is for your own tables, and not for {dataset}")
+        if not objective_named(objective).has_classes:
+            raise ValueError(f"{dataset} has one class for each node; drop objective=")
+        return _load_planetoid(dataset, folder, given)
+
+    options = _with_options(NodeSchema(directed=directed, objective=objective), given)
+    with collected() as notes:
+        node_file = _file(folder, "nodes", nodes)
+        edge_file = _file(folder, "edges", edges)
+        source = Source(folder, open_nodes(node_file, options), open_edges(edge_file, options))
+        return replace(read(source, infer_schema(source, options)), notes=notes)
+
+
+def load_for_run(
+    dataset: PathLike, stored: NodeSchema, given: Reading, is_own_data: bool, needs_labels: bool
+) -> NodeData:
+    """Read data as a run's schema says, but for the options that are given now."""
+    folder = _folder(dataset)
+    has_tables = given.nodes or (is_own_data and stored.nodes)
+    if not has_tables and _is_planetoid(dataset, folder):
+        if needs_labels and not objective_named(stored.objective).has_classes:
+            raise ValueError(f"{dataset} has one class for each node, and this run has no classes")
+        return _load_planetoid(dataset, folder, given)
+
+    schema = _with_options(stored if is_own_data else _for_other_files(stored), given)
+    with collected() as notes:
+        node_file = _file_of_run(folder, "nodes", schema.nodes, given.nodes)
+        edge_file = _file_of_run(folder, "edges", schema.edges, given.edges)
+        source = Source(folder, open_nodes(node_file, schema), open_edges(edge_file, schema))
+        schema = adapt_schema(source, schema, is_own_data, needs_labels)
+        return replace(read(source, schema, needs_labels), notes=notes)
+
+
+def _with_options(schema: NodeSchema, given: Reading) -> NodeSchema:
+    if given.decimal is not None:
+        require_choice("decimal", given.decimal, ("point", "comma"))
+    return msgspec.structs.replace(
+        schema,
+        encoding=given.encoding or schema.encoding,
+        edge_encoding=given.encoding or schema.edge_encoding,
+        decimal=given.decimal or schema.decimal,
+        edge_decimal=given.decimal or schema.edge_decimal,
+        id_column=given.id_column or schema.id_column,
+        label_column=given.label_column or schema.label_column,
+        ignore_columns=list(given.ignore_columns or schema.ignore_columns),
     )
 
 
-def read_nodes(
-    dataset: PathLike | None, directed: bool, reading: Reading, run: Trained | None = None
-) -> NodeData:
-    if dataset is None and not (reading.nodes and reading.edges):
-        raise ValueError("give dataset= or both nodes= and edges=")
-    folder = Path(Path(str(reading.nodes)).parent if dataset is None else dataset).expanduser()
-    is_named = isinstance(dataset, str) and dataset.lower() in planetoid.NAMES
-    if not is_named and not folder.is_dir():
+def _for_other_files(stored: NodeSchema) -> NodeSchema:
+    """New data brings its own files, which may be saved in another way."""
+    node_file = Path(stored.nodes).name
+    edge_file = Path(stored.edges).name
+    are_distinct = node_file != edge_file
+    return msgspec.structs.replace(
+        stored,
+        nodes=node_file if are_distinct else "",
+        edges=edge_file if are_distinct else "",
+        encoding=None,
+        edge_encoding=None,
+        decimal=None,
+        edge_decimal=None,
+    )
+
+
+def _file(folder: Path, kind: str, given: PathLike | None) -> Path:
+    if given:
+        return given_file(folder, kind, given)
+    return usual_file(folder, kind, f"add it, or name the file with {kind}=")
+
+
+def _file_of_run(folder: Path, kind: str, stored: str, given: PathLike | None) -> Path:
+    if given:
+        path = Path(given).expanduser()
+        return path if path.is_file() else given_file(folder, kind, given)
+    if (folder / stored).is_file():
+        return folder / stored
+    path = usual_file(folder, kind, "add it")
+    if stored:
+        note(f"the {kind} are from {path.name}")
+    return path
+
+
+def _is_named(dataset: PathLike) -> bool:
+    return isinstance(dataset, str) and dataset.lower() in planetoid.NAMES
+
+
+def _is_planetoid(dataset: PathLike, folder: Path) -> bool:
+    return _is_named(dataset) or bool(planetoid.names_in(folder))
+
+
+def _folder(dataset: PathLike) -> Path:
+    folder = Path(dataset).expanduser()
+    if not (_is_named(dataset) or folder.is_dir()):
         what = f"a folder with nodes.csv and edges.csv nor one of {', '.join(planetoid.NAMES)}"
-        raise ValueError(f"{dataset or folder} is neither {what}")
+        raise ValueError(f"{dataset} is neither {what}")
+    return folder
+
+
+def _load_planetoid(dataset: PathLike, folder: Path, given: Reading) -> NodeData:
+    """The format fixes all that a schema would hold."""
     names = planetoid.names_in(folder)
-    if reading.nodes or not (is_named or names):
-        return _read_tables(folder, directed, reading, run)
-    if not reading.classes and (options := reading.stored()):
-        raise ValueError(f"{next(iter(options))}= is for your own tables, and not for {dataset}")
-    if reading.needs_labels and not objective_named(reading.objective).has_classes:
-        raise ValueError(f"{dataset} has one class for each node; drop objective=")
-    if is_named:
-        beside = "." if reading.data_dir is None and names else reading.data_dir
-        return planetoid.load_named(str(dataset).lower(), beside, reading.offline)
+    if _is_named(dataset):
+        data_dir = "." if given.data_dir is None and names else given.data_dir
+        return planetoid.load_named(str(dataset).lower(), data_dir, given.offline)
     if len(names) > 1:
         raise ValueError(f"{folder} holds {', '.join(names)}; name one, and pass it as data_dir=")
     return replace(planetoid.read_planetoid(folder, names[0]), source=str(folder.resolve()))
-
-
-def _read_tables(folder: Path, directed: bool, reading: Reading, run: Trained | None) -> NodeData:
-    with collected() as notes:
-        nodes, edges = (_find(folder, kind, reading) for kind in ("nodes", "edges"))
-        data = read_graph(folder.resolve().name, nodes, edges, directed, reading, run)
-    paths = {"nodes": nodes.resolve(), "edges": edges.resolve()}
-    files = {kind: p.name if p.parent == folder.resolve() else str(p) for kind, p in paths.items()}
-    read_with = data.read_with | files | {"directed": directed}
-    return replace(data, source=str(folder.resolve()), read_with=read_with, notes=notes)
-
-
-def _find(folder: Path, kind: str, reading: Reading) -> Path:
-    if given := getattr(reading, kind):
-        here, inside = Path(given).expanduser(), folder / Path(given).expanduser()
-        for path in [inside] if reading.classes else [inside, here]:
-            if path.is_file():
-                return path
-        if not reading.classes:  # A run's new data may have the usual names instead.
-            raise ValueError(f"{given} is no file; check {kind}=")
-    ending = re.compile(rf"(\.({_ENDINGS[kind]}))+(\.gz)?$")
-    stems = {p: ending.sub("", p.name.lower()) for p in visible(folder) if p.is_file()}
-    files = [path for path in stems if stems[path] != path.name.lower()]
-    usual = [path for path in files if stems[path] == kind]
-    found = usual or [path for path in files if re.search(_NAMES[kind], stems[path])]
-    found = found or [path for path in files if ".mtx" in path.name.lower()]
-    found.sort(key=lambda path: path.suffix.lower() not in (".csv", ".tsv"))
-    if len(found) != 1 and not usual:
-        others = f", and any of {some_of([path.name for path in found])} may be it" * bool(found)
-        remedy = "add it" if reading.classes else f"add it, or name the file with {kind}="
-        raise ValueError(f"{folder} has no {kind}.csv{others}; {remedy}")
-    if given or len(found) > 1 or not usual:
-        note(f"the {kind} are from {found[0].name}")
-    return found[0]

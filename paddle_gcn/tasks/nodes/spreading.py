@@ -4,10 +4,12 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ...data.reading import require_fits
 from ...graph.graph import Graph
 from ...layers.messages import propagate
 
 _KEPT_STEPS = 1, 2, 4, 12
+_COPIES = 4  # A training step holds the spread labels about so many times.
 
 
 def spread_width(classes: int) -> int:
@@ -37,3 +39,8 @@ def spread(known: Tensor, graph: Graph) -> Tensor:
 def one_hot(labels: np.ndarray, classes: int) -> Tensor:
     """−1 gives a row of zeros."""
     return paddle.to_tensor((labels[:, None] == np.arange(classes)).astype(np.float32))
+
+
+def require_spread_fits(num_nodes: int, num_classes: int) -> None:
+    job = f"spreading {num_classes:,} classes over {num_nodes:,} nodes without features"
+    require_fits(job, 4 * _COPIES * num_nodes * spread_width(num_classes))

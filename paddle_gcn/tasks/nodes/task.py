@@ -12,12 +12,12 @@ import numpy as np
 import paddle
 from scipy import sparse
 
-from ...checks import PathLike, refuse
+from ...checks import refuse
 from ...data import digests
 from ...data.csv_writing import to_csv
-from ...data.features import Features, Kind, stored_features
+from ...data.features import Features, Kind
 from ...data.labels import numbered
-from ...data.reading import Reading, require_fits
+from ...data.reading import Reading
 from ...notices import listed, note
 from ...objectives.base import Answer
 from ...runs.feeder import Feeder
@@ -31,15 +31,14 @@ from ...specs import Count, Depth
 from .data import NodeData, reordered, run_order, with_features, with_own_vectors
 from .depth import study_depth
 from .feeders import OnLabels, OnNodes, OnSampledNodes
-from .loading import read_nodes
+from .loading import load_for_run
 from .network import NodeClassifier
-from .node_table import Trained
 from .presets import NODE_PRESETS, NodeSpec
-from .spreading import spread_width
+from .schema import NodeSchema
+from .spreading import require_spread_fits
 
 _PREDICTIONS = "predictions.csv"
 _MOST_DRAWN_NODES = 3000
-_SPREAD_COPIES = 4  # A training step holds the spread labels about so many times.
 
 
 class NodeConfig(Config, frozen=True, kw_only=True):
@@ -47,7 +46,7 @@ class NodeConfig(Config, frozen=True, kw_only=True):
     directed: bool = False
     num_nodes: Count | None = None
     feature_names: list[str] | None = None
-    columns: dict[str, Kind] | None = None
+    columns: dict[str, Kind] = {}
     # What the graph has besides edges, and how wide it is.
     fields: dict[Field, int] = msgspec.field(default_factory=lambda: {"weights": 1})
     runs: Count = 1
@@ -56,7 +55,7 @@ class NodeConfig(Config, frozen=True, kw_only=True):
 
     @property
     def features(self) -> Features:
-        return stored_features(self.architecture.num_signals, self.feature_names, self.columns)
+        return Features(self.architecture.num_signals, self.feature_names, self.columns)
 
     @property
     def has_own_vectors(self) -> bool:
@@ -66,29 +65,33 @@ class NodeConfig(Config, frozen=True, kw_only=True):
 class Nodes(Task):
     config: NodeConfig
     name, config_type, presets = "nodes", NodeConfig, NODE_PRESETS
+    read_with = NodeSchema
     path_options = ("nodes", "edges")
     files = _PREDICTIONS, "embedding.png", "depth.png"
 
-    def load(self, dataset: Any, given: Reading) -> NodeData:
+    def load(self, dataset: Any, given: Reading, needs_labels: bool = True) -> NodeData:
         if isinstance(dataset, NodeData):
             return dataset
         if not isinstance(dataset, str | os.PathLike):
             raise TypeError(f"a run of nodes needs NodeData or a path, got {type(dataset)}")
-        config, reading = self.config, self.reading(dataset, given)
-        if not self.began_with(dataset):  # New data brings its own files.
-            nodes, edges = (path and Path(path).name for path in (reading.nodes, reading.edges))
-            nodes, edges = (None, None) if nodes == edges else (nodes, edges)
-            reading = reading._replace(nodes=nodes, edges=edges)
-        if given.nodes:
-            reading = reading._replace(nodes=_given_file(dataset, given.nodes))
-        if given.edges:
-            reading = reading._replace(edges=_given_file(dataset, given.edges))
-        columns = None if config.feature_names is None else config.features.kinds()
-        if columns and config.columns is None:  # In format 2, a=b may also be a column of numbers.
-            columns |= dict.fromkeys(config.feature_names or ())
+        return load_for_run(dataset, self._schema(), given, self.began_with(dataset), needs_labels)
+
+    def _schema(self) -> NodeSchema:
+        config = self.config
+        columns = None
+        if config.feature_names is not None:
+            plain = [name for name in config.feature_names if name in config.columns]
+            columns = dict.fromkeys(plain) | config.features.kinds()
         # Fine-tuning may have put the ids in the order of the earlier run, after the split.
-        ids = None if config.init and (config.is_own or config.has_own_vectors) else config.node_ids
-        return read_nodes(dataset, config.directed, reading, Trained(columns, ids))
+        is_reordered = config.init and (config.is_own or config.has_own_vectors)
+        return msgspec.structs.replace(
+            msgspec.convert(config.read_with, NodeSchema),
+            directed=config.directed,
+            objective=config.objective,
+            class_names=config.class_names,
+            columns=columns,
+            node_ids=None if is_reordered else config.node_ids,
+        )
 
     def matched(self, data: NodeData) -> NodeData:
         config = self.config
@@ -149,10 +152,8 @@ class Nodes(Task):
     def feeder(self, network: paddle.nn.Layer, data: NodeData) -> Feeder:
         recipe = self.config.recipe
         if self.config.architecture.labelled_nodes:
-            nodes, classes = data.graph.num_nodes, len(self.config.class_names)
-            if self.config.format_version > 2:  # An older run has shown that it fits.
-                job = f"spreading {classes:,} classes over {nodes:,} nodes without features"
-                require_fits(job, 4 * _SPREAD_COPIES * nodes * spread_width(classes))
+            if data.graph.num_nodes > self.config.architecture.labelled_nodes:
+                require_spread_fits(data.graph.num_nodes, len(self.config.class_names))
             return OnLabels(network, data, recipe, self._known_labels(network, data))
         return (OnSampledNodes if recipe.neighbours else OnNodes)(network, data, recipe)
 
@@ -241,7 +242,7 @@ class Nodes(Task):
 
     def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of nodes")
-        data = self.load(only_one(inputs, self.name), given._replace(needs_labels=False))
+        data = self.load(only_one(inputs, self.name), given, needs_labels=False)
         answers = self.objective.answers(self.outputs(data))
         return [{"id": node} | answer for node, answer in zip(_ids(data), answers, strict=True)]
 
@@ -293,10 +294,3 @@ def _ids(data: NodeData) -> Any:
 def _edges_digest(data: NodeData) -> np.ndarray:
     sources, targets = digests.of_texts(_ids(data))[data.graph.edges]
     return digests.combined(sources, targets).sum(keepdims=True)
-
-
-def _given_file(folder: PathLike, name: PathLike) -> Path:
-    for path in (Path(name).expanduser(), Path(folder).expanduser() / name):
-        if path.is_file():
-            return path.resolve()
-    raise ValueError(f"{name} is no file; check nodes= and edges=")

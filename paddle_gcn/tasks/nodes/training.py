@@ -11,6 +11,7 @@ from ...training.pipeline import Request, train
 from ...training.starting import Start
 from ..scaling import choose_scaling
 from .data import NodeData, has_features
+from .spreading import require_spread_fits
 from .task import NodeConfig, Nodes
 
 _HIDDEN_PARTS = 4  # Without features, each step predicts a quarter of the labels from the rest.
@@ -118,6 +119,7 @@ def _configure(
         fields = {"weights": 1} if "weights" in fields else {}
     can_spread = not (start.is_own or start.earlier or is_sampled or spec.layer == "dense")
     if can_spread and has_classes and not has_features(data):
+        require_spread_fits(data.graph.num_nodes, spec.num_classes)
         spec = spec.changed(labelled_nodes=data.graph.num_nodes, num_signals=spec.num_classes)
         batch = min(recipe.batch_size, -(-len(data.train) // _HIDDEN_PARTS))
         recipe = recipe.changed(batch_size=batch)

@@ -1,4 +1,8 @@
-"""One file of a TU data set: rows of numbers, as programs and spreadsheets save them."""
+"""One file of a TU data set: rows of numbers, as programs and spreadsheets save them.
+
+These are no `Table`: one line may mix its separators, an empty line may be a missing target, and
+node numbers need float64. NumPy's parser does all that.
+"""
 
 import io
 import re
@@ -6,21 +10,23 @@ from pathlib import Path
 
 import numpy as np
 
-from ...data.labels import Written
-from ...notices import note
+from ....data.cells import Decimal
+from ....data.labels import Written
+from ....data.reading import require_fits
+from ....notices import note
 
 _HAS_NUMBER = re.compile(r"(^|[,;|\t]) *[-+.\d][-+.\deE ]*([,;|\t]|$)")
 
 
-def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
-    """`[rows, columns]` float64. With `decimal_commas`, or any semicolon, 0,5 is a half."""
+def read_numbers(file: Path, text: str, decimal: Decimal | None) -> np.ndarray:
+    """`[rows, columns]` float64. Unless `decimal` says, 0,5 is a half beside other separators."""
     text = _plain(text)
     is_data = (_HAS_NUMBER.search(line) and line[0] != "#" for line in io.StringIO(text))
     top = next((place for place, found in enumerate(is_data) if found), 0)
     *skipped, body = text.split("\n", top)
     if re.search(r"\w", "".join(skipped)):
         note(f"{file.name}: the text above line {top + 1} is left out")
-    body = _with_points(body, decimal_commas)
+    body = _with_points(body, decimal)
     body = body.translate(str.maketrans(",;|\xa0", "    "))
     if not body.strip():
         return np.empty((0, 1))
@@ -33,9 +39,11 @@ def read_numbers(file: Path, text: str, decimal_commas: bool) -> np.ndarray:
     raise ValueError(f"{file}, {_first_mistake(body, top + 1)}")
 
 
-def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int, ...]) -> Written:
+def read_targets(
+    file: Path, text: str, decimal: Decimal | None, counts: tuple[int, ...]
+) -> Written:
     """The same for targets, which may be missing. There must be one of `counts` rows."""
-    lines = _with_points(_plain(text), decimal_commas).removesuffix("\n").split("\n")
+    lines = _with_points(_plain(text), decimal).removesuffix("\n").split("\n")
     every = [(line, text) for line, text in enumerate(lines, 1) if not text.startswith("#")]
     filled = [row for row in every if row[1].strip()]
     is_data = (_HAS_NUMBER.search(text) or "nan" in text.lower() for _, text in filled)
@@ -43,7 +51,8 @@ def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int,
     # An empty line is a missing target only if the count asks for that.
     title = set(filled[:top])
     choices = filled, filled[top:], every, [row for row in every if row not in title]
-    if (rows := next((each for each in choices if len(each) in counts), None)) is None:
+    rows = next((each for each in choices if len(each) in counts), None)
+    if rows is None:
         raise ValueError(f"{file} has {len(filled) - top:,} rows, but should have {counts[0]:,}")
     if top and filled[0] not in rows:
         note(f"{file.name}: the text above line {rows[0][0]} is left out")
@@ -52,6 +61,7 @@ def read_targets(file: Path, text: str, decimal_commas: bool, counts: tuple[int,
     for (line, text), each in zip(rows, cells, strict=True):
         if len(each) < width and text.strip():
             raise ValueError(f"{file}, line {line}: {len(each)} targets, but others have {width}")
+    require_fits(file, 8 * len(cells) * width)
     table = np.array([(each + [""] * width)[:width] for each in cells], object)
     return Written(file, table, None, [line for line, _ in rows])
 
@@ -60,9 +70,11 @@ def _plain(text: str) -> str:
     return re.sub(r"\r\n?", "\n", text).replace("−", "-").replace('"', "")
 
 
-def _with_points(body: str, decimal_commas: bool) -> str:
-    if re.search(r"\d,\d", body) and (decimal_commas or re.search(r"\d[;\t|]|\d,\d+, \d", body)):
-        body = re.sub(r"(?<=\d),(?=\d)", ".", body)
+def _with_points(body: str, decimal: Decimal | None) -> str:
+    if decimal == "point" or not re.search(r"\d,\d", body):
+        return body
+    if decimal == "comma" or re.search(r"\d[;\t|]|\d,\d+, \d", body):
+        return re.sub(r"(?<=\d),(?=\d)", ".", body)
     return body
 
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from ...checks import PathLike
-from ...data.reading import require_fits
-from ...data.sources import candidate_folders, download, dropped_if_bad
-from ...graph.graph import Graph
-from .data import NodeData
+from ....checks import PathLike
+from ....data.reading import require_fits
+from ....data.sources import candidate_folders, download, dropped_if_bad
+from ....graph.graph import Graph
+from ..data import NodeData
 from .safe_pickle import load_pickle
 
 NAMES = ("cora", "citeseer", "pubmed")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ...data.reading import require_fits
+from ....data.reading import require_fits
 
 
 class _Matrix:
