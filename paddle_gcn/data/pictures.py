@@ -1,30 +1,31 @@
-"""Decide a picture's orientation, bands and value of white, whatever its source."""
+"""From a file, a PIL image or an array to upright bytes, with the bands that a network takes."""
 
 import contextlib
-import math
-import re
-import sys
-import warnings
-import zlib
-from collections.abc import Iterable, Iterator
+import functools
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 import numpy as np
-import tifffile
 from msgspec import Meta, Struct
 from msgspec.structs import replace
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image, ImageOps
 
 from ..notices import note
-from .reading import MAX_PIXELS, MAX_SIDE, require_fits
+from .brightness import Range, white_of
+from .rasters.base import Raster, Wanted
+from .rasters.files import reading
+from .rasters.formats import open_raster
+from .rasters.geo import TIFF_MARKS
+from .rasters.pillow import PICTURE_SUFFIX, is_picture_name, is_transparency, opened_picture
 
-PICTURE_SUFFIX = r"(?i:\.(?:png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgp]m|jpe|mpo|pnm|avif|hei[cf]))"
+__all__ = ["PICTURE_SUFFIX", "is_picture_name", "is_transparency"]
 
-_FORMATS = "PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"  # EPS would run a program.
-_DAMAGE = OSError, ValueError, SyntaxError, IndexError, zlib.error, Image.DecompressionBombError
-_OVERSHOOT = 0.35  # Cubic resampling leaves values this far outside the range.
-_DARKEST = 32  # Fractions that stay below this are not on a scale of 255.
+Picture = Path | Image.Image | np.ndarray
+Size = tuple[int, int]  # Height and width.
+
+_PNG_DEPTH = 24  # The byte of the header that holds the bits of a sample.
 
 
 class Decoding(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -33,238 +34,149 @@ class Decoding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     white: Annotated[float, Meta(gt=0)] | None = None
     bands: Annotated[int, Meta(ge=1)] | None = None  # With 1 or 3, one more band is transparency.
     whites: tuple[float, ...] = ()  # If given, pictures take the first that holds their values.
+    # A file's values as it declares them; as its first page stores them; or as Pillow reads them.
+    values: Literal["declared", "stored", "pillow"] = "declared"
 
 
-def picture_size(picture: Any, how: Decoding) -> tuple[int, int]:
-    """The upright height and width."""
-    values = deep_values(picture, how)
-    if values is not None:
-        return values.shape[0], values.shape[1]
-    if isinstance(picture, Image.Image):
-        return picture.height, picture.width
-    with opened_picture(picture) as (_, size):
-        return size
+AnyDecoding = TypeVar("AnyDecoding", bound=Decoding)
 
 
-def is_picture_name(path: Path) -> bool:
-    return bool(re.fullmatch(PICTURE_SUFFIX, path.suffix))
-
-
-@contextlib.contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except Image.UnidentifiedImageError as error:
-        raise ValueError(f"{path} is no picture that can be read; use PNG or JPEG") from error
-    except _DAMAGE as error:
-        cause = getattr(error, "strerror", None) or error
-        raise ValueError(f"cannot read {path}: {cause}") from error
-
-
-@contextlib.contextmanager
-def _opened(path: Path, longest: int = MAX_SIDE) -> Iterator[Any]:
-    with _reading(path), path.open("rb") as file:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Our limit follows.
-            image = Image.open(file, formats=_FORMATS)
-        with image:
-            size = image.size
-            image.draft(None, (longest, longest))
-            if image.width * image.height > MAX_PIXELS:
-                raise ValueError(f"it has more than {MAX_PIXELS:,} pixels; shrink it")
-            yield image, size
-
-
-@contextlib.contextmanager
-def opened_picture(
-    path: Path, longest: int = MAX_SIDE
-) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
-    """The picture, and its upright (height, width). A JPEG decodes at no more than it must."""
-    with _opened(path, longest) as (image, size):
-        is_turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        is_upright = image.format == "TIFF"  # Pillow has turned its size.
-        yield image, size if is_turned and not is_upright else size[::-1]
-
-
-def upright(values: np.ndarray, orientation: int) -> np.ndarray:
-    """`[H, W, ...]` values as a viewer shows them, from the tag of EXIF and TIFF."""
-    values = values.swapaxes(0, 1) if orientation in (5, 6, 7, 8) else values
-    values = values[::-1] if orientation in (3, 4, 7, 8) else values
-    return values[:, ::-1] if orientation in (2, 3, 6, 7) else values
-
-
-def is_transparency(band: np.ndarray) -> bool:
-    """Programs mark any fourth band as alpha. A true one is opaque nearly wherever it shows."""
-    is_opaque = band.max() in (0, 1, 255, 32767, 65535) and band == band.max()
-    return bool(np.sum(is_opaque) >= 0.9 * np.count_nonzero(band))
+class _Values(NamedTuple):
+    array: np.ndarray  # Upright `[..., H, W, C]`.
+    has_alpha: bool | None = None  # None says that only the values can tell.
 
 
 def as_bands(pixels: np.ndarray, bands: int | None = None) -> np.ndarray:
     """`[..., H, W, C]` from that, from `[..., C, H, W]`, or from one `[H, W]`."""
     if pixels.ndim not in (2, 3, 4) or not pixels.size or pixels.dtype.kind not in "biuf":
         raise ValueError(f"a picture must be [H, W] or [H, W, C] numbers, got {list(pixels.shape)}")
-    first, _, last = (pixels := np.atleast_3d(pixels)).shape[-3:]
-    is_last = last in (1, 3, bands) or (first not in (1, 3, bands) and last <= max(first, 4))
-    return pixels if is_last else np.ascontiguousarray(np.moveaxis(pixels, -3, -1))
+    pixels = np.atleast_3d(pixels)
+    first, _, last = pixels.shape[-3:]
+    usual = (1, 3, bands)
+    if last in usual or (first not in usual and last <= max(first, 4)):
+        return pixels
+    return np.ascontiguousarray(np.moveaxis(pixels, -3, -1))
 
 
-def deep_values(picture: Any, how: Decoding) -> np.ndarray | None:
-    """The upright `[H, W, C]` values, unless Pillow's 8-bit modes hold all of the picture."""
-    if isinstance(picture, np.ndarray):
-        return picture
-    if isinstance(picture, Image.Image):
-        if picture.mode[0] not in "IF":
-            return None
-        return np.nan_to_num(np.asarray(ImageOps.exif_transpose(picture), np.float32))[..., None]
-    if picture.suffix.lower() in (".jpg", ".jpeg"):
-        return None
-    is_tiff = picture.suffix.lower() in (".tif", ".tiff")
-    if is_tiff and (values := _tiff_values(picture, how.bands)) is not None:
-        return values
-    with _opened(picture) as (image, _):
-        if not re.search(r"'RGB[AX]?;16[BLN]'", str(image.tile)):
-            return deep_values(image, how)
-        high = np.asarray(ImageOps.exif_transpose(image), np.uint16)
-    # Pillow keeps the high byte of a colour. Told the other byte order, it keeps the low one.
-    other = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
-    with _opened(picture) as (image, _):
-        for number, tile in enumerate(image.tile):
-            mode, *rest = [tile.args] if isinstance(tile.args, str) else tile.args
-            mode = mode[:-1] + other[mode[-1]]
-            image.tile[number] = tile._replace(args=(mode, *rest) if rest else mode)
-        return high << 8 | np.asarray(ImageOps.exif_transpose(image))
+def picture_size(picture: Picture, how: Decoding) -> Size:
+    values = _values(picture, how)
+    if values is not None:
+        return values.array.shape[0], values.array.shape[1]
+    if isinstance(picture, Path):
+        with opened_picture(picture) as (_, size):
+            return size
+    assert isinstance(picture, Image.Image)
+    return picture.height, picture.width
 
 
-def _tiff_values(path: Path, bands: int | None) -> np.ndarray | None:
-    with (
-        _reading(path),
-        contextlib.suppress(tifffile.TiffFileError),
-        tifffile.TiffFile(path) as tif,
-    ):
-        page = tif.pages.first
-        if len(tif.pages) > 1:
-            note("of a TIFF with several pages, only the first is read")
-        is_plain = page.bitspersample <= 8 and page.extrasamples in ((), (1,))
-        if is_plain or page.photometric not in (1, 2) or page.axes not in ("YX", "YXS", "SYX"):
-            return None
-        has_data = page.extrasamples not in ((), (1,), (2,))
-        is_packed = page.bitspersample % 8 or page.predictor > 2
-        if is_packed or page.compression not in tifffile.TIFF.DECOMPRESSORS:
-            if has_data:
-                note(
-                    "the extra bands of a TIFF are left out; to read them, pip install imagecodecs"
-                )
-            return None
-        require_fits("it", 4 * page.size)
-        values = np.atleast_3d(np.nan_to_num(page.asarray()))
-        values = np.moveaxis(values, 0, -1) if page.axes == "SYX" else values
-        if has_data and bands in (1, 3):
-            values = values[..., : 3 if values.shape[2] > 2 else 1]
-            note(f"of a TIFF with {page.samplesperpixel} bands, {values.shape[2]} are read")
-        return upright(values, page.tags.valueof(ExifTags.Base.Orientation, 1))
-    return None  # It is no TIFF, whatever its name.
-
-
-def _colours(values: np.ndarray, bands: int | None) -> np.ndarray:
-    return values[..., :-1] if bands in (1, 3) and values.shape[-1] in (2, 4) else values
-
-
-def decided(source: object, pictures: Iterable[Any], how: Decoding) -> Decoding:
-    """One decision for a set of files, PIL images and `[..., H, W, C]` arrays."""
-    extents, counts, are_data = list[np.ndarray](), set[int](), []
+def decided(source: object, pictures: Iterable[Picture], how: AnyDecoding) -> AnyDecoding:
+    """The bands and the white of a set of files, PIL images and `[..., H, W, C]` arrays."""
+    data_bands: Counter[int | None] = Counter()  # None stands for grey or colour.
+    with_alpha = set()
+    of_colours = []
+    of_all_bands = []
     for picture in pictures:
+        values = None
         with contextlib.suppress(ValueError):  # It is named when the picture is prepared.
-            if (values := deep_values(picture, how)) is None:
-                continue
-            counts.add(count := values.shape[-1])
-            if count in (2, 4) and values[..., -1].any():
-                is_png = isinstance(picture, Path) and picture.suffix.lower() == ".png"
-                are_data.append(not (is_png or is_transparency(values[..., -1])))
-            extents.append(np.array([_extent(_colours(values, 3)), _extent(values)]))
-    bands = how.bands
-    if bands is None and (max(counts, default=0) > 4 or 2 * sum(are_data) > len(are_data)):
-        bands = max(counts)
-        remedy = f"; if the last is transparency, pass bands={bands - 1}" * (bands < 5)
-        note(f"{source}: all {bands} bands are kept{remedy}")
-    elif bands is None and counts & {2, 4}:
-        note(f"{source}: the last band is transparency; if it is data, pass bands={max(counts)}")
-    if not extents:
+            values = _values(picture, how)
+        if values is None:
+            data_bands[None] += 1
+            continue
+        array = values.array
+        count = array.shape[-1]
+        has_alpha = count in (2, 4) and _is_alpha(values)
+        if has_alpha:
+            with_alpha.add(count)
+        data_bands[None if has_alpha or count in (1, 3) else count] += 1
+        if array.dtype != np.uint8 or not isinstance(picture, Path):  # A file of bytes has 255.
+            of_all_bands.append(Range.of(array))
+            of_colours.append(Range.of(array[..., :-1]) if count in (2, 4) else of_all_bands[-1])
+    bands = how.bands or _usual_bands(source, data_bands, with_alpha)
+    ranges = of_colours if bands in (None, 1, 3) else of_all_bands
+    if not ranges or how.whites:
         return replace(how, bands=bands)
-    extent = np.max(extents, axis=0)[int(bands not in (None, 1, 3))]
-    white = float(_white(source, extent, how))
-    are_bytes = not extent[3] and white == 255
-    return replace(how, white=None if are_bytes or how.whites else white, bands=bands)
+    found = functools.reduce(Range.joined, ranges)
+    white = float(white_of(source, found, how.white, how.whites))
+    are_bytes = not found.is_deep and white == 255
+    return replace(how, white=None if are_bytes else white, bands=bands)
 
 
-def _extent(values: np.ndarray) -> list[float]:
-    """How far they reach below and above 0, whether any is a fraction, and whether no bytes."""
-    has_fractions = values.dtype.kind == "f" and any((row % 1).any() for row in values)
-    return [-float(values.min()), float(values.max()), has_fractions, values.dtype != np.uint8]
+def _is_alpha(values: _Values) -> bool:
+    if values.has_alpha is None:
+        return is_transparency(values.array[..., -1])
+    return values.has_alpha
 
 
-def _white(source: object, extent: Any, how: Decoding) -> float:
-    """1, or the next 2ⁿ − 1 from 255 up. One that is given holds for all values of its kind."""
-    (below, high, has_fractions, is_deep), white = extent, how.white
-    problem = f"{source} has pixels from {0 - below:g} to {high:g}; scale them to 0..1 or 0..255"
-    if not np.isfinite(extent).all():
-        raise ValueError(problem)
-    if how.whites:
-        return next((scale for scale in how.whites if high <= scale), how.whites[-1])
-    if not is_deep:
-        return 255 if high > 1 and white == 1 else min(white or (255 if high > 1 else 1), 255)
-    peak = high / (1 + _OVERSHOOT * has_fractions)
-    is_other = (white in (1, 255) and high > max(3 * white, _DARKEST)) or (
-        has_fractions and peak <= 1 < _DARKEST < (white or 0)
-    )
-    if white is None or is_other:
-        if below > _OVERSHOOT * high * has_fractions or (has_fractions and 1 < peak < _DARKEST):
-            raise ValueError(f"{problem}, or pass white= with the value of white")
-        bits = max(8, math.ceil(math.log2((peak if peak <= 255 else high) + 1)))
-        white = 1.0 if peak <= 1 else 2.0 ** (16 if bits == 15 else bits) - 1
-        if white > 255 or is_other:
-            note(f"{source}: {white:g} is taken as white")
-    if below > 0 or high > white:
-        note(f"{source}: values below 0 or above {white:g} are clipped")
-    return white
+def _usual_bands(
+    source: object, data_bands: Counter[int | None], with_alpha: set[int]
+) -> int | None:
+    bands = max(data_bands, key=data_bands.__getitem__, default=None)
+    if bands is not None:
+        remedy = f"; if the last is transparency, pass bands={bands - 1}" if bands < 5 else ""
+        note(f"{source}: all {bands} bands are kept{remedy}")
+    elif with_alpha:
+        note(
+            f"{source}: the last band is transparency; if it is data, pass bands={max(with_alpha)}"
+        )
+    return bands
 
 
 def to_bytes(values: np.ndarray, how: Decoding) -> np.ndarray:
     """`[..., C]` values, with white as 255. Transparency has a scale of its own."""
-    colours = _colours(values, how.bands or 3)
-    white = _white("the data", _extent(colours), how) if how.white is None else how.white
+    colours = _colours(values, how)
+    white = how.white or white_of("the data", Range.of(colours), None, how.whites)
     if values.dtype == np.uint8 and white >= 255:
         return values
     whites = np.full(values.shape[-1], white, float)
     if colours is not values:
-        whites[-1] = next((scale for scale in (1, 255) if values[..., -1].max() <= scale), 65535)
-    return np.rint(values * (255 / whites).astype(np.float32)).clip(0, 255).astype(np.uint8)
+        opaque = values[..., -1].max()
+        whites[-1] = next((scale for scale in (1, 255) if opaque <= scale), 65535)
+    scaled = values * (255 / whites).astype(np.float32)
+    return np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
 
 
-def read_picture(picture: Any, longest: int, how: Decoding) -> tuple[Any, tuple[int, int]]:
+def _colours(values: np.ndarray, how: Decoding) -> np.ndarray:
+    has_alpha = how.bands in (None, 1, 3) and values.shape[-1] in (2, 4)
+    return values[..., :-1] if has_alpha else values
+
+
+def read_picture(
+    picture: Picture, longest: int, how: Decoding
+) -> tuple[Image.Image | np.ndarray, Size]:
     """Upright RGBA of about `longest` pixels a side at most, or else the bytes of other bands.
 
-    The full (height, width) comes with it.
+    The full size comes with it.
     """
     if isinstance(picture, Path) and picture.is_dir():
         raise ValueError(f"{picture} holds no pictures")
-    if (values := deep_values(picture, how)) is not None:
-        if values.dtype != np.uint8:
-            white = _white("a picture", _extent(_colours(values, how.bands or 3)), how)
-            values = to_bytes(values, replace(how, white=white))
-        if values.shape[2] > 4 or how.bands not in (None, 1, 3):
-            return values, (values.shape[0], values.shape[1])
-        picture = Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
+    is_colour = how.bands in (None, 1, 3)
+    values = _values(picture, how)
+    if values is not None:
+        array = _in_bytes(values.array, how)
+        if array.shape[2] > 4 or not is_colour:
+            return array, (array.shape[0], array.shape[1])
+        picture = Image.fromarray(array[..., 0] if array.shape[2] == 1 else array)
     if isinstance(picture, Path):
         with opened_picture(picture, longest) as (stored, size):
             image = ImageOps.exif_transpose(stored)
     else:
-        size = (image := ImageOps.exif_transpose(picture)).size[::-1]
-    if how.bands not in (None, 1, 3):
+        assert isinstance(picture, Image.Image)
+        image = ImageOps.exif_transpose(picture)
+        size = image.height, image.width
+    if not is_colour:
         return np.atleast_3d(np.asarray(image)), size
     return image.convert("RGBA").reduce(max(1, max(image.size) // longest)), size
 
 
-def resized(picture: Any, shape: tuple[int, int, int]) -> np.ndarray:
+def _in_bytes(array: np.ndarray, how: Decoding) -> np.ndarray:
+    """One picture. If it is plainly on another scale than the run's, it gets its own white."""
+    if array.dtype == np.uint8:
+        return array
+    white = white_of("a picture", Range.of(_colours(array, how)), how.white, how.whites)
+    return to_bytes(array, replace(how, white=white))
+
+
+def resized(picture: Image.Image | np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     """What `read_picture` gives, stretched to `[H, W, C]` bytes. RGBA is laid on white."""
     height, width, channels = shape
     if isinstance(picture, np.ndarray):
@@ -272,5 +184,54 @@ def resized(picture: Any, shape: tuple[int, int, int]) -> np.ndarray:
     else:
         flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
         layers = [flat.convert("RGB" if channels == 3 else "L")]
-    size, method = (width, height), Image.Resampling.BILINEAR
-    return np.dstack([np.asarray(each.resize(size, method)) for each in layers])
+    small = [layer.resize((width, height), Image.Resampling.BILINEAR) for layer in layers]
+    return np.dstack([np.asarray(layer) for layer in small])
+
+
+def _values(picture: Picture, how: Decoding) -> _Values | None:
+    """None says that Pillow's 8-bit modes hold all of the picture, which is the fast way."""
+    if isinstance(picture, np.ndarray):
+        return _Values(picture)
+    if isinstance(picture, Image.Image):
+        if picture.mode[0] not in "IF":
+            return None
+        upright = np.asarray(ImageOps.exif_transpose(picture), np.float32)
+        return _Values(np.nan_to_num(upright)[..., None])
+    with reading(picture), picture.open("rb") as file:
+        start = file.read(_PNG_DEPTH + 1)
+    is_tiff = start.startswith(TIFF_MARKS)
+    is_deep_png = start.startswith(b"\x89PNG") and start[_PNG_DEPTH:] == bytes([16])
+    is_netpbm = start.startswith((b"P2", b"P3", b"P5", b"P6"))
+    if not (is_tiff or is_deep_png or is_netpbm):
+        return None
+    if how.values == "declared" or (how.values == "stored" and not is_netpbm):
+        raster = _opened_raster(picture, how)
+        if how.values == "declared" or not _is_more_than_stored(picture, raster):
+            return _of_raster(raster, how)
+    with opened_picture(picture) as (image, _):
+        return _values(image, how)
+
+
+def _opened_raster(path: Path, how: Decoding) -> Raster:
+    return open_raster(path, Wanted(bands=how.bands, is_picture=True, raw=how.values != "declared"))
+
+
+def _is_more_than_stored(path: Path, raster: Raster) -> bool:
+    """Whether a TIFF has several pages, or bytes that stand for other colours."""
+    if raster.dtype == np.uint8 and (raster.palette or raster.inverted_from):
+        return True
+    with contextlib.suppress(ValueError), opened_picture(path) as (image, _):
+        return getattr(image, "n_frames", 1) > 1
+    return False
+
+
+def _of_raster(raster: Raster, how: Decoding) -> _Values:
+    whole = raster.whole()
+    array = whole.filled(0) if how.values == "declared" else np.nan_to_num(whole.data)
+    if raster.has_alpha:
+        return _Values(array, True if raster.is_picture else None)
+    if how.bands in (1, 3) and raster.count not in (1, 3):
+        kept = 3 if raster.count > 2 else 1
+        note(f"of a file with {raster.count} bands, {kept} are read")
+        array = array[..., :kept]
+    return _Values(array, has_alpha=False)
