@@ -24,7 +24,7 @@ def migrated(config: dict[str, Any], version: int) -> dict[str, Any]:
             schema["ignore_columns"] = [*schema.get("ignore_columns", []), *unread[1].split(", ")]
     if schema.pop("is_old", False) or version < 3:
         schema |= {
-            "whites": [1, 255, 65535],
+            "whites": [schema["white"]] if "white" in schema else [1, 255, 65535],
             "bands": config["architecture"]["shape"][2],
             "pixel_order": "interleaved",
             "validation_split": "ignored" if layout == "npz" else "only_as_test",
