@@ -419,6 +419,8 @@ class Pixels(Task):
         *files, labels = dataset if isinstance(dataset, list | tuple) else [dataset]
         source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
         scene = self._scene(source) if files else self._own_scene(given)
+        own_files = schema.labels, schema.test_labels
+        is_own = isinstance(labels, str | os.PathLike) and os.path.abspath(labels) in own_files
         pixels, targets = read_truth(
             labels,
             scene,
@@ -427,7 +429,7 @@ class Pixels(Task):
             config.objective,
             label_column=schema.label_column,
             unlabelled=schema.unlabelled,
-            encoding=given.encoding,
+            encoding=given.encoding or (schema.encoding if is_own else None),
             raw=schema.raw_labels,
         )
         return Truth(scene.name, scene, pixels, targets)
