@@ -8,7 +8,9 @@ import msgspec
 
 from ...checks import PathLike, require_choice
 from ...data.cells import Decimal
+from ...data.features import paired
 from ...data.reading import Reading, column_names, one_or_more
+from ...data.tables import Table
 from ...notices import collected, note
 from ...objectives import DEFAULT, objective_named
 from .data import NodeData
@@ -105,6 +107,7 @@ def load_for_run(
         node_file = _file_of_run(folder, "nodes", schema.nodes, given.nodes)
         edge_file = _file_of_run(folder, "edges", schema.edges, given.edges)
         source = Source(folder, open_nodes(node_file, schema), open_edges(edge_file, schema))
+        _require_given_columns(source.nodes.table, given, schema)
         schema = adapt_schema(source, schema, is_own_data, needs_labels)
         return replace(read(source, schema, needs_labels), notes=notes)
 
@@ -122,6 +125,15 @@ def _with_options(schema: NodeSchema, given: Reading) -> NodeSchema:
         label_column=given.label_column or schema.label_column,
         ignore_columns=list(given.ignore_columns or schema.ignore_columns),
     )
+
+
+def _require_given_columns(table: Table, given: Reading, schema: NodeSchema) -> None:
+    """Only a stored column may be absent. One that the user names now is never passed over."""
+    features = paired(table.header, schema.columns or {})
+    for option in ("id_column", "label_column", "ignore_columns"):
+        for name in column_names(getattr(given, option) or ()):
+            if table.header[table.chosen(name, option)] in features:
+                raise ValueError(f"the run began with {name} as a feature; drop {option}=")
 
 
 def _for_other_files(stored: NodeSchema) -> NodeSchema:
