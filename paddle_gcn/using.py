@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from .checks import PathLike
+from .data.cells import Decimal
 from .data.reading import Reading
 from .notices import collected
 from .runs.exporting import export_run
@@ -53,6 +54,7 @@ def predict(
     data_dir: PathLike | None = None,
     offline: bool = False,
     encoding: str | None = None,
+    decimal: Decimal | None = None,
 ) -> list[dict[str, Any]]:
     """An answer for each picture with its "file", or for each node or graph with its "id".
 
@@ -78,7 +80,7 @@ def predict(
         save_answers: with `digits`, a folder that receives each picture with the answers on it.
         save_inputs: a folder that receives the pictures as the network saw them.
         network: as in `load_model`.
-        data_dir, offline, encoding: as in `load_nodes`.
+        data_dir, offline, encoding, decimal: as in `load_nodes`.
 
     >>> predict(run, "seven.png")[0]["label"]
     '7'
@@ -87,7 +89,7 @@ def predict(
     options |= {"out": out, "overwrite": overwrite}
     with collected():
         return open_run(run, network).predict(
-            paths, Reading(data_dir, offline, encoding), **options
+            paths, Reading(data_dir, offline, encoding, decimal), **options
         )
 
 
@@ -98,6 +100,7 @@ def evaluate(
     data_dir: PathLike | None = None,
     offline: bool = False,
     encoding: str | None = None,
+    decimal: Decimal | None = None,
     network: Any = None,
 ) -> dict[str, Any]:
     """The "dataset", "accuracy", "class_names" and "confusion" matrix, with true classes as rows.
@@ -114,7 +117,7 @@ def evaluate(
             without a test part, are all scored. The default is the run's own test data, or for
             whole graphs the result of its folds. A run of pixels takes `SceneData`, labels for its
             own scene, or a list of another scene's files and then its labels.
-        data_dir, offline, encoding: as in `load_images`.
+        data_dir, offline, encoding, decimal: as in `load_images`.
         network: as in `load_model`.
 
     >>> evaluate(run)["dataset"]
@@ -122,7 +125,10 @@ def evaluate(
     """
     task = open_run(run, network)
     task.network  # noqa: B018  A damaged run is named before the data is read.
-    objective, tested = task.objective, task.tested(dataset, Reading(data_dir, offline, encoding))
+    objective, tested = (
+        task.objective,
+        task.tested(dataset, Reading(data_dir, offline, encoding, decimal)),
+    )
     if tested is None:
         results = task.run.read_metrics().results
         if results[f"test_{objective.score}"] is None:

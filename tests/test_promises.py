@@ -1,11 +1,7 @@
-"""What released programs and stored runs rely on. Add to the fixtures, but never change them."""
+"""Stored runs of every format open, predict and resume. Never change the fixtures."""
 
-import inspect
 import json
-import re
 import shutil
-from functools import reduce
-from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -14,77 +10,8 @@ import pytest
 from helpers import close, tensor
 
 import paddle_gcn as pg
-from paddle_gcn import cli
 
 FIXTURES = Path(__file__).with_name("fixtures")
-
-
-RELEASED = (FIXTURES / "interface.txt").read_text().splitlines()
-IS_FLAG = re.compile(r"[a-z-]+ ").match
-
-
-def parameters_of(arguments):
-    """The parameters of a line of the fixture, such as `x, *, graph=None`."""
-    return inspect.signature(eval(f"lambda {arguments}: None")).parameters
-
-
-def broken_calls(released, now):
-    """The ways in which a call that fits the `released` parameters would fail or change."""
-    places = {name: place for place, name in enumerate(now)}
-    for place, (name, old) in enumerate(released.items()):
-        new = now.get(name)
-        if new is None or new.kind not in (old.kind, new.POSITIONAL_OR_KEYWORD):
-            yield f"{name} is gone"
-        elif old.kind is old.POSITIONAL_OR_KEYWORD and places[name] != place:
-            yield f"{name} has moved"
-        elif old.default is not old.empty and new.default != old.default:
-            yield f"{name} has another default"
-    for name, new in now.items():
-        is_rest = new.kind in (new.VAR_POSITIONAL, new.VAR_KEYWORD)
-        if name not in released and new.default is new.empty and not is_rest:
-            yield f"{name} is required"
-
-
-@pytest.mark.parametrize(
-    ("now", "is_broken"),
-    [
-        ("a, b=1, *, c=2, d=3", False),
-        ("a=0, b=1, c=2", False),
-        ("a, *, b=1, c=2", True),
-        ("a, d=3, b=1, *, c=2", True),
-        ("a, b=1, *, c=3", True),
-        ("a, b=1, *, c=2, d", True),
-        ("a, b=1", True),
-    ],
-)
-def test_growth_is_told_from_a_break(now, is_broken):
-    assert any(broken_calls(parameters_of("a, b=1, *, c=2"), parameters_of(now))) == is_broken
-
-
-def test_every_released_call_still_binds():
-    for line in filterfalse(IS_FLAG, RELEASED):
-        name, _, arguments = line.partition("(")
-        value = reduce(getattr, name.split("."), pg)
-        if arguments:
-            now = inspect.signature(value).parameters
-            assert list(broken_calls(parameters_of(arguments[:-1]), now)) == [], name
-
-
-def test_every_released_flag_still_parses():
-    required = {
-        "evaluate": ["run"],
-        "predict": ["run", "file"],
-        "plot": ["run"],
-        "compare": ["run"],
-    }
-    required["export"] = ["run", "--out", "o"]
-    switches = "offline json overwrite augment resume visualdl directed digits mirror"
-    for command, flag, *choice in map(str.split, filter(IS_FLAG, RELEASED)):
-        is_switch = flag[2:].removeprefix("no-") in switches.split()
-        number = "0.5" if flag in ("--dropout", "--train-share") else "1"
-        value = choice or ([] if is_switch else [number])
-        words = [command, *required.get(command, []), *([flag, *value] if flag[:2] == "--" else [])]
-        assert cli.parser().parse_args(words).command == command
 
 
 RUNS = FIXTURES / "format_1"

@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "specs": "",
     "paddle_internals": "",
     "graph": "",
-    "data": "graph notices files",
+    "data": "graph notices files extras",
     "ops": "graph extras",
     "layers": "ops graph",
     "plotting": "layers graph",
@@ -105,3 +105,17 @@ def test_the_library_does_not_speak_in_flags():
     paths = [path for path in PACKAGE.glob("**/*.py") if path.parent.name != "cli"]
     flag = re.compile(r"(?<![`\w-])--[a-z]{2}")
     assert [path for path in paths if flag.search(path.read_text("utf-8"))] == []
+
+
+def test_the_layer_imports_no_reader():
+    code = "import sys, paddle_gcn; paddle_gcn.GCNLayer; print(*sys.modules)"
+    readers = {
+        "pandas",
+        "webencodings",
+        "imagecodecs",
+        "shapely",
+        "rasterio",
+        "pyogrio",
+        "tifffile",
+    }
+    assert not readers & set(python("-c", code).stdout.split())

@@ -38,6 +38,8 @@ def add_sources(parser: argparse.ArgumentParser) -> None:
     add("--data-dir", metavar="DIR", help="where a named data set lies (or PADDLE_GCN_DATA)")
     add("--offline", action="store_true", help="open no connection (or PADDLE_GCN_OFFLINE=1)")
     add("--encoding", metavar="NAME", help="of tables that are not UTF-8, such as gb18030")
+    decimal = "the decimal mark, where a table leaves open what 1.234 means"
+    add("--decimal", type=str.lower, choices=["point", "comma"], help=decimal)
 
 
 def add_columns(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +51,8 @@ def add_columns(parser: argparse.ArgumentParser) -> None:
 
 def reading(args: argparse.Namespace, *names: str) -> dict[str, Any]:
     """The options of a reader."""
-    given = {name: getattr(args, name) for name in ("data_dir", "offline", "encoding", *names)}
+    names = ("data_dir", "offline", "encoding", "decimal", *names)
+    given = {name: getattr(args, name) for name in names}
     return given | ({"objective": args.objective} if getattr(args, "objective", None) else {})
 
 

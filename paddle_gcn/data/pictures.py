@@ -18,9 +18,7 @@ from .rasters.base import Raster, Wanted
 from .rasters.files import reading
 from .rasters.formats import open_raster
 from .rasters.geo import TIFF_MARKS
-from .rasters.pillow import PICTURE_SUFFIX, is_picture_name, is_transparency, opened_picture
-
-__all__ = ["PICTURE_SUFFIX", "is_picture_name", "is_transparency"]
+from .rasters.pillow import is_transparency, opened_picture
 
 Picture = Path | Image.Image | np.ndarray
 Size = tuple[int, int]  # Height and width.

@@ -16,35 +16,21 @@ PIXEL_ORDERS = "interleaved", "planar"  # Of the colours in a flat row.
 
 
 class Reading(NamedTuple):
+    """The user's options. They settle what `infer_schema` would guess, or override a run's."""
+
     data_dir: PathLike | None = None
     offline: bool = False
     encoding: str | None = None
+    decimal: Decimal | None = None
     id_column: str | None = None
     label_column: str | list[str] | None = None
     ignore_columns: Sequence[str] = ()
     nodes: PathLike | None = None
     edges: PathLike | None = None
     objective: str = "classification"
-    white: float | None = None  # Of pictures, as are the next two. By default the data decides.
+    white: float | None = None
     bands: int | None = None
     pixel_order: str | None = None
-    is_old: bool = False  # The pictures of a run before format 3, which are read as they were.
-    whites: Sequence[float] = ()
-    decimal: Decimal | None = None
-    keeps_repeats: bool = False  # Whether a file that is listed twice is two examples.
-    # Data for a stored run is read as that run's was.
-    classes: Sequence[str] = ()
-    needs_labels: bool = True
-
-    @property
-    def label_columns(self) -> list[str]:
-        return column_names(self.label_column or ())
-
-    def stored(self) -> dict[str, Any]:
-        """What a run keeps, to read its data again."""
-        names = "encoding", "id_column", "label_column", "ignore_columns", "nodes", "edges"
-        pictures = "white", "bands", "pixel_order", "is_old", "keeps_repeats", "whites", "decimal"
-        return {name: value for name in (*names, *pictures) if (value := getattr(self, name))}
 
 
 def column_names(names: Any) -> list[str]:

@@ -208,8 +208,11 @@ class Table:
         is_data = is_filled.any(axis=1)
         first = next(column for column, name in enumerate(header) if name)
         is_like_header = (frame[first] == header[first]).to_numpy()
-        has_few_cells = is_data & (is_filled.sum(axis=1) < 2) & (len(header) > 1)
-        for row in np.flatnonzero(is_long | is_like_header | has_few_cells):
+        may_be_blank = is_data & (is_filled.sum(axis=1) < 2)
+        if may_be_blank.any():
+            is_plain = [text[:3] not in ("", "```") for text in _strings(frame[0].to_numpy(object))]
+            may_be_blank &= ~np.array(is_plain)
+        for row in np.flatnonzero(is_long | is_like_header | may_be_blank):
             found = _strings(frame.iloc[row].to_numpy(object))
             if _used_width(found) > len(header):
                 problem = f"{_used_width(found)} cells, but the header has {len(header)}"

@@ -15,7 +15,7 @@ import safetensors.numpy
 from ..checks import PathLike
 from ..files import expanded, replacing, sidecars, writing
 from . import migrations, ranks
-from .records import FORMAT_VERSION, OLDER_FILES, Config, FileName, Metrics
+from .records import FORMAT_VERSION, Config, FileName, Metrics
 
 CONFIG, METRICS = "config.json", "metrics.json"
 MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
@@ -24,10 +24,6 @@ _REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can r
 EVERY_RUNS_FILES = CONFIG, MODEL, CHECKPOINT, SAMPLES, SPLIT, METRICS
 _MARKS = {"paddle_gcn_version", "format_version"}  # The config of every run has these keys.
 _WRITTEN = "written"  # In the config: the files that the run had when it last ended or stopped.
-_ONLY_OF_TASK = {  # For a config that lists no files.
-    **dict.fromkeys(("filters.png", "mistakes.png"), "images"),
-    **dict.fromkeys(("predictions.csv", "embedding.png", "depth.png"), "nodes"),
-}
 
 Arrays = dict[str, np.ndarray]
 
@@ -83,8 +79,7 @@ class Run:
         """What the run may write, besides what all runs do."""
         declared = self._names("files")
         if declared is None:
-            task = self._json(CONFIG).get("task")
-            return [name for name in OLDER_FILES if _ONLY_OF_TASK.get(name, task) == task]
+            return migrations.declared_files(self._json(CONFIG).get("task"))
         return declared
 
     def require_own(self, files: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""What `config.json` and `metrics.json` hold. The defaults are what older formats lack."""
+"""What `config.json` and `metrics.json` hold."""
 
 from typing import Annotated, Any, Literal
 
@@ -7,31 +7,13 @@ from msgspec import Meta, Struct
 
 from .. import __version__
 from ..objectives import DEFAULT, Objective, objective_named
-from ..specs import OWN, NetworkSpec, Positive, Recipe
+from ..specs import OWN, NetworkSpec, Recipe
 
 FORMAT_VERSION = 4
 
 Field = Literal["weights", "positions", "edge_features"]
 Record = dict[str, Any]  # Of an epoch or a trial. Its keys have the names of the scores.
 FileName = Annotated[str, Meta(pattern=r"\A\w[\w.-]*\Z")]
-
-_FIGURES = "accuracy", "filters", "confusion", "mistakes", "embedding", "depth"
-OLDER_FILES = ("predictions.csv", *(f"{name}.png" for name in _FIGURES))
-
-
-class ReadWith(Struct, forbid_unknown_fields=True):
-    encoding: str = ""
-    id_column: str = ""
-    label_column: str | list[str] = ""
-    ignore_columns: list[str] = []
-    nodes: str = ""
-    edges: str = ""
-    white: Positive = 1.0
-    bands: Annotated[int, Meta(ge=1)] = 3
-    pixel_order: Literal["interleaved", "planar"] = "interleaved"
-    keeps_repeats: bool = False
-    is_old: bool = False
-    whites: list[float] = []
 
 
 class Config(Struct, frozen=True, kw_only=True):
@@ -48,11 +30,12 @@ class Config(Struct, frozen=True, kw_only=True):
     data_source: str | None = None
     data_checksum: int | None = None
     held_out_checksum: int | None = None  # Of what `data_checksum` does not cover.
-    read_with: dict[str, Any] = {}  # The options that the data was read with.
+    read_with: dict[str, Any] = {}  # The schema that the data is read with.
     notes: list[str] = []  # What the run took as classes, features and split.
     init: str | None = None  # The run that it was fine-tuned from.
     keeps_head: bool = False  # Of that run, and with it the scale of the targets.
-    files: tuple[FileName, ...] = OLDER_FILES  # What the run may write, besides what all runs do.
+    files: tuple[FileName, ...] = ()  # What the run may write, besides what all runs do.
+    is_usable_unfinished: bool = False  # Whether its stored network is its result at any time.
     class_names: list[str]
     seed: int
     recipe: Recipe

@@ -13,7 +13,7 @@ import numpy as np
 import paddle
 
 from ..data import digests
-from ..data.pictures import is_picture_name
+from ..data.rasters.pillow import is_picture_name
 from ..data.reading import Reading
 from ..notices import collected, note
 from ..objectives import Objective
@@ -23,7 +23,7 @@ from . import seen
 from .feeder import Feeder
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, SPLIT, Arrays, Run
 from .networks import built, load_weights, require_graph_argument
-from .records import Config, Metrics, ReadWith, Record
+from .records import Config, Metrics, Record
 from .split import NEW, Identities, Split, was_seen
 from .tensor_form import Exportable
 
@@ -66,8 +66,8 @@ class Task(ABC):
 
     name: ClassVar[str]  # What its config calls the examples.
     config_type: ClassVar[type[Config]]
-    read_with: ClassVar[type] = ReadWith  # The options of its reader that a config may hold.
-    path_options: ClassVar[tuple[str, ...]] = ()  # Those of them that name files.
+    read_with: ClassVar[type]  # The type of its schema.
+    path_options: ClassVar[tuple[str, ...]] = ()  # The schema's keys that name files.
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
     passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
@@ -223,7 +223,7 @@ class Task(ABC):
     @functools.cached_property
     def network(self) -> Any:
         """The same, of a finished run."""
-        if self.config.format_version > 1 and self.run.has(CHECKPOINT):
+        if self.run.has(CHECKPOINT) and not self.config.is_usable_unfinished:
             self.run.existing(METRICS)  # Or it would be the best of only some of the trials.
         return self.trained()
 
@@ -309,13 +309,6 @@ class Task(ABC):
         if targets.ndim == 2:
             return digests.of_rows(targets)
         return digests.of_texts([*data.class_names, ""])[targets]
-
-    def reading(self, dataset: Any, given: Reading) -> Reading:
-        """As the run's own data was read, but for the options that are given now."""
-        stored = self.config.read_with | {"objective": self.config.objective}
-        if not self.began_with(dataset):  # Other files may have another encoding.
-            stored["encoding"] = None
-        return given._replace(classes=self.config.class_names, **stored | given.stored())
 
     def began_with(self, dataset: Any) -> bool:
         if not isinstance(dataset, str | os.PathLike):

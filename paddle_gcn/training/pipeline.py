@@ -168,7 +168,6 @@ def _name_of(loss: Any) -> str | None:
 def _resumed(task: Task, data: Any, request: Request) -> Any:
     run, config = task.run, task.config
     data = task.matched(data) if config.init else data
-    # Format 1 has no checksum of nodes or graphs, and no checkpoint of them either.
     if config.data_checksum is None and not run.has(METRICS):
         raise ValueError(f"{run.folder} has nothing to resume; train with overwrite=True")
     if data.objective != config.objective:

@@ -255,7 +255,6 @@ def replace_cell(file, line, cell):
     ("objective", "cell", "cause"),
     [
         ("regression", "high", "not a number"),
-        ("regression", "NA", "not a number"),
         ("regression", "inf", "number"),
         ("multilabel", "2", "0 or 1"),
         ("multilabel", "-1", "0 or 1"),

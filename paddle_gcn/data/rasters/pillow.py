@@ -100,6 +100,8 @@ def _has_classes(image: Image.Image) -> bool:
 
 def _indices(path: Path, image: Image.Image) -> Raster:
     raster = bands_last(path, np.ma.MaskedArray(np.asarray(image), _opacity(image) == 0))
+    if isinstance(image.info.get("transparency"), int):
+        raster.nodata = image.info["transparency"]
     colours = np.reshape(image.getpalette() or [], (-1, 3)).tolist()
     raster.palette = dict(enumerate(map(tuple, colours)))
     return raster

@@ -48,7 +48,7 @@ class NodeConfig(Config, frozen=True, kw_only=True):
     feature_names: list[str] | None = None
     columns: dict[str, Kind] = {}
     # What the graph has besides edges, and how wide it is.
-    fields: dict[Field, int] = msgspec.field(default_factory=lambda: {"weights": 1})
+    fields: dict[Field, int] = {}
     runs: Count = 1
     depths: tuple[Depth, ...] = ()
     node_ids: list[str] | None = None

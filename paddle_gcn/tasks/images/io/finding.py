@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ....data.labels import label_text
 from ....data.names import TRAIN, split_in_name
-from ....data.pictures import PICTURE_SUFFIX, is_picture_name
+from ....data.rasters.pillow import PICTURE_SUFFIX, is_picture_name
 from ....data.sources import visible
 from ....notices import note, some_of
 

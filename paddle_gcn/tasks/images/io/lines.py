@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ....data import cells
-from ....data.pictures import PICTURE_SUFFIX
+from ....data.rasters.pillow import PICTURE_SUFFIX
 from ....data.tables import Table
 from ....notices import note, some_of
 

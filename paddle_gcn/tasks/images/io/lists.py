@@ -8,7 +8,7 @@ import numpy as np
 
 from ....data.labels import Written
 from ....data.names import TRAIN, split_in_name
-from ....data.pictures import PICTURE_SUFFIX
+from ....data.rasters.pillow import PICTURE_SUFFIX
 from ....data.tables import Table
 from ....data.text import read_text
 from ....notices import note, some_of
