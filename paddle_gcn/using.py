@@ -138,7 +138,8 @@ def evaluate(
         scores, details = objective.tested(tested.batches)
         results = {f"test_{name}": score for name, score in scores.items()} | details
     chosen = task.config.data if dataset is None else dataset
-    chosen = chosen[-1] if task.name == "pixels" and isinstance(chosen, list | tuple) else chosen
+    if task.takes_scene and isinstance(chosen, list | tuple):
+        chosen = chosen[-1]
     is_path = isinstance(chosen, str | os.PathLike)
     about = {
         "dataset": str(chosen) if is_path else getattr(chosen, "name", type(chosen).__name__),

@@ -19,12 +19,15 @@ MAY_IMPORT = {
     "ops": "graph extras",
     "layers": "ops graph",
     "plotting": "layers graph",
-    "objectives": "plotting data specs notices",
-    "runs": "objectives plotting layers ops data graph specs notices extras files __version__",
-    "training": "runs objectives ops data specs notices extras",
-    "tasks": "training runs objectives plotting layers ops data graph specs notices extras files",
+    "objectives": "data specs notices",
+    "reports": "objectives plotting notices",
+    "runs": "reports objectives plotting layers ops data graph specs notices extras files "
+    "__version__",
+    "training": "runs reports objectives ops data specs notices extras",
+    "tasks": "training runs reports objectives plotting layers ops data graph specs notices "
+    "extras files",
     "using": "tasks runs data notices",
-    "cli": "using tasks runs objectives ops data specs notices files __version__",
+    "cli": "using tasks runs reports objectives ops data specs notices files __version__",
 }
 ONLY_IN = {
     "matplotlib": {"plotting"},
@@ -105,6 +108,14 @@ def test_the_library_does_not_speak_in_flags():
     paths = [path for path in PACKAGE.glob("**/*.py") if path.parent.name != "cli"]
     flag = re.compile(r"(?<![`\w-])--[a-z]{2}")
     assert [path for path in paths if flag.search(path.read_text("utf-8"))] == []
+
+
+def test_reports_load_without_paddle_and_matplotlib():
+    code = "import sys, paddle_gcn.reports as r, paddle_gcn.objectives as o;"
+    code += "[r.report_named(name) for name in o.NAMES]; print(*sys.modules)"
+    loaded = set(python("-c", code).stdout.split())
+    assert "paddle_gcn.reports.multilabel" in loaded
+    assert not {"paddle", "matplotlib"} & loaded
 
 
 def test_the_layer_imports_no_reader():

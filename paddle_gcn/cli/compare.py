@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..files import expanded, require_writable, write_new, write_together
 from ..notices import printable, tell
+from ..reports import report_of
 from . import report
 from .startup import start_paddle
 
@@ -32,10 +33,10 @@ def run(args: argparse.Namespace) -> int:
     for folder, each in runs.items():
         objective = stored[folder].objective
         validation, test = (
-            objective.text(each.results.get(f"{part}_{objective.score}"))
+            report_of(objective).text(each.results.get(f"{part}_{objective.score}"))
             for part in ("validation", "test")
         )
-        test += "" if each.test_std is None else f" ± {objective.text(each.test_std)}"
+        test += "" if each.test_std is None else f" ± {report_of(objective).text(each.test_std)}"
         if not objective.has_classes:
             validation = f"{objective.titles[objective.score]} {validation}"
         sizes = f"{each.parameters:,}", str(len(each.history)), f"{each.train_seconds:.0f}"

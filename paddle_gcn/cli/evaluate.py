@@ -21,14 +21,14 @@ def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..using import evaluate, open_run
 
-    if args.scene and not (args.dataset and open_run(args.run).name == "pixels"):
+    if args.scene and not (args.dataset and open_run(args.run).takes_scene):
         raise ValueError("--scene needs a run of pixels, and the scene's labels as --dataset")
     dataset = [*args.scene, args.dataset] if args.scene else args.dataset
     result = evaluate(args.run, dataset, **options.reading(args))
     if args.json:
         print(json.dumps(result))
         return 0
-    for number, part in enumerate(open_run(args.run).objective.report(result)):
+    for number, part in enumerate(open_run(args.run).report.evaluation(result)):
         if isinstance(part, str):
             print(
                 "\n" * bool(number) + printable(report.in_flags(part, args)) + "\n" * (not number)

@@ -41,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(results, indent=1))
     elif sys.stdout.isatty() and any("error" not in result for result in results):
         first = "file" if "file" in results[0] else "id"
-        print(*map(printable, [first, *task.objective.headings]), sep="\t")
+        print(*map(printable, [first, *task.report.headings]), sep="\t")
     for result in results:
         if "error" in result:
             print(
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
             )
         elif not args.json:
             name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
-            cells = task.objective.cells(result)
+            cells = task.report.cells(result)
             cells[0] = " ".join(result.get("rows", cells[:1]))
             print(*map(printable, [name or result["id"], *cells]), sep="\t")
     return 2 if any("error" in result for result in results) else 0

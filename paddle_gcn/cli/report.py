@@ -9,6 +9,8 @@ from typing import Any
 from ..notices import printable
 from ..objectives import Objective, objective_named
 from ..objectives.base import Hits
+from ..reports import report_of
+from ..reports.base import recall_text
 
 _MOST_LISTED_CLASSES = 30
 
@@ -44,7 +46,7 @@ def summary(metrics: dict[str, Any], examples: str, trials: str, more: dict[str,
         "Constant guess": _scores(objective, metrics, "constant", objective.titles),
     }
     if objective.names:
-        lines["Rarely found"] = objective.rarely_found_text(metrics)
+        lines["Rarely found"] = report_of(objective).rarely_found_text(metrics)
     for title, text in (lines | more).items():
         if text:
             print(f"{title:<14} {printable(text)}")
@@ -59,7 +61,7 @@ def _scores(objective: Objective, metrics: dict[str, Any], split: str, names: It
         value = metrics.get(f"{split}_{name}")
         if value is not None:
             title = "" if name == "accuracy" else f"{objective.titles[name]} "
-            texts.append(title + objective.text(value))
+            texts.append(title + report_of(objective).text(value))
     return ", ".join(texts)
 
 
@@ -67,9 +69,9 @@ def _test_scores(objective: Objective, metrics: dict[str, Any], examples: str) -
     main, *others = objective.titles
     if metrics[f"test_{main}"] is None:
         return f"none: {metrics.get('no_test_reason') or 'too few labels to hold any out'}"
-    text = objective.text(metrics[f"test_{main}"])
+    text = report_of(objective).text(metrics[f"test_{main}"])
     if metrics.get("test_std") is not None:
-        text += f" ± {objective.text(metrics['test_std'])}"
+        text += f" ± {report_of(objective).text(metrics['test_std'])}"
     text += f" of {metrics['test_size']:,} {examples}"
     return "; ".join(filter(None, [text, _scores(objective, metrics, "test", others)]))
 
@@ -82,7 +84,7 @@ def _class_table(objective: Objective, metrics: dict[str, Any]) -> None:
     rows = [[objective.noun.capitalize(), "training", "validation", "test", "recall"]]
     for name in filter(shown.__contains__, counts):
         sizes = [f"{counts[name][split]:,}" for split in ("train", "validation", "test")]
-        rows.append([name, *sizes, hits.get(name, Hits(0, 0)).recall_text()])
+        rows.append([name, *sizes, recall_text(hits.get(name, Hits(0, 0)))])
     table(rows)
     if len(shown) < len(counts):
         print(f"These are the {len(shown)} smallest of {len(counts):,}; metrics.json has them all.")

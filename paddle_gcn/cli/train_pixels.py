@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from ..objectives import objective_named
+from ..reports import report_of
 from ..tasks.pixels.presets import ESTIMATE, PIXEL_PRESETS
 from . import options
 from .startup import start_paddle
@@ -61,7 +62,11 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
     objective = objective_named(metrics["objective"])([])
     baselines = {"Single pixels": "single_pixel", "Nearest label": "nearest_label"}
     keys = {title: f"{name}_{objective.score}" for title, name in baselines.items()}
-    lines = {title: objective.text(metrics[key]) for title, key in keys.items() if key in metrics}
+    lines = {
+        title: report_of(objective).text(metrics[key])
+        for title, key in keys.items()
+        if key in metrics
+    }
     lines["Split"] = metrics["split"]
     if metrics[f"validation_{objective.score}"] is None:
         lines["Validation"] = "none: no whole, unseen shape of each class could be held out"

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from ..data.reading import Reading, one_or_more
-from ..objectives import objective_named
+from ..reports import report_named
 from ..tasks import task_of
 from . import report
 
@@ -75,7 +75,7 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
             if args.out is None:
                 out.rmdir()  # Only if the run left nothing.
     if ranks.rank() == 0:
-        files = trainer.files.format(figure=objective_named(metrics["objective"]).figure)
+        files = trainer.files.format(figure=report_named(metrics["objective"]).figure)
         more = trainer.advice(metrics) | {"Run folder": f"{out} (see {files})"}
         report.summary(metrics, trainer.task, trainer.trials, more)
     return 0

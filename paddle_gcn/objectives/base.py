@@ -19,9 +19,8 @@ from ..specs import UNSCALED, Scaling
 if TYPE_CHECKING:
     from paddle import Tensor
 
-Answer = dict[str, Any]
+Prediction = dict[str, Any]
 Scores = dict[str, float | None]
-Rows = list[Sequence[object]]  # A table, with its header first.
 Batch = tuple[np.ndarray, np.ndarray]  # Outputs and their targets.
 Details = dict[str, Any]
 
@@ -35,9 +34,6 @@ class Hits(NamedTuple):
     found: int
     examples: int
 
-    def recall_text(self) -> str:
-        return f"{self.found / self.examples:.1%}" if self.examples else "-"
-
 
 class Objective(ABC):
     """`outputs` are `[n, K]`, as the network gives them in training, with one of the K `names` for
@@ -48,7 +44,6 @@ class Objective(ABC):
     titles: ClassVar[dict[str, str]]  # The name of each score for a reader. The main one is first.
     noun: ClassVar[str]  # What the names are names of.
     output: ClassVar[str]  # What the columns of an export's output are.
-    figure: ClassVar[str]  # The stem of the file that `draw` makes.
     has_classes: ClassVar[bool] = False  # Whether a target is one of several kinds.
     is_measured: ClassVar[bool] = False  # If so, a warped picture may have another target.
 
@@ -255,11 +250,6 @@ class Objective(ABC):
         rare = [name for name, recall in recalls.items() if recall < _LOW_RECALL]
         return sorted(rare, key=recalls.__getitem__)
 
-    def rarely_found_text(self, details: Mapping[str, Any]) -> str:
-        hits = self.hits(details)
-        rare = self.rarely_found(details)
-        return some_of([f"{name} (recall {hits[name].recall_text()})" for name in rare])
-
     def by_class(self, details: Mapping[str, Any]) -> Details:
         """What `evaluate` says of the classes or labels, besides their scores."""
         hits = self.hits(details)
@@ -274,61 +264,8 @@ class Objective(ABC):
         return scores | {"by_name": results["by_name"]}
 
     @abstractmethod
-    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
         """What `predict` returns for each example."""
-
-    # For a reader
-
-    def text(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.4g}" if value < 1e4 else f"{value:,.0f}"
-
-    @property
-    def headings(self) -> list[str]:
-        """Of the `cells`."""
-        return list(self.names) if self.is_measured else ["label", "confidence"]
-
-    @abstractmethod
-    def cells(self, answer: Answer) -> list[str]:
-        """An answer, as `predict` prints it."""
-
-    @abstractmethod
-    def caption(self, target: Any) -> str:
-        """One example's target, in a few words."""
-
-    @abstractmethod
-    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        """The columns of `predictions.csv`."""
-
-    def each(self, title: str, values: np.ndarray, style: str = ".15g") -> dict[str, Any]:
-        """A column of text for each name, which is empty for NaN."""
-        titles = [f"{title} {name}" for name in self.names] if len(self.names) > 1 else [title]
-        texts = (["" if np.isnan(v) else format(v, style) for v in column] for column in values.T)
-        return dict(zip(titles, texts, strict=True))
-
-    def report(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
-        """The lines and tables that `evaluate` prints."""
-        scores = (f"{title} {self.text(result[score])}" for score, title in self.titles.items())
-        yield f"{', '.join(scores)} on {result['dataset']}"
-        hits = self.hits(result)
-        rows: Rows = [[self.noun, "examples", *self.titles.values()]]
-        if hits:
-            rows[0] = [*rows[0], "positives", "recall"]
-        for name, each in result["by_name"].items():
-            row = [name, each["examples"], *(self.text(each.get(score)) for score in self.titles)]
-            if hits:
-                row += [hits[name].examples, hits[name].recall_text()]
-            rows.append(row)
-        yield rows
-        yield from self._rarely_found_lines(result)
-
-    def _rarely_found_lines(self, result: Mapping[str, Any]) -> Iterator[str]:
-        text = self.rarely_found_text(result)
-        if text:
-            yield f"Rarely found: {text}"
-
-    @abstractmethod
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
-        """The figure of the `details`."""
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The examples that are worth a look, the worst first."""

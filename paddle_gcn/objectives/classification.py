@@ -10,19 +10,18 @@ import numpy as np
 from ..checks import as_array
 from ..data.labels import Written, class_names_of, numbered, tidy_labels
 from ..specs import UNSCALED, Scaling
-from .base import NO_DETAILS, Answer, Batch, Details, Hits, Objective, Rows, Scores
+from .base import NO_DETAILS, Batch, Details, Hits, Objective, Prediction, Scores
 
 if TYPE_CHECKING:
     from paddle import Tensor
-
-_MOST_PRINTED_CLASSES = 30
 
 
 class Classification(Objective):
     """The targets are `[n]` places in `names`, or −1. The outputs are logits."""
 
     titles = {"accuracy": "accuracy", "mean_class_accuracy": "balanced accuracy"}
-    noun, figure, has_classes = "classes", "confusion", True
+    noun = "classes"
+    has_classes = True
     output = "logits, with a column for each class"
 
     @classmethod
@@ -72,7 +71,7 @@ class Classification(Objective):
         return -(weighted * paddle.nn.functional.log_softmax(outputs)).sum()
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        return -_log_softmax(outputs)[np.arange(len(targets)), targets]
+        return -log_softmax(outputs)[np.arange(len(targets)), targets]
 
     def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
         return (outputs.argmax(axis=1) == targets).sum(), len(targets)
@@ -143,58 +142,15 @@ class Classification(Objective):
         matrix = np.array(results["confusion"])
         return self._scores_of(matrix) | self.by_class(results) | {"confusion": matrix.tolist()}
 
-    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
-        for beliefs in np.exp(_log_softmax(outputs)):
+    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
+        for beliefs in np.exp(log_softmax(outputs)):
             yield {"label": self.names[beliefs.argmax()], "confidence": float(beliefs.max())}
-
-    def text(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.2%}"
-
-    def cells(self, answer: Answer) -> list[str]:
-        return [answer["label"], f"{answer['confidence']:.1%}"]
-
-    def caption(self, target: Any) -> str:
-        return self.names[target]
-
-    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        names = np.array([*self.names, ""], object)
-        return {
-            "prediction": names[outputs.argmax(axis=1)],
-            "confidence": [f"{value:.4f}" for value in np.exp(_log_softmax(outputs).max(axis=1))],
-            "label": names[targets],
-        }
-
-    def report(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
-        if result["accuracy"] is None:
-            return
-        matrix = np.array(result["confusion"])
-        true, said, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
-        yield f"Accuracy {result['accuracy']:.2%} on {true.sum():,} examples of {result['dataset']}"
-        shares = map(_share, right, said), map(_share, right, true)
-        header = "class", "examples", "precision", "recall"
-        yield [header, *zip(self.names, true, *shares, strict=True)]
-        yield f"Balanced accuracy {result['mean_class_accuracy']:.2%} (the mean recall)"
-        yield from self._rarely_found_lines(result)
-        if len(self.names) > _MOST_PRINTED_CLASSES:
-            yield "The confusion matrix is too wide to print; json=True has it."
-        else:
-            yield "Confusion matrix (rows: true class, columns: predicted)"
-            yield [("", *self.names), *((name, *matrix[k]) for k, name in enumerate(self.names))]
-
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
-        from .. import plotting
-
-        plotting.confusion(results["confusion"], self.names, ax=fig.subplots())
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         order = super().worst(outputs, targets)
         return order[outputs[order].argmax(axis=1) != targets[order]]
 
 
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
+def log_softmax(logits: np.ndarray) -> np.ndarray:
     shifted = logits - logits.max(axis=1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
-def _share(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else "-"

@@ -10,7 +10,7 @@ from scipy import special
 
 from ..data.labels import Written
 from ..data.tags import with_tags
-from .base import Answer, Details, Hits, Objective, Scores
+from .base import Details, Hits, Objective, Prediction, Scores
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -20,7 +20,7 @@ class Multilabel(Objective):
     """A target is 1 where the example has that label, and else 0. The outputs are logits."""
 
     titles = {"f1": "F1", "auc": "AUC"}
-    noun, figure = "labels", "labels"
+    noun = "labels"
     output = "logits, with a column for each label; the sigmoid of one is its confidence"
 
     @classmethod
@@ -55,7 +55,7 @@ class Multilabel(Objective):
         return self.outputs_for(np.nanmean(targets, axis=0))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
-        """F1 is over all answers (micro). AUC is the mean of each label's (macro)."""
+        """F1 is over all predictions (micro). AUC is the mean of each label's (macro)."""
         areas = [
             _area_under_curve(logits[true == 1], logits[true == 0])
             for logits, true in zip(outputs.T, targets.T, strict=True)
@@ -88,7 +88,7 @@ class Multilabel(Objective):
         evaluation = super().evaluation(results) | self.by_class(results)
         return evaluation | {"positives": results.get("positives", {})}
 
-    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
         for logits in outputs.astype(float):
             confidences = dict(zip(self.names, special.expit(logits).tolist(), strict=True))
             yield {"labels": self._names_of(logits > 0), "confidences": confidences}
@@ -96,28 +96,8 @@ class Multilabel(Objective):
     def _names_of(self, is_chosen: np.ndarray) -> list[str]:
         return [self.names[place] for place in np.flatnonzero(is_chosen)]
 
-    def text(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.3f}"
-
-    def cells(self, answer: Answer) -> list[str]:
-        confidences = (f"{answer['confidences'][name]:.1%}" for name in answer["labels"])
-        return [", ".join(answer["labels"]), ", ".join(confidences)]
-
-    def caption(self, target: Any) -> str:
-        return ", ".join(self._names_of(target == 1)) or "none"
-
     def guess(self, outputs: np.ndarray) -> np.ndarray:
         return outputs > 0
-
-    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        said = {"prediction": ["; ".join(self._names_of(logits > 0)) for logits in outputs]}
-        confidences = self.each("confidence", special.expit(outputs), ".4f")
-        return said | confidences | self.each("label", targets)
-
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
-        from ..plotting.predictions import scores_by_name
-
-        scores_by_name(results["by_name"], self.titles, fig)
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         order = super().worst(outputs, targets)

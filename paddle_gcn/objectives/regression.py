@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..specs import Scaling
-from .base import Answer, Objective, Scores
+from .base import Objective, Prediction, Scores
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -20,7 +20,8 @@ class Regression(Objective):
     """The numbers are standardised for training, and given back in the user's units."""
 
     titles = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
-    noun, figure, is_measured = "targets", "errors", True
+    noun = "targets"
+    is_measured = True
     output = "values in your own units, with a column for each target"
 
     def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
@@ -77,20 +78,6 @@ class Regression(Objective):
             points[name] = np.random.default_rng(0).permutation(pairs)[:_MOST_POINTS].T.tolist()
         return super().details(outputs, targets, earlier) | {"points": points}
 
-    def answers(self, outputs: np.ndarray) -> Iterator[Answer]:
+    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
         for values in self.in_units(outputs).tolist():
             yield {"value": values[0] if len(values) == 1 else values}
-
-    def cells(self, answer: Answer) -> list[str]:
-        return [f"{value:.7g}" for value in np.atleast_1d(answer["value"])]
-
-    def caption(self, target: Any) -> str:
-        return ", ".join("?" if np.isnan(value) else f"{value:.4g}" for value in target)
-
-    def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        return self.each("prediction", self.in_units(outputs), ".9g") | self.each("label", targets)
-
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
-        from ..plotting.predictions import against_truth
-
-        against_truth(results["points"], fig)

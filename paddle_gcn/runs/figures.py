@@ -15,7 +15,7 @@ def draw_run(task: Task, metrics: Metrics) -> list[str]:
     """Write the figures, and return their file names."""
     figures: Figures = {"accuracy": (lambda fig: _history(metrics, task, fig), 9.5, 3.8)}
     if metrics.results[f"test_{task.objective.score}"] is not None:
-        figures[task.objective.figure] = lambda fig: _test(metrics, task, fig), 6.5, 5.5
+        figures[task.report.figure] = lambda fig: _test(metrics, task, fig), 6.5, 5.5
     figures |= task.figures(metrics)
     with task.run.reading(f"{METRICS} or {SAMPLES}"):
         drawn = {f"{name}.png": render_png(*figure) for name, figure in figures.items()}
@@ -54,7 +54,7 @@ def _test_scores(runs: dict[str, Metrics], score: str, ax: Any) -> None:
 
 
 def _test(metrics: Metrics, task: Task, fig: Any) -> None:
-    task.objective.draw(metrics.results, fig)
+    task.report.draw(metrics.results, fig)
     count = len(metrics.trials)
     fig.suptitle("Test data" + (f" of {count} trainings" if count > 1 else ""), fontsize=11)
 
@@ -67,7 +67,7 @@ def _history(metrics: Metrics, task: Task, fig: Any) -> None:
         right.set_ylabel(legible(config.loss), **plain())
     title = f"{legible(metrics.model)} on {legible(metrics.dataset)}"
     if (test := metrics.results[f"test_{objective.score}"]) is not None:
-        title += f": test {objective.titles[objective.score]} {objective.text(test)}"
+        title += f": test {objective.titles[objective.score]} {task.report.text(test)}"
     if (count := len(metrics.trials)) > 1:
         title += f" (mean of {count} trainings; curves of the saved one)"
     fig.suptitle(title, **plain())

@@ -17,7 +17,9 @@ from ..data.rasters.pillow import is_picture_name
 from ..data.reading import Reading
 from ..notices import collected, note
 from ..objectives import Objective
-from ..objectives.base import Answer, Rows
+from ..objectives.base import Prediction
+from ..reports import Report, report_of
+from ..reports.base import Rows
 from ..specs import Preset
 from . import seen
 from .feeder import Feeder
@@ -71,11 +73,16 @@ class Task(ABC):
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
     passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
+    takes_scene: ClassVar[bool] = False  # Whether `tested` takes a scene's files before its labels.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
     def __init__(self, run: Run, config: Any, own: Any = None, progress: bool = True) -> None:
         self.run, self.config, self.own, self.progress = run, config, own, progress
         self.objective: Objective = config.objective_of(config.architecture)
+
+    @property
+    def report(self) -> Report:
+        return report_of(self.objective)
 
     @classmethod
     def holds(cls, run: Run, config: Config) -> bool:
@@ -174,11 +181,11 @@ class Task(ABC):
     # A finished run
 
     @abstractmethod
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
-        """An answer for each example."""
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
+        """A prediction for each example."""
 
-    def printed(self, answers: list[Answer]) -> Rows | None:
-        """A table of those answers, if they are not one for each example."""
+    def printed(self, predictions: list[Prediction]) -> Rows | None:
+        """A table of those predictions, if they are not one for each example."""
         return None
 
     @abstractmethod

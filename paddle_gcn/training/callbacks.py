@@ -9,6 +9,7 @@ from paddle.callbacks import Callback
 from tqdm import tqdm
 
 from ..objectives import Objective
+from ..reports import report_of
 from ..runs.records import Record
 
 
@@ -50,7 +51,7 @@ class Progress(Callback):
 
     def _scores(self, record: Record, part: str) -> str:
         objective, score = self._objective, self._objective.score
-        value = objective.text(record[f"{part}_{score}"])
+        value = report_of(objective).text(record[f"{part}_{score}"])
         return f"loss {record[f'{part}_loss']:.4f}, {objective.titles[score]} {value}"
 
     def on_train_end(self, logs: Any = None) -> None:

@@ -13,7 +13,8 @@ from ..checks import PathLike, require_count
 from ..data.reading import Reading
 from ..extras import require_extra
 from ..notices import listed, note, tell
-from ..objectives import Objective, objective_named
+from ..objectives import Objective
+from ..reports import report_named
 from ..runs import figures, ranks, seen
 from ..runs.claiming import claimed
 from ..runs.feeder import Feeder
@@ -127,7 +128,7 @@ def _configured(
         "class_names": list(map(str, data.class_names)),
         "seed": require_count("seed", request.seed, minimum=0),
         "init": None if request.init is None else str(Path(request.init).expanduser().resolve()),
-        "files": ("accuracy.png", f"{objective_named(objective).figure}.png", *kind.files),
+        "files": ("accuracy.png", f"{report_named(objective).figure}.png", *kind.files),
     }
     config = configure(data, start, common)
     if start.earlier and keeps_head(config, start.earlier):

@@ -76,7 +76,7 @@ def test_the_scores_of_several_labels_follow_their_definitions(seed):
 
 def test_an_answer_names_the_labels_whose_confidence_is_above_a_half():
     objective = random_case(0, "multilabel")[0]
-    (answer,) = objective.answers(np.array([[0.01, -0.01, 3.0]]))
+    (answer,) = objective.predictions(np.array([[0.01, -0.01, 3.0]]))
     assert answer["labels"] == [name for name, p in answer["confidences"].items() if p > 0.5]
     assert len(answer["labels"]) == 2
 

@@ -15,7 +15,7 @@ from ...data.reading import Reading
 from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
 from ...notices import listed
-from ...objectives.base import Answer
+from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
 from ...runs.records import Config, Field
 from ...runs.split import Identities
@@ -134,16 +134,18 @@ class Graphs(Task):
             lines.append(f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}")
         return [*lines, plans[0].split() + how]
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of graphs")
         data = _of_pairs(inputs) or self.load(
             only_one(inputs, self.name), given, needs_labels=False
         )
-        ids, answers = (
+        ids, predictions = (
             data.ids or range(len(data.graphs)),
-            self.objective.answers(self.outputs(data)),
+            self.objective.predictions(self.outputs(data)),
         )
-        return [{"id": graph} | answer for graph, answer in zip(ids, answers, strict=True)]
+        return [
+            {"id": graph} | prediction for graph, prediction in zip(ids, predictions, strict=True)
+        ]
 
     def tested(self, dataset: Any, given: Reading) -> Tested | None:
         if dataset is None:

@@ -16,6 +16,7 @@ from ...plotting.activations import class_evidence
 from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
 from ...plotting.pixel_graph import picture_on_graph
 from ...plotting.predictions import captioned
+from ...reports import report_of
 from ...runs.folder import Arrays
 from ...runs.networks import Call, calls_to
 from ...runs.task import Figures
@@ -30,8 +31,8 @@ def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
     if objective.has_classes:
         plotting.mistakes(images, targets, outputs, objective.names, fig=fig)
         return
-    said = map(objective.caption, objective.guess(outputs))
-    pairs = zip(map(objective.caption, targets), said, strict=True)
+    said = map(report_of(objective).caption, objective.guess(outputs))
+    pairs = zip(map(report_of(objective).caption, targets), said, strict=True)
     captioned(fig, images, list(pairs), "The largest errors")
 
 

@@ -16,7 +16,7 @@ from PIL import Image
 from ...checks import PathLike, as_array
 from ...data.pictures import as_bands
 from ...files import write_new
-from ...objectives.base import Answer
+from ...objectives.base import Prediction
 from .decoding import Pictures, in_bytes, infer_decoding
 from .handwriting.pages import annotated, find_digits
 from .io.finding import note_unread, picture_files
@@ -28,27 +28,27 @@ _AT_ONCE = 128
 TableReader = Callable[[Path], Pictures]
 
 
-def answers_for(
+def predictions_for(
     inputs: Any,
-    answer_images: Callable[[np.ndarray], list[Answer]],
-    blank: Answer,
+    predict_images: Callable[[np.ndarray], list[Prediction]],
+    blank: Prediction,
     how: Preparation,
     read_table: TableReader,
     save_inputs: PathLike | None = None,
     digits: bool = False,
     save_answers: PathLike | None = None,
-) -> list[Answer]:
-    """A picture that cannot be used gets the `blank` answer, and an "error"."""
+) -> list[Prediction]:
+    """A picture that cannot be used gets the `blank` prediction, and an "error"."""
 
-    def answered(images: list[np.ndarray], stems: list[str]) -> list[Answer]:
+    def predicted(images: list[np.ndarray], stems: list[str]) -> list[Prediction]:
         for image, stem in zip(images, stems, strict=True) if save_inputs is not None else ():
             picture = Image.fromarray(image if image.shape[2] == 3 else image[..., 0])
             _save(picture, save_inputs, stem)
-        return answer_images(np.array(images)) if images else []
+        return predict_images(np.array(images)) if images else []
 
     if save_answers is not None and not digits:
         raise ValueError("save_answers= needs digits=True")
-    answers: list[Answer] = []
+    predictions: list[Prediction] = []
     pictures = _pictures_in(inputs, how, read_table)
     names: Iterator[str] = repeat("")
     if save_inputs is not None or save_answers is not None:
@@ -58,32 +58,34 @@ def answers_for(
     while some := list(islice(zip(pictures, names, strict=False), _AT_ONCE)):
         seen, stems = [], []
         for (origin, picture), stem in some:
-            answers.append(answer := origin | blank)
+            predictions.append(prediction := origin | blank)
             try:
                 if digits:
-                    answer |= _read_page(picture, stem, answered, save_answers)
+                    prediction |= _read_page(picture, stem, predicted, save_answers)
                 else:
-                    seen.append((answer, how(picture)))
+                    seen.append((prediction, how(picture)))
                     stems.append(stem)
             except ValueError as error:
-                answer["error"] = str(error)
-        found = answered([image for _, image in seen], stems)
-        for (answer, _), each in zip(seen, found, strict=True):
-            answer |= each
-    return answers
+                prediction["error"] = str(error)
+        found = predicted([image for _, image in seen], stems)
+        for (prediction, _), each in zip(seen, found, strict=True):
+            prediction |= each
+    return predictions
 
 
-def _read_page(picture: Any, stem: str, answered: Any, save_answers: PathLike | None) -> Answer:
+def _read_page(
+    picture: Any, stem: str, predicted: Any, save_answers: PathLike | None
+) -> Prediction:
     digits = find_digits(picture)
-    answers = answered([digit.image for digit in digits], _in_order([stem] * len(digits)))
-    labels, rows = [answer["label"] for answer in answers], [""] * (digits[-1].row + 1)
-    for digit, answer in zip(digits, answers, strict=True):
-        answer |= {"box": digit.box, "row": digit.row}
-        rows[digit.row] += answer["label"]
+    predictions = predicted([digit.image for digit in digits], _in_order([stem] * len(digits)))
+    labels, rows = [prediction["label"] for prediction in predictions], [""] * (digits[-1].row + 1)
+    for digit, prediction in zip(digits, predictions, strict=True):
+        prediction |= {"box": digit.box, "row": digit.row}
+        rows[digit.row] += prediction["label"]
     if save_answers is not None:
         _save(annotated(picture, [digit.box for digit in digits], labels), save_answers, stem)
-    confidence = min(answer["confidence"] for answer in answers)
-    return {"label": "".join(rows), "confidence": confidence, "rows": rows, "digits": answers}
+    confidence = min(prediction["confidence"] for prediction in predictions)
+    return {"label": "".join(rows), "confidence": confidence, "rows": rows, "digits": predictions}
 
 
 def _in_order(stems: list[str]) -> list[str]:
@@ -119,7 +121,7 @@ def _pictures_in(
         yield {"file": None}, inputs
     elif hasattr(inputs, "shape"):
         pictures = _unstacked(as_array(inputs), how.shape)
-        with contextlib.suppress(ValueError, IndexError):  # Then each answer has its own error.
+        with contextlib.suppress(ValueError, IndexError):  # Then each prediction has its own error.
             pictures = [as_bands(each, how.shape[2]) for each in pictures]
             if pictures[0].dtype != np.uint8 or how.decoding.white:  # They share one white.
                 given = replace(how.decoding, bands=how.shape[2])

@@ -14,7 +14,7 @@ from ...data import digests
 from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import collected, note
-from ...objectives.base import Answer
+from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES
 from ...runs.records import Config, Metrics
@@ -38,7 +38,7 @@ from .loading import (
     splits_of,
 )
 from .network import ImageClassifier
-from .predicting import answers_for
+from .predicting import predictions_for
 from .preparation import Preparation
 from .presets import IMAGE_PRESETS, ImageSpec
 from .starts import kept_of
@@ -241,21 +241,21 @@ class Images(Task):
     def of_layers(self, network: Any, samples: dict[str, np.ndarray]) -> Figures:
         from .figures import of_layers
 
-        return of_layers(network, samples, self.objective.caption(samples["labels"][0]))
+        return of_layers(network, samples, self.report.caption(samples["labels"][0]))
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
-        def answer(images: np.ndarray) -> list[Answer]:
-            return list(self.objective.answers(self.outputs(Unlabelled(images))))
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
+        def prediction(images: np.ndarray) -> list[Prediction]:
+            return list(self.objective.predictions(self.outputs(Unlabelled(images))))
 
         refuse({name: options.pop(name) for name in ("out", "overwrite")}, "is for a run of pixels")
         if options.get("digits") and not (self.preparation.digit and self.objective.has_classes):
             raise ValueError(f"digits=True needs a run of digits, and {self.run.folder} is none")
         self.network  # noqa: B018  A damaged run is named before any picture.
         blank = dict.fromkeys(
-            next(self.objective.answers(np.zeros((1, len(self.objective.names)))))
+            next(self.objective.predictions(np.zeros((1, len(self.objective.names)))))
         )
         read_table = functools.partial(self._pictures_in_table, given=given)
-        return answers_for(inputs, answer, blank, self.preparation, read_table, **options)
+        return predictions_for(inputs, prediction, blank, self.preparation, read_table, **options)
 
     def tested(self, dataset: Any, given: Reading) -> Tested:
         dataset = self.config.data if dataset is None else dataset

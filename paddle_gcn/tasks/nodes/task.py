@@ -19,7 +19,7 @@ from ...data.features import Features, Kind
 from ...data.labels import numbered
 from ...data.reading import Reading
 from ...notices import listed, note
-from ...objectives.base import Answer
+from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.networks import calls_to
@@ -209,9 +209,7 @@ class Nodes(Task):
         outputs, splits = feeder.outputs(), np.full(feeder.count, "", object)
         for name, part in zip(("train", "validation", "test"), _parts(data), strict=True):
             splits[part] = name
-        table = (
-            {"id": _ids(data)} | self.objective.columns(outputs, data.labels) | {"split": splits}
-        )
+        table = {"id": _ids(data)} | self.report.columns(outputs, data.labels) | {"split": splits}
         self.run.write(_PREDICTIONS, to_csv([list(table), *zip(*table.values(), strict=True)]))
 
         layers = [each for each in feeder.network.sublayers() if each.parameters(False)]
@@ -240,11 +238,14 @@ class Nodes(Task):
             figures["depth"] = lambda fig: nodes.oversmoothing(metrics.depths, fig=fig), 9, 3.6
         return figures
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Answer]:
+    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of nodes")
         data = self.load(only_one(inputs, self.name), given, needs_labels=False)
-        answers = self.objective.answers(self.outputs(data))
-        return [{"id": node} | answer for node, answer in zip(_ids(data), answers, strict=True)]
+        predictions = self.objective.predictions(self.outputs(data))
+        return [
+            {"id": node} | prediction
+            for node, prediction in zip(_ids(data), predictions, strict=True)
+        ]
 
     def tested(self, dataset: Any, given: Reading) -> Tested:
         dataset = self.config.data if dataset is None else dataset

@@ -10,7 +10,8 @@ import numpy as np
 from tqdm import tqdm
 
 from ...data.csv_writing import to_csv
-from ...objectives.base import Answer, Rows
+from ...objectives.base import Prediction
+from ...reports.base import Rows
 from .areas import ground_areas
 from .io.maps import map_file
 from .io.scene import Scene
@@ -58,7 +59,7 @@ def write_map(
     overview: Overview | None = None,
     overwrite: bool = True,
     inputs: Sequence[Path] = (),
-) -> list[Answer]:
+) -> list[Prediction]:
     """Write the files that have a path, and return a row for each class or target."""
     scene, objective, tiles = mapper.scene, mapper.objective, mapper.tiles()
     kind = "classes" if legend else "values" if objective.is_measured else "flags"
@@ -102,7 +103,7 @@ def write_map(
             raise ValueError(f"{scene.name} has no pixel with data in all its bands")
     rows = []
     for place, (name, total) in enumerate(zip(objective.names, sums.tolist(), strict=True)):
-        row: Answer = {"label": name} | ({"value": legend.values[place]} if legend else {})
+        row: Prediction = {"label": name} | ({"value": legend.values[place]} if legend else {})
         row["pixels"] = count if objective.is_measured else int(total)
         row["mean" if objective.is_measured else "share"] = total / count
         row["area"] = float(areas[place]) if np.isfinite(areas).all() else None
@@ -116,7 +117,7 @@ def _pixel_areas(scene: Scene, tile: Window) -> np.ndarray:
     return ground_areas(scene.place, range(tile.top, tile.bottom), range(tile.left, tile.right))
 
 
-def class_table(rows: list[Answer], results: Mapping[str, Any]) -> bytes:
+def class_table(rows: list[Prediction], results: Mapping[str, Any]) -> bytes:
     """The rows of `write_map`, with the test scores of each."""
     for place, row in enumerate(rows):
         row["area_m2"] = row.pop("area")
@@ -133,7 +134,7 @@ def class_table(rows: list[Answer], results: Mapping[str, Any]) -> bytes:
     return to_csv([list(rows[0]), *([_text(cell) for cell in row.values()] for row in rows)])
 
 
-def printed_table(rows: list[Answer]) -> Rows:
+def printed_table(rows: list[Prediction]) -> Rows:
     for row in (rows := [dict(row) for row in rows]):
         if "share" in row:
             row["share"] = f"{row['share']:.1%}"

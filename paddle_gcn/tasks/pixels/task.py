@@ -16,7 +16,8 @@ from ...data import digests
 from ...data.reading import Reading
 from ...files import expanded, require_writable
 from ...notices import collected, listed, note, some_of
-from ...objectives.base import Answer, Rows
+from ...objectives.base import Prediction
+from ...reports.base import Rows
 from ...runs import seen
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
@@ -64,6 +65,7 @@ class Pixels(Task):
 
     config: PixelConfig
     name = "pixels"
+    takes_scene = True
     config_type = PixelConfig
     read_with = SceneSchema
     presets = PIXEL_PRESETS
@@ -334,7 +336,7 @@ class Pixels(Task):
         test = metrics.results[f"test_{objective.score}"]
         title = config.dataset
         if test is not None:
-            title += f": test {objective.titles[objective.score]} {objective.text(test)}"
+            title += f": test {objective.titles[objective.score]} {self.report.text(test)}"
             if metrics.results["split"].startswith(ESTIMATE):
                 title += ", of a draft on held-out shapes"
 
@@ -370,7 +372,7 @@ class Pixels(Task):
         out: PathLike | None = None,
         overwrite: bool = False,
         **options: Any,
-    ) -> list[Answer]:
+    ) -> list[Prediction]:
         refuse(options, f"is not for {self.run.folder}, which holds a run of pixels")
         path = None if out is None else expanded(out)
         protected = self.run.inputs()
@@ -394,8 +396,8 @@ class Pixels(Task):
             inputs=protected,
         )
 
-    def printed(self, answers: list[Answer]) -> Rows:
-        return printed_table(answers)
+    def printed(self, predictions: list[Prediction]) -> Rows:
+        return printed_table(predictions)
 
     def tested(self, dataset: Any, given: Reading) -> Tested | None:
         if dataset is None:

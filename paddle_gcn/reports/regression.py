@@ -1,0 +1,25 @@
+"""Numbers, drawn against the true ones."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..objectives.base import Prediction
+from .base import Report
+
+
+class RegressionReport(Report):
+    figure = "errors"
+
+    @property
+    def headings(self) -> list[str]:
+        return list(self.names)
+
+    def cells(self, prediction: Prediction) -> list[str]:
+        return [f"{value:.7g}" for value in np.atleast_1d(prediction["value"])]
+
+    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+        from ..plotting.predictions import against_truth
+
+        against_truth(results["points"], fig)
