@@ -11,6 +11,7 @@ from .notices import collected
 from .runs.exporting import export_run
 from .runs.folder import METRICS, Run
 from .runs.networks import in_units
+from .runs.predict_options import PredictOptions
 from .runs.task import Task
 from .tasks import task_of
 
@@ -45,6 +46,8 @@ def predict(
     run: PathLike,
     paths: Any,
     *,
+    top_classes: int | None = None,
+    threshold: float | None = None,
     out: PathLike | None = None,
     overwrite: bool = False,
     digits: bool = False,
@@ -56,7 +59,7 @@ def predict(
     encoding: str | None = None,
     decimal: Decimal | None = None,
 ) -> list[dict[str, Any]]:
-    """An answer for each picture with its "file", or for each node or graph with its "id".
+    """A prediction for each picture with its "file", or for each node or graph with its "id".
 
     It has a "label" and its "confidence". For regression it has a "value": a number, or a list of
     them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
@@ -73,6 +76,9 @@ def predict(
             arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
             labels. A run of graphs also takes `(x, graph)`, or a list of such pairs. A run of
             pixels takes one scene, as a file, its bands' files or an `[H, W, C]` array.
+        top_classes: add "probabilities", which has that many classes or labels by name, the
+            likeliest first. With `digits`, each digit has them. Not for regression or a scene.
+        threshold: for "multilabel", the probability that a label must exceed, instead of 0.5.
         out, overwrite: for a scene, the map's .tif or .png file, and whether to replace it.
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
@@ -85,12 +91,19 @@ def predict(
     >>> predict(run, "seven.png")[0]["label"]
     '7'
     """
-    options = {"save_inputs": save_inputs, "digits": digits, "save_answers": save_answers}
-    options |= {"out": out, "overwrite": overwrite}
+    options = PredictOptions(
+        top_classes=top_classes,
+        threshold=threshold,
+        out=out,
+        overwrite=overwrite,
+        digits=digits,
+        save_inputs=save_inputs,
+        save_answers=save_answers,
+    )
     with collected():
-        return open_run(run, network).predict(
-            paths, Reading(data_dir, offline, encoding, decimal), **options
-        )
+        task = open_run(run, network)
+        task.require_suitable(options)
+        return task.predict(paths, Reading(data_dir, offline, encoding, decimal), options)
 
 
 def evaluate(

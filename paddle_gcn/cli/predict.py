@@ -1,10 +1,12 @@
 """Answer for pictures, the nodes of a graph, a set of graphs, or the pixels of a scene."""
 
 import argparse
+import dataclasses
 import json
 import sys
 
 from ..notices import printable
+from ..objectives.base import Prediction
 from . import options
 from .report import in_flags, table
 from .startup import start_paddle
@@ -14,6 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN")
     add("paths", nargs="+", metavar="FILE_OR_FOLDER")
+    add("--top-classes", type=int, metavar="K", help="add the K highest probabilities")
+    add("--threshold", type=float, metavar="P", help="for multi-label runs; default: 0.5")
     add("--out", metavar="MAP", help="for a scene, the map to write: a .tif or .png file")
     add("--overwrite", action="store_true", help="replace that map")
     add("--json", action="store_true", help="print the answers as JSON")
@@ -26,13 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
+    from ..runs.predict_options import PredictOptions
     from ..using import open_run, predict
 
-    results = predict(
-        args.run,
-        args.paths,
-        **options.reading(args, "save_inputs", "digits", "save_answers", "out", "overwrite"),
-    )
+    names = [field.name for field in dataclasses.fields(PredictOptions)]
+    results = predict(args.run, args.paths, **options.reading(args, *names))
     task = open_run(args.run)
     if not args.json and (rows := task.printed(results)):
         table(rows)
@@ -41,7 +43,10 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(results, indent=1))
     elif sys.stdout.isatty() and any("error" not in result for result in results):
         first = "file" if "file" in results[0] else "id"
-        print(*map(printable, [first, *task.report.headings]), sep="\t")
+        headings = [first, *task.report.headings]
+        if args.top_classes:
+            headings.append("probabilities")
+        print(*map(printable, headings), sep="\t")
     for result in results:
         if "error" in result:
             print(
@@ -51,5 +56,13 @@ def run(args: argparse.Namespace) -> int:
             name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
             cells = task.report.cells(result)
             cells[0] = " ".join(result.get("rows", cells[:1]))
+            if args.top_classes:
+                cells.append(_probabilities_text(result))
             print(*map(printable, [name or result["id"], *cells]), sep="\t")
     return 2 if any("error" in result for result in results) else 0
+
+
+def _probabilities_text(prediction: Prediction) -> str:
+    if "digits" in prediction:
+        return "; ".join(map(_probabilities_text, prediction["digits"]))
+    return ", ".join(f"{name} ({p:.1%})" for name, p in prediction["probabilities"].items())

@@ -44,6 +44,7 @@ class Objective(ABC):
     titles: ClassVar[dict[str, str]]  # The name of each score for a reader. The main one is first.
     noun: ClassVar[str]  # What the names are names of.
     output: ClassVar[str]  # What the columns of an export's output are.
+    predict_options: ClassVar[tuple[str, ...]] = ()  # Of "top_classes" and "threshold".
     has_classes: ClassVar[bool] = False  # Whether a target is one of several kinds.
     is_measured: ClassVar[bool] = False  # If so, a warped picture may have another target.
 
@@ -266,6 +267,21 @@ class Objective(ABC):
     @abstractmethod
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
         """What `predict` returns for each example."""
+
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        """`[n, K]`. An objective that takes "top_classes" needs it."""
+        raise NotImplementedError
+
+    def likeliest(self, outputs: np.ndarray, count: int) -> Iterator[dict[str, float]]:
+        """For each example, its `count` highest probabilities by name, the highest first."""
+        for row, probabilities in zip(outputs, self.probabilities(outputs), strict=True):
+            # The outputs still differ where the probabilities round to 0 or 1.
+            order = np.argsort(-row, kind="stable")[:count]
+            yield {self.names[k]: float(probabilities[k]) for k in order}
+
+    def with_threshold(self, threshold: float) -> Objective:
+        """A copy that decides at that probability. One that takes "threshold" needs it."""
+        raise NotImplementedError
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The examples that are worth a look, the worst first."""

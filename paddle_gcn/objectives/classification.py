@@ -22,6 +22,7 @@ class Classification(Objective):
     titles = {"accuracy": "accuracy", "mean_class_accuracy": "balanced accuracy"}
     noun = "classes"
     has_classes = True
+    predict_options = ("top_classes",)
     output = "logits, with a column for each class"
 
     @classmethod
@@ -142,8 +143,11 @@ class Classification(Objective):
         matrix = np.array(results["confusion"])
         return self._scores_of(matrix) | self.by_class(results) | {"confusion": matrix.tolist()}
 
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        return np.exp(log_softmax(outputs))
+
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
-        for beliefs in np.exp(log_softmax(outputs)):
+        for beliefs in self.probabilities(outputs):
             yield {"label": self.names[beliefs.argmax()], "confidence": float(beliefs.max())}
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,8 @@ class Multilabel(Objective):
     titles = {"f1": "F1", "auc": "AUC"}
     noun = "labels"
     output = "logits, with a column for each label; the sigmoid of one is its confidence"
+    predict_options = ("top_classes", "threshold")
+    _cutoff = 0.0  # `guess` gives the labels whose logit is above it.
 
     @classmethod
     def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
@@ -88,16 +91,23 @@ class Multilabel(Objective):
         evaluation = super().evaluation(results) | self.by_class(results)
         return evaluation | {"positives": results.get("positives", {})}
 
-    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
-        for logits in outputs.astype(float):
-            confidences = dict(zip(self.names, special.expit(logits).tolist(), strict=True))
-            yield {"labels": self._names_of(logits > 0), "confidences": confidences}
+    def probabilities(self, outputs: np.ndarray) -> np.ndarray:
+        return special.expit(outputs.astype(float))
 
-    def _names_of(self, is_chosen: np.ndarray) -> list[str]:
-        return [self.names[place] for place in np.flatnonzero(is_chosen)]
+    def with_threshold(self, threshold: float) -> Objective:
+        changed = copy.copy(self)
+        changed._cutoff = special.logit(float(threshold))
+        return changed
 
     def guess(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs > 0
+        return outputs > self._cutoff
+
+    def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
+        for is_chosen, row in zip(self.guess(outputs), self.probabilities(outputs), strict=True):
+            yield {
+                "labels": [self.names[place] for place in np.flatnonzero(is_chosen)],
+                "confidences": dict(zip(self.names, row.tolist(), strict=True)),
+            }
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         order = super().worst(outputs, targets)

@@ -25,6 +25,7 @@ from . import seen
 from .feeder import Feeder
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, SPLIT, Arrays, Run
 from .networks import built, load_weights, require_graph_argument
+from .predict_options import OBJECTIVE_NEEDS, PredictOptions
 from .records import Config, Metrics, Record
 from .split import NEW, Identities, Split, was_seen
 from .tensor_form import Exportable
@@ -73,6 +74,7 @@ class Task(ABC):
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
     files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
     passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
+    predict_options: ClassVar[tuple[str, ...]] = ("top_classes", "threshold")  # Those it takes.
     takes_scene: ClassVar[bool] = False  # Whether `tested` takes a scene's files before its labels.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
@@ -181,8 +183,35 @@ class Task(ABC):
     # A finished run
 
     @abstractmethod
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
-        """A prediction for each example."""
+    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
+        """A prediction for each example. The options have passed `require_suitable`."""
+
+    def require_suitable(self, options: PredictOptions) -> None:
+        """Refuse an option that this task or its objective does not take."""
+        folder = self.run.folder
+        for name in options.given():
+            if name not in self.predict_options:
+                raise ValueError(f"{name}= is not for {folder}, which holds a run of {self.name}")
+            if name in OBJECTIVE_NEEDS and name not in self.objective.predict_options:
+                raise ValueError(
+                    f"{name}= needs {OBJECTIVE_NEEDS[name]}, and {folder} was trained for "
+                    f"{self.config.objective}"
+                )
+
+    def objective_for(self, options: PredictOptions) -> Objective:
+        if options.threshold is None:
+            return self.objective
+        return self.objective.with_threshold(options.threshold)
+
+    def predictions(self, outputs: np.ndarray, options: PredictOptions) -> list[Prediction]:
+        """One for each row of the outputs."""
+        objective = self.objective_for(options)
+        predictions = list(objective.predictions(outputs))
+        if options.top_classes is not None:
+            likeliest = objective.likeliest(outputs, options.top_classes)
+            for prediction, probabilities in zip(predictions, likeliest, strict=True):
+                prediction["probabilities"] = probabilities
+        return predictions
 
     def printed(self, predictions: list[Prediction]) -> Rows | None:
         """A table of those predictions, if they are not one for each example."""

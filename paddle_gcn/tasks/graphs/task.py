@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import paddle
 
-from ...checks import as_array, refuse
+from ...checks import as_array
 from ...data import digests
 from ...data.features import Features, Kind
 from ...data.reading import Reading
@@ -17,6 +17,7 @@ from ...graph.graph import Graph
 from ...notices import listed
 from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
+from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Field
 from ...runs.split import Identities
 from ...runs.task import Plan, Task, Tested, checksum, only_one
@@ -134,15 +135,12 @@ class Graphs(Task):
             lines.append(f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}")
         return [*lines, plans[0].split() + how]
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
-        refuse(options, f"is not for {self.run.folder}, which holds a run of graphs")
+    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
         data = _of_pairs(inputs) or self.load(
             only_one(inputs, self.name), given, needs_labels=False
         )
-        ids, predictions = (
-            data.ids or range(len(data.graphs)),
-            self.objective.predictions(self.outputs(data)),
-        )
+        ids = data.ids or range(len(data.graphs))
+        predictions = self.predictions(self.outputs(data), options)
         return [
             {"id": graph} | prediction for graph, prediction in zip(ids, predictions, strict=True)
         ]

@@ -1,4 +1,4 @@
-"""Find the pictures in whatever a user hands to `predict`, and answer for each."""
+"""Find the pictures in whatever a user hands to `predict`, and predict for each."""
 
 import contextlib
 import io
@@ -17,6 +17,7 @@ from ...checks import PathLike, as_array
 from ...data.pictures import as_bands
 from ...files import write_new
 from ...objectives.base import Prediction
+from ...runs.predict_options import PredictOptions
 from .decoding import Pictures, in_bytes, infer_decoding
 from .handwriting.pages import annotated, find_digits
 from .io.finding import note_unread, picture_files
@@ -34,11 +35,11 @@ def predictions_for(
     blank: Prediction,
     how: Preparation,
     read_table: TableReader,
-    save_inputs: PathLike | None = None,
-    digits: bool = False,
-    save_answers: PathLike | None = None,
+    options: PredictOptions,
 ) -> list[Prediction]:
     """A picture that cannot be used gets the `blank` prediction, and an "error"."""
+    save_inputs = options.save_inputs
+    save_answers = options.save_answers
 
     def predicted(images: list[np.ndarray], stems: list[str]) -> list[Prediction]:
         for image, stem in zip(images, stems, strict=True) if save_inputs is not None else ():
@@ -46,7 +47,7 @@ def predictions_for(
             _save(picture, save_inputs, stem)
         return predict_images(np.array(images)) if images else []
 
-    if save_answers is not None and not digits:
+    if save_answers is not None and not options.digits:
         raise ValueError("save_answers= needs digits=True")
     predictions: list[Prediction] = []
     pictures = _pictures_in(inputs, how, read_table)
@@ -60,8 +61,9 @@ def predictions_for(
         for (origin, picture), stem in some:
             predictions.append(prediction := origin | blank)
             try:
-                if digits:
+                if options.digits:
                     prediction |= _read_page(picture, stem, predicted, save_answers)
+                    prediction.pop("probabilities", None)  # Each digit has its own.
                 else:
                     seen.append((prediction, how(picture)))
                     stems.append(stem)

@@ -9,7 +9,6 @@ import paddle
 from msgspec.structs import replace
 from paddle import Tensor
 
-from ...checks import refuse
 from ...data import digests
 from ...data.reading import Reading
 from ...data.splits import hold_out
@@ -17,6 +16,7 @@ from ...notices import collected, note
 from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES
+from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Metrics
 from ...runs.split import Identities, was_seen
 from ...runs.task import Figures, Plan, Task, Tested, checksum
@@ -72,6 +72,7 @@ class Images(Task):
     """The training images are numbered first, then the validation images, then the test."""
 
     config: ImageConfig
+    predict_options = (*Task.predict_options, "digits", "save_inputs", "save_answers")
     name, config_type, presets = "images", ImageConfig, IMAGE_PRESETS
     files, seconds_between_checkpoints = ("filters.png", "graph.png", "mistakes.png"), 0.0
     passes_graph = False
@@ -243,19 +244,17 @@ class Images(Task):
 
         return of_layers(network, samples, self.report.caption(samples["labels"][0]))
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
-        def prediction(images: np.ndarray) -> list[Prediction]:
-            return list(self.objective.predictions(self.outputs(Unlabelled(images))))
+    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
+        def predict_images(images: np.ndarray) -> list[Prediction]:
+            return self.predictions(self.outputs(Unlabelled(images)), options)
 
-        refuse({name: options.pop(name) for name in ("out", "overwrite")}, "is for a run of pixels")
-        if options.get("digits") and not (self.preparation.digit and self.objective.has_classes):
+        if options.digits and not (self.preparation.digit and self.objective.has_classes):
             raise ValueError(f"digits=True needs a run of digits, and {self.run.folder} is none")
         self.network  # noqa: B018  A damaged run is named before any picture.
-        blank = dict.fromkeys(
-            next(self.objective.predictions(np.zeros((1, len(self.objective.names)))))
-        )
+        (sample,) = self.predictions(np.zeros((1, len(self.objective.names))), options)
+        blank = dict.fromkeys(sample)
         read_table = functools.partial(self._pictures_in_table, given=given)
-        return predictions_for(inputs, prediction, blank, self.preparation, read_table, **options)
+        return predictions_for(inputs, predict_images, blank, self.preparation, read_table, options)
 
     def tested(self, dataset: Any, given: Reading) -> Tested:
         dataset = self.config.data if dataset is None else dataset

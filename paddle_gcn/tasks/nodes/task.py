@@ -12,7 +12,6 @@ import numpy as np
 import paddle
 from scipy import sparse
 
-from ...checks import refuse
 from ...data import digests
 from ...data.csv_writing import to_csv
 from ...data.features import Features, Kind
@@ -23,6 +22,7 @@ from ...objectives.base import Prediction
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.networks import calls_to
+from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Field, Metrics
 from ...runs.split import TRAIN, VALIDATION, Identities, Split, was_seen
 from ...runs.task import Figures, Plan, Task, Tested, checksum, only_one
@@ -238,10 +238,9 @@ class Nodes(Task):
             figures["depth"] = lambda fig: nodes.oversmoothing(metrics.depths, fig=fig), 9, 3.6
         return figures
 
-    def predict(self, inputs: Any, given: Reading, **options: Any) -> list[Prediction]:
-        refuse(options, f"is not for {self.run.folder}, which holds a run of nodes")
+    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
         data = self.load(only_one(inputs, self.name), given, needs_labels=False)
-        predictions = self.objective.predictions(self.outputs(data))
+        predictions = self.predictions(self.outputs(data), options)
         return [
             {"id": node} | prediction
             for node, prediction in zip(_ids(data), predictions, strict=True)

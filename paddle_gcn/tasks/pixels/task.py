@@ -11,16 +11,17 @@ import msgspec
 import numpy as np
 import paddle
 
-from ...checks import PathLike, refuse
 from ...data import digests
 from ...data.reading import Reading
 from ...files import expanded, require_writable
 from ...notices import collected, listed, note, some_of
+from ...objectives import Objective
 from ...objectives.base import Prediction
 from ...reports.base import Rows
 from ...runs import seen
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
+from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Metrics, Record
 from ...runs.split import NEW, TRAIN
 from ...runs.task import Batches, Figures, Plan, Task, Tested, checksum
@@ -66,6 +67,7 @@ class Pixels(Task):
     config: PixelConfig
     name = "pixels"
     takes_scene = True
+    predict_options = ("threshold", "out", "overwrite")
     config_type = PixelConfig
     read_with = SceneSchema
     presets = PIXEL_PRESETS
@@ -303,7 +305,8 @@ class Pixels(Task):
 
     def conclude(self, data: SceneData, metrics: Metrics) -> None:
         self._settle_scores(data, metrics)
-        mapper, folder = self._mapper(self.trained(), data.scene), self.run.folder
+        mapper = self._mapper(self.trained(), data.scene, self.objective)
+        folder = self.run.folder
         suffix, overview = map_suffix(data.scene, self.objective.has_classes), Overview(mapper)
         paths = folder / f"predictions{suffix}", folder / f"confidence{suffix}"
         table = write_map(mapper, self.config.legend, *paths, self.progress, overview)
@@ -360,28 +363,20 @@ class Pixels(Task):
         with self.run.reading(SAMPLES):
             return Known(samples["pixels"], samples["targets"]), samples["scene"].item()
 
-    def _mapper(self, network: Any, scene: Scene) -> Mapper:
+    def _mapper(self, network: Any, scene: Scene, objective: Objective) -> Mapper:
         known, stored = self._known()
         is_same = stored == fingerprint(scene, known.pixels)
-        return Mapper(network, self.objective, scene, known if is_same else None)
+        return Mapper(network, objective, scene, known if is_same else None)
 
-    def predict(
-        self,
-        inputs: Any,
-        given: Reading,
-        out: PathLike | None = None,
-        overwrite: bool = False,
-        **options: Any,
-    ) -> list[Prediction]:
-        refuse(options, f"is not for {self.run.folder}, which holds a run of pixels")
-        path = None if out is None else expanded(out)
+    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
+        path = None if options.out is None else expanded(options.out)
         protected = self.run.inputs()
         if isinstance(inputs, SceneData):
             protected += self.input_paths(inputs)
         if path is not None:
-            require_writable([path], overwrite, protected)
+            require_writable([path], options.overwrite, protected)
         scene = self._scene(inputs.scene if isinstance(inputs, SceneData) else inputs)
-        mapper = self._mapper(self.network, scene)
+        mapper = self._mapper(self.network, scene, self.objective_for(options))
         if mapper.known is not None:
             note(f"{scene.name} is the scene that was labelled, so its labels are spread too")
         if path is None:
@@ -392,7 +387,7 @@ class Pixels(Task):
             path,
             None,
             self.progress,
-            overwrite=overwrite,
+            overwrite=options.overwrite,
             inputs=protected,
         )
 
@@ -406,7 +401,7 @@ class Pixels(Task):
         files = truth.scene.files
         roles = self.roles(files[0] if files else None, truth, given)
         unseen = self.unseen(truth.name, np.arange(len(roles)), roles)
-        mapper = self._mapper(self.network, truth.scene)
+        mapper = self._mapper(self.network, truth.scene, self.objective)
         test = scoring.batches(mapper, self.config.architecture.choice, truth.take(unseen))
         return Tested(test, len(roles) - len(unseen))
 
