@@ -213,3 +213,10 @@ if changed_names:
         "Layers take the portable path, which is slower on a CPU, and to_static may need "
         "full_graph=True",
     )
+
+
+def parameters_of(optimizer: Any) -> list[Any]:
+    """Those that a Paddle optimizer steps, or none if it does not tell."""
+    listed = getattr(optimizer, "_parameter_list", None) or []
+    groups = [each["params"] if isinstance(each, dict) else [each] for each in listed]
+    return [parameter for group in groups for parameter in group]

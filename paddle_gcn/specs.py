@@ -14,6 +14,7 @@ Depth = Annotated[int, Meta(ge=1, le=1024)]
 Side = Annotated[int, Meta(ge=1, le=4096)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Positive = Annotated[float, Meta(gt=0, lt=1e300)]
+Weight = Annotated[float, Meta(ge=0, lt=1e300)]
 Stage = Width | Literal["pool"]
 
 ALL = 2**31 - 1  # A batch that holds every example.
@@ -41,9 +42,10 @@ class Recipe(Spec, frozen=True):
     batch_size: Count = 128
     one_cycle: bool = False  # Otherwise the rate is constant.
     l2: float = 0.0  # Added to the gradient.
-    weight_decay: float = 0.0  # Decoupled, as in AdamW.
+    weight_decay: Weight = 0.0  # Decoupled, as in AdamW.
     muon: bool = False  # In place of Adam, for the weights of the inner graph layers.
     label_smoothing: Share = 0.0
+    class_weights: Literal["balanced"] | tuple[Weight, ...] | None = None
     patience: Count | None = None  # Epochs without a better validation score; None keeps the last.
     warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
     unwarped: Share = 0.0  # Of the images. A warp blurs, and the test images are sharp.

@@ -13,6 +13,7 @@ MAY_IMPORT = {
     "extras": "",
     "notices": "",
     "specs": "",
+    "flags": "specs",
     "paddle_internals": "",
     "graph": "",
     "data": "graph notices files extras",
@@ -23,11 +24,12 @@ MAY_IMPORT = {
     "reports": "objectives plotting notices",
     "runs": "reports objectives plotting layers ops data graph specs notices extras files "
     "__version__",
-    "training": "runs reports objectives ops data specs notices extras",
+    "training": "runs reports objectives ops data specs notices extras files flags",
     "tasks": "training runs reports objectives plotting layers ops data graph specs notices "
-    "extras files",
+    "extras files flags",
     "using": "tasks runs data notices",
-    "cli": "using tasks runs reports objectives ops data specs notices files __version__",
+    "cli": "using tasks training runs reports objectives ops data specs notices files flags "
+    "__version__",
 }
 ONLY_IN = {
     "matplotlib": {"plotting"},

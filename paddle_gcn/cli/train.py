@@ -3,18 +3,20 @@
 import argparse
 from typing import Any
 
+from .. import flags
 from ..data.reading import PIXEL_ORDERS
-from ..tasks.images.presets import GRAPHS, IMAGE_PRESETS, REGION_GRAPHS
+from ..tasks.images.options import ImageOptions
+from ..tasks.images.presets import IMAGE_PRESETS
 from ..tasks.superpixels.presets import REGION_PRESETS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, run_training
+from .training import Command, run_training
 
 _OVERFITTED, _UNDERFITTED = 0.1, 0.8
 _REMEDIES = "--mirror, --init from a larger set, or more images"
 
 _PURPOSES = {
-    "gcn": "quick, for digits; weak on photos and on superpixels",
+    "gcn": "quick, for digits",
     "classic": "the five-layer network of the tutorials, to learn from",
     "spectral": "a free weight for each graph frequency, to compare",
     "polynomial": "powers of the Laplacian, to compare",
@@ -36,22 +38,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "default: mnist if it is on disk or can be downloaded, else mnist-5k",
     )
     options.add_columns(parser)
-    options.add_training(parser, IMAGE_PRESETS | REGION_PRESETS, _PURPOSES)
-    add("--stages", type=options.stages, metavar="LIST", help="the layers, as in 16,16,pool,32")
-    add(
-        "--graph",
-        type=str.lower,
-        choices=GRAPHS + REGION_GRAPHS,
-        help="the layers' edges; default: grid4",
-    )
-    add("--dropout", type=options.share, metavar="P", help="in the head; default: the model's")
-    add("--augment", action=argparse.BooleanOptionalAction, help="warp images; default for digits")
-    add("--mirror", action=argparse.BooleanOptionalAction, help="swap left and right at random")
-    add("--image-size", type=options.count, metavar="N", help="the longer side of your own images")
-    add("--white", type=options.positive, metavar="V", help="the value of white, such as 4095")
-    add("--bands", type=options.count, metavar="N", help="with 1 or 3, one more is transparency")
+    models = IMAGE_PRESETS | REGION_PRESETS
+    default = "gcn for digits on the grid, and otherwise deep"
+    options.add_training(parser, ImageOptions, models, _PURPOSES, default)
+    add("--image-size", type=flags.count, metavar="N", help="the longer side of your own images")
+    add("--white", type=flags.positive, metavar="V", help="the value of white, such as 4095")
+    add("--bands", type=flags.count, metavar="N", help="with 1 or 3, one more is transparency")
     add("--pixel-order", type=str.lower, choices=PIXEL_ORDERS, help="of flat rows in colour")
-    add("--visualdl", action="store_true", help="write a VisualDL log into RUN/visualdl")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -59,21 +52,20 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--init prepares pictures as that run did; drop --image-size")
     start_paddle(args)
     from ..tasks.images.loading import load_images
-    from ..tasks.images.training import train_images
+    from ..tasks.images.training import ImageTrainer, train_images
 
     pictures = "image_size", "white", "bands", "pixel_order"
     reading = options.reading(args, *pictures, "label_column", "ignore_columns")
-    trainer = Trainer(
-        task="images",
+    command = Command(
+        trainer=ImageTrainer,
+        options_type=ImageOptions,
         load=lambda: load_images(args.dataset, **reading),
         train=train_images,
-        options=("graph", "stages", "dropout", "augment", "mirror", "visualdl"),
-        default_model="gcn",
         trials="runs",
         files="accuracy.png and filters.png",
         advice=_advice,
     )
-    return run_training(args, trainer)
+    return run_training(args, command)
 
 
 def _advice(metrics: dict[str, Any]) -> dict[str, str]:

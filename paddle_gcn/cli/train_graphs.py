@@ -2,10 +2,11 @@
 
 import argparse
 
-from ..tasks.graphs.presets import GRAPH_PRESETS, READOUTS
+from ..tasks.graphs.options import GraphOptions
+from ..tasks.graphs.presets import GRAPH_PRESETS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, run_training
+from .training import Command, run_training
 
 _PURPOSES = {
     "gin": "a good first choice; it tells many structures apart",
@@ -16,12 +17,8 @@ _PURPOSES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
     options.add_data(parser, "a TU data set's name, such as MUTAG, or its folder")
-    options.add_training(parser, GRAPH_PRESETS, _PURPOSES)
-    add("--folds", type=options.count, metavar="N", help="default: 10")
-    add("--readout", type=str.lower, choices=READOUTS, help="default: sum")
-    add("--top-k", type=options.positive, metavar="SHARE", help="pool to this share of the nodes")
+    options.add_training(parser, GraphOptions, GRAPH_PRESETS, _PURPOSES, "gin")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -29,15 +26,14 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("the argument --dataset is required")
     start_paddle(args)
     from ..tasks.graphs.loading import load_graphs
-    from ..tasks.graphs.training import train_graphs
+    from ..tasks.graphs.training import GraphTrainer, train_graphs
 
-    trainer = Trainer(
-        task="graphs",
+    command = Command(
+        trainer=GraphTrainer,
+        options_type=GraphOptions,
         load=lambda: load_graphs(args.dataset, **options.reading(args)),
         train=train_graphs,
-        options=("folds", "readout", "top_k"),
-        default_model="gin",
         trials="folds",
         files="accuracy.png and {figure}.png",
     )
-    return run_training(args, trainer)
+    return run_training(args, command)

@@ -2,10 +2,11 @@
 
 import argparse
 
+from ..tasks.nodes.options import NodeOptions
 from ..tasks.nodes.presets import NODE_PRESETS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, run_training
+from .training import Command, run_training
 
 _PURPOSES = {
     "gcn": "a good first choice, where neighbours tend to be alike",
@@ -20,35 +21,30 @@ _PURPOSES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, count = parser.add_argument, options.count
+    add = parser.add_argument
     datasets = "cora, citeseer, pubmed, or a folder with nodes.csv and edges.csv"
     options.add_data(parser, datasets)
     add("--nodes", metavar="FILE", help="the table of nodes, if it is not nodes.csv")
     add("--edges", metavar="FILE", help="the edges, if not edges.csv: a table or a .mtx file")
     add("--id-column", metavar="C", help="the nodes' ids: a column's name, or its number from 1")
     options.add_columns(parser)
-    options.add_training(parser, NODE_PRESETS, _PURPOSES)
-    add("--runs", type=count, metavar="N", help="train with N seeds, for a mean and deviation")
-    add("--dropout", type=options.share, metavar="P", help="default: the model's")
     add("--directed", action="store_true", help="in edges.csv, only the target gathers")
-    add("--neighbours", type=count, nargs="+", metavar="N", help="sage-sampled: how many a hop")
-    add("--depths", type=count, nargs="+", metavar="N", help="also plot these depths in depth.png")
+    options.add_training(parser, NodeOptions, NODE_PRESETS, _PURPOSES, "gcn")
 
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..tasks.nodes.loading import load_nodes
-    from ..tasks.nodes.training import train_nodes
+    from ..tasks.nodes.training import NodeTrainer, train_nodes
 
     columns = "id_column", "label_column", "ignore_columns"
     reading = options.reading(args, "directed", "nodes", "edges", *columns)
-    trainer = Trainer(
-        task="nodes",
+    command = Command(
+        trainer=NodeTrainer,
+        options_type=NodeOptions,
         load=lambda: load_nodes(args.dataset, **reading),
         train=train_nodes,
-        options=("runs", "dropout", "neighbours", "depths"),
-        default_model="gcn",
         trials="runs",
         files="predictions.csv and embedding.png",
     )
-    return run_training(args, trainer)
+    return run_training(args, command)

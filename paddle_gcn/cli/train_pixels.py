@@ -5,10 +5,11 @@ from typing import Any
 
 from ..objectives import objective_named
 from ..reports import report_of
+from ..tasks.pixels.options import PixelOptions
 from ..tasks.pixels.presets import ESTIMATE, PIXEL_PRESETS
 from . import options
 from .startup import start_paddle
-from .training import Trainer, run_training
+from .training import Command, run_training
 
 _PURPOSES = {
     "auto": "chooses between the two below by the kind of labels",
@@ -18,7 +19,7 @@ _PURPOSES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add, count = parser.add_argument, options.count
+    add = parser.add_argument
     scene = "a raster or picture, or a file for each band; default: a copy of Indian Pines"
     add("--scene", nargs="+", metavar="FILE", help=scene)
     add("--labels", metavar="FILE", help="a raster, a picture of strokes, or a file of polygons")
@@ -26,36 +27,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--unlabelled", type=float, metavar="N", help="the value that is no label; usually 0")
     add("--nodata", type=float, metavar="N", help="marks the scene's gaps, if it does not say so")
     add("--encoding", metavar="NAME", help="of a Shapefile that does not say it")
-    add = parser.add_mutually_exclusive_group().add_argument
     add("--test-labels", metavar="FILE", help="test on these; default: hold out whole shapes")
-    add("--train-share", type=options.share, metavar="P", help="train on this share of each class")
-    add("--train-per-class", type=count, metavar="N", help="train on N pixels of each class")
-    parser.add_argument("--runs", type=count, metavar="N", help="N seeds, for a mean and deviation")
-    options.add_training(parser, PIXEL_PRESETS, _PURPOSES)
+    options.add_training(parser, PixelOptions, PIXEL_PRESETS, _PURPOSES, "auto")
     parser.set_defaults(dataset=None, data_dir=None, offline=False)
 
 
 def run(args: argparse.Namespace) -> int:
     start_paddle(args)
     from ..tasks.pixels.data import load_scene
-    from ..tasks.pixels.training import train_pixels
+    from ..tasks.pixels.training import PixelTrainer, train_pixels
 
     names = "scene", "labels", "test_labels", "label_column", "unlabelled", "nodata", "encoding"
     given = {name: getattr(args, name) for name in (*names, "objective")}
     reading = {name: value for name, value in given.items() if value is not None}
     # With --resume, these replace the run's own options, or start the run if there is none.
     args.dataset = {name: value for name, value in reading.items() if name != "objective"}
-    trainer = Trainer(
-        task="pixels",
+    command = Command(
+        trainer=PixelTrainer,
+        options_type=PixelOptions,
         load=lambda: load_scene(**reading),
         train=train_pixels,
-        options=("runs", "train_share", "train_per_class"),
-        default_model="auto",
         trials="runs",
         files="map.png and classes.csv",
         advice=_more,
     )
-    return run_training(args, trainer)
+    return run_training(args, command)
 
 
 def _more(metrics: dict[str, Any]) -> dict[str, str]:

@@ -15,35 +15,34 @@ import msgspec
 from ..data.reading import Reading, one_or_more
 from ..reports import report_named
 from ..tasks import task_of
-from . import report
+from ..training.options import Options
+from . import options, report
 
-_SHARED = ("model", "hidden", "init", "epochs", "batch_size", "learning_rate", "seed")
 _OF_THIS_MACHINE = ("data_dir", "offline", "threads", "device", "visualdl")
 
 
-class Trainer(NamedTuple):
-    task: str
+class Command(NamedTuple):
+    trainer: Any  # The task's `Trainer` class.
+    options_type: type[Options]
     load: Callable[[], Any]  # The data of a new run.
     train: Callable[..., dict[str, Any]]
-    options: tuple[str, ...]  # Those that only this task passes on.
-    default_model: str
     trials: str
     files: str  # Those to see first. `{figure}` stands for the objective's.
     advice: Callable[[dict[str, Any]], dict[str, str]] = lambda metrics: {}  # More of the summary.
 
 
-def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
+def run_training(args: argparse.Namespace, command: Command) -> int:
     from ..runs import ranks
     from ..runs.claiming import new_folder, require_free
     from ..runs.folder import CONFIG, METRICS, Run
 
     if args.resume and (args.out is None or args.overwrite):
         raise ValueError("--resume needs --out RUN, and cannot go with --overwrite")
-    given = {name: getattr(args, name) for name in (*_SHARED, *trainer.options)}
-    given = {name: value for name, value in given.items() if value is not None}
-    model = args.model or trainer.default_model
+    given = options.given_options(args, command.options_type)
+    task_name = command.trainer.task_type.name
+    model = args.model
     if args.resume and (run := Run(args.out).latest()).has(CONFIG):
-        run.read_config(task=trainer.task)
+        run.read_config(task=task_name)
         config = (task := task_of(run).open(run)).config
         _require_same(
             config,
@@ -57,15 +56,16 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
         if args.out is not None:
             require_free(Run(args.out), args.overwrite)
         if args.init is not None:
-            (run := Run(args.init).whole()).read_config(task=trainer.task)
+            (run := Run(args.init).whole()).read_config(task=task_name)
             earlier = task_of(run).open(run).config
             fixed = {name: given[name] for name in given.keys() & {"model", "graph", "readout"}}
             _require_same(earlier, fixed, f"{args.init} has")
             model = earlier.model
-        data = trainer.load()
+        data = command.load()
+    model = model or command.trainer.default_model(data, command.options_type(**given))
     out = Path(args.out) if args.out else new_folder(Path("runs"), f"{data.name}-{model}")
     try:
-        metrics = trainer.train(data, out, resume=args.resume, overwrite=args.overwrite, **given)
+        metrics = command.train(data, out, **given)
     except KeyboardInterrupt:
         if Run(out).latest().has(CONFIG) and not Run(out).latest().has(METRICS):
             args.advice = f"to resume, run: {_resume_command(args, out)}"
@@ -75,9 +75,9 @@ def run_training(args: argparse.Namespace, trainer: Trainer) -> int:
             if args.out is None:
                 out.rmdir()  # Only if the run left nothing.
     if ranks.rank() == 0:
-        files = trainer.files.format(figure=report_named(metrics["objective"]).figure)
-        more = trainer.advice(metrics) | {"Run folder": f"{out} (see {files})"}
-        report.summary(metrics, trainer.task, trainer.trials, more)
+        files = command.files.format(figure=report_named(metrics["objective"]).figure)
+        more = command.advice(metrics) | {"Run folder": f"{out} (see {files})"}
+        report.summary(metrics, task_name, command.trials, more)
     return 0
 
 
@@ -100,6 +100,7 @@ def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
         | stored["recipe"]
         | {"augment": bool(config.recipe.warp or config.recipe.shift)}
     )
+    stored["weight_decay"] = config.recipe.l2 or config.recipe.weight_decay
     if "shape" in stored:
         stored["image_size"] = max(stored["shape"][:2])
     for name, value in given.items():

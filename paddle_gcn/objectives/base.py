@@ -23,6 +23,7 @@ Prediction = dict[str, Any]
 Scores = dict[str, float | None]
 Batch = tuple[np.ndarray, np.ndarray]  # Outputs and their targets.
 Details = dict[str, Any]
+Weight = float | np.ndarray  # For classes it may be `[n, 1]`, with one for each example.
 
 NO_DETAILS: Mapping[str, Any] = MappingProxyType({})
 _LOW_RECALL = 1 / 3  # A class below it is rarely found.
@@ -155,7 +156,9 @@ class Objective(ABC):
         return outputs, paddle.to_tensor(scaled.astype(np.float32), outputs.dtype)
 
     @abstractmethod
-    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+    def loss(
+        self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
+    ) -> Tensor:
         """The sum of the examples' losses, times `weight`."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ import numpy as np
 from ..checks import as_array
 from ..data.labels import Written, class_names_of, numbered, tidy_labels
 from ..specs import UNSCALED, Scaling
-from .base import NO_DETAILS, Batch, Details, Hits, Objective, Prediction, Scores
+from .base import NO_DETAILS, Batch, Details, Hits, Objective, Prediction, Scores, Weight
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -63,7 +63,9 @@ class Classification(Objective):
 
         return outputs, paddle.to_tensor(targets, "int64")
 
-    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+    def loss(
+        self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
+    ) -> Tensor:
         import paddle
 
         shares = np.full((len(targets), len(self.names)), smoothing / len(self.names))

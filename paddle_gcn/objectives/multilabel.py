@@ -11,7 +11,7 @@ from scipy import special
 
 from ..data.labels import Written
 from ..data.tags import with_tags
-from .base import Details, Hits, Objective, Prediction, Scores
+from .base import Details, Hits, Objective, Prediction, Scores, Weight
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -33,7 +33,9 @@ class Multilabel(Objective):
     def rule(self, targets: np.ndarray) -> tuple[np.ndarray, str]:
         return ~np.isin(targets, (0, 1)), "write 0 or 1, or leave it empty if it is missing"
 
-    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+    def loss(
+        self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
+    ) -> Tensor:
         from paddle.nn.functional import softplus
 
         outputs, wanted = self._standardised(outputs, targets)

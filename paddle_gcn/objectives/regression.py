@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..specs import Scaling
-from .base import Objective, Prediction, Scores
+from .base import Objective, Prediction, Scores, Weight
 
 if TYPE_CHECKING:
     from paddle import Tensor
@@ -34,7 +34,9 @@ class Regression(Objective):
         """The training mean, which has the targets' sign. Never 0, which a loss may divide by."""
         return np.where(abs(self.mean) > 1e-6 * self.std, self.mean, self.std)
 
-    def loss(self, outputs: Tensor, targets: np.ndarray, weight: float, smoothing: float) -> Tensor:
+    def loss(
+        self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
+    ) -> Tensor:
         outputs, wanted = self._standardised(outputs, targets)
         return (outputs - wanted).square().sum() * (weight / len(self.names))
 

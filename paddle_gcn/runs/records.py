@@ -25,6 +25,8 @@ class Config(Struct, frozen=True, kw_only=True):
     objective: str = DEFAULT
     model: str  # A preset, or the name of a user's class. It is never imported.
     loss: str | None = None  # Likewise the name of a user's loss.
+    optimizer: str | None = None  # And of the function that builds a user's optimizer.
+    callbacks: list[str] = []  # And of their classes.
     loss_gets_user_units: bool = True  # And not standardized targets.
     dataset: str
     data_source: str | None = None

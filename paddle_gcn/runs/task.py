@@ -26,7 +26,7 @@ from .feeder import Feeder
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, SPLIT, Arrays, Run
 from .networks import built, load_weights, require_graph_argument
 from .predict_options import OBJECTIVE_NEEDS, PredictOptions
-from .records import Config, Metrics, Record
+from .records import Config, Metrics
 from .split import NEW, Identities, Split, was_seen
 from .tensor_form import Exportable
 
@@ -50,10 +50,7 @@ class Plan(NamedTuple):
     validation: np.ndarray
     test: np.ndarray
     label: str | None = None  # Without one, each epoch prints a line.
-    study: Callable[[Any], dict[str, float]] | None = None  # If given, it is measured, not kept.
-    drawn: Any = None  # What an epoch goes through, if not each of `train` once.
-    is_draft: bool = False  # If so, its network is validated, and not kept.
-    refits: bool = False  # If so, it trains the last draft again, and completes its trial.
+    drawn: np.ndarray | None = None  # What an epoch goes through, if not each of `train` once.
 
     def split(self) -> str:
         sizes = map(len, (self.train, self.validation, self.test))
@@ -157,12 +154,6 @@ class Task(ABC):
     @abstractmethod
     def describe(self, data: Any, plans: list[Plan]) -> list[str]:
         """What is taken as examples, features and split."""
-
-    def finish(self, data: Any, plan: Plan, feeder: Any, trial: Record) -> tuple[Any, Batches]:
-        """The architecture to store, and the test. It may add to the trial's record."""
-        if not len(plan.test):
-            return plan.architecture, []
-        return plan.architecture, [(feeder.outputs(plan.test), self.targets(data)[plan.test])]
 
     def no_test_reason(self, data: Any) -> str:
         """Why no plan has a test."""
@@ -306,7 +297,7 @@ class Task(ABC):
             return None
 
     def _stored_plan(self, data: Any) -> Plan:
-        plans = [plan for plan in self.plans(data) if not (plan.study or plan.is_draft)]
+        plans = self.plans(data)
         metrics = self.run.read_metrics()
         losses = {epoch["validation_loss"] for epoch in metrics.history}
         seeds = [

@@ -9,6 +9,7 @@ from paddle.callbacks import Callback
 from tqdm import tqdm
 
 from ..objectives import Objective
+from ..ops.kernels import compiling
 from ..reports import report_of
 from ..runs.records import Record
 
@@ -37,6 +38,9 @@ class Progress(Callback):
             disable=not sys.stderr.isatty(),
         )
 
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self._compiled = compiling.seconds_spent()  # Later epochs will compile nothing.
+
     def on_train_batch_end(self, step: int, logs: Any = None) -> None:
         self.bar.set_postfix_str(f"loss {logs['mean_loss']:.3f}", refresh=False)
         self.bar.update()
@@ -44,7 +48,8 @@ class Progress(Callback):
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         if self._label is None:
             record = self._history[-1]
-            left = tqdm.format_interval(record["seconds"] * (self._epochs - record["epoch"]))
+            seconds = max(record["seconds"] - (compiling.seconds_spent() - self._compiled), 0)
+            left = tqdm.format_interval(seconds * (self._epochs - record["epoch"]))
             parts = self._scores(record, "train"), self._scores(record, "validation")
             line = "epoch {}/{}: {}; validation {}; {} left"
             self.bar.write(line.format(record["epoch"], self._epochs, *parts, left), sys.stderr)

@@ -22,10 +22,10 @@ class Checkpoint:
             self.arrays = run.read_arrays(CHECKPOINT)
             with run.reading(CHECKPOINT):
                 self.history = msgspec.convert(
-                    _decoded(self.arrays.pop("history/json")), list[Record]
+                    decoded(self.arrays.pop("history/json")), list[Record]
                 )
                 if "metrics/json" in self.arrays:
-                    self.metrics = Metrics.from_dict(_decoded(self.arrays.pop("metrics/json")))
+                    self.metrics = Metrics.from_dict(decoded(self.arrays.pop("metrics/json")))
 
     @property
     def is_due(self) -> bool:
@@ -33,8 +33,8 @@ class Checkpoint:
 
     def write(self, arrays: Arrays) -> None:
         records = {
-            "history/json": _encoded(self.history),
-            "metrics/json": _encoded(self.metrics.as_dict()),
+            "history/json": encoded(self.history),
+            "metrics/json": encoded(self.metrics.as_dict()),
         }
         self._run.write_arrays(CHECKPOINT, arrays | records)
         self._written = time.monotonic()
@@ -44,9 +44,17 @@ class Checkpoint:
         self.write({})
 
 
-def _encoded(record: Any) -> np.ndarray:
-    return np.frombuffer(json.dumps(record).encode(), np.uint8)
+def encoded(record: Any) -> np.ndarray:
+    return np.frombuffer(json.dumps(record, default=_as_list).encode(), np.uint8)
 
 
-def _decoded(text: np.ndarray) -> Any:
+def decoded(text: np.ndarray) -> Any:
     return json.loads(text.tobytes())
+
+
+def _as_list(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(
+            f"a checkpoint holds only numbers, text, lists and dicts, and not {value!r}"
+        )
+    return value.tolist()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import paddle
 from paddle import Tensor
-from paddle.callbacks import Callback
+from paddle.callbacks import Callback, LRScheduler
 
 from ..runs import ranks
 from ..runs.feeder import Feeder
@@ -19,11 +19,15 @@ from ..runs.records import Record
 from ..runs.task import Plan
 from ..specs import Recipe
 from .callbacks import DeferredSignals, Progress
-from .checkpoint import Checkpoint
+from .checkpoint import Checkpoint, decoded, encoded
+from .custom_callbacks import CustomCallbacks
+from .custom_optimizer import CustomOptimizer
 from .optimizer import Adam
+from .options import Options
 from .scoring import Scorer
 
 _BEST = "best/"
+_CALLBACKS = "callbacks/json"
 
 
 class Batches:
@@ -55,58 +59,120 @@ def fit(
     scorer: Scorer,
     plan: Plan,
     checkpoint: Checkpoint,
-    progress: bool,
+    options: Options,
     callbacks: Sequence[Callback],
 ) -> None:
     """Train from where the checkpoint stands, and add each epoch to its history."""
 
     def loss(outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
-        error, penalty = scorer.loss(outputs, examples, size), feeder.penalty(scorer.objective)
+        error = scorer.loss(outputs, examples, size)
+        penalty = feeder.penalty(scorer.objective)
         return error if penalty is None else error + penalty
 
+    recipe = scorer.recipe
+    history = checkpoint.history
+    examples = plan.train if plan.drawn is None else plan.drawn
     scorer.calibrate(plan.train)
-    recipe, history = scorer.recipe, checkpoint.history
-    batches = Batches(
-        plan.train if plan.drawn is None else plan.drawn, recipe, plan.seed, feeder.load
-    )
-    epochs = _Epochs(feeder, batches, scorer, plan.validation, checkpoint)
+    scorer.weigh_classes(examples)
+    batches = Batches(examples, recipe, plan.seed, feeder.load)
+
     model = paddle.Model(feeder)
-    model.prepare(epochs.optimizer, loss, scorer)
+    optimizer: Adam | CustomOptimizer
+    if options.optimizer is None:
+        optimizer = Adam(feeder.network, recipe, len(batches))
+        model.prepare(optimizer, loss, scorer)
+    else:
+        optimizer = CustomOptimizer(feeder.network, options.optimizer)
+        model.prepare(optimizer.optimizer, loss, scorer)
+
+    # Paddle must see a scheduler's callback, or it adds one of its own.
+    schedulers = [each for each in callbacks if isinstance(each, LRScheduler)]
+    others = [each for each in callbacks if not isinstance(each, LRScheduler)]
+    custom = CustomCallbacks(others, history, scorer.objective.score)
+    saver = _Saver(feeder.network, optimizer, custom, scorer, checkpoint)
+    if history:
+        saver.restore(steps_taken=len(history) * len(batches))
+    hooks = [_Epochs(feeder, batches, scorer, plan.validation, history), custom, *schedulers, saver]
     with contextlib.ExitStack() as stack:
-        hooks = [epochs, *callbacks]
-        if progress and ranks.rank() == 0:
-            bar = Progress(history, scorer.objective, recipe.epochs, len(batches), plan.label)
-            hooks.append(bar)
-            stack.callback(bar.bar.close)
+        if options.progress and ranks.rank() == 0:
+            progress = Progress(history, scorer.objective, recipe.epochs, len(batches), plan.label)
+            hooks.append(progress)
+            stack.callback(progress.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
+        if options.optimizer is not None:
+            stack.enter_context(paddle.utils.unique_name.guard())
         if not scorer.is_over(history):
             model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
-    if epochs.best:
-        load_weights(feeder.network, epochs.best, "the checkpoint is damaged")
+    if saver.best:
+        load_weights(feeder.network, saver.best, "the checkpoint is damaged")
     feeder.eval()
 
 
+class _Saver(Callback):
+    """Keeps the best weights, stops the training, and writes and restores its state."""
+
+    def __init__(
+        self,
+        network: paddle.nn.Layer,
+        optimizer: Adam | CustomOptimizer,
+        callbacks: CustomCallbacks,
+        scorer: Scorer,
+        checkpoint: Checkpoint,
+    ) -> None:
+        super().__init__()
+        self.best: Arrays = {}
+        self._network = network
+        self._optimizer = optimizer
+        self._callbacks = callbacks
+        self._scorer = scorer
+        self._checkpoint = checkpoint
+
+    def restore(self, steps_taken: int) -> None:
+        arrays = self._checkpoint.arrays
+        best = [name for name in arrays if name.startswith(_BEST)]
+        self.best = {name.removeprefix(_BEST): arrays.pop(name) for name in best}
+        if _CALLBACKS in arrays:
+            self._callbacks.restore(decoded(arrays.pop(_CALLBACKS)))
+        weights = {name: arrays.pop(name) for name in self._network.state_dict() if name in arrays}
+        load_weights(self._network, weights, "the checkpoint does not fit this network")
+        self._optimizer.restore(arrays, steps_taken)
+        if arrays:
+            raise ValueError(f"the checkpoint does not fit this network, which lacks {min(arrays)}")
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        scorer = self._scorer
+        history = self._checkpoint.history
+        if scorer.recipe.patience is not None and scorer.kept(history) is history[-1]:
+            self.best = weights_of(self._network)
+        if isinstance(self._optimizer, CustomOptimizer):
+            self._optimizer.end_epoch()
+        if ranks.add_up([self.model.stop_training]).any():  # All processes stop, or none does.
+            history[-1]["stopped"] = True
+        self.model.stop_training = scorer.is_over(history)
+        if self.model.stop_training or self._checkpoint.is_due:
+            state = weights_of(self._network) | self._optimizer.state()
+            state |= {_BEST + name: array for name, array in self.best.items()}
+            state[_CALLBACKS] = encoded(self._callbacks.state())
+            self._checkpoint.write(state)
+
+
 class _Epochs(Callback):
+    """Seeds each epoch, validates after it, and adds its record to the history."""
+
     def __init__(
         self,
         feeder: Feeder,
         batches: Batches,
         scorer: Scorer,
         validation: np.ndarray,
-        checkpoint: Checkpoint,
+        history: list[Record],
     ) -> None:
         super().__init__()
-        self._scorer, self.best = scorer, Arrays()
-        self.optimizer = Adam(feeder.network, batches.recipe, len(batches))
-        self._feeder, self._batches, self._validation = feeder, batches, validation
-        self._checkpoint, self._history = checkpoint, checkpoint.history
-        if self._history:
-            arrays = checkpoint.arrays
-            best = [name for name in arrays if name.startswith(_BEST)]
-            self.best = {name.removeprefix(_BEST): arrays.pop(name) for name in best}
-            moments = {name: arrays.pop(name) for name in self.optimizer.state() if name in arrays}
-            load_weights(feeder.network, arrays, "the checkpoint does not fit this network")
-            self.optimizer.restore(moments, len(self._history) * len(batches))
+        self._feeder = feeder
+        self._batches = batches
+        self._scorer = scorer
+        self._validation = validation
+        self._history = history
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self._started = time.perf_counter()
@@ -135,12 +201,6 @@ class _Epochs(Callback):
             "seconds": time.perf_counter() - self._started,
         }
         history.append(record)
-        if scorer.recipe.patience is not None and scorer.kept(history) is record:
-            self.best = weights_of(network)
-        self.model.stop_training = scorer.is_over(history)
-        if self.model.stop_training or self._checkpoint.is_due:
-            best = {_BEST + name: array for name, array in self.best.items()}
-            self._checkpoint.write(weights_of(network) | self.optimizer.state() | best)
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):

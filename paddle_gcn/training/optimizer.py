@@ -55,11 +55,12 @@ class Adam:
             for kind in ("mean", "square")
         }
 
-    def restore(self, state: dict[str, np.ndarray], steps_taken: int) -> None:
-        if state.keys() != self.state().keys():
+    def restore(self, arrays: dict[str, np.ndarray], steps_taken: int) -> None:
+        """It takes its own entries out of `arrays`."""
+        if not self.state().keys() <= arrays.keys():
             raise ValueError("the checkpoint is damaged: it lacks some of Adam's state")
         self._states = {
-            name: AdamState(old.weight, state[f"mean/{name}"], state[f"square/{name}"])
+            name: AdamState(old.weight, arrays.pop(f"mean/{name}"), arrays.pop(f"square/{name}"))
             for name, old in self._states.items()
         }
         self.steps_taken = steps_taken

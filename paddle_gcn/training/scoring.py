@@ -7,9 +7,11 @@ import paddle
 from paddle import Tensor
 
 from ..objectives import Objective
+from ..objectives.base import Weight
 from ..runs import ranks
 from ..runs.records import Record
 from ..specs import Recipe
+from .class_weights import weights_for
 
 _MOST_PROBED = 4096  # Examples, to measure the slope of a user's loss.
 
@@ -24,7 +26,15 @@ class Scorer(paddle.metric.Metric):
         super().__init__()
         self.objective, self.targets, self.recipe, self._own = objective, targets, recipe, own
         self._own_scale = 1.0
+        self._class_weights: np.ndarray | None = None
         self.begin_epoch()
+
+    def weigh_classes(self, examples: np.ndarray) -> None:
+        """By the examples of an epoch."""
+        if self.recipe.class_weights is not None:
+            count = len(self.objective.names)
+            labels = self.targets[examples]
+            self._class_weights = weights_for(self.recipe.class_weights, labels, count)
 
     def calibrate(self, train: np.ndarray) -> None:
         """Make a user's loss of regression as steep as the standardised squared error.
@@ -45,9 +55,11 @@ class Scorer(paddle.metric.Metric):
     def loss(self, outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
         """Averaged over the processes, it is the mean loss of the whole batch."""
         targets, count = self.targets[examples.numpy()], size.item()
-        weight = ranks.world_size() / count if count else 0.0
+        weight: Weight = ranks.world_size() / count if count else 0.0
         if self._own is not None:
             return self._own_loss(outputs, targets) * (self._own_scale * weight * len(targets))
+        if self._class_weights is not None:
+            weight = weight * self._class_weights[targets, None]
         return self.objective.loss(outputs, targets, weight, self.recipe.label_smoothing)
 
     def _own_loss(self, outputs: Tensor, targets: np.ndarray) -> Tensor:
@@ -61,7 +73,10 @@ class Scorer(paddle.metric.Metric):
         targets = self.targets[examples]
         with np.errstate(all="ignore"):
             if self._own is None:
-                loss = self.objective.losses(outputs, targets).sum(dtype=float)
+                losses = self.objective.losses(outputs, targets)
+                if self._class_weights is not None:
+                    losses = losses * self._class_weights[targets]
+                loss = losses.sum(dtype=float)
             else:
                 loss = self._own_loss(paddle.to_tensor(outputs), targets).item() * len(targets)
             return np.array([loss, len(targets), *self.objective.counts(outputs, targets)], float)
@@ -72,7 +87,10 @@ class Scorer(paddle.metric.Metric):
         return loss / count, self.objective.from_counts(*counts)
 
     def merit(self, record: Record) -> tuple[float, ...]:
-        return self.objective.merit(record) if self._own is None else (-record["validation_loss"],)
+        """Accuracy would undo what the user asked for with a loss or with class weights."""
+        if self._own is not None or self.recipe.class_weights is not None:
+            return (-record["validation_loss"],)
+        return self.objective.merit(record)
 
     def kept(self, history: list[Record]) -> Record:
         """The last epoch or, with early stopping, the best in merit and then in loss."""
@@ -81,6 +99,8 @@ class Scorer(paddle.metric.Metric):
         return max(history, key=lambda epoch: (*self.merit(epoch), -epoch["validation_loss"]))
 
     def is_over(self, history: list[Record]) -> bool:
+        if history and history[-1].get("stopped"):  # By a callback.
+            return True
         if not history or self.recipe.patience is None or len(history) >= self.recipe.epochs:
             return len(history) >= self.recipe.epochs
         lowest = min(history, key=lambda epoch: epoch["validation_loss"])

@@ -10,7 +10,7 @@ from helpers import close, tensor, write_club
 from scipy import special
 
 import paddle_gcn as pg
-from paddle_gcn.data.old_tables import Table
+from paddle_gcn.data.cells import number
 from paddle_gcn.objectives import objective_named
 from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
 from paddle_gcn.specs import Recipe
@@ -75,7 +75,7 @@ def test_a_recipe_decays_and_schedules_as_its_formula(decay, l2, path, float64, 
     ],
 )
 def test_a_number_as_a_spreadsheet_shows_it(cell, value):
-    assert Table.number(cell) == value
+    assert number(cell) == value
 
 
 def scorer_for(recipe):

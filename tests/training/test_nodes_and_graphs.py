@@ -15,7 +15,7 @@ from paddle_gcn.tasks.graphs import network as whole_graph
 from paddle_gcn.tasks.graphs import task as graphs
 from paddle_gcn.tasks.nodes.presets import NODE_PRESETS
 from paddle_gcn.tasks.scaling import scaled
-from paddle_gcn.training import pipeline
+from paddle_gcn.training import trainer
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -109,7 +109,7 @@ def test_a_graph_model_tells_rings_from_chains(options):
 
 def test_a_fold_is_seen_only_after_training(monkeypatch):
     data, seen = pg.load_graphs(write_molecules(Path("RINGS"))), []
-    forward, fit = graphs.OnGraphs.forward, pipeline.fit
+    forward, fit = graphs.OnGraphs.forward, trainer.fit
 
     def watched_fit(*arguments, **options):
         seen.append(set())
@@ -122,7 +122,7 @@ def test_a_fold_is_seen_only_after_training(monkeypatch):
             seen[-1].update(numbers.tolist())
         return forward(self, numbers)
 
-    monkeypatch.setattr(pipeline, "fit", watched_fit)
+    monkeypatch.setattr(trainer, "fit", watched_fit)
     monkeypatch.setattr(graphs.OnGraphs, "forward", watched_forward)
     pg.train_graphs(data, "run", folds=3, epochs=2, progress=False)
     for k in range(3):

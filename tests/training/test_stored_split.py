@@ -15,7 +15,7 @@ from scipy import sparse
 import paddle_gcn as pg
 from paddle_gcn.data import digests
 from paddle_gcn.objectives.regression import Regression
-from paddle_gcn.training import pipeline
+from paddle_gcn.training import trainer
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -74,7 +74,7 @@ TASKS = {
 def watch(monkeypatch):
     """The numbers of the examples that each training fitted, and of those that were last scored."""
     log = {"fitted": [], "scored": set()}
-    real_fit, real_tested = pipeline.fit, Regression.tested
+    real_fit, real_tested = trainer.fit, Regression.tested
 
     def fit(feeder, scorer, plan, *rest, **options):
         fitted = scorer.targets[np.r_[plan.train, plan.validation]]
@@ -86,7 +86,7 @@ def watch(monkeypatch):
         log["scored"] = {value for _, targets in batches for value in targets.ravel().tolist()}
         return real_tested(self, batches, *rest)
 
-    monkeypatch.setattr(pipeline, "fit", fit)
+    monkeypatch.setattr(trainer, "fit", fit)
     monkeypatch.setattr(Regression, "tested", tested)
     return log
 
@@ -206,8 +206,8 @@ def write_splits(layout):
 @pytest.mark.parametrize("layout", ["pixels", "npz", "table"])
 def test_a_given_validation_split_validates(layout, monkeypatch):
     plans = []
-    real = pipeline.fit
-    monkeypatch.setattr(pipeline, "fit", lambda *given: plans.append(given[2]) or real(*given))
+    real = trainer.fit
+    monkeypatch.setattr(trainer, "fit", lambda *given: plans.append(given[2]) or real(*given))
     data = pg.load_images(write_splits(layout), objective="regression")
     pg.train_images(data, "run", **QUICK)
     labels = np.concatenate([labels for _, labels in data.splits().values()]).ravel()

@@ -8,6 +8,7 @@ import contextlib
 import functools
 import hashlib
 import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 from types import FunctionType
@@ -78,7 +79,23 @@ class Kernel:
         return self._compiled[dtype]
 
 
+_durations: list[float] = []
+
+
+def seconds_spent() -> float:
+    """On compiling kernels and loading them, in this process."""
+    return sum(_durations)
+
+
 def compile_once(function: Any, *signature: Any) -> Any:
+    started = time.perf_counter()
+    try:
+        return _compiled_or_loaded(function, signature)
+    finally:
+        _durations.append(time.perf_counter() - started)
+
+
+def _compiled_or_loaded(function: Any, signature: tuple[Any, ...]) -> Any:
     # Numba's cache watches only the function's own file, and under NUMBA_CPU_NAME it ignores
     # the CPU that chose the vector width. This name makes it see the routines and the width.
     function.__qualname__ += f"_{WIDEST}_{_source_digest()}"

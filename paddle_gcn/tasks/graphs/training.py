@@ -1,44 +1,27 @@
 """Start a run on whole graphs: from the user's options to its config."""
 
-import functools
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ...checks import PathLike, as_array, require_choice, require_count
+from ...checks import PathLike, as_array, require_count
 from ...notices import note
 from ...objectives import objective_named
 from ...runs.tensor_form import fields_of
-from ...training.pipeline import Request, train
+from ...training.options import with_keywords
+from ...training.pipeline import train
 from ...training.starting import Start
+from ...training.trainer import Trainer
 from .data import GraphData
-from .presets import READOUTS
+from .options import GraphOptions
 from .task import GraphConfig, Graphs
 
 _READ_EDGE_FEATURES = ("gine", "gated")
+_FOLDS = 10
 
 
-def train_graphs(
-    data: GraphData,
-    out: PathLike,
-    *,
-    model: Any = "gin",
-    loss: Any = None,
-    folds: int = 10,
-    split: Sequence[Any] | None = None,
-    readout: str = "sum",
-    top_k: float | None = None,
-    hidden: int | None = None,
-    init: PathLike | None = None,
-    epochs: int | None = None,
-    batch_size: int | None = None,
-    learning_rate: float | None = None,
-    seed: int = 0,
-    resume: bool = False,
-    overwrite: bool = False,
-    progress: bool = True,
-) -> dict[str, Any]:
+@with_keywords(GraphOptions)
+def train_graphs(data: GraphData, out: PathLike, options: GraphOptions) -> dict[str, Any]:
     """Cross-validate a network on stratified folds, write the folder `out`, and return its metrics.
 
     Each fold is tested once, after the last epoch. A tenth of the other graphs is held out for
@@ -47,61 +30,55 @@ def train_graphs(
     Args:
         data: the labelled graphs.
         out: the run folder.
-        model: a preset's name, or a function that builds your own network. That is called as
-            `network(x, graph=batch)` with the `[N, C]` features as they are, and gives a row of
-            outputs for each graph.
-        folds: how many.
-        split: in place of folds, the numbers of the training, validation and test graphs.
-        readout: a preset's "sum", "mean" or "max" over the nodes.
-        top_k: the share of the nodes that a preset's `TopKPool` keeps after the middle layer.
-        hidden: the width of a preset's layers.
-        loss, init, epochs, batch_size, learning_rate, seed, resume, overwrite, progress: as in
-            `train_images`.
 
     >>> data = pg.load_graphs("my_molecules")
     >>> len(train_graphs(data, "runs/rings", folds=2, epochs=3, progress=False)["trials"])
     2
     """
-    require_choice("readout", readout, READOUTS)
-    shape = {"readout": None if readout == "sum" else readout, "top_k": top_k, "hidden": hidden}
-    recipe = {"epochs": epochs, "batch_size": batch_size, "learning_rate": learning_rate}
-    if split is not None and folds != 10:
-        raise ValueError("split= takes the place of folds=; give only one")
-    configure = functools.partial(_configure, shape, recipe, folds, split)
-    request = Request(out, model, loss, init, seed, resume, overwrite, progress)
-    return train(Graphs, data, configure, request)
+    return train(GraphTrainer, data, out, options)
 
 
-def _configure(
-    shape: Any, recipe: Any, folds: int, split: Any, data: GraphData, start: Start, common: Any
-) -> GraphConfig:
-    objective = objective_named(data.objective)
-    if (strata := objective.strata(data.labels)).max() < 0:
-        raise ValueError(
-            f"{data.name} has no labels for its graphs; add them, or if it has "
-            "numbers to predict, pass objective=regression"
+class GraphTrainer(Trainer):
+    task_type = Graphs
+
+    @classmethod
+    def configure(cls, data: GraphData, options: GraphOptions, start: Start) -> GraphConfig:
+        objective = objective_named(data.objective)
+        strata = objective.strata(data.labels)
+        if strata.max() < 0:
+            raise ValueError(
+                f"{data.name} has no labels for its graphs; add them, or if it has "
+                "numbers to predict, pass objective=regression"
+            )
+        if options.split is None:
+            folds = _FOLDS if options.folds is None else options.folds
+            _require_folds(data.name, strata[strata >= 0], folds, objective.has_classes)
+            split = None
+        else:
+            folds = 1
+            split = _checked_split(options.split, strata >= 0)
+        spec = start.shaped().changed(
+            num_signals=data.features[0].shape[1], num_classes=len(data.class_names)
         )
-    if split is None:
-        _require_folds(data.name, strata[strata >= 0], folds, objective.has_classes)
-    sizes = {"num_signals": data.features[0].shape[1], "num_classes": len(data.class_names)}
-    spec, fields = start.shaped(**shape).changed(**sizes), fields_of(data.graphs)
-    if spec.layer in _READ_EDGE_FEATURES and not start.earlier:
-        spec = spec.changed(options={"num_edge_features": fields.get("edge_features", 0)})
-    if not start.is_own:
-        fields.pop("positions", None)
-        if not spec.options.get("num_edge_features"):
-            fields.pop("edge_features", None)
-    return GraphConfig(
-        architecture=spec,
-        recipe=start.recipe.changed(**recipe),
-        feature_names=data.feature_names,
-        edge_feature_names=data.edge_feature_names,
-        columns=data.columns,
-        fields=fields,
-        folds=int(folds) if split is None else 1,
-        split=None if split is None else _checked_split(split, strata >= 0),
-        **common,
-    )
+        fields = fields_of(data.graphs)
+        if spec.layer in _READ_EDGE_FEATURES and not start.earlier:
+            spec = spec.changed(options={"num_edge_features": fields.get("edge_features", 0)})
+        if not start.is_own:
+            fields.pop("positions", None)
+            if not spec.options.get("num_edge_features"):
+                fields.pop("edge_features", None)
+        return start.config(
+            GraphConfig,
+            data,
+            spec,
+            recipe=options.applied_to(start.recipe),
+            feature_names=data.feature_names,
+            edge_feature_names=data.edge_feature_names,
+            columns=data.columns,
+            fields=fields,
+            folds=int(folds),
+            split=split,
+        )
 
 
 def _require_folds(name: str, strata: np.ndarray, folds: int, has_classes: bool) -> None:

@@ -202,18 +202,7 @@ class Images(Task):
         augmentation = f"Augmentation: {', '.join(changes_of(self.config.recipe)) or 'none'}"
         layers = f"Stages: {','.join(map(str, spec.stages))}; width of the head: {spec.hidden}"
         lines = [f"Data: {data.name}, {size}", plans[0].split(), augmentation]
-        return lines if self.config.is_own else [*lines, layers, *self._advice(data)]
-
-    def _advice(self, data: ImageData) -> list[str]:
-        """Programs rely on the default, so it stays, but a user should hear of its weak sides."""
-        if self.config.model != "gcn" or self.config.init:
-            return []
-        if self.config.architecture.graph == "superpixels":
-            return ["Advice: on superpixels, gcn does worse than with no edges; pass model=deep"]
-        advice = (
-            "Advice: gcn is made for digits; for far better results on pictures, pass model=deep"
-        )
-        return [] if data.are_digits or self.config.architecture.has_regions else [advice]
+        return lines if self.config.is_own else [*lines, layers]
 
     def keep(self, data: ImageData, plan: Plan, feeder: Feeder) -> None:
         """The first test image, for the figures of the layers, and the worst predictions."""

@@ -1,7 +1,6 @@
 """The task of nodes: each node of one graph is an example."""
 
 import dataclasses
-import functools
 import json
 import os
 from pathlib import Path
@@ -29,7 +28,6 @@ from ...runs.task import Figures, Plan, Task, Tested, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count, Depth
 from .data import NodeData, reordered, run_order, with_features, with_own_vectors
-from .depth import study_depth
 from .feeders import OnLabels, OnNodes, OnSampledNodes
 from .loading import load_for_run
 from .network import NodeClassifier
@@ -178,14 +176,12 @@ class Nodes(Task):
         return known
 
     def plans(self, data: NodeData) -> list[Plan]:
-        def plan(seed: int, depth: int, study: Any = None) -> Plan:
-            spec = msgspec.structs.replace(config.architecture, depth=depth)
-            label = f"seed {seed}" if config.is_own else f"seed {seed}, {depth} layers"
-            return Plan(seed, spec, *_parts(data), label, study)
-
-        config, study = self.config, functools.partial(study_depth, data)
-        plans = [plan(config.seed + n, config.architecture.depth) for n in range(config.runs)]
-        return plans + [plan(config.seed, depth, study) for depth in config.depths]
+        config = self.config
+        layers = "" if config.is_own else f", {config.architecture.depth} layers"
+        seeds = range(config.seed, config.seed + config.runs)
+        return [
+            Plan(seed, config.architecture, *_parts(data), f"seed {seed}{layers}") for seed in seeds
+        ]
 
     def describe(self, data: NodeData, plans: list[Plan]) -> list[str]:
         graph, config, spec = data.graph, self.config, self.config.architecture

@@ -41,7 +41,10 @@ class OnWindows(Feeder):
 
     def begin_training(self, plan: Plan) -> None:
         """Fit the projections of the bands, unless an earlier run has."""
-        self.plan, self.seen = plan, (seen := np.unique(plan.drawn))
+        self.plan, self.seen = (
+            plan,
+            (seen := np.unique(plan.train if plan.drawn is None else plan.drawn)),
+        )
         if not self._is_new:
             return
         x = np.empty((len(seen), self.data.scene.num_bands), np.float32)

@@ -22,9 +22,9 @@ from ...runs import seen
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.predict_options import PredictOptions
-from ...runs.records import Config, Metrics, Record
+from ...runs.records import Config, Metrics
 from ...runs.split import NEW, TRAIN
-from ...runs.task import Batches, Figures, Plan, Task, Tested, checksum
+from ...runs.task import Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ...specs import Count, Share
 from . import choosing, recognition, scoring, splits
@@ -39,7 +39,7 @@ from .labels.legends import Legend
 from .labels.reading import read_truth
 from .mapping import Known, Mapper
 from .network import PixelNetwork
-from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, Choice, PixelSpec
+from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, PixelSpec
 from .results import Overview, class_table, printed_table, write_map
 from .schema import Inferred, SceneSchema
 from .scoring import Truth
@@ -181,6 +181,7 @@ class Pixels(Task):
     # Training
 
     def plans(self, data: SceneData) -> list[Plan]:
+        """For each seed, its validation fit and then its final fit."""
         return list(self._plans(data))
 
     def _plans(self, data: SceneData) -> Iterator[Plan]:
@@ -188,8 +189,10 @@ class Pixels(Task):
         seeds = range(config.seed, config.seed + config.runs)
         for seed in seeds:
             given, test = self._given(data, seed)
-            shapes = self._shapes(data, given)
-            is_held = splits.hold_out_shapes(strata[given], shapes, _places(data, given), seed)
+            shapes = self.shapes(data, given)
+            is_held = splits.hold_out_shapes(
+                strata[given], shapes, rows_and_columns(data, given), seed
+            )
             train, held = given[~is_held], splits.some_held(given[is_held], seed)
             if not len(held):  # Each class has one pixel, and training needs some validation.
                 held = train
@@ -197,15 +200,15 @@ class Pixels(Task):
             traits = splits.are_scattered(shapes), self.objective.is_measured
             usual = choosing.usual_choice(config.architecture, *traits)
             spec = config.architecture.changed(choice=usual)
+            estimated = held if is_estimate else test[:0]
+            label = f"seed {seed}, validation fit"
             yield Plan(
-                seed, spec, train, held, held if is_estimate else test[:0], f"seed {seed}, draft",
-                drawn=splits.drawn(train, strata, spec, seed), is_draft=True,
-            )  # fmt: skip
-            if len(test) or seed == seeds[-1]:
-                yield Plan(
-                    seed, spec, given, held[:1], test, f"seed {seed}, with all its labels",
-                    drawn=splits.drawn(given, strata, spec, seed), refits=True,
-                )  # fmt: skip
+                seed, spec, train, held, estimated, label, splits.drawn(train, strata, spec, seed)
+            )
+            label = f"seed {seed}, with all its labels"
+            yield Plan(
+                seed, spec, given, held[:1], test, label, splits.drawn(given, strata, spec, seed)
+            )
 
     def _given(self, data: SceneData, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The labels that training may use, and the test labels."""
@@ -215,14 +218,14 @@ class Pixels(Task):
             is_given = splits.at_random(strata, config.train_share, config.train_per_class, seed)
         return np.flatnonzero(is_given), np.flatnonzero(~is_given)
 
-    def _shapes(self, data: SceneData, examples: np.ndarray) -> np.ndarray:
+    def shapes(self, data: SceneData, examples: np.ndarray) -> np.ndarray:
         """Pixels that were drawn at random stand alone."""
         is_random = self.config.train_share or self.config.train_per_class
         return examples if is_random else data.shapes[examples]
 
     def _with_one_shape(self, data: SceneData, given: np.ndarray) -> list[int]:
         strata = self.objective.strata(data.targets[given])
-        return splits.with_one_shape(strata, self._shapes(data, given))
+        return splits.with_one_shape(strata, self.shapes(data, given))
 
     def no_test_reason(self, data: SceneData) -> str:
         given, test = self._given(data, self.config.seed)
@@ -260,43 +263,6 @@ class Pixels(Task):
             return "the test labels are given"
         estimate = NO_ESTIMATE if self._with_one_shape(data, given) else ESTIMATE
         return f"{estimate}; the map uses every label"
-
-    def finish(
-        self, data: SceneData, plan: Plan, feeder: Any, trial: Record
-    ) -> tuple[PixelSpec, Batches]:
-        objective = self.config.objective_of(plan.architecture)
-        known = Known(data.pixels[plan.train], data.targets[plan.train])
-        mapper = Mapper(feeder.network, objective, data.scene, known)
-        truth = Truth(data.name, data.scene, data.pixels, data.targets).take(plan.test)
-        test: Batches
-        if plan.is_draft:
-            outputs = self._choose(data, plan, mapper, trial)
-            test = [(outputs[np.searchsorted(plan.validation, plan.test)], truth.targets)]
-        choice = msgspec.convert(trial["choice"], Choice)
-        architecture = plan.architecture.changed(choice=choice)
-        if not len(plan.test):
-            return architecture, []
-        if not plan.is_draft:
-            test = scoring.batches(mapper, choice, truth)
-        trial |= scoring.baselines(mapper, known, truth)
-        if objective.has_classes:
-            test = scoring.recording_kappa(test, len(objective.names), trial)
-        return architecture, test
-
-    def _choose(self, data: SceneData, plan: Plan, mapper: Mapper, trial: Record) -> np.ndarray:
-        """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
-        held, objective = plan.validation, mapper.objective
-        targets, shapes, places = data.targets[held], self._shapes(data, held), _places(data, held)
-        outputs = mapper.at(data.pixels[held], choosing.candidates(plan.architecture))
-        errors = {key: scoring.errors(objective, each, targets) for key, each in outputs.items()}
-        trial["choice"] = msgspec.to_builtins(choice := choosing.choose(errors, shapes, places))
-        score, fair = objective.score, outputs[choice].copy()
-        trial[f"validation_{score}"] = objective.scores(outputs[choice], targets)[score]
-        is_odd = choosing.blocks(shapes, places) % 2 == 1
-        for half in (is_odd, ~is_odd) if is_odd.any() else ():
-            others = {each: values[~half] for each, values in errors.items()}
-            fair[half] = outputs[choosing.choose(others, shapes[~half], places[~half])][half]
-        return fair
 
     def keep(self, data: SceneData, plan: Plan, feeder: Any) -> None:
         pixels, targets = data.pixels[plan.train], data.targets[plan.train]
@@ -457,5 +423,5 @@ def _draw_training(metrics: Metrics, fig: Any) -> None:
     fig.suptitle("Training only: there are too few unseen shapes to validate on")
 
 
-def _places(data: SceneData, examples: np.ndarray) -> np.ndarray:
+def rows_and_columns(data: SceneData, examples: np.ndarray) -> np.ndarray:
     return np.transpose(np.divmod(data.pixels[examples], data.scene.shape[1]))

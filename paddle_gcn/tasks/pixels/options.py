@@ -1,0 +1,42 @@
+"""The options of `train_pixels`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ... import flags
+from ...checks import require_count
+from ...training.options import COUNT, Options, option
+
+if TYPE_CHECKING:
+    from ...training.options import Network
+
+_MOST_RUNS = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class PixelOptions(Options):
+    model: str | Network | None = option(
+        None,
+        '"auto", which is the default, "context" or "pixel". It may also be your own network, or a '
+        "function that builds one. That is called as `network(x, graph=grid)` with the `[N, C]` "
+        "standardized bands of some windows, and gives a row of outputs for each pixel.",
+    )
+    train_share: float | None = option(
+        None,
+        "Train on this share of each class, drawn at random, and test on the rest.",
+        {"type": flags.share, "metavar": "P"},
+    )
+    train_per_class: int | None = option(
+        None, "Likewise with this many pixels of each class, or half of a smaller class.", COUNT
+    )
+    runs: int = option(1, "How many seeds to train. The folder keeps the map of one.", COUNT)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_count("runs", self.runs, maximum=_MOST_RUNS)
+        if self.train_share is not None and not 0 < self.train_share < 1:
+            raise ValueError(f"train_share= must be above 0 and below 1, got {self.train_share!r}")
+        if self.train_per_class is not None:
+            require_count("train_per_class", self.train_per_class, minimum=2)
