@@ -33,7 +33,7 @@ class _NewRun(NamedTuple):
 
 
 def is_resumed(out: PathLike, options: Options) -> bool:
-    return options.resume and Run(out).latest().has(CONFIG)
+    return options.resume and Run(out).latest().exists()
 
 
 def train(kind: type[Trainer], data: Any, out: PathLike, options: Options) -> dict[str, Any]:

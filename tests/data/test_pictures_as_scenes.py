@@ -12,7 +12,7 @@ from raster_files import CONTAINERS, cases
 
 import paddle_gcn as pg
 from paddle_gcn.data.pictures import Decoding, read_picture, resized
-from paddle_gcn.tasks.pixels.io.scene import open_scene
+from paddle_gcn.tasks.pixels.io.opening import open_scene
 
 PICTURE_SUFFIXES = (".tif", ".png", ".bmp", ".ppm")
 LABELS = np.arange(12) % 2

@@ -89,6 +89,10 @@ class SceneData:
         self.is_test = self.shapes < 0
         self.notes = list(dict.fromkeys([*notes, *found]))
 
+    @property
+    def scenes(self) -> list[Scene]:
+        return [self.scene]
+
     def __repr__(self) -> str:
         size = [*self.scene.shape, self.scene.num_bands]
         return f"SceneData({self.name!r}, {size}, {len(self.pixels):,} labelled pixels)"

@@ -1,7 +1,6 @@
 """The task of pixels: a few pixels of one scene are labelled, and the answer is a map."""
 
 import copy
-import functools
 import os
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +12,7 @@ import paddle
 
 from ...data import digests
 from ...data.reading import Reading
-from ...files import expanded, require_writable
-from ...notices import collected, listed, note, some_of
+from ...notices import collected, listed, some_of
 from ...objectives import Objective
 from ...objectives.base import Prediction
 from ...reports.base import Rows
@@ -25,14 +23,13 @@ from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Metrics
 from ...runs.split import NEW, TRAIN
 from ...runs.task import Figures, Plan, Task, Tested, checksum
-from ...runs.tensor_form import Exportable, Input, graph_inputs
+from ...runs.tensor_form import Exportable
 from ...specs import Count, Share
-from . import choosing, recognition, scoring, splits
+from . import choosing, exporting, figures, outputs, recognition, scoring, splits
 from .bands import fingerprint, scene_checksum
 from .data import SceneData, infer_schema, load_scene, read
 from .feeders import OnGathered, OnWindows
 from .io.bands import BandSchema
-from .io.maps import map_suffix
 from .io.opening import open_like
 from .io.scene import Scene
 from .labels.legends import Legend
@@ -40,11 +37,9 @@ from .labels.reading import read_truth
 from .mapping import Known, Mapper
 from .network import PixelNetwork
 from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, PixelSpec
-from .results import Overview, class_table, printed_table, write_map
+from .results import printed_table
 from .schema import Inferred, SceneSchema
 from .scoring import Truth
-
-_TABLE = "classes.csv"
 
 
 class PixelConfig(Config, frozen=True, kw_only=True):
@@ -73,7 +68,7 @@ class Pixels(Task):
     presets = PIXEL_PRESETS
     path_options = ("scene", "labels", "test_labels")
     files = ("predictions.tif", "predictions.tif.aux.xml", "predictions.png")
-    files += ("confidence.tif", "confidence.png", _TABLE, "map.png")  # type: ignore[assignment]
+    files += ("confidence.tif", "confidence.png", outputs.TABLE, "map.png")  # type: ignore[assignment]
 
     def load(self, dataset: Any, given: Reading) -> SceneData:
         """A dict has options of `load_scene`, which replace the run's own."""
@@ -107,10 +102,10 @@ class Pixels(Task):
 
     def matched(self, data: SceneData) -> SceneData:
         data = copy.copy(data)
-        data.scene = self._scene(data.scene, keeps_units=False)
+        data.scene = self.open_scene(data.scene, keeps_units=False)
         return data
 
-    def _scene(self, source: object, keeps_units: bool = True) -> Scene:
+    def open_scene(self, source: object, keeps_units: bool = True) -> Scene:
         config = self.config
         count = config.architecture.num_bands
         return open_like(source, config.bands, config.band_names, count, keeps_units)
@@ -164,7 +159,7 @@ class Pixels(Task):
         return [recognition.record_of(scene, known.pixels)]
 
     def _own_scene(self, given: Reading) -> Scene:
-        return self._scene(self.config.read_with.get("scene") or self.load(None, given).scene)
+        return self.open_scene(self.config.read_with.get("scene") or self.load(None, given).scene)
 
     @staticmethod
     def preset(architecture: PixelSpec) -> paddle.nn.Layer:
@@ -271,15 +266,9 @@ class Pixels(Task):
 
     def conclude(self, data: SceneData, metrics: Metrics) -> None:
         self._settle_scores(data, metrics)
-        mapper = self._mapper(self.trained(), data.scene, self.objective)
-        folder = self.run.folder
-        suffix, overview = map_suffix(data.scene, self.objective.has_classes), Overview(mapper)
-        paths = folder / f"predictions{suffix}", folder / f"confidence{suffix}"
-        table = write_map(mapper, self.config.legend, *paths, self.progress, overview)
-        self.run.write(_TABLE, class_table(table, metrics.results))
-        self.run.write_arrays(SAMPLES, self.run.read_arrays(SAMPLES) | overview.arrays())
         choice = msgspec.to_builtins(self.config.architecture.choice)
-        metrics.results |= {"split": self._split(data), "choice": choice, "map": paths[0].name}
+        metrics.results |= {"split": self._split(data), "choice": choice}
+        outputs.write_run_maps(self, data, metrics)
 
     def _settle_scores(self, data: SceneData, metrics: Metrics) -> None:
         """Drop what is no estimate, and count the pixels that a draft held out."""
@@ -299,27 +288,7 @@ class Pixels(Task):
                 counts[name]["test"] = round(hits[name].examples / len(metrics.trials))
 
     def figures(self, metrics: Metrics) -> Figures:
-        from ...plotting.maps import figure_size, scene_and_map  # It needs matplotlib.
-
-        samples, config, objective = self.run.read_arrays(SAMPLES), self.config, self.objective
-        test = metrics.results[f"test_{objective.score}"]
-        title = config.dataset
-        if test is not None:
-            title += f": test {objective.titles[objective.score]} {self.report.text(test)}"
-            if metrics.results["split"].startswith(ESTIMATE):
-                title += ", of a draft on held-out shapes"
-
-        def draw(fig: Any) -> None:
-            pictures = samples["bands"], samples["labels"], samples["answers"]
-            colours = config.legend.colours if config.legend else None
-            scene_and_map(fig, *pictures, objective.names, colours, title)
-
-        with self.run.reading(SAMPLES):
-            count = len(objective.names) if config.legend else 1
-            figures: Figures = {"map": (draw, *figure_size(samples["labels"].shape, count))}
-        if metrics.results[f"validation_{objective.score}"] is None:
-            figures["accuracy"] = functools.partial(_draw_training, metrics), 9.5, 3.8
-        return figures
+        return figures.figures(self, metrics)
 
     # A finished run
 
@@ -329,33 +298,13 @@ class Pixels(Task):
         with self.run.reading(SAMPLES):
             return Known(samples["pixels"], samples["targets"]), samples["scene"].item()
 
-    def _mapper(self, network: Any, scene: Scene, objective: Objective) -> Mapper:
+    def mapper(self, network: Any, scene: Scene, objective: Objective) -> Mapper:
         known, stored = self._known()
         is_same = stored == fingerprint(scene, known.pixels)
         return Mapper(network, objective, scene, known if is_same else None)
 
     def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
-        path = None if options.out is None else expanded(options.out)
-        protected = self.run.inputs()
-        if isinstance(inputs, SceneData):
-            protected += self.input_paths(inputs)
-        if path is not None:
-            require_writable([path], options.overwrite, protected)
-        scene = self._scene(inputs.scene if isinstance(inputs, SceneData) else inputs)
-        mapper = self._mapper(self.network, scene, self.objective_for(options))
-        if mapper.known is not None:
-            note(f"{scene.name} is the scene that was labelled, so its labels are spread too")
-        if path is None:
-            note("no map is written; for one, pass out=")
-        return write_map(
-            mapper,
-            self.config.legend,
-            path,
-            None,
-            self.progress,
-            overwrite=options.overwrite,
-            inputs=protected,
-        )
+        return outputs.predict(self, inputs, given, options)
 
     def printed(self, predictions: list[Prediction]) -> Rows:
         return printed_table(predictions)
@@ -367,7 +316,7 @@ class Pixels(Task):
         files = truth.scene.files
         roles = self.roles(files[0] if files else None, truth, given)
         unseen = self.unseen(truth.name, np.arange(len(roles)), roles)
-        mapper = self._mapper(self.network, truth.scene, self.objective)
+        mapper = self.mapper(self.network, truth.scene, self.objective)
         test = scoring.batches(mapper, self.config.architecture.choice, truth.take(unseen))
         return Tested(test, len(roles) - len(unseen))
 
@@ -376,12 +325,14 @@ class Pixels(Task):
         if isinstance(dataset, SceneData):
             chosen = dataset.is_test if dataset.is_test.any() else ~dataset.is_test
             targets = self.own_targets(dataset, dataset.targets[chosen])
-            return Truth(dataset.name, self._scene(dataset.scene), dataset.pixels[chosen], targets)
+            return Truth(
+                dataset.name, self.open_scene(dataset.scene), dataset.pixels[chosen], targets
+            )
         config = self.config
         schema = self._schema()
         *files, labels = dataset if isinstance(dataset, list | tuple) else [dataset]
         source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
-        scene = self._scene(source) if files else self._own_scene(given)
+        scene = self.open_scene(source) if files else self._own_scene(given)
         own_files = schema.labels, schema.test_labels
         is_own = isinstance(labels, str | os.PathLike) and os.path.abspath(labels) in own_files
         pixels, targets = read_truth(
@@ -398,29 +349,7 @@ class Pixels(Task):
         return Truth(scene.name, scene, pixels, targets)
 
     def exportable(self) -> Exportable:
-        network, spec, samples = self.network, self.config.architecture, []
-        for shape in ((5, 3), (40, 37)):
-            noise = np.random.default_rng(0).normal(size=(*shape, spec.num_bands))
-            bands = network.mean.numpy() + network.std.numpy() * noise
-            samples.append(SceneData("sample", bands, np.ones(shape), objective="regression"))
-        meaning = "the bands of each pixel that has data, not scaled"
-        inputs = {"x": Input([None, spec.num_bands], "float32", meaning)}
-        if spec.choice.context:
-            inputs = graph_inputs(spec.num_bands, {"positions": 2}, meaning)
-        about = {"band_names": self.config.band_names, "spreading": "not included"}
-        legend = self.config.legend and {"class_values": self.config.legend.values}
-        return Exportable(inputs, samples, about | (legend or {}))
-
-
-def _draw_training(metrics: Metrics, fig: Any) -> None:
-    """The usual curves without those of the validation, which would pass for an estimate."""
-    from ... import plotting
-
-    for draw, ax in zip((plotting.accuracy, plotting.loss), fig.subplots(1, 2), strict=True):
-        draw(metrics.history, ax=ax)
-        ax.lines[1].remove()
-        ax.get_legend().remove()
-    fig.suptitle("Training only: there are too few unseen shapes to validate on")
+        return exporting.exportable(self)
 
 
 def rows_and_columns(data: SceneData, examples: np.ndarray) -> np.ndarray:
