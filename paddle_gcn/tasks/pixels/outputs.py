@@ -19,6 +19,16 @@ if TYPE_CHECKING:
     from .task import Pixels
 
 TABLE = "classes.csv"
+FILES = (
+    "predictions.tif",
+    "predictions.tif.aux.xml",
+    "predictions.png",
+    "confidence.tif",
+    "confidence.png",
+    TABLE,
+    "map.png",
+)
+PREDICT_OPTIONS = ("threshold", "out", "overwrite")
 
 
 def write_run_maps(task: Pixels, data: SceneData, metrics: Metrics) -> None:

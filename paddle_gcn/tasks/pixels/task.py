@@ -62,13 +62,12 @@ class Pixels(Task):
     config: PixelConfig
     name = "pixels"
     takes_scene = True
-    predict_options = ("threshold", "out", "overwrite")
+    predict_options = outputs.PREDICT_OPTIONS
     config_type = PixelConfig
     read_with = SceneSchema
     presets = PIXEL_PRESETS
     path_options = ("scene", "labels", "test_labels")
-    files = ("predictions.tif", "predictions.tif.aux.xml", "predictions.png")
-    files += ("confidence.tif", "confidence.png", outputs.TABLE, "map.png")  # type: ignore[assignment]
+    files = outputs.FILES
 
     def load(self, dataset: Any, given: Reading) -> SceneData:
         """A dict has options of `load_scene`, which replace the run's own."""
