@@ -49,6 +49,8 @@ def predict(
     top_classes: int | None = None,
     threshold: float | None = None,
     out: PathLike | None = None,
+    probabilities: PathLike | None = None,
+    confidence: PathLike | None = None,
     overwrite: bool = False,
     digits: bool = False,
     save_inputs: PathLike | None = None,
@@ -65,7 +67,9 @@ def predict(
     them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
 
     A run of pixels writes a map, and returns the "label", "value", "pixels", "share" and "area" in
-    square metres of each class. A target of a regression has its "mean".
+    square metres of each class. A target of a regression has its "mean". "out_of_range" is the
+    share of those pixels whose bands lie far outside the training range. For a folder of scenes,
+    each row also has its "file" and its "map", and a bad file has one row with an "error".
 
     Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
     None for these, and an "error". Features are matched to those of the run by name.
@@ -75,11 +79,16 @@ def predict(
         paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
             arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
             labels. A run of graphs also takes `(x, graph)`, or a list of such pairs. A run of
-            pixels takes one scene, as a file, its bands' files or an `[H, W, C]` array.
+            pixels takes one scene, as a file, its bands' files or an `[H, W, C]` array, or a
+            folder of scenes.
         top_classes: add "probabilities", which has that many classes or labels by name, the
             likeliest first. With `digits`, each digit has them. Not for regression or a scene.
         threshold: for "multilabel", the probability that a label must exceed, instead of 0.5.
-        out, overwrite: for a scene, the map's .tif or .png file, and whether to replace it.
+        out: for a scene, the map's .tif or .png file. For a folder of scenes, this and the next
+            two are folders.
+        probabilities: for a scene, a .tif file that receives a band for each class.
+        confidence: for a scene, a .tif or .png file that receives each pixel's confidence.
+        overwrite: replace those files if they exist.
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
             "label", "confidence", "row" and "box" (left, top, right, bottom) of each.
@@ -95,6 +104,8 @@ def predict(
         top_classes=top_classes,
         threshold=threshold,
         out=out,
+        probabilities=probabilities,
+        confidence=confidence,
         overwrite=overwrite,
         digits=digits,
         save_inputs=save_inputs,

@@ -19,6 +19,8 @@ class PredictOptions:
     top_classes: int | None = None
     threshold: float | None = None
     out: PathLike | None = None
+    probabilities: PathLike | None = None
+    confidence: PathLike | None = None
     overwrite: bool = False
     digits: bool = False
     save_inputs: PathLike | None = None
