@@ -1,12 +1,15 @@
 """A labelled set of images."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...checks import as_array
 from ...objectives import DEFAULT, objective_named
+
+if TYPE_CHECKING:
+    from .datasets import ImageSet
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,36 @@ class ImageData:
         if self.validation_images is not None and self.validation_labels is not None:
             splits["validation"] = self.validation_images, self.validation_labels
         return splits | {"test": (self.test_images, self.test_labels)}
+
+    @property
+    def train_set(self) -> "ImageSet":
+        """The training split as a `paddle.io.Dataset`, for `paddle.Model` and `DataLoader`.
+
+        An item is an `[H·W, C]` float32 signal in 0..1 and its label: an int64 class, or `[K]`
+        float32 targets for regression and multi-label.
+
+        >>> signal, label = pg.load_images("mnist-5k").train_set[0]
+        >>> signal.shape, label.shape
+        ((784, 1), ())
+        """
+        return self._as_set(self.train_images, self.train_labels)
+
+    @property
+    def validation_set(self) -> "ImageSet | None":
+        """The validation split in the form of `train_set`, or None if the data gives none."""
+        split = self.splits().get("validation")
+        return None if split is None else self._as_set(*split)
+
+    @property
+    def test_set(self) -> "ImageSet":
+        """The test split in the form of `train_set`."""
+        return self._as_set(self.test_images, self.test_labels)
+
+    def _as_set(self, images: np.ndarray, labels: np.ndarray) -> "ImageSet":
+        from .datasets import ImageSet  # Reading images needs no Paddle, which is slow to import.
+
+        dtype = np.int64 if objective_named(self.objective).has_classes else np.float32
+        return ImageSet(images, labels.astype(dtype), to_signal)
 
 
 def fitted_images(data: ImageData) -> np.ndarray:
