@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Train the MNIST graph classifier. Takes the options of `paddle-gcn train`."""
+"""Train the MNIST graph classifier. Takes the options of `paddle-gcn train`.
+
+To see the whole job written out with `GCNLayer` and `paddle.Model`, read examples/mnist.py.
+"""
 
 import sys
 
