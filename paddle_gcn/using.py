@@ -67,9 +67,10 @@ def predict(
     them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
 
     A run of pixels writes a map, and returns the "label", "value", "pixels", "share" and "area" in
-    square metres of each class. A target of a regression has its "mean". "out_of_range" is the
-    share of those pixels whose bands lie far outside the training range. For a folder of scenes,
-    each row also has its "file" and its "map", and a bad file has one row with an "error".
+    square metres of each class. A target of a regression has its "mean". "out_of_range_pixels"
+    counts those whose bands lie far outside the training range, and "out_of_range_share" is the
+    share of such pixels in the whole scene. For a folder of scenes, each row also has its "file"
+    and its "map", and a bad file has one row with its "file" and an "error".
 
     Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
     None for these, and an "error". Features are matched to those of the run by name.

@@ -1,4 +1,4 @@
-"""Answer for pictures, the nodes of a graph, a set of graphs, or the pixels of a scene."""
+"""Answer for pictures, the nodes of a graph, a set of graphs, or the pixels of scenes."""
 
 import argparse
 import dataclasses
@@ -38,11 +38,11 @@ def run(args: argparse.Namespace) -> int:
     names = [field.name for field in dataclasses.fields(PredictOptions)]
     results = predict(args.run, args.paths, **options.reading(args, *names))
     task = open_run(args.run)
-    if not args.json and (rows := task.printed(results)):
-        table(rows)
-        return 0
+    rows = None if args.json else task.printed(results)
     if args.json:
         print(json.dumps(results, indent=1))
+    elif rows:
+        table(rows)
     elif sys.stdout.isatty() and any("error" not in result for result in results):
         first = "file" if "file" in results[0] else "id"
         headings = [first, *task.report.headings]
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
             print(
                 f"paddle-gcn: error: {printable(in_flags(result['error'], args))}", file=sys.stderr
             )
-        elif not args.json:
+        elif not args.json and not rows:
             name = f"{result['file']}:{result['row']}" if "row" in result else result.get("file")
             cells = task.report.cells(result)
             cells[0] = " ".join(result.get("rows", cells[:1]))

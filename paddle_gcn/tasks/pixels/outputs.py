@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from ...data.reading import Reading
-from ...files import expanded, require_writable
-from ...notices import note
-from ...objectives.base import Prediction
-from ...runs.folder import SAMPLES
-from ...runs.predict_options import PredictOptions
+import numpy as np
+from msgspec.structs import replace
+
+from ...runs.folder import CONFIG, SAMPLES
 from ...runs.records import Metrics
 from .data import SceneData
+from .figures import MOST_SCENES, key_of
+from .io.folders import distinct
 from .io.maps import map_suffix
-from .results import Overview, class_table, write_map
+from .mapping import Mapper
+from .predicting import predict as predict
+from .ranges import RANGE, training_range
+from .results import MapPaths, MapWriter, Overview
+from .tables import Totals, class_table
 
 if TYPE_CHECKING:
     from .task import Pixels
 
 TABLE = "classes.csv"
-FILES = (
+FILES: tuple[str, ...] = (
     "predictions.tif",
     "predictions.tif.aux.xml",
     "predictions.png",
@@ -28,39 +34,54 @@ FILES = (
     TABLE,
     "map.png",
 )
-PREDICT_OPTIONS = ("threshold", "out", "overwrite")
+PREDICT_OPTIONS: tuple[str, ...] = ("threshold", "out", "probabilities", "confidence", "overwrite")
 
 
 def write_run_maps(task: Pixels, data: SceneData, metrics: Metrics) -> None:
-    mapper = task.mapper(task.trained(), data.scene, task.objective)
-    folder = task.run.folder
-    suffix, overview = map_suffix(data.scene, task.objective.has_classes), Overview(mapper)
-    paths = folder / f"predictions{suffix}", folder / f"confidence{suffix}"
-    table = write_map(mapper, task.config.legend, *paths, task.progress, overview)
-    task.run.write(TABLE, class_table(table, metrics.results))
-    task.run.write_arrays(SAMPLES, task.run.read_arrays(SAMPLES) | overview.arrays())
-    metrics.results["map"] = paths[0].name
+    def mappers() -> Iterator[Mapper]:
+        return (task.mapper(network, scene, task.objective) for scene in data.scenes)
+
+    network = task.trained()
+    run = task.run
+    endings = _endings(data, task.objective.has_classes)
+    maps = [f"predictions{ending}" for ending in endings]
+    confidences = [f"confidence{ending}" for ending in endings]
+    has_confidence = not task.objective.is_measured
+    if len(maps) > 1:
+        _declare(task, maps + confidences if has_confidence else maps)
+
+    band_range = training_range(mappers(), len(maps))
+    writer = MapWriter(task.config.legend, band_range, task.progress)
+    totals = Totals(task.objective, task.config.legend)
+    arrays = {RANGE: np.stack(band_range)}
+    for place, mapper in enumerate(mappers()):
+        confidence = run.folder / confidences[place] if has_confidence else None
+        overview = Overview(mapper) if place < MOST_SCENES else None
+        paths = MapPaths(run.folder / maps[place], confidence=confidence)
+        writer.write(mapper, paths, totals, overview)
+        if overview:
+            arrays |= {key_of(name, place): each for name, each in overview.arrays().items()}
+    run.write(TABLE, class_table(totals.rows(), metrics.results))
+    run.write_arrays(SAMPLES, run.read_arrays(SAMPLES) | arrays)
+    metrics.results["map"] = maps[0]
+    if len(maps) > 1:
+        metrics.results["maps"] = maps
 
 
-def predict(task: Pixels, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
-    path = None if options.out is None else expanded(options.out)
-    protected = task.run.inputs()
-    if isinstance(inputs, SceneData):
-        protected += task.input_paths(inputs)
-    if path is not None:
-        require_writable([path], options.overwrite, protected)
-    scene = task.open_scene(inputs.scene if isinstance(inputs, SceneData) else inputs)
-    mapper = task.mapper(task.network, scene, task.objective_for(options))
-    if mapper.known is not None:
-        note(f"{scene.name} is the scene that was labelled, so its labels are spread too")
-    if path is None:
-        note("no map is written; for one, pass out=")
-    return write_map(
-        mapper,
-        task.config.legend,
-        path,
-        None,
-        task.progress,
-        overwrite=options.overwrite,
-        inputs=protected,
-    )
+def _endings(data: SceneData, has_classes: bool) -> list[str]:
+    """What follows "predictions" and "confidence" in the names of each scene's files."""
+    suffixes = [map_suffix(scene, has_classes) for scene in data.scenes]
+    if len(suffixes) == 1:
+        return suffixes
+    # A run's record of its files takes only these characters.
+    stems = distinct([re.sub(r"[^\w.-]", "_", f"-{scene.name}") for scene in data.scenes])
+    return [stem + suffix for stem, suffix in zip(stems, suffixes, strict=True)]
+
+
+def _declare(task: Pixels, files: list[str]) -> None:
+    """Make these the run's own, in place of a single scene's, before any is written."""
+    task.run.require_own(files)
+    others = [
+        name for name in task.config.files if not name.startswith(("predictions", "confidence"))
+    ]
+    task.run.write_record(CONFIG, replace(task.config, files=(*others, *files)))
