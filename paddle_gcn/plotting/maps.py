@@ -131,7 +131,7 @@ def _with_labels(picture: np.ndarray, marks: np.ndarray) -> np.ndarray:
     shown = picture.copy()
     is_marked = distances <= reach
     if is_marked.mean() > _CROWDED:
-        shown[..., :3] = 0.55 + 0.35 * picture[..., :3].mean(axis=2, keepdims=True)
+        shown[..., :3] = 0.6 + 0.35 * picture[..., :3]
         return np.where(is_blank[..., None], shown, marks)
     shown[distances <= reach + 1.5 * unit] = 1
     shown[is_marked] = marks[nearest[0][is_marked], nearest[1][is_marked]]

@@ -23,7 +23,7 @@ def test_classes_keep_their_colours_over_a_grey_scene():
     photo = BANDS[..., :3].astype(np.float32)
     fig, (scene, over, answers) = drawn([View(photo, CLASSES, CLASSES[::-1])], names, COLOURS)
     expected = np.array([(0, 0, 0, 0), (255, 0, 0, 255), (0, 0, 255, 255)])[LABELS]
-    assert_allclose(scene[LABELS == 0, 0], 140.25 + 0.35 * photo[LABELS == 0].mean(1), atol=0.51)
+    assert_allclose(scene[LABELS == 0, :3], 153 + 0.35 * photo[LABELS == 0], atol=0.51)
     assert_array_equal(scene[LABELS > 0], expected[LABELS > 0])
     assert_array_equal(answers, expected[::-1])
     assert_allclose(over[..., 1], 0.45 * photo.mean(axis=2), atol=0.51)
