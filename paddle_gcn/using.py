@@ -7,7 +7,7 @@ from typing import Any
 from .checks import PathLike
 from .data.cells import Decimal
 from .data.reading import Reading
-from .notices import collected
+from .notices import collected, some_of
 from .runs.exporting import export_run
 from .runs.folder import METRICS, Run
 from .runs.networks import in_units
@@ -131,7 +131,8 @@ def evaluate(
     """The "dataset", "accuracy", "class_names" and "confusion" matrix, with true classes as rows.
 
     For regression it has "rmse", "mae" and "r2" instead, and for "multilabel" "f1" and "auc".
-    "by_name" then has these for each target. It scores the answers that `predict` gives.
+    "by_name" then has these for each target. A map of classes also has "mean_iou", each class's
+    "iou", and "kappa". It scores the answers that `predict` gives.
 
     Examples that the run was trained or validated on are never scored, also if they have been
     moved or renamed. "left_out" is their number.
@@ -140,8 +141,9 @@ def evaluate(
         run: the run folder.
         dataset: a name, a path or loaded data, whose test part is scored. Graphs, and images
             without a test part, are all scored. The default is the run's own test data, or for
-            whole graphs the result of its folds. A run of pixels takes `SceneData`, labels for its
-            own scene, or a list of another scene's files and then its labels.
+            whole graphs the result of its folds. A run of pixels takes `SceneData` or a list of
+            them, labels for its own scenes, or a list of another scene's files and then its
+            labels. Those two may be folders.
         data_dir, offline, encoding, decimal: as in `load_images`.
         network: as in `load_model`.
 
@@ -164,15 +166,23 @@ def evaluate(
         results = {f"test_{name}": score for name, score in scores.items()} | details
     chosen = task.config.data if dataset is None else dataset
     if task.takes_scene and isinstance(chosen, list | tuple):
-        chosen = chosen[-1]
-    is_path = isinstance(chosen, str | os.PathLike)
+        are_loaded = hasattr(chosen[-1], "scenes")
+        chosen = chosen if are_loaded else chosen[-1]
     about = {
-        "dataset": str(chosen) if is_path else getattr(chosen, "name", type(chosen).__name__),
+        "dataset": _name_of(chosen),
         "class_names": list(task.config.class_names),
         "left_out": tested.left_out if tested else 0,
     }
     with task.run.reading(METRICS):
-        return about | objective.evaluation(results)
+        return about | task.evaluation(results)
+
+
+def _name_of(dataset: object) -> str:
+    if isinstance(dataset, str | os.PathLike):
+        return str(dataset)
+    if isinstance(dataset, list | tuple):
+        return some_of(list(map(_name_of, dataset)), 3)
+    return str(getattr(dataset, "name", type(dataset).__name__))
 
 
 def export(

@@ -10,9 +10,11 @@ from .startup import start_paddle
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN")
-    options.add_data(parser, "default: the data that the run was trained on")
-    scene = "for a run of pixels, another scene; --dataset is then its labels"
-    parser.add_argument("--scene", nargs="+", metavar="FILE", help=scene)
+    dataset = "default: the data that the run was trained on"
+    parser.add_argument("--dataset", action="append", metavar="NAME|PATH", help=dataset)
+    options.add_sources(parser)
+    scene = "for a run of pixels, another scene or a folder of them; --dataset is then the labels"
+    parser.add_argument("--scene", action="append", nargs="+", metavar="FILE", help=scene)
     parser.add_argument("--json", action="store_true", help="print JSON")
     options.add_machine(parser)
 
@@ -23,7 +25,11 @@ def run(args: argparse.Namespace) -> int:
 
     if args.scene and not (args.dataset and open_run(args.run).takes_scene):
         raise ValueError("--scene needs a run of pixels, and the scene's labels as --dataset")
-    dataset = [*args.scene, args.dataset] if args.scene else args.dataset
+    if len(args.dataset or ()) > 1 and not args.scene:
+        raise ValueError("give one --dataset, or for a run of pixels one after each --scene")
+    dataset = args.dataset and args.dataset[0]
+    if args.scene:
+        dataset = [args.scene, args.dataset]
     result = evaluate(args.run, dataset, **options.reading(args))
     if args.json:
         print(json.dumps(result))

@@ -20,14 +20,19 @@ _PURPOSES = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    scene = "a raster or picture, or a file for each band; default: a copy of Indian Pines"
-    add("--scene", nargs="+", metavar="FILE", help=scene)
-    add("--labels", metavar="FILE", help="a raster, a picture of strokes, or a file of polygons")
+    scene = (
+        "a raster or picture, a file for each band, or a folder of scenes; repeat it for more "
+        "scenes; default: a copy of Indian Pines"
+    )
+    add("--scene", action="append", nargs="+", metavar="FILE", help=scene)
+    labels = "a raster, a picture of strokes, a file of polygons, or a folder; one for each --scene"
+    add("--labels", action="append", metavar="FILE", help=labels)
     add("--label-column", action="append", metavar="C", help="the polygons' column of labels")
     add("--unlabelled", type=float, metavar="N", help="the value that is no label; usually 0")
     add("--nodata", type=float, metavar="N", help="marks the scene's gaps, if it does not say so")
     add("--encoding", metavar="NAME", help="of a Shapefile that does not say it")
-    add("--test-labels", metavar="FILE", help="test on these; default: hold out whole shapes")
+    test = "test on these; default: hold out whole shapes or scenes"
+    add("--test-labels", action="append", metavar="FILE", help=test)
     options.add_training(parser, PixelOptions, PIXEL_PRESETS, _PURPOSES, "auto")
     parser.set_defaults(dataset=None, data_dir=None, offline=False)
 
@@ -68,6 +73,8 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
         lines["Validation"] = "none: no whole, unseen shape of each class could be held out"
     elif metrics["split"].startswith(ESTIMATE):
         lines["Validation"] = "on the same pixels as the test"
+    if metrics.get("test_mean_iou") is not None:
+        lines["Mean IoU"] = f"{metrics['test_mean_iou']:.2%}"
     if (kappa := metrics.get("test_kappa")) is not None:
         lines["Kappa"] = f"{kappa:.3f}"
     network = "context" if metrics["choice"]["context"] else "pixel"

@@ -44,8 +44,14 @@ class ClassificationReport(Report):
         yield f"Accuracy {result['accuracy']:.2%} on {true.sum():,} examples of {result['dataset']}"
         shares = map(share_text, right, said), map(share_text, right, true)
         header = "class", "examples", "precision", "recall"
-        yield [header, *zip(self.names, true, *shares, strict=True)]
+        rows: Rows = [header, *zip(self.names, true, *shares, strict=True)]
+        if "iou" in result:
+            ious = ("-" if iou is None else f"{iou:.1%}" for iou in result["iou"].values())
+            rows = [(*row, cell) for row, cell in zip(rows, ["IoU", *ious], strict=True)]
+        yield rows
         yield f"Balanced accuracy {result['mean_class_accuracy']:.2%} (the mean recall)"
+        if "iou" in result:
+            yield f"Mean IoU {result['mean_iou']:.2%}"
         yield from self._rarely_found_lines(result)
         if len(self.names) > _MOST_PRINTED_CLASSES:
             yield "The confusion matrix is too wide to print; json=True has it."

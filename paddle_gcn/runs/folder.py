@@ -71,9 +71,9 @@ class Run:
         """What a command that uses the run must not replace: its files, and those of its data."""
         config = self._json(CONFIG)
         read_with = config.get("read_with", {})
-        sources = [config.get("data_source"), *read_with.get("scene", [])]
-        sources += [read_with.get(key) for key in ("labels", "test_labels")]
-        return [*self.paths(), *(Path(source) for source in sources if source)]
+        given = [read_with.get(key) for key in ("scene", "labels", "test_labels")]
+        sources = _flat([config.get("data_source"), given])
+        return [*self.paths(), *map(Path, sources)]
 
     def declared_files(self) -> list[str]:
         """What the run may write, besides what all runs do."""
@@ -210,3 +210,10 @@ class Run:
                 f"{self.folder / file} is damaged ({type(error).__name__}: {error}); "
                 "restore it or train again"
             ) from error
+
+
+def _flat(paths: object) -> list[str]:
+    """The texts in nested lists."""
+    if isinstance(paths, list):
+        return [path for each in paths for path in _flat(each)]
+    return [paths] if isinstance(paths, str) and paths else []

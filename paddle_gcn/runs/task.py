@@ -4,7 +4,7 @@ import functools
 import os
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -214,6 +214,10 @@ class Task(ABC):
 
         None says that the run's metrics are the result.
         """
+
+    def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        """The scores that `evaluate` gives, from those of a test."""
+        return self.objective.evaluation(results)
 
     @abstractmethod
     def exportable(self) -> Exportable: ...

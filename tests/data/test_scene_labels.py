@@ -13,7 +13,8 @@ from paddle_gcn.objectives import objective_named
 from paddle_gcn.tasks.pixels.data import SceneData, load_scene
 from paddle_gcn.tasks.pixels.labels import labelled
 from paddle_gcn.tasks.pixels.labels.legends import Legend
-from paddle_gcn.tasks.pixels.labels.reading import open_sheet, read_classes, read_truth
+from paddle_gcn.tasks.pixels.labels.reading import open_sheet
+from paddle_gcn.tasks.pixels.labels.several import Given, LabelFiles
 from paddle_gcn.tasks.pixels.labels.values import census, infer_no_label
 
 COLOURS = np.array([(0, 0, 0), (0, 40, 255), (255, 30, 0)], np.uint8)
@@ -66,7 +67,7 @@ def test_what_is_no_label_is_said_or_set(values, nodata, unlabelled, classes, wo
 )
 def test_labels_that_make_no_map_are_refused(labels, cause):
     with pytest.raises(ValueError, match=cause):
-        SceneData("a", BANDS, labels)
+        SceneData("a", BANDS, labels).require_two_classes()
 
 
 def test_labels_in_another_crs_take_the_nearest_value():
@@ -186,6 +187,11 @@ def test_test_labels_change_nothing_of_the_training_labels():
     assert said(data, "has them: 1, 3") and said(data, "not tested")
 
 
+def read_truth(source, scene, names, legend, objective, raw=False):
+    given = Given(source, "labels", raw=raw)
+    return LabelFiles([scene], [given], objective_named(objective), names, legend).numbered()[0][:2]
+
+
 def test_truth_is_numbered_as_the_run_was():
     data = SceneData("a", BANDS, picture("a.png", COLOURS[LABELS]))
     run = data.scene, data.class_names, data.legend, "classification"
@@ -258,11 +264,11 @@ def test_a_stack_of_slices_is_called_so(count):
 def test_a_run_reads_its_labels_by_its_legend():
     labels = np.uint8([0, 1, 255])[LABELS]
     run = SceneData("a", BANDS, labels, unlabelled=0)
-    sheet = open_sheet(labels, "labels", run.scene, objective_named("classification"), None)
-    assert read_classes(sheet, run.scene, None, None)[1] == ["0", "1"]
-    own, names, legend = read_classes(sheet, run.scene, None, None, run.class_names, run.legend)
+    given = [run.scene], [Given(labels, "labels")], objective_named("classification")
+    assert LabelFiles(*given).classes().names == ["0", "1"]
+    own, names, legend, _ = LabelFiles(*given, run.class_names, run.legend).classes()
     assert (names, legend) == (["1", "255"], run.legend)
-    assert_array_equal(own.pixels, np.flatnonzero(LABELS))
+    assert_array_equal(own[0].pixels, np.flatnonzero(LABELS))
 
 
 def test_several_files_share_what_is_no_label():

@@ -1,18 +1,21 @@
 """From a scene's bands to a few features, by what its pixels and its training labels show."""
 
+import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from scipy import linalg
 
 from ...data.rasters.base import strips
+from .examples import by_scene
 from .io.scene import Scene
 from .presets import PixelSpec
 
 _MOST_COMPONENTS, _MOST_GUIDES = 32, 16
 _SHRINKAGE = 0.1
 _PATCH, _PATCHES = 64, 6
+_WHOLE_SCENES = 8
 _OPPONENTS = np.array([[0.3, 1, 0.5], [0.59, -1, 0.5], [0.11, 0, -1]])  # Light, red and yellow.
 
 
@@ -25,9 +28,13 @@ def widths(num_bands: int, num_classes: int | None, is_photo: bool) -> dict[str,
     return {"num_signals": components + discriminants, "num_guides": discriminants}
 
 
+def is_small(scene: Scene) -> bool:
+    return max(scene.shape) <= 8 * _PATCH
+
+
 def patches(scene: Scene, pixels: np.ndarray) -> Iterator[np.ndarray]:
     """A small scene whole. Of a large one, a lattice of patches and some at the given pixels."""
-    if max(scene.shape) <= 8 * _PATCH:
+    if is_small(scene):
         yield scene.read(slice(0, scene.shape[0]), slice(0, scene.shape[1]))
         return
     sides = (np.linspace(0, side, _PATCHES + 2)[1:-1].astype(int) for side in scene.shape)
@@ -36,6 +43,23 @@ def patches(scene: Scene, pixels: np.ndarray) -> Iterator[np.ndarray]:
     for corner in (np.r_[lattice, np.transpose(chosen)] - _PATCH // 2).clip(0).tolist():
         bottom, right = np.minimum(np.add(corner, _PATCH), scene.shape).tolist()
         yield scene.read(slice(corner[0], bottom), slice(corner[1], right))
+
+
+def sample_of(
+    scenes: Sequence[Scene], scene_of: np.ndarray, pixels: np.ndarray
+) -> list[np.ndarray]:
+    """The `patches` of the scenes that hold those pixels. Of many, only a band of each's rows."""
+    groups = list(by_scene(scene_of))
+    share = min(1, _WHOLE_SCENES / len(groups))
+    sample = []
+    for place, (number, own) in enumerate(groups):
+        for patch in patches(scenes[number], pixels[own]):
+            height = max(2, math.ceil(share * len(patch)))
+            has_data = np.flatnonzero(~np.isnan(patch[..., 0]).all(axis=1))
+            middle = has_data[len(has_data) * place // len(groups)] if len(has_data) else 0
+            top = max(0, min(middle, len(patch) - height))
+            sample.append(patch[top : top + height].copy())
+    return sample
 
 
 def fingerprint(scene: Scene, pixels: np.ndarray) -> int:

@@ -11,7 +11,8 @@ from ...graph.graph import Graph
 from ...objectives import Objective
 from ...runs.feeder import Feeder
 from ...runs.task import Plan
-from .bands import patches, projections
+from .bands import projections, sample_of
+from .examples import by_scene
 from .mapping import margin_of, places_of, window_for
 from .network import NUM_PLACES, PixelNetwork
 from .windows import Signal, around, tile_side
@@ -34,10 +35,12 @@ class OnWindows(Feeder):
 
     def signals(self, examples: np.ndarray, margin: int) -> Iterator[tuple[Signal, Any, Any]]:
         """Each window, with the examples' places in it: in `examples`, and among its nodes."""
-        scene, pixels = self.data.scene, self.data.pixels[examples]
-        for window, places in around(pixels, scene.shape, tile_side(scene.num_bands), margin):
-            signal = Signal(scene, window_for(self.network, window, margin, scene.shape))
-            yield signal, places, signal.nodes(pixels[places])
+        for number, own in by_scene(self.data.scene_of[examples]):
+            scene = self.data.scenes[number]
+            pixels = self.data.pixels[examples[own]]
+            for window, places in around(pixels, scene.shape, tile_side(scene.num_bands), margin):
+                signal = Signal(scene, window_for(self.network, window, margin, scene.shape))
+                yield signal, own[places], signal.nodes(pixels[places])
 
     def begin_training(self, plan: Plan) -> None:
         """Fit the projections of the bands, unless an earlier run has."""
@@ -47,11 +50,12 @@ class OnWindows(Feeder):
         )
         if not self._is_new:
             return
-        x = np.empty((len(seen), self.data.scene.num_bands), np.float32)
+        x = np.empty((len(seen), self.network.spec.num_bands), np.float32)
         for signal, places, nodes in self.signals(seen, 0):
             x[places] = signal.x[nodes]
-        labels = self.data.targets[seen] if self.objective.has_classes else None
-        sample = list(patches(self.data.scene, self.data.pixels[plan.train]))
+        data = self.data
+        labels = data.targets[seen] if self.objective.has_classes else None
+        sample = sample_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
         for name, values in projections(self.network.spec, sample, x, labels).items():
             getattr(self.network, name).set_value(values.astype(np.float32))
 
@@ -104,7 +108,7 @@ class OnGathered(OnWindows):
                 parts.append(network.context.gatherer(features, network.guide(x), signal)(nodes))
             if network.spec.is_photo:
                 positions = signal.positions()[nodes] + signal.window[:2]
-                parts.append(places_of(positions, self.data.scene.shape))
+                parts.append(places_of(positions, signal.scene.shape))
             found.append(np.concatenate(parts, axis=1))
             order.append(places)
         self._table = np.concatenate(found)[np.argsort(np.concatenate(order))]

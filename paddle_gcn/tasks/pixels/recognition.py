@@ -6,13 +6,14 @@ than chance explains. Only windows around labels are read.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ...data import digests
 from ...runs.folder import Arrays
 from .bands import fingerprint
+from .examples import by_scene
 from .io.scene import Scene
 from .windows import Window, around, tile_side
 
@@ -25,17 +26,39 @@ _LEAST_BITS = 64
 _STANDARD_ERRORS = 6
 _MARGIN = 48
 _LANDMARKS = 1 << 16  # About so many on a lattice, and at most so many at training pixels.
+_FEWEST_LANDMARKS = 1 << 12
+_WHOLE_SCENES = 4  # More scenes share the landmarks of so many.
 _CANDIDATES = 8
 _UNKNOWN = 0  # The digest of a square that lacks some data.
 
 
-def record_of(scene: Scene, pixels: np.ndarray) -> Arrays:
-    """What a run stores of its sorted training pixels."""
+def split_of(scenes: Sequence[Scene], scene_of: np.ndarray, pixels: np.ndarray) -> Arrays:
+    """A record for each scene with training pixels. The keys of all but the first have a prefix."""
+    groups = list(by_scene(scene_of))
+    most = max(_FEWEST_LANDMARKS, _LANDMARKS * _WHOLE_SCENES // max(_WHOLE_SCENES, len(groups)))
+    split: Arrays = {}
+    for place, (number, own) in enumerate(groups):
+        prefix = f"{place}/" if place else ""
+        record = record_of(scenes[number], pixels[own], most)
+        split |= {prefix + key: array for key, array in record.items()}
+    return split
+
+
+def records_in(split: Arrays) -> list[Arrays]:
+    records: dict[str, Arrays] = {"": {}}
+    for key, array in split.items():
+        prefix, _, name = key.rpartition("/")
+        records.setdefault(prefix, {})[name] = array
+    return list(records.values())
+
+
+def record_of(scene: Scene, pixels: np.ndarray, most: int = _LANDMARKS) -> Arrays:
+    """What a run stores of one scene's sorted training pixels."""
     width = scene.shape[1]
     windows = _windows(scene, pixels)
     area = sum(window.shape[0] * window.shape[1] for window in windows)
-    step = int(np.ceil((area / _LANDMARKS) ** 0.5))
-    sample = pixels[:: -(-len(pixels) // _LANDMARKS)]
+    step = int(np.ceil((area / most) ** 0.5))
+    sample = pixels[:: -(-len(pixels) // most)]
     positions = []
     found = []
     for window in windows:

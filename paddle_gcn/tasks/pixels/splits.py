@@ -1,11 +1,15 @@
 """Which labelled pixels train, validate and test."""
 
+from collections import Counter
+
 import numpy as np
 
 from ...data.splits import shuffled_classes
+from .examples import by_scene
 from .presets import PixelSpec
 
 _HELD_SHARE, _MOST_HELD = 0.25, 20_000
+_FEWEST_SCENES = 3
 _FEWEST_DRAWS, _MOST_DRAWS = 12_800, 51_200  # In an epoch.
 
 
@@ -41,6 +45,36 @@ def hold_out_shapes(
             held = members[np.argsort(along, kind="stable")[: max(1, len(members) // 4)]]
         is_held[held] = True
     return is_held
+
+
+def hold_out(
+    strata: np.ndarray, scene_of: np.ndarray, shapes: np.ndarray, places: np.ndarray, seed: int
+) -> np.ndarray:
+    """Whether each pixel is held out: whole scenes, and shapes of the classes that those lack."""
+    is_held = hold_out_scenes(strata, scene_of, seed)
+    is_lacking = ~np.isin(strata, strata[is_held])
+    if is_lacking.any():
+        is_held |= is_lacking & hold_out_shapes(strata, shapes, places, seed)
+    return is_held
+
+
+def hold_out_scenes(strata: np.ndarray, scene_of: np.ndarray, seed: int) -> np.ndarray:
+    """Of three or more scenes a quarter, and more if they add a class. Every class still trains."""
+    classes = {number: set(strata[own].tolist()) for number, own in by_scene(scene_of)}
+    if len(classes) < _FEWEST_SCENES:
+        return np.zeros(len(strata), bool)
+    wanted = max(1, round(_HELD_SHARE * len(classes)))
+    training = Counter(k for each in classes.values() for k in each)
+    held: list[int] = []
+    tested: set[int] = set()
+    for number in np.random.default_rng(seed).permutation(list(classes)).tolist():
+        own = classes[number]
+        is_useful = len(held) < wanted or (not own <= tested and 2 * len(held) + 2 <= len(classes))
+        if is_useful and all(training[k] > 1 for k in own):
+            held.append(number)
+            tested |= own
+            training.subtract(own)
+    return np.isin(scene_of, held)
 
 
 def with_one_shape(strata: np.ndarray, shapes: np.ndarray) -> list[int]:

@@ -1,8 +1,7 @@
-"""The task of pixels: a few pixels of one scene are labelled, and the answer is a map."""
+"""The task of pixels: a few pixels of some scenes are labelled, and the answer is a map."""
 
 import copy
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from ...data.reading import Reading
 from ...notices import collected, listed, some_of
 from ...objectives import Objective
 from ...objectives.base import Prediction
+from ...objectives.confusion import map_scores
 from ...reports.base import Rows
 from ...runs import seen
 from ...runs.feeder import Feeder
@@ -26,20 +26,21 @@ from ...runs.task import Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable
 from ...specs import Count, Share
 from . import choosing, exporting, figures, outputs, recognition, scoring, splits
-from .bands import fingerprint, scene_checksum
-from .data import SceneData, infer_schema, load_scene, read
+from .bands import fingerprint, is_small, scene_checksum
+from .data import SceneData, infer_schema, joined, load_scene, read
+from .examples import Truth, by_scene
 from .feeders import OnGathered, OnWindows
 from .io.bands import BandSchema
 from .io.opening import open_like
 from .io.scene import Scene
+from .io.several import few_open
 from .labels.legends import Legend
-from .labels.reading import read_truth
 from .mapping import Known, Mapper
 from .network import PixelNetwork
 from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, PixelSpec
 from .results import printed_table
 from .schema import Inferred, SceneSchema
-from .scoring import Truth
+from .truth import read_truth
 
 
 class PixelConfig(Config, frozen=True, kw_only=True):
@@ -87,11 +88,11 @@ class Pixels(Task):
     def as_first_read(self, data: SceneData) -> SceneData:
         """To resume, files that were loaded without the run are read again if its rules differ."""
         can_be_read = "scene" in data.read_with and data.objective == self.config.objective
-        if not can_be_read or data.scene.schema == self.config.bands:
+        if not can_be_read or data.scenes[0].schema == self.config.bands:
             return data
         options: dict[str, Any] = data.read_with | {"raw_labels": self._schema().raw_labels}
         with collected(quiet=True):
-            return read(infer_schema(**options), data.scene.schema.nodata, self._inferred())
+            return read(infer_schema(**options), data.scenes[0].schema.nodata, self._inferred())
 
     def _schema(self) -> SceneSchema:
         return msgspec.convert(self.config.read_with, SceneSchema)
@@ -101,8 +102,15 @@ class Pixels(Task):
 
     def matched(self, data: SceneData) -> SceneData:
         data = copy.copy(data)
-        data.scene = self.open_scene(data.scene, keeps_units=False)
+        data.scenes = self._reopened(data.scenes, keeps_units=False)
         return data
+
+    def _reopened(self, scenes: list[Scene], keeps_units: bool = True) -> list[Scene]:
+        """With the run's bands, and their own names."""
+        found = few_open((self.open_scene(scene, keeps_units), scene) for scene in scenes)
+        for new, old in zip(found, scenes, strict=True):
+            new.name = old.name
+        return found
 
     def open_scene(self, source: object, keeps_units: bool = True) -> Scene:
         config = self.config
@@ -115,38 +123,46 @@ class Pixels(Task):
 
     @staticmethod
     def checksum(data: SceneData) -> int:
-        scene = np.array([fingerprint(data.scene, data.pixels)], np.int64)
-        return checksum(data.targets, data.pixels, data.is_test, scene)
+        scenes = _fingerprints(data, np.arange(len(data.pixels)))
+        owners = data.scene_of[data.scene_of > 0]  # Which adds nothing for one scene.
+        return checksum(data.targets, data.pixels, data.is_test, scenes, owners)
 
     @staticmethod
     def held_out_checksum(data: SceneData) -> int:
         """`checksum` only samples a large scene, and knows no shapes or class names."""
-        scene = np.array([scene_checksum(data.scene)], np.int64)
+        scene = np.array(list(map(scene_checksum, data.scenes)), np.int64)
         values = np.array(data.legend.values if data.legend else [], np.int64)
         return checksum(data.shapes, scene, values, digests.of_texts(data.class_names))
 
     @staticmethod
     def input_paths(data: SceneData) -> list[Path]:
-        labels = [data.read_with.get(name) for name in ("labels", "test_labels")]
-        return [*data.scene.files, *map(Path, filter(None, labels))]
+        scenes = [file for scene in data.scenes for file in scene.files]
+        return [*scenes, *map(Path, data.label_files)]
 
     def split_of(self, data: SceneData, plan: Plan) -> Arrays:
         """The stored network has trained on its validation pixels too."""
-        return recognition.record_of(data.scene, data.pixels[plan.train])
+        return recognition.split_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
 
     def roles_in(self, split: Arrays, data: SceneData | Truth, is_own_data: bool) -> np.ndarray:
-        missing = {"pixels", "scene", "width", "landmarks", "digests"} - split.keys()
-        if missing:
-            raise ValueError(f"{self.run.folder / SPLIT} is damaged: it lacks {min(missing)}")
-        return np.where(recognition.was_trained_on(split, data.scene, data.pixels), TRAIN, NEW)
+        records = recognition.records_in(split)
+        for record in records:
+            missing = {"pixels", "scene", "width", "landmarks", "digests"} - record.keys()
+            if missing:
+                raise ValueError(f"{self.run.folder / SPLIT} is damaged: it lacks {min(missing)}")
+        is_trained = np.zeros(len(data.pixels), bool)
+        for number, own in by_scene(data.scene_of):
+            scene = data.scenes[number]
+            for record in records:
+                is_trained[own] |= recognition.was_trained_on(record, scene, data.pixels[own])
+        return np.where(is_trained, TRAIN, NEW)
 
     def splits(self, given: Reading, data: Any = None) -> list[Arrays] | None:
         """A run without a stored split has its training pixels, but needs their scene."""
         own, inherited = seen.read_splits(self.run)
         if own is not None:
             return [own, *inherited]
-        known, stored = self._known()
-        scene = None if data is None else data.scene
+        (known, stored), *_ = self._known()  # Such a run has one scene.
+        scene = None if data is None else data.scenes[0]
         if scene is None or fingerprint(scene, known.pixels) != stored:
             try:
                 with collected(quiet=True):
@@ -184,9 +200,8 @@ class Pixels(Task):
         for seed in seeds:
             given, test = self._given(data, seed)
             shapes = self.shapes(data, given)
-            is_held = splits.hold_out_shapes(
-                strata[given], shapes, rows_and_columns(data, given), seed
-            )
+            places = rows_and_columns(data, given)
+            is_held = splits.hold_out(strata[given], data.scene_of[given], shapes, places, seed)
             train, held = given[~is_held], splits.some_held(given[is_held], seed)
             if not len(held):  # Each class has one pixel, and training needs some validation.
                 held = train
@@ -235,15 +250,19 @@ class Pixels(Task):
         )
 
     def describe(self, data: SceneData, plans: list[Plan]) -> list[str]:
-        (draft, *_), final, scene = plans, plans[-1], data.scene
+        (draft, *_), final, scene = plans, plans[-1], data.scenes[0]
+        size = f"{scene.shape[0]:,}×{scene.shape[1]:,} pixels"
+        if len(data.scenes) > 1:
+            size = f"{len(data.scenes):,} scenes"
+        is_photo = all(each.is_photo for each in data.scenes)
         shapes = len(np.unique(data.shapes[~data.is_test]))
         labelled = f"{(~data.is_test).sum():,} labelled pixels in {shapes:,} shapes"
         sizes = f"{len(final.train):,} training pixels, of which a draft holds out"
         sizes += f" {len(final.train) - len(draft.train):,}"
         sizes += f", and {len(final.test):,} test pixels" if len(final.test) else ""
         return [
-            f"Data: {data.name}, {scene.shape[0]:,}×{scene.shape[1]:,} pixels, {labelled}",
-            f"Bands: {'a photo' if scene.is_photo else listed(scene.band_names, scene.num_bands)}",
+            f"Data: {data.name}, {size}, {labelled}",
+            f"Bands: {'a photo' if is_photo else listed(scene.band_names, scene.num_bands)}",
             f"Split: {self._split(data)}; {sizes}",
         ]
 
@@ -256,12 +275,22 @@ class Pixels(Task):
         if data.is_test.any():
             return "the test labels are given"
         estimate = NO_ESTIMATE if self._with_one_shape(data, given) else ESTIMATE
+        strata = self.objective.strata(data.targets)
+        if (
+            estimate == ESTIMATE
+            and splits.hold_out_scenes(strata, data.scene_of, config.seed).any()
+        ):
+            estimate += ", in whole scenes"
         return f"{estimate}; the map uses every label"
 
     def keep(self, data: SceneData, plan: Plan, feeder: Any) -> None:
-        pixels, targets = data.pixels[plan.train], data.targets[plan.train]
-        scene = np.array([fingerprint(data.scene, pixels)], np.int64)
-        self.run.write_arrays(SAMPLES, {"pixels": pixels, "targets": targets, "scene": scene})
+        samples = {
+            "pixels": data.pixels[plan.train],
+            "targets": data.targets[plan.train],
+            "scene_of": data.scene_of[plan.train],
+            "scene": _fingerprints(data, plan.train),
+        }
+        self.run.write_arrays(SAMPLES, samples)
 
     def conclude(self, data: SceneData, metrics: Metrics) -> None:
         self._settle_scores(data, metrics)
@@ -276,6 +305,9 @@ class Pixels(Task):
             scoring.clear_validation(metrics, self.objective)
         if not metrics.test_size:
             scoring.clear_test(metrics, self.objective)
+        if self.objective.has_classes:  # The trials' own means come first.
+            pooled = scoring.of_map(metrics.results["confusion"], self.objective)
+            metrics.results |= pooled | metrics.results
         held = self.objective.examples_of_each(data.targets[draft.validation])
         counts = metrics.results.get("class_counts")
         if held is None or not counts:
@@ -291,16 +323,24 @@ class Pixels(Task):
 
     # A finished run
 
-    def _known(self) -> tuple[Known, int]:
-        """The training labels, and the fingerprint of their scene."""
+    def _known(self) -> list[tuple[Known, int]]:
+        """For each scene that has some, the training labels and the scene's fingerprint."""
         samples = self.run.read_arrays(SAMPLES)
         with self.run.reading(SAMPLES):
-            return Known(samples["pixels"], samples["targets"]), samples["scene"].item()
+            pixels = samples["pixels"]
+            scene_of = samples.get("scene_of", np.zeros(len(pixels), int))
+            return [
+                (Known(pixels[own], samples["targets"][own]), samples["scene"][number].item())
+                for number, own in by_scene(scene_of)
+            ]
 
     def mapper(self, network: Any, scene: Scene, objective: Objective) -> Mapper:
-        known, stored = self._known()
-        is_same = stored == fingerprint(scene, known.pixels)
-        return Mapper(network, objective, scene, known if is_same else None)
+        """With the training labels of that scene, if it is one that was labelled."""
+        whole = fingerprint(scene, np.zeros(0, int)) if is_small(scene) else None
+        for known, stored in self._known():
+            if stored == (fingerprint(scene, known.pixels) if whole is None else whole):
+                return Mapper(network, objective, scene, known)
+        return Mapper(network, objective, scene, None)
 
     def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
         return outputs.predict(self, inputs, given, options)
@@ -312,44 +352,55 @@ class Pixels(Task):
         if dataset is None:
             return None
         truth = self._truth(dataset, given)
-        files = truth.scene.files
+        files = truth.scenes[0].files
         roles = self.roles(files[0] if files else None, truth, given)
         unseen = self.unseen(truth.name, np.arange(len(roles)), roles)
-        mapper = self.mapper(self.network, truth.scene, self.objective)
-        test = scoring.batches(mapper, self.config.architecture.choice, truth.take(unseen))
+
+        def mapper_of(number: int) -> Mapper:
+            return self.mapper(self.network, truth.scenes[number], self.objective)
+
+        test = scoring.batches(mapper_of, self.config.architecture.choice, truth.take(unseen))
         return Tested(test, len(roles) - len(unseen))
 
+    def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
+        scores = super().evaluation(results)
+        if self.objective.has_classes:
+            scores |= map_scores(results["confusion"], self.objective.names)
+        return scores
+
     def _truth(self, dataset: Any, given: Reading) -> Truth:
-        """From `SceneData`, labels for the run's scene, or a scene's files and then its labels."""
-        if isinstance(dataset, SceneData):
-            chosen = dataset.is_test if dataset.is_test.any() else ~dataset.is_test
-            targets = self.own_targets(dataset, dataset.targets[chosen])
-            return Truth(
-                dataset.name, self.open_scene(dataset.scene), dataset.pixels[chosen], targets
-            )
-        config = self.config
+        """From `SceneData`, labels for the run's scenes, or other scenes and then their labels."""
+        entries = list(dataset) if isinstance(dataset, list | tuple) else [dataset]
+        if not entries:
+            raise ValueError("dataset= is an empty list; give scenes and their labels")
+        if all(isinstance(each, SceneData) for each in entries):
+            data = joined(entries)
+            chosen = np.flatnonzero(data.is_test if data.is_test.any() else ~data.is_test)
+            targets = self.own_targets(data, data.targets[chosen])
+            scenes = self._reopened(data.scenes)
+            return Truth(data.name, scenes, data.scene_of[chosen], data.pixels[chosen], targets)
+        *sources, labels = entries
         schema = self._schema()
-        *files, labels = dataset if isinstance(dataset, list | tuple) else [dataset]
-        source = files[0] if len(files) == 1 and not isinstance(files[0], os.PathLike) else files
-        scene = self.open_scene(source) if files else self._own_scene(given)
-        own_files = schema.labels, schema.test_labels
-        is_own = isinstance(labels, str | os.PathLike) and os.path.abspath(labels) in own_files
-        pixels, targets = read_truth(
-            labels,
-            scene,
-            config.class_names,
-            config.legend,
-            config.objective,
-            label_column=schema.label_column,
-            unlabelled=schema.unlabelled,
-            encoding=given.encoding or (schema.encoding if is_own else None),
-            raw=schema.raw_labels,
+        sources = sources or [schema.scene or self._own_scene(given)]
+        source = sources[0] if len(sources) == 1 else sources
+        run = self._inferred()
+        return read_truth(
+            source, labels, self.open_scene, schema, run, self.config.objective, given
         )
-        return Truth(scene.name, scene, pixels, targets)
 
     def exportable(self) -> Exportable:
         return exporting.exportable(self)
 
 
 def rows_and_columns(data: SceneData, examples: np.ndarray) -> np.ndarray:
-    return np.transpose(np.divmod(data.pixels[examples], data.scene.shape[1]))
+    widths = np.array([scene.shape[1] for scene in data.scenes])
+    return np.transpose(np.divmod(data.pixels[examples], widths[data.scene_of[examples]]))
+
+
+def _fingerprints(data: SceneData, examples: np.ndarray) -> np.ndarray:
+    """Of each scene, with those of the examples that lie in it."""
+    own = dict(by_scene(data.scene_of[examples]))
+    pixels = data.pixels[examples]
+    none = np.zeros(0, int)
+    found = [fingerprint(scene, pixels[own.get(k, none)]) for k, scene in enumerate(data.scenes)]
+    return np.array(found, np.int64)

@@ -1,6 +1,7 @@
 """Start a run on a scene: from the user's options to its config."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -16,16 +17,18 @@ from ...training.starting import Start
 from ...training.trainer import Fit, Trainer
 from . import choosing, scoring
 from .bands import widths
-from .data import SceneData
+from .data import SceneData, joined
+from .examples import Truth, by_scene
 from .mapping import Known, Mapper
 from .options import PixelOptions
 from .presets import Choice
-from .scoring import Truth
 from .task import PixelConfig, Pixels, rows_and_columns
 
 
 @with_keywords(PixelOptions)
-def train_pixels(data: SceneData, out: PathLike, options: PixelOptions) -> dict[str, Any]:
+def train_pixels(
+    data: SceneData | Sequence[SceneData], out: PathLike, options: PixelOptions
+) -> dict[str, Any]:
     """Label every pixel of a scene, write the folder `out` with its map, and return the metrics.
 
     By default the map uses every label, and the scores are from a fit that held out whole
@@ -33,7 +36,8 @@ def train_pixels(data: SceneData, out: PathLike, options: PixelOptions) -> dict[
     split, or with the data's test labels, those reach nothing but the score.
 
     Args:
-        data: the scene and its labels.
+        data: a scene and its labels, or a list of them, which share one legend and their bands.
+            Of three or more, whole scenes are held out.
         out: the run folder.
 
     >>> bands = np.repeat([0.0, 1.0], 8) + np.zeros((8, 1))
@@ -43,15 +47,19 @@ def train_pixels(data: SceneData, out: PathLike, options: PixelOptions) -> dict[
     >>> train_pixels(data, "runs/halves", epochs=2, progress=False)["test_accuracy"]
     1.0
     """
-    if not isinstance(data, SceneData):
-        raise TypeError(
-            f"train_pixels needs the SceneData of load_scene, got {type(data).__name__}"
-        )
+    several = list(data) if isinstance(data, list | tuple) and data else [data]
+    for each in several:
+        if not isinstance(each, SceneData):
+            raise TypeError(
+                f"train_pixels needs the SceneData of load_scene, got {type(each).__name__}"
+            )
+    data = joined(cast(list[SceneData], several))
     splits = options.train_share is not None, options.train_per_class is not None
     if sum(splits) + data.is_test.any() > 1:
         raise ValueError("give only one of test_labels=, train_share= and train_per_class=")
     if is_resumed(out, options):
         data = Pixels.open(Run(out).latest()).as_first_read(data)
+    data.require_two_classes()
     return train(PixelTrainer, data, out, options)
 
 
@@ -64,15 +72,16 @@ class PixelTrainer(Trainer):
 
     @classmethod
     def configure(cls, data: SceneData, options: PixelOptions, start: Start) -> PixelConfig:
-        scene = data.scene
+        scene = data.scenes[0]
+        is_photo = all(each.is_photo for each in data.scenes)
         count = len(data.class_names)
         spec = start.shaped().changed(num_classes=count)
         if not start.earlier:
             classes = count if objective_named(data.objective).has_classes else None
-            sizes = widths(scene.num_bands, classes, scene.is_photo)
+            sizes = widths(scene.num_bands, classes, is_photo)
             sizes |= {"num_signals": scene.num_bands} if start.is_own else {}
-            spec = spec.changed(num_bands=scene.num_bands, is_photo=scene.is_photo, **sizes)
-            if spec.layer == "auto" and scene.is_photo:  # Scribbles are too few to learn context.
+            spec = spec.changed(num_bands=scene.num_bands, is_photo=is_photo, **sizes)
+            if spec.layer == "auto" and is_photo:  # Scribbles are too few to learn context.
                 spec = spec.changed(layer="pixel")
         return start.config(
             PixelConfig,
@@ -120,28 +129,38 @@ class PixelTrainer(Trainer):
         choice = msgspec.convert(trial["choice"], Choice)
         if is_first or self.is_best(fitted, trial):
             self.store(fitted, plan.architecture.changed(choice=choice))
-        self._score(fitted, trial, scoring.batches(self._mapper(fitted), choice, self._truth(plan)))
+        self._score(
+            fitted, trial, scoring.batches(self._mappers(fitted), choice, self._truth(plan.test))
+        )
         self.end_fit()
 
     def _score(self, fitted: Fit, trial: Record, test: Batches) -> None:
         if not len(fitted.plan.test):
             self.score(fitted, trial, [])
             return
-        mapper = self._mapper(fitted)
-        assert mapper.known
-        trial |= scoring.baselines(mapper, mapper.known, self._truth(fitted.plan))
-        if mapper.objective.has_classes:
-            test = scoring.recording_kappa(test, len(mapper.objective.names), trial)
+        trial |= scoring.baselines(self._mappers(fitted), self._truth(fitted.plan.test))
+        earlier = self.metrics.results.get("confusion") or 0  # The trials add theirs up.
         self.score(fitted, trial, test)
+        objective = fitted.scorer.objective
+        if objective.has_classes:
+            own = scoring.of_map(np.subtract(self.metrics.results["confusion"], earlier), objective)
+            trial |= {key: own[key] for key in ("test_mean_iou", "test_kappa")}
 
-    def _mapper(self, fitted: Fit) -> Mapper:
-        train = fitted.plan.train
-        known = Known(self.data.pixels[train], self.data.targets[train])
-        return Mapper(fitted.feeder.network, fitted.scorer.objective, self.data.scene, known)
+    def _mappers(self, fitted: Fit) -> scoring.Mappers:
+        train = self._truth(fitted.plan.train)
+        known = {
+            number: Known(train.pixels[own], train.targets[own])
+            for number, own in by_scene(train.scene_of)
+        }
+        network = fitted.feeder.network
+        objective = fitted.scorer.objective
+        return lambda number: Mapper(network, objective, train.scenes[number], known.get(number))
 
-    def _truth(self, plan: Plan) -> Truth:
+    def _truth(self, examples: np.ndarray) -> Truth:
         data = self.data
-        return Truth(data.name, data.scene, data.pixels, data.targets).take(plan.test)
+        return Truth(data.name, data.scenes, data.scene_of, data.pixels, data.targets).take(
+            examples
+        )
 
     def _choose(self, fitted: Fit, trial: Record) -> np.ndarray:
         """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
@@ -152,7 +171,7 @@ class PixelTrainer(Trainer):
         shapes = self.task.shapes(data, held)
         places = rows_and_columns(data, held)
         candidates = choosing.candidates(fitted.plan.architecture)
-        outputs = self._mapper(fitted).at(data.pixels[held], candidates)
+        outputs = scoring.outputs_at(self._mappers(fitted), candidates, self._truth(held))
         errors = {key: scoring.errors(objective, each, targets) for key, each in outputs.items()}
         choice = choosing.choose(errors, shapes, places)
         trial["choice"] = msgspec.to_builtins(choice)

@@ -49,6 +49,7 @@ class Signal:
     """The pixels of a window that have data, row by row."""
 
     def __init__(self, scene: Scene, window: Window) -> None:
+        self.scene = scene
         self.window, self._width = window, scene.shape[1]
         self.bands = scene.read(slice(window.top, window.bottom), slice(window.left, window.right))
         self.is_valid = ~np.isnan(self.bands[..., 0])

@@ -17,6 +17,10 @@ MAX_LABELLED = 2_000_000
 _TILE_VALUES = 1 << 24
 
 
+class NoLabels(ValueError):
+    """A file labels no pixel of its scene, which is no fault among several."""
+
+
 class Labelled(NamedTuple):
     pixels: np.ndarray  # Sorted, as row · W + column.
     values: np.ndarray  # [n, K] as in the sheet, with NaN where one is missing.
@@ -53,8 +57,8 @@ def _gathered(
 ) -> Labelled:
     """`groups` numbers each labelled pixel's group from 1, and `sizes` counts them."""
     if not sizes.sum():
-        raise ValueError(f"{sheet.name} labels no pixel of the scene; check unlabelled=")
-    shares, random = _shares(sizes), np.random.default_rng(0)
+        raise NoLabels(f"{sheet.name} labels no pixel of the scene; check unlabelled=")
+    shares, random = _shares(sizes, MAX_LABELLED * sheet.share), np.random.default_rng(0)
     patches, parts = _Patches(), []
     for rows in strips(scene.shape, sheet.count):
         strip = sheet.read(rows)
@@ -73,17 +77,17 @@ def _gathered(
         )
     is_valid = _has_data(scene, pixels)
     if not is_valid.any():
-        raise ValueError(f"the scene has no data at any pixel that {sheet.name} labels")
+        raise NoLabels(f"the scene has no data at any pixel that {sheet.name} labels")
     if lost := (~is_valid).sum():
         note(f"{sheet.name}: {lost:,} labelled pixels are left out, since the scene has no data")
     shapes = np.unique(patches.joined(shapes[is_valid]), return_inverse=True)[1]
     return Labelled(pixels[is_valid].astype(np.int64), values[is_valid], shapes)
 
 
-def _shares(sizes: np.ndarray) -> np.ndarray:
+def _shares(sizes: np.ndarray, most: float) -> np.ndarray:
     """How much of each group to keep, so that only the largest are cut, all to one size."""
     ordered = np.sort(sizes)
-    caps = (MAX_LABELLED - ordered.cumsum() + ordered) / np.arange(len(sizes), 0, -1)
+    caps = (most - ordered.cumsum() + ordered) / np.arange(len(sizes), 0, -1)
     return np.minimum(1, caps.max() / sizes)
 
 

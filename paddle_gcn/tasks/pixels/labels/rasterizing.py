@@ -68,7 +68,7 @@ def _drawn(file: ShapeFile, drawings: list[Drawing], scene: Scene) -> ShapeIndic
     is_seen = np.zeros(len(drawings) + 1, bool)
     for rows in strips(scene.shape):
         is_seen[indices(rows)] = True
-    _note_missed(file.name, is_seen[:-1])
+    note_missed(file.name, is_seen[:-1])
     return indices
 
 
@@ -89,7 +89,7 @@ def _rasterized(
     parts, extent = _in_pixels(file, parts, scene)
     _, labels = np.unique(np.ma.filled(values.astype(float), np.inf), axis=0, return_inverse=True)
     rasterizer = _Rasterizer(parts, labels.ravel(), scene.shape[1])
-    _report(file.name, rasterizer, scene, extent)
+    _report(file, rasterizer, scene, extent)
     return values, rasterizer.indices
 
 
@@ -164,7 +164,8 @@ class _Rasterizer:
         return np.where(self.labels[top] == self.labels[bottom], top, -1)
 
 
-def _report(name: str, rasterizer: _Rasterizer, scene: Scene, extent: str) -> None:
+def _report(file: ShapeFile, rasterizer: _Rasterizer, scene: Scene, extent: str) -> None:
+    name = file.name
     is_seen, is_disputed = np.zeros((2, len(rasterizer.parts)), bool)
     disputed = 0
     for rows in strips(scene.shape):
@@ -174,13 +175,16 @@ def _report(name: str, rasterizer: _Rasterizer, scene: Scene, extent: str) -> No
         is_seen[ends] = True
         is_disputed[ends[:, differ]] = True
         disputed += differ.sum()
-    if not is_seen.any():
+    if file.hits is not None:
+        file.hits.append(is_seen)
+    elif not is_seen.any():
         if ((rasterizer.high > 0) & (rasterizer.low < scene.shape[::-1])).all(axis=1).any():
             raise ValueError(f"no shape of {name} holds the centre of a pixel; draw larger ones")
         with gdal(name) as rasterio:
             place = scene.place or Place(None, rasterio.Affine.identity())
         raise no_overlap(name, extent, scene.shape, place)
-    _note_missed(name, is_seen)
+    else:
+        note_missed(name, is_seen)
     if disputed:
         note(
             f"{name}: {is_disputed.sum():,} shapes overlap one with another label, and the "
@@ -188,7 +192,7 @@ def _report(name: str, rasterizer: _Rasterizer, scene: Scene, extent: str) -> No
         )
 
 
-def _note_missed(name: str, is_seen: np.ndarray) -> None:
+def note_missed(name: str, is_seen: np.ndarray) -> None:
     if not is_seen.all():
         share = f"{(~is_seen).sum():,} of {len(is_seen):,}"
         note(f"{name}: {share} shapes hit no pixel of their own, and are left out")

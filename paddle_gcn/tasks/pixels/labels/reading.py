@@ -13,15 +13,15 @@ import numpy as np
 from ....data.labels import Written
 from ....data.reading import column_names
 from ....notices import note, some_of
-from ....objectives import Objective, objective_named
+from ....objectives import Objective
 from ..io.scene import Scene
 from .columns import has_columns, infer_column
-from .labelled import Labelled, class_pixels, measured_pixels
-from .legends import Legend, legend_for, named, numbers_in
+from .labelled import Labelled, NoLabels, class_pixels, measured_pixels
+from .legends import Legend, numbers_in
 from .rasterizing import vector_sheet
 from .shapes import ShapeFile, is_vector, read_shapes
 from .sheets import Sheet, raster_sheet
-from .values import census, class_values, infer_no_label, known_no_label, refuse_fill
+from .values import census, class_values, known_no_label, refuse_fill
 
 
 class Shapes(NamedTuple):
@@ -38,25 +38,6 @@ class Shapes(NamedTuple):
         return self.file.name
 
 
-def read_truth(
-    source: Any,
-    scene: Scene,
-    class_names: Sequence[str],
-    legend: Legend | None,
-    objective: str,
-    *,
-    label_column: str | Sequence[str] | None = None,
-    unlabelled: float | None = None,
-    encoding: str | None = None,
-    raw: bool = False,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The pixels and targets of a file or an array of labels, numbered as a run's are."""
-    kind = objective_named(objective)
-    sheet = open_sheet(source, "labels", scene, kind, unlabelled, label_column, encoding, raw)
-    truth = read_known(sheet, scene, class_names, legend, kind, unlabelled)
-    return truth.pixels, truth.values
-
-
 def open_sheet(
     source: Any,
     name: str,
@@ -69,18 +50,16 @@ def open_sheet(
 ) -> Sheet | Shapes:
     if not isinstance(unlabelled, Real | None):
         raise ValueError(f"unlabelled= must be a number, got {unlabelled!r}")
-    if isinstance(source, Sheet | Shapes):
-        return source
     if is_vector(source):
         columns = column_names(column or ())
         file = read_shapes(source, columns, encoding)
         if not any(each is not None for each in file.geometries):
-            raise ValueError(f"{file.name} holds no shapes")
+            raise NoLabels(f"{file.name} holds no shapes")
         return Shapes(file, kind, columns, unlabelled)
     return raster_sheet(source, name, scene, kind.has_classes, unlabelled, raw)
 
 
-def _on_scene(
+def on_scene(
     labels: Sheet | Shapes, scene: Scene, known: Sequence[str] = (), legend: Legend | None = None
 ) -> Sheet:
     """`known` are the classes or the targets of a run."""
@@ -101,48 +80,14 @@ def _on_scene(
     return vector_sheet(file, scene, labels.objective, columns, labels.unlabelled, known)
 
 
-def read_classes(
-    labels: Sheet | Shapes,
-    scene: Scene,
-    class_names: Sequence[str] | None,
-    unlabelled: float | None,
-    known: Sequence[str] = (),
-    legend: Legend | None = None,
-) -> tuple[Labelled, list[str], Legend]:
-    """The training labels. A run that resumes passes its `known` classes and its `legend`."""
-    sheet = _on_scene(labels, scene, known, legend)
-    found = census(sheet, scene.shape)
-    if legend:
-        no_label = known_no_label(found, unlabelled, known, legend)
-    else:
-        no_label = infer_no_label([found], unlabelled)
-    values = class_values(found, no_label, legend)
-    own = class_pixels(sheet, scene, {value: found.counts[value] for value in values})
-    name_of = dict(zip(values, named(sheet, values, class_names), strict=True))
-    kept, numbers = np.unique(own.values[:, 0].astype(np.int64), return_inverse=True)
-    names = [name_of[value] for value in kept.tolist()]
-    lost = [name for name in (sheet.texts or name_of).values() if name not in names]
-    if lost:
-        note(f"{sheet.name}: these classes have no usable pixel, and are left out: {some_of(lost)}")
-    if len(names) < 2:
-        has_blank = bool(sheet.colours) or len(values) < len(found.counts)
-        raise ValueError(
-            f"{sheet.name} has only the class {names[0]}, and a map needs two; label the "
-            "background too" + (", or pass unlabelled=-1 if it is a class" if has_blank else "")
-        )
-    largest = 2**32 - 1 if scene.is_georeferenced else 2**16 - 1
-    return own._replace(values=numbers), names, legend_for(sheet, kept.tolist(), names, largest)
-
-
 def read_measured(
-    labels: Sheet | Shapes,
+    sheet: Sheet,
     scene: Scene,
     kind: type[Objective],
     names: Sequence[str] | None,
     known: Sequence[str] = (),
 ) -> tuple[Labelled, list[str]]:
     """`names` replace those that the file gives its targets, and `known` are those of a run."""
-    sheet = _on_scene(labels, scene, known)
     own = measured_pixels(sheet, scene)
     refuse_fill(sheet, own.values, has_option=not known)
     written = Written(sheet.name, own.values, sheet.names if names is None else names)
@@ -151,7 +96,7 @@ def read_measured(
 
 
 def read_known(
-    labels: Sheet | Shapes,
+    sheet: Sheet,
     scene: Scene,
     class_names: Sequence[str],
     legend: Legend | None,
@@ -159,7 +104,6 @@ def read_known(
     unlabelled: float | None,
 ) -> Labelled:
     """Labels that are numbered as those of a run are."""
-    sheet = _on_scene(labels, scene, class_names, legend)
     if legend is None:
         own, names = read_measured(sheet, scene, kind, sheet.names, class_names)
         own = own._replace(values=kind(class_names).matched(sheet.name, own.values, names))
@@ -169,12 +113,14 @@ def read_known(
     values = class_values(found, no_label, legend)
     blanks = [str(value) for value in found.counts if value not in values]
     if blanks and not values:
-        raise ValueError(
+        raise NoLabels(
             f"{sheet.name} has only the values {some_of(blanks)}, and the training labels "
             f"{some_of(class_names)}; give both the same values or names"
         )
     if blanks and unlabelled is None:
         note(f"{sheet.name}: {' or '.join(blanks)} is no class of the run, so it is no label")
+    if not values:
+        raise NoLabels(f"{sheet.name} labels no pixel of the scene")
     numbers = numbers_in(sheet, values, class_names, legend)
     own = class_pixels(sheet, scene, {value: found.counts[value] for value in numbers})
     places = np.searchsorted(list(numbers), own.values[:, 0])

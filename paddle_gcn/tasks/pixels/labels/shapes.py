@@ -20,6 +20,7 @@ from ....notices import note, some_of
 from .labelme import Drawing, read_labelme
 
 if TYPE_CHECKING:
+    import numpy as np
     from shapely import Geometry
 
 _SIGNATURES = {".shp": b"\0\0\x27\x0a", ".gpkg": b"SQLite format 3\0"}
@@ -56,6 +57,7 @@ class ShapeFile:
     crs: str | None = None
     drawn_size: tuple[int, int] | None = None  # Of the picture that LabelMe showed.
     encoding: str | None = None  # Of the cells that are still bytes.
+    hits: list[np.ndarray] | None = None  # If it labels several scenes: its shapes in each.
 
 
 def is_vector(source: object) -> bool:

@@ -33,6 +33,7 @@ class Sheet:
     declares_nodata: bool = False
     may_have_fill: bool = False  # Whether a target such as −9999 is a gap that nothing declares.
     scaling: Scaling | None = None  # Already applied.
+    share: float = 1  # Of the most labelled pixels that a run keeps.
 
 
 def raster_sheet(

@@ -72,7 +72,7 @@ def infer_no_label(files: Sequence[Census], unlabelled: float | None) -> set[flo
     files = [each for each in files if each.sheet.texts is None]
     if not files:
         return set()
-    source = some_of([each.sheet.name for each in files])
+    source = some_of([each.sheet.name for each in files], 3)
     has_negative = any(each.negative for each in files)
     if unlabelled is not None:
         if has_negative and unlabelled >= 0:

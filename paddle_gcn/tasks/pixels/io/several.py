@@ -1,0 +1,62 @@
+"""Several scenes with the same bands, of which only some are open at a time."""
+
+import functools
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ....data.rasters import Wanted
+from ....data.rasters.files import is_path
+from ....notices import collected
+from .scene import Scene
+from .sources import Source, open_sources
+
+_MOST_OPEN_FILES = 64
+_MOST_OPEN_VALUES = 1 << 27
+
+
+class ClosedScene(Scene):
+    """It holds no file and no pixel, and opens its `paths` again to read."""
+
+    def __init__(self, scene: Scene, paths: object) -> None:
+        kept = {key: value for key, value in vars(scene).items() if key not in _OF_AN_OPEN_SCENE}
+        vars(self).update(kept)
+        self.paths = paths
+
+    @property
+    def sources(self) -> Sequence[Source]:  # type: ignore[override]
+        return _opened(self).sources
+
+    def read(self, rows: slice, columns: slice, step: int = 1) -> np.ndarray:
+        return _opened(self).read(rows, columns, step)
+
+
+_OF_AN_OPEN_SCENE = ("sources", "_rasters")
+
+
+@functools.lru_cache(1)
+def _opened(scene: ClosedScene) -> Scene:
+    with collected(quiet=True):
+        sources = open_sources(scene.paths, Wanted(scene.shape, shallow=scene.schema.shallow))
+        return Scene(sources, scene.schema, scene.order)
+
+
+def few_open(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
+    """Each scene comes with what it was opened from. Those past a limit are closed, if files."""
+    scenes: list[Scene] = []
+    files = 0
+    values = 0
+    for scene, given in opened:
+        files += len(scene.files)
+        values += math.prod(scene.shape) * scene.num_bands
+        paths = given.paths if isinstance(given, ClosedScene) else given
+        is_on_disk = is_path(paths) or (isinstance(paths, list) and bool(scene.files))
+        is_past = files > _MOST_OPEN_FILES or values > _MOST_OPEN_VALUES
+        scenes.append(ClosedScene(scene, paths) if scenes and is_past and is_on_disk else scene)
+    return scenes
+
+
+def title_of(scene: Scene) -> str:
+    """For messages."""
+    return str(scene.files[0]) if scene.files else scene.name
