@@ -107,7 +107,7 @@ def test_a_resume_refuses_any_other_data_and_follows_moved_files(cli, monkeypatc
     for name, array in files.items():
         np.save(name, array)
     with monkeypatch.context() as patch:
-        patch.setattr(Pixels, "finish", stop)
+        patch.setattr(Pixels, "conclude", stop)
         assert cli("train-pixels", "--scene=s.npy", "--labels=l.npy", "--out=run", *FLAGS)[0] == 130
     resume = "train-pixels", "--resume", "--out=run"
     for flag in ("scene=edited", "labels=other", "labels=next", "test-labels=other"):
@@ -115,7 +115,7 @@ def test_a_resume_refuses_any_other_data_and_follows_moved_files(cli, monkeypatc
     Path("s.npy").rename("scene.npy")
     Path("l.npy").rename("labels.npy")
     with monkeypatch.context() as patch:
-        patch.setattr(Pixels, "finish", stop)
+        patch.setattr(Pixels, "conclude", stop)
         assert cli(*resume, "--scene=scene.npy", "--labels=labels.npy")[0] == 130
     assert cli(*resume)[0] == 0
     assert pg.evaluate("run", "other.npy")["left_out"] == 0
