@@ -148,7 +148,7 @@ def test_one_lucky_polygon_does_not_change_the_network():
 def test_tiles_leave_no_seams(thinned, monkeypatch):
     def estimates():
         task = open_run("run")
-        mapper = task._mapper(task.network, task._scene(new))
+        mapper = task.mapper(task.network, task.open_scene(new), task.objective)
         whole = np.zeros((3, *new.shape[:2]))
         for tile in mapper.tiles():
             whole[:, tile.top : tile.bottom, tile.left : tile.right] = mapper.tile(tile)[1]
