@@ -6,15 +6,16 @@ from typing import Any
 from ..objectives import objective_named
 from ..reports import report_of
 from ..tasks.pixels.options import PixelOptions
-from ..tasks.pixels.presets import ESTIMATE, PIXEL_PRESETS
+from ..tasks.pixels.presets import ESTIMATE, PIXEL_PRESETS, Choice
 from . import options
 from .startup import start_paddle
 from .training import Command, run_training
 
 _PURPOSES = {
-    "auto": "chooses between the two below by the kind of labels",
+    "auto": "chooses among those below by the labels",
+    "texture": "sees texture and edges at several scales; for polygons and strokes",
     "context": "sees the regions around a pixel; for scattered labels",
-    "pixel": "sees single pixels; for polygons and strokes, and much faster",
+    "pixel": "sees single pixels, and is the fastest",
 }
 
 
@@ -77,6 +78,11 @@ def _more(metrics: dict[str, Any]) -> dict[str, str]:
         lines["Mean IoU"] = f"{metrics['test_mean_iou']:.2%}"
     if (kappa := metrics.get("test_kappa")) is not None:
         lines["Kappa"] = f"{kappa:.3f}"
-    network = "context" if metrics["choice"]["context"] else "pixel"
-    spreading = metrics["choice"]["spreading"]
-    return lines | {"Map": f"{metrics['map']}: the {network} network, spread by {spreading:g}"}
+    if metrics.get("worst_shape") is not None:
+        lines["Shapes"] = (
+            f"from {metrics['worst_shape']:.0%} to {metrics['best_shape']:.0%} right; "
+            "they are no random sample, so the map may be better or worse"
+        )
+    choice = Choice(**metrics["choice"])
+    model = f"the {choice.network} network, with smoothing {choice.spreading:g}"
+    return lines | {"Map": f"{metrics['map']}: {model}"}

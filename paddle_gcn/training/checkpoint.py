@@ -13,12 +13,15 @@ from ..runs.records import Metrics, Record
 
 
 class Checkpoint:
-    """`metrics` is of the finished trials. The `history` and `arrays` are of the current one."""
+    """`metrics` is of the finished trials. The `history` and `arrays` are of the current one.
 
-    def __init__(self, run: Run, metrics: Metrics, seconds_between: float) -> None:
+    Without a run, it starts empty and nothing is written.
+    """
+
+    def __init__(self, run: Run | None, metrics: Metrics, seconds_between: float) -> None:
         self.metrics, self.history, self.arrays = metrics, list[Record](), Arrays()
         self._run, self._seconds_between, self._written = run, seconds_between, -math.inf
-        if run.has(CHECKPOINT):
+        if run and run.has(CHECKPOINT):
             self.arrays = run.read_arrays(CHECKPOINT)
             with run.reading(CHECKPOINT):
                 self.history = msgspec.convert(
@@ -32,6 +35,8 @@ class Checkpoint:
         return time.monotonic() - self._written >= self._seconds_between
 
     def write(self, arrays: Arrays) -> None:
+        if self._run is None:
+            return
         records = {
             "history/json": encoded(self.history),
             "metrics/json": encoded(self.metrics.as_dict()),

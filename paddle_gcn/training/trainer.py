@@ -1,6 +1,7 @@
 """What a task does with its fits: which to run, which network to store, and what to test."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
@@ -123,10 +124,14 @@ class Trainer(ABC):
         self._average_trials()
         return self.metrics
 
-    def fit(self, plan: Plan, recipe: Recipe | None = None) -> Fit:
-        """Train a network, or go on with the one in the checkpoint. Call `end_fit` after it."""
+    def fit(self, plan: Plan, recipe: Recipe | None = None, is_saved: bool = True) -> Fit:
+        """Train a network, or go on with the one in the checkpoint. Call `end_fit` after it.
+
+        A fit that is not saved leaves the checkpoint as it is, and needs no `end_fit`.
+        """
         task = self.task
-        is_begun = bool(self._checkpoint.history)
+        checkpoint = self._checkpoint if is_saved else Checkpoint(None, self.metrics, math.inf)
+        is_begun = bool(checkpoint.history)
         paddle.seed(plan.seed)
         network = self._initialized(plan.architecture, is_begun)
         feeder = task.feeder(network, self.data)
@@ -138,8 +143,8 @@ class Trainer(ABC):
         targets = task.targets(self.data)
         scorer = Scorer(objective, targets, recipe or task.config.recipe, self.options.loss)
         _require_outputs(feeder, plan.train[:2], objective)
-        fit(feeder, scorer, plan, self._checkpoint, self.options, self._callbacks)
-        return Fit(plan, feeder, scorer, self._checkpoint.history)
+        fit(feeder, scorer, plan, checkpoint, self.options, self._callbacks)
+        return Fit(plan, feeder, scorer, checkpoint.history)
 
     def _initialized(self, architecture: NetworkSpec, is_begun: bool) -> paddle.nn.Layer:
         if self._given_weights:  # An earlier fit may have trained the user's one network.

@@ -15,6 +15,7 @@ from .presets import PixelSpec
 _MOST_COMPONENTS, _MOST_GUIDES = 32, 16
 _SHRINKAGE = 0.1
 _PATCH, _PATCHES = 64, 6
+SMALL_SIDE = 8 * _PATCH
 _WHOLE_SCENES = 8
 _OPPONENTS = np.array([[0.3, 1, 0.5], [0.59, -1, 0.5], [0.11, 0, -1]])  # Light, red and yellow.
 
@@ -29,7 +30,7 @@ def widths(num_bands: int, num_classes: int | None, is_photo: bool) -> dict[str,
 
 
 def is_small(scene: Scene) -> bool:
-    return max(scene.shape) <= 8 * _PATCH
+    return max(scene.shape) <= SMALL_SIDE
 
 
 def patches(scene: Scene, pixels: np.ndarray) -> Iterator[np.ndarray]:
@@ -90,7 +91,7 @@ def projections(
     pixels = pixels[:: max(1, pixels.size >> 22)].astype(float)
     mean, std = pixels.mean(axis=0), pixels.std(axis=0)
     scale = np.divide(1, std, out=np.zeros_like(std), where=std > 1e-7 * abs(mean))
-    if spec.is_photo:
+    if spec.is_photo and spec.num_bands == len(_OPPONENTS):
         features, guide = _unit(_OPPONENTS, pixels, axis=0), _OPPONENTS * [1, 1.5, 1.5]
     else:
         z = (pixels - mean) * scale
@@ -99,7 +100,7 @@ def projections(
         guide = scale[:, None] * axes[:, : spec.num_guides]
         # Half whitened: the weak components hold detail, but also the noise.
         features = _unit(scale[:, None] * axes / variances.clip(1e-6) ** 0.25, pixels)
-        if labels is not None:
+        if labels is not None and not spec.is_photo:
             guide = scale[:, None] * _discriminants((x - mean) * scale, labels, spec.num_guides)
             features = np.c_[features, _unit(guide, pixels)]
     steps = [np.diff(patch @ guide, axis=axis) for patch in seen for axis in (0, 1)]

@@ -1,28 +1,71 @@
-"""Choose the network and the spreading: by the kind of labels, unless validation is sure."""
+"""Choose the network and the smoothing: by the kind of labels, unless validation is sure."""
 
 import numpy as np
 
 from .presets import Choice, PixelSpec
 
-# λ. Points leave most of each field to the spreading. A photo has few, large objects.
+# λ. Points leave most of each field to the smoothing. A photo has one large object.
 _FOR_POINTS, _FOR_SHAPES, _FOR_PHOTOS, _FOR_NUMBERS = 100.0, 30.0, 1000.0, 3.0
+_FOR_THIN, _FOR_LARGE = 3.0, 300.0
 _STANDARD_ERRORS, _FEWEST_GROUPS, _FEWEST_SHAPES = 3, 5, 3
 _SMALL_BLOCK, _LARGE_BLOCK = 4, 32
+# What a candidate must gain over the usual one, in balanced accuracy.
+_OTHER_NETWORK = 0.03
+_OTHER_SMOOTHING = 0.02
+_FEW_BOUNDARIES = 0.15
 
 
-def usual_choice(spec: PixelSpec, is_scattered: bool, is_measured: bool) -> Choice:
-    """Context is nearly everything between scattered labels, but it learns clumps by heart."""
-    context = is_scattered if spec.layer == "auto" else spec.layer != "pixel"
-    spreading = _FOR_PHOTOS if spec.is_photo else _FOR_POINTS if is_scattered else _FOR_SHAPES
-    return Choice(context, _FOR_NUMBERS if is_measured else spreading)
+def usual_choice(
+    spec: PixelSpec, is_scattered: bool, is_measured: bool, smoothing: float | None
+) -> Choice:
+    """Regions help most between scattered labels. On polygons and strokes they overfit."""
+    context = is_scattered if spec.layer == "auto" else spec.layer not in ("pixel", "texture")
+    if smoothing is not None:
+        strength = smoothing
+    elif is_measured:
+        strength = _FOR_NUMBERS
+    elif spec.is_photo:
+        strength = _FOR_PHOTOS
+    else:
+        strength = _FOR_POINTS if is_scattered else _FOR_SHAPES
+    return Choice(context, strength, texture=spec.layer == "texture")
 
 
-def candidates(spec: PixelSpec) -> list[Choice]:
-    """None spreads further than the usual one: the inside of a polygon would always ask for it."""
+def candidates(spec: PixelSpec, is_fixed: bool) -> list[Choice]:
+    """For one held-out set, with the usual one first.
+
+    None smooths more than that: the inside of a polygon would always ask for it.
+    """
     usual = spec.choice
     networks = [usual.context, not usual.context] if spec.layer == "auto" else [usual.context]
-    strengths = usual.spreading, usual.spreading / 10, 0.0
-    return [Choice(context, strength) for context in networks for strength in strengths]
+    strengths = [usual.spreading] if is_fixed else [usual.spreading, usual.spreading / 10, 0.0]
+    return [Choice(each, strength, usual.texture) for each in networks for strength in strengths]
+
+
+def strengths_for(usual: Choice, boundary_share: float) -> list[float]:
+    """The λ to cross-validate, with the likeliest first.
+
+    Strokes keep away from boundaries, so they do not show what smoothing gains there. Where the
+    map's regions are large, strong smoothing comes first.
+    """
+    if boundary_share < _FEW_BOUNDARIES:
+        return list(dict.fromkeys([_FOR_LARGE, usual.spreading, _FOR_THIN]))
+    return [usual.spreading, _FOR_THIN, _FOR_LARGE]
+
+
+def choose_by_folds(errors: dict[Choice, np.ndarray], classes: np.ndarray) -> Choice:
+    """The lowest balanced error, after a handicap for each step away from the usual candidate."""
+    usual = next(iter(errors))
+    _, owners, sizes = np.unique(classes, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return usual
+
+    def handicapped(choice: Choice) -> float:
+        error = np.mean(np.bincount(owners, errors[choice]) / sizes)
+        error += _OTHER_NETWORK * (choice.texture != usual.texture)
+        return error + _OTHER_SMOOTHING * (choice.spreading != usual.spreading)
+
+    return min(errors, key=handicapped)
 
 
 def choose(errors: dict[Choice, np.ndarray], shapes: np.ndarray, places: np.ndarray) -> Choice:

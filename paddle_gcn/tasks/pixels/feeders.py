@@ -19,6 +19,10 @@ from .windows import Signal, around, tile_side
 
 # The noise on a feature in training, as a share of its deviation within a class.
 _PIXEL_NOISE, _CONTEXT_NOISE, _PHOTO_NOISE, _NUMBER_NOISE = 0.7, 0.25, 0.15, 0.05
+_TEXTURE_NOISE = 0.5
+_NUMBER_NOISES = _NUMBER_NOISE, _NUMBER_NOISE
+_SAMPLE_SIZE = 8192
+_LEAST_DEVIATION = 1e-3  # Less is rounding: the projected bands have a deviation of about 1.
 _PLACED_SHARE = 0.5  # Of a photo's pixels in a step. The others are known by their colour alone.
 
 
@@ -32,6 +36,8 @@ class OnWindows(Feeder):
     ) -> None:
         super().__init__(network, len(data.pixels))
         self.data, self.objective, self._is_new = data, objective, is_new
+        layer = network.spec.layer
+        self._margin = margin_of(network, "context" if layer == "auto" else layer)
 
     def signals(self, examples: np.ndarray, margin: int) -> Iterator[tuple[Signal, Any, Any]]:
         """Each window, with the examples' places in it: in `examples`, and among its nodes."""
@@ -48,20 +54,26 @@ class OnWindows(Feeder):
             plan,
             (seen := np.unique(plan.train if plan.drawn is None else plan.drawn)),
         )
+        data = self.data
+        self.sample = sample_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
         if not self._is_new:
             return
         x = np.empty((len(seen), self.network.spec.num_bands), np.float32)
         for signal, places, nodes in self.signals(seen, 0):
             x[places] = signal.x[nodes]
-        data = self.data
         labels = data.targets[seen] if self.objective.has_classes else None
-        sample = sample_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
-        for name, values in projections(self.network.spec, sample, x, labels).items():
+        for name, values in projections(self.network.spec, self.sample, x, labels).items():
             getattr(self.network, name).set_value(values.astype(np.float32))
+
+    def _within_classes(self, x: np.ndarray) -> np.ndarray:
+        """The deviation of each column of the training pixels' rows."""
+        strata = self.objective.strata(self.data.targets[self.seen])
+        variance = np.mean([x[strata == k].var(axis=0) for k in np.unique(strata)], axis=0)
+        return np.sqrt(variance + 0.01 * x.var(axis=0))
 
     def _batch(self, rows: np.ndarray) -> tuple[np.ndarray, Graph, np.ndarray]:
         signals, chosen, count = [], np.empty(len(rows), np.int64), 0
-        for signal, places, nodes in self.signals(rows, margin_of(self.network, True)):
+        for signal, places, nodes in self.signals(rows, self._margin):
             signals.append(signal)
             chosen[places], count = count + nodes, count + len(signal.x)
         graph = signals[0].graph if len(signals) == 1 else Graph.batch(s.graph for s in signals)
@@ -80,7 +92,7 @@ class OnWindows(Feeder):
         self.eval()
         examples = np.arange(self.count) if examples is None else examples
         found, order = [], []
-        for signal, places, nodes in self.signals(examples, margin_of(self.network, True)):
+        for signal, places, nodes in self.signals(examples, self._margin):
             found.append(
                 self.network(paddle.to_tensor(signal.x), graph=signal.graph).numpy()[nodes]
             )
@@ -101,7 +113,7 @@ class OnGathered(OnWindows):
         super().begin_training(plan)
         network, self._examples = self.network, np.union1d(self.seen, plan.validation)
         found, order, has_context = [], [], network.context is not None
-        for signal, places, nodes in self.signals(self._examples, margin_of(network, has_context)):
+        for signal, places, nodes in self.signals(self._examples, self._margin):
             features = network.features(x := paddle.to_tensor(signal.x))
             parts = [features.numpy()[nodes]]
             if has_context:
@@ -112,16 +124,11 @@ class OnGathered(OnWindows):
             found.append(np.concatenate(parts, axis=1))
             order.append(places)
         self._table = np.concatenate(found)[np.argsort(np.concatenate(order))]
-        self._deviations = self._within_classes(self._rows(self.seen), self.data.targets[self.seen])
+        features = self._rows(self.seen)[:, : network.spec.num_signals]
+        self._deviations = self._within_classes(features)  # Also the scale of what is gathered.
 
     def _rows(self, examples: np.ndarray) -> np.ndarray:
         return self._table[np.searchsorted(self._examples, examples)]
-
-    def _within_classes(self, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The deviation of each feature. The noise on what the layers gather has that scale too."""
-        x, strata = rows[:, : self.network.spec.num_signals], self.objective.strata(targets)
-        variance = np.mean([x[strata == k].var(axis=0) for k in np.unique(strata)], axis=0)
-        return np.sqrt(variance + 0.01 * x.var(axis=0))
 
     def _split(self, rows: Any) -> tuple[Any, Any, Any]:
         """The features, what the context network gathers, and the places in a photo."""
@@ -165,3 +172,73 @@ class OnGathered(OnWindows):
             return super().outputs(examples)
         run = self._together if self.network.spec.choice.context else self._alone
         return run(self._rows(examples), None).numpy()
+
+
+class OnTextures(OnWindows):
+    """The features of the labelled pixels are found once.
+
+    Each member of the texture network, and the network for single pixels, gets its part of a step.
+    """
+
+    @paddle.no_grad()
+    def begin_training(self, plan: Plan) -> None:
+        super().begin_training(plan)
+        network = self.network
+        self._unlabelled = self._sample_rows(np.random.default_rng(plan.seed))
+        if self._is_new:
+            network.texture.mean.set_value(self._unlabelled.mean(axis=0))
+            network.texture.scale.set_value(1 / self._unlabelled.std(axis=0).clip(_LEAST_DEVIATION))
+        self._examples = np.union1d(self.seen, plan.validation)
+        self._table = np.empty((len(self._examples), sum(network.texture.widths)), np.float32)
+        for signal, places, nodes in self.signals(self._examples, self._margin):
+            pixels = np.flatnonzero(signal.is_valid)[nodes]
+            self._table[places] = network.texture_gatherer(signal.bands)(pixels)
+        self._deviations = self._within_classes(self._rows(self.seen))
+
+    def _sample_rows(self, random: np.random.Generator) -> np.ndarray:
+        """The features of random pixels of the scenes."""
+        rows = []
+        for patch in self.sample:
+            pixels = np.flatnonzero(~np.isnan(patch[..., 0]))
+            if len(pixels):
+                chosen = random.choice(pixels, -(-_SAMPLE_SIZE // len(self.sample)))
+                rows.append(self.network.texture_gatherer(patch)(chosen))
+        return np.concatenate(rows)
+
+    def _rows(self, examples: np.ndarray) -> np.ndarray:
+        return self._table[np.searchsorted(self._examples, examples)]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))
+        network = self.network
+        texture = network.texture
+        x = self._rows(rows.numpy())
+        noise = self._deviations * random.standard_normal(x.shape, np.float32)
+        shares = (_TEXTURE_NOISE, _PIXEL_NOISE) if self.objective.has_classes else _NUMBER_NOISES
+        alone = (x + shares[1] * noise)[:, : network.spec.num_signals]
+        x = (x + shares[0] * noise - texture.mean.numpy()) * texture.scale.numpy()
+        is_kept = random.random((len(x), len(texture.widths))) >= network.spec.dropout
+        x *= np.repeat(is_kept, texture.widths, axis=1)
+
+        learners = [(member, x) for member in texture.members] + [(network.pixel, alone)]
+        # In a batch that is smaller than their number, they take turns.
+        learners = [learners[k] for k in random.permutation(len(learners))[: len(x)]]
+        parts = np.array_split(np.arange(len(x)), len(learners))
+        hidden = [
+            layers(paddle.to_tensor(inputs[part]))
+            for (layers, inputs), part in zip(learners, parts, strict=True)
+        ]
+        return network.output(paddle.concat(hidden))
+
+    @paddle.no_grad()
+    def outputs(self, examples: np.ndarray | None = None) -> np.ndarray:
+        assert examples is not None
+        return self.network.from_texture(paddle.to_tensor(self._rows(examples))).numpy()
+
+    @paddle.no_grad()
+    def adjust_priors(self) -> None:
+        """Strokes say little about how common a class is. Move halfway to its share of the map."""
+        logits = self.network.from_texture(paddle.to_tensor(self._unlabelled))
+        shares = self.objective.estimates(logits).mean(axis=0)
+        bias = self.network.output.bias
+        bias.set_value(bias + 0.5 * paddle.log(shares + 0.01))

@@ -31,7 +31,7 @@ def figures(task: Pixels, metrics: Metrics) -> Figures:
     if test is not None:
         title += f": test {objective.titles[objective.score]} {task.report.text(test)}"
         if metrics.results["split"].startswith(ESTIMATE):
-            title += ", of a draft on held-out shapes"
+            title += " on held-out shapes"
 
     maps = metrics.results.get("maps", [""])
     if len(maps) > MOST_SCENES:

@@ -9,12 +9,15 @@ from paddle import Tensor
 
 from ...objectives import Objective
 from ...ops.kernels.scenes import spread
+from . import pyramid
+from .bands import SMALL_SIDE
 from .io.scene import Scene
 from .network import REGION_SIDES, PixelNetwork
-from .presets import Choice
+from .presets import Choice, PixelSpec
 from .windows import Signal, Window, around, on_grid, tile_side, tiles
 
 _OWN_MARGIN = 16  # How far a user's network may look without seams.
+_MARGINS = {"pixel": 0, "context": 2 * max(REGION_SIDES), "texture": pyramid.MARGIN}
 _AT_ONCE = 1 << 13  # Pixels in the wide layers, which then stay in the cache.
 _TRUST = 10_000  # In a known label, where a network's answer has 1.
 # β and ε, in the grid's weights exp(−β d²) + ε. With ε, no noisy pixel is cut off from its field.
@@ -54,7 +57,7 @@ class Mapper:
         self, pixels: np.ndarray, choices: Sequence[Choice]
     ) -> Iterator[tuple[np.ndarray, dict[Choice, np.ndarray]]]:
         """The same for one window at a time, with the indices of its pixels in `pixels`."""
-        margin = max(_reach(choice) + margin_of(self.network, choice.context) for choice in choices)
+        margin = max(_reach(choice) + margin_of(self.network, choice.network) for choice in choices)
         for window, indices in around(pixels, self.scene.shape, self._side, margin):
             inner = window.widened(max(map(_reach, choices)), self.scene.shape)
             inside = inner.places(pixels[indices], self.scene.shape[1])
@@ -80,7 +83,7 @@ class Mapper:
         return signal.bands[tile.within(signal.window)], planes
 
     def _read(self, inner: Window, choices: Sequence[Choice]) -> Signal:
-        margin = margin_of(self.network, any(choice.context for choice in choices))
+        margin = max(margin_of(self.network, choice.network) for choice in choices)
         return Signal(self.scene, window_for(self.network, inner, margin, self.scene.shape))
 
     def _estimates(
@@ -96,21 +99,21 @@ class Mapper:
             x = paddle.to_tensor(signal.x)
             features, guide = self.network.features(x), self.network.guide(x)
             raw = {}
-            for context in {choice.context for choice in choices}:
-                estimate = self._estimator(signal, features, guide, context)
+            for name in {choice.network for choice in choices}:
+                estimate = self._estimator(signal, features, guide, name)
                 chunks = np.split(nodes, range(_AT_ONCE, len(nodes), _AT_ONCE))
-                raw[context] = planes_of(np.concatenate([estimate(some) for some in chunks]))
+                raw[name] = planes_of(np.concatenate([estimate(some) for some in chunks]))
         if any(choice.spreading for choice in choices):
             right, down = self._edge_weights(planes_of(guide.numpy().take(nodes, axis=0)), is_valid)
         for choice in choices:
-            planes, trust = self._with_labels(raw[choice.context], inner)
+            planes, trust = self._with_labels(raw[choice.network], inner)
             if strength := np.float32(choice.spreading):
-                steps = int(7 * strength**0.5) + 2  # They leave about 1% of the error.
+                steps = solver_steps(choice.spreading)
                 planes = spread(planes, trust, strength * right, strength * down, steps)
             yield choice, planes
 
     def _estimator(
-        self, signal: Signal, features: Tensor, guide: Tensor, context: bool
+        self, signal: Signal, features: Tensor, guide: Tensor, name: str
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From some nodes of the signal to a network's estimates there."""
 
@@ -128,7 +131,13 @@ class Mapper:
         network = self.network
         if network.own is not None:
             return estimates(network.together(features, guide, signal.graph)).__getitem__
-        if context:
+        if name == "texture":
+            gather = network.texture_gatherer(signal.bands)
+            pixels = np.flatnonzero(signal.is_valid)
+            return lambda nodes: estimates(
+                network.from_texture(paddle.to_tensor(gather(pixels[nodes])))
+            )
+        if name == "context":
             gathered = network.context.gatherer(features, guide, signal)
             return lambda nodes: estimates(network.from_gathered(paddle.to_tensor(gathered(nodes))))
         rows = features.numpy()
@@ -142,7 +151,7 @@ class Mapper:
             squares = np.einsum("kyx,kyx->yx", step, step)
             return (np.exp(-sharpness * squares.clip(0, 15)) + np.float32(floor)) * is_edge
 
-        sharpness, floor = _PHOTO_EDGES if self.network.spec.is_photo else _EDGES
+        sharpness, floor = edge_shape(self.network.spec)
         return weights(np.s_[:, 1:], np.s_[:, :-1]), weights(np.s_[1:, :], np.s_[:-1, :])
 
     def _with_labels(self, planes: np.ndarray, window: Window) -> tuple[np.ndarray, np.ndarray]:
@@ -163,15 +172,30 @@ def _reach(choice: Choice) -> int:
     return int(np.ceil(4 * choice.spreading**0.5))
 
 
-def margin_of(network: PixelNetwork, context: bool) -> int:
-    """How far from a pixel the network looks."""
-    return _OWN_MARGIN if network.own is not None else 2 * max(REGION_SIDES) * context
+def edge_shape(spec: PixelSpec) -> tuple[float, float]:
+    """β and ε."""
+    return _PHOTO_EDGES if spec.is_photo else _EDGES
+
+
+def solver_steps(strength: float) -> int:
+    """They leave about 1% of the error."""
+    return int(7 * np.float32(strength) ** 0.5) + 2
+
+
+def margin_of(network: PixelNetwork, name: str) -> int:
+    """How far from a pixel the network of that name looks."""
+    return _OWN_MARGIN if network.own is not None else _MARGINS[name]
 
 
 def window_for(network: PixelNetwork, inner: Window, margin: int, shape: Any) -> Window:
-    """Regions start from the scene's lattice, so a window that may find some must start on it."""
-    has_regions = network.own is None and margin >= margin_of(network, True)
-    return inner.widened(margin, shape, max(REGION_SIDES) if has_regions else 1)
+    """Regions and coarser grids start from the scene's lattice, so a window must start on it."""
+    if network.own is not None or not margin:
+        return inner.widened(margin, shape)
+    if network.texture is None:
+        return inner.widened(margin, shape, max(REGION_SIDES))
+    if max(shape) <= SMALL_SIDE:  # Then every fit finds the same pyramid in the cache.
+        return Window(0, 0, *shape)
+    return inner.widened(margin, shape, pyramid.LATTICE)
 
 
 def places_of(positions: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The networks for scenes: one sees single pixels, and one their context."""
+"""The networks for scenes: one sees single pixels, and another their texture or context."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,6 +17,9 @@ from ...layers.tracing import TakesGraph, traced_forward
 from ...ops import stock
 from ...ops.regions import Regions, find_regions
 from .presets import PixelSpec
+from .pyramid import Pyramid
+from .pyramid_cache import pyramid_of
+from .texture import Texture, features_at
 from .windows import Signal
 
 REGION_SIDES = 4, 8, 16, 32
@@ -43,15 +46,20 @@ class PixelNetwork(TakesGraph):
             self.pixel = paddle.nn.Sequential(
                 *(DenseLayer(width, spec.hidden, activation="relu") for width in widths[:2])
             )
-            self.context: Any = (
-                None if spec.layer == "pixel" else Context(spec.num_signals, spec.hidden)
-            )
+            self.context: Any = None
+            self.texture: Any = None
+            if spec.layer == "texture":
+                self.texture = Texture(spec.num_signals, spec.num_bands, spec.hidden)
+            elif spec.layer != "pixel":
+                self.context = Context(spec.num_signals, spec.hidden)
             self.output = DenseLayer(spec.hidden, spec.num_classes)
 
     @traced_forward
     def forward(self, x: Tensor, graph: Any = None) -> Tensor:
         if x.ndim != 2 or x.shape[1] != self.spec.num_bands:
             raise ValueError(f"expected [pixels, {self.spec.num_bands}] bands, got {list(x.shape)}")
+        if self.own is None and self.spec.choice.texture:
+            return self._on_graph(x, require_graph(self, graph))
         if self.own is None and not self.spec.choice.context:
             return self.alone(self.features(x))
         return self.together(self.features(x), self.guide(x), require_graph(self, graph))
@@ -71,6 +79,43 @@ class PixelNetwork(TakesGraph):
 
     def from_gathered(self, rows: Tensor) -> Tensor:
         return self.output(self.context.from_gathered(rows))
+
+    def from_texture(self, rows: Tensor) -> Tensor:
+        """From the rows of `texture_gatherer`."""
+        return self.output(self.texture(self.texture.standardized(rows)))
+
+    def texture_gatherer(self, bands: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """From the numbers of some pixels of `[H, W, C]` bands, with NaN in gaps, to features."""
+        is_valid = ~np.isnan(bands[..., 0])
+        centred = np.where(is_valid[..., None], bands - self.mean.numpy(), 0)
+        projection = self.to_features.numpy()
+        channels = self.texture.channels
+        # Projected apart, the pyramid's input is the same to the bit whatever the labels are.
+        pyramid = pyramid_of(centred @ projection[:, :channels].copy(), is_valid)
+        signals = centred @ projection
+        return lambda pixels: features_at(signals, pyramid, *np.divmod(pixels, bands.shape[1]))
+
+    def on_planes(self, bands: Tensor, weights: Tensor) -> Tensor:
+        """The texture network in tensor operations: `[H·W, K]` outputs for `[H, W, C]` bands.
+
+        The `[H, W, 1]` weights are 1 where there is data, and 0 elsewhere.
+        """
+        signals = self.features(bands) * weights
+        pyramid = Pyramid(signals[:, :, : self.texture.channels], weights)
+        size = paddle.shape(bands).astype("int64")
+        pixels = paddle.arange(size[0] * size[1])
+        return self.from_texture(features_at(signals, pyramid, pixels // size[1], pixels % size[1]))
+
+    def _on_graph(self, x: Tensor, graph: Graph) -> Tensor:
+        _require_one_grid(graph)
+        rows, columns = paddle.to_tensor(graph.positions).astype("int64").unbind(1)
+        height = int(rows.max()) + 1
+        width = int(columns.max()) + 1
+        pixels = rows * width + columns
+        weighted = paddle.concat([x, paddle.ones_like(x[:, :1])], axis=1)
+        grid = paddle.scatter_nd(pixels.unsqueeze(1), weighted, [height * width, x.shape[1] + 1])
+        grid = grid.reshape([height, width, -1])
+        return paddle.index_select(self.on_planes(grid[:, :, :-1], grid[:, :, -1:]), pixels)
 
     def together(self, features: Tensor, guide: Tensor, graph: Graph) -> Tensor:
         if self.own is None:
@@ -99,8 +144,7 @@ class Context(paddle.nn.Layer):
         self.hidden = DenseLayer(width, width, activation="relu")
 
     def forward(self, x: Tensor, guide: Tensor, graph: Graph) -> Tensor:
-        if graph.positions is None or (paddle.in_dynamic_mode() and graph.num_graphs > 1):
-            raise ValueError("the network needs one grid with its positions, as from grid_graph")
+        _require_one_grid(graph)
         h, scales = self.grid(x, graph=graph), _scales(x, guide, graph.positions)
         for layer, (regions, joined) in zip(self.regions, scales, strict=True):
             h = h + paddle.index_select(layer(regions.means, graph=joined), regions.members)
@@ -127,6 +171,11 @@ class Context(paddle.nn.Layer):
         """The same as `forward` at those pixels."""
         weights = [self.grid.weight, *(layer.weight.flatten(0, 1) for layer in self.regions)]
         return self.hidden(ops.dense(rows, paddle.concat(weights), self.grid.bias, relu=True))
+
+
+def _require_one_grid(graph: Graph) -> None:
+    if graph.positions is None or (paddle.in_dynamic_mode() and graph.num_graphs > 1):
+        raise ValueError("the network needs one grid with its positions, as from grid_graph")
 
 
 def _scales(x: Tensor, guide: Tensor, positions: Any) -> Iterator[tuple[Regions, Graph]]:

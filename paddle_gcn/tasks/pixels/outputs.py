@@ -16,7 +16,6 @@ from .figures import MOST_SCENES, key_of
 from .io.folders import distinct
 from .io.maps import map_suffix
 from .mapping import Mapper
-from .predicting import predict as predict
 from .ranges import RANGE, training_range
 from .results import MapPaths, MapWriter, Overview
 from .tables import Totals, class_table

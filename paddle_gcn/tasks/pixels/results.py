@@ -18,7 +18,6 @@ from .labels.legends import Legend
 from .mapping import Mapper
 from .ranges import BandRange
 from .tables import Totals
-from .tables import printed_table as printed_table
 from .windows import Window
 
 _OVERVIEW_SIDE, _MOST_SHOWN_BANDS = 1000, 16

@@ -1,5 +1,6 @@
 """Score a map at its test pixels, a window at a time, beside its baselines."""
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -12,11 +13,16 @@ from ...objectives.confusion import map_scores
 from ...runs.records import Metrics, Record
 from .examples import Truth, by_scene
 from .mapping import Mapper
+from .network import PixelNetwork
 from .presets import Choice
+from .splits import are_scattered
 
 Mappers = Callable[[int], Mapper]  # From the number of a scene.
 
 _BATCH = 8192
+_PROBES = 8192
+_PROBE_STEP = 8
+_NEARBY = 48  # Pixels from a label.
 _BASELINES = "nearest_label_", "single_pixel_"
 
 
@@ -36,25 +42,35 @@ def outputs_at(
     return {choice: np.concatenate([each[choice] for each in found])[order] for choice in choices}
 
 
-def baselines(mapper_of: Mappers, truth: Truth) -> Record:
+def baselines(parts: Sequence[tuple[Mappers, Truth]]) -> Record:
     """What each pixel's position gives alone and, for a preset, what its bands give alone.
 
-    A scene without training labels has no nearest one.
+    A part is one fit with its test. A scene without training labels has no nearest one.
     """
-    mappers = {number: mapper_of(number) for number, _ in by_scene(truth.scene_of)}
-    first = next(iter(mappers.values()))
-    objective = first.objective
-
-    def unlabelled(number: int) -> Mapper:
-        return Mapper(first.network, objective, truth.scenes[number], None)
-
+    nearest = []
+    single = []
+    is_labelled = True
+    for mapper_of, truth in parts:
+        mappers = {number: mapper_of(number) for number, _ in by_scene(truth.scene_of)}
+        first = next(iter(mappers.values()))
+        is_labelled &= all(mapper.known for mapper in mappers.values())
+        nearest.append(_nearest_labels(mappers, truth))
+        single.append(_single_pixels(first.network, first.objective, truth))
     tests = {}
-    if all(mapper.known for mapper in mappers.values()):
-        tests["nearest_label"] = _nearest_labels(mappers, truth)
+    if is_labelled:
+        tests["nearest_label"] = itertools.chain(*nearest)
     if first.network.own is None:
-        tests["single_pixel"] = batches(unlabelled, Choice(False, 0.0), truth)
+        tests["single_pixel"] = itertools.chain(*single)
+    objective = first.objective
     score = objective.score
     return {f"{name}_{score}": objective.tested(test)[0][score] for name, test in tests.items()}
+
+
+def _single_pixels(network: PixelNetwork, objective: Objective, truth: Truth) -> Iterator[Batch]:
+    def unlabelled(number: int) -> Mapper:
+        return Mapper(network, objective, truth.scenes[number], None)
+
+    return batches(unlabelled, Choice(False, 0.0), truth)
 
 
 def _nearest_labels(mappers: dict[int, Mapper], truth: Truth) -> Iterator[Batch]:
@@ -74,6 +90,39 @@ def _nearest_labels(mappers: dict[int, Mapper], truth: Truth) -> Iterator[Batch]
 def of_map(confusion: ArrayLike, objective: Objective) -> Record:
     """The scores that only a map has, under their keys in the metrics."""
     return {f"test_{key}": value for key, value in map_scores(confusion, objective.names).items()}
+
+
+def boundary_share(mapper_of: Mappers, choice: Choice, truth: Truth) -> float:
+    """How often the map's class changes within 8 pixels, near those labels, as a mean over classes.
+
+    It is low where the map's regions are large.
+    """
+    random = np.random.default_rng(0)
+    pairs = []
+    for number, places in by_scene(truth.scene_of):
+        mapper = mapper_of(number)
+        shape = mapper.scene.shape
+        chosen = random.choice(truth.pixels[places], -(-_PROBES * len(places) // len(truth.pixels)))
+        here = np.divmod(chosen, shape[1]) + random.integers(-_NEARBY, _NEARBY, (2, len(chosen)))
+        there = here + _PROBE_STEP * random.permuted(np.resize([[1], [0]], here.T.shape), axis=1).T
+        both = np.stack([here, there], axis=1)
+        both = both[..., ((both.T >= 0) & (shape > both.T)).all(axis=(1, 2))]
+        outputs = mapper.at(np.ravel_multi_index(tuple(both), shape).ravel(), [choice])[choice]
+        classes = outputs.argmax(axis=1).reshape(2, -1)
+        has_data = (np.ptp(outputs, axis=1) > 0).reshape(2, -1).all(axis=0)
+        pairs.append(classes[:, has_data])
+    first, second = np.concatenate(pairs, axis=1)
+    shares = [np.mean(second[first == k] != k) for k in np.unique(first)]
+    return float(np.mean(shares)) if shares else 1.0
+
+
+def range_over_shapes(errors: np.ndarray, shapes: np.ndarray) -> Record:
+    """The accuracy on the worst and on the best shape. Single points have no such range."""
+    if are_scattered(shapes):
+        return {}
+    _, owners, sizes = np.unique(shapes, return_inverse=True, return_counts=True)
+    accuracies = 1 - np.bincount(owners, errors) / sizes
+    return {"worst_shape": float(accuracies.min()), "best_shape": float(accuracies.max())}
 
 
 def clear_validation(metrics: Metrics, objective: Objective) -> None:

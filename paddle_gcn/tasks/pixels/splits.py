@@ -10,6 +10,7 @@ from .presets import PixelSpec
 
 _HELD_SHARE, _MOST_HELD = 0.25, 20_000
 _FEWEST_SCENES = 3
+_FOLDS = 3
 _FEWEST_DRAWS, _MOST_DRAWS = 12_800, 51_200  # In an epoch.
 
 
@@ -75,6 +76,29 @@ def hold_out_scenes(strata: np.ndarray, scene_of: np.ndarray, seed: int) -> np.n
             tested |= own
             training.subtract(own)
     return np.isin(scene_of, held)
+
+
+def folds(strata: np.ndarray, scene_of: np.ndarray, shapes: np.ndarray, seed: int) -> np.ndarray:
+    """The fold of each pixel, for cross-validation over whole scenes or else over whole shapes.
+
+    Every class trains in every fold. So one that has a single shape gets −1, and is never held out.
+    """
+    random = np.random.default_rng(seed)
+    has_scenes = len(np.unique(scene_of)) >= _FEWEST_SCENES
+    fold_of = _dealt(scene_of, 0, random) if has_scenes else np.full(len(strata), -1)
+    for stratum in np.unique(strata):
+        members = np.flatnonzero(strata == stratum)
+        if np.ptp(fold_of[members]) > 0:
+            continue
+        has_several = np.ptp(shapes[members]) > 0
+        fold_of[members] = _dealt(shapes[members], stratum, random) if has_several else -1
+    return fold_of
+
+
+def _dealt(groups: np.ndarray, first: int, random: np.random.Generator) -> np.ndarray:
+    """The groups go to the folds in turn, in a random order."""
+    numbers, owners = np.unique(groups, return_inverse=True)
+    return (first + random.permutation(len(numbers)))[owners] % _FOLDS
 
 
 def with_one_shape(strata: np.ndarray, shapes: np.ndarray) -> list[int]:

@@ -24,12 +24,12 @@ from ...runs.records import Config, Metrics
 from ...runs.split import NEW, TRAIN
 from ...runs.task import Figures, Plan, Task, Tested, checksum
 from ...runs.tensor_form import Exportable
-from ...specs import Count, Share
-from . import choosing, exporting, figures, outputs, recognition, scoring, splits
+from ...specs import OWN, Count, Share
+from . import choosing, exporting, figures, outputs, predicting, recognition, scoring, splits
 from .bands import fingerprint, is_small, scene_checksum
 from .data import SceneData, infer_schema, joined, load_scene, read
 from .examples import Truth, by_scene
-from .feeders import OnGathered, OnWindows
+from .feeders import OnGathered, OnTextures, OnWindows
 from .io.bands import BandSchema
 from .io.opening import open_like
 from .io.scene import Scene
@@ -37,9 +37,9 @@ from .io.several import few_open
 from .labels.legends import Legend
 from .mapping import Known, Mapper
 from .network import PixelNetwork
-from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, PixelSpec
-from .results import printed_table
+from .presets import ESTIMATE, NO_ESTIMATE, PIXEL_PRESETS, PixelSpec, Smoothing
 from .schema import Inferred, SceneSchema
+from .tables import printed_table
 from .truth import read_truth
 
 
@@ -49,6 +49,7 @@ class PixelConfig(Config, frozen=True, kw_only=True):
     band_names: list[str] | None
     bands: BandSchema
     runs: Count = 1
+    smoothing: Smoothing | None = None
     train_share: Share | None = None
     train_per_class: Count | None = None
 
@@ -56,8 +57,8 @@ class PixelConfig(Config, frozen=True, kw_only=True):
 class Pixels(Task):
     """The examples are the labelled pixels.
 
-    Each seed trains a draft without its validation labels, which settles the `Choice`. The map
-    comes from a second training, with those labels too.
+    Each seed first trains without some labels, which settles the `Choice`. The map comes from a
+    last training, on all labels.
     """
 
     config: PixelConfig
@@ -185,39 +186,52 @@ class Pixels(Task):
         return PixelNetwork(architecture, network) if self.config.is_own else network
 
     def feeder(self, network: Any, data: Any) -> Feeder:
-        kind = OnWindows if self.config.is_own else OnGathered
+        kinds = {OWN: OnWindows, "texture": OnTextures}
+        kind = kinds.get(self.config.architecture.layer, OnGathered)
         return kind(network, data, self.objective, is_new=not self.config.init)
 
     # Training
 
     def plans(self, data: SceneData) -> list[Plan]:
-        """For each seed, its validation fit and then its final fit."""
-        return list(self._plans(data))
+        """For each seed, its validation fits and then its final fit."""
+        seeds = range(self.config.seed, self.config.seed + self.config.runs)
+        return [plan for seed in seeds for plan in self._plans(data, seed)]
 
-    def _plans(self, data: SceneData) -> Iterator[Plan]:
-        config, strata = self.config, self.objective.strata(data.targets)
-        seeds = range(config.seed, config.seed + config.runs)
-        for seed in seeds:
-            given, test = self._given(data, seed)
-            shapes = self.shapes(data, given)
-            places = rows_and_columns(data, given)
-            is_held = splits.hold_out(strata[given], data.scene_of[given], shapes, places, seed)
-            train, held = given[~is_held], splits.some_held(given[is_held], seed)
+    def _plans(self, data: SceneData, seed: int) -> Iterator[Plan]:
+        def plan(train: np.ndarray, held: np.ndarray, test: np.ndarray, label: str) -> Plan:
+            drawn = splits.drawn(train, strata, spec, seed)
+            return Plan(seed, spec, train, held, test, f"seed {seed}, {label}", drawn)
+
+        config = self.config
+        strata = self.objective.strata(data.targets)
+        given, test = self._given(data, seed)
+        traits = splits.are_scattered(self.shapes(data, given)), self.objective.is_measured
+        usual = choosing.usual_choice(config.architecture, *traits, config.smoothing)
+        spec = config.architecture.changed(choice=usual)
+        is_estimate = not len(test) and not self._with_one_shape(data, given)
+        held_sets = self._held_sets(data, given, seed)
+        for number, is_held in enumerate(held_sets, 1):
+            train = given[~is_held]
+            held = splits.some_held(given[is_held], seed)
             if not len(held):  # Each class has one pixel, and training needs some validation.
                 held = train
-            is_estimate = not len(test) and not self._with_one_shape(data, given)
-            traits = splits.are_scattered(shapes), self.objective.is_measured
-            usual = choosing.usual_choice(config.architecture, *traits)
-            spec = config.architecture.changed(choice=usual)
-            estimated = held if is_estimate else test[:0]
-            label = f"seed {seed}, validation fit"
-            yield Plan(
-                seed, spec, train, held, estimated, label, splits.drawn(train, strata, spec, seed)
-            )
-            label = f"seed {seed}, with all its labels"
-            yield Plan(
-                seed, spec, given, held[:1], test, label, splits.drawn(given, strata, spec, seed)
-            )
+            label = f"fold {number} of {len(held_sets)}" if held_sets[1:] else "validation fit"
+            yield plan(train, held, held if is_estimate else test[:0], label)
+        yield plan(given, held[:1], test, "with all its labels")
+
+    def _held_sets(self, data: SceneData, given: np.ndarray, seed: int) -> list[np.ndarray]:
+        """Whether each given label is held out, in each validation fit."""
+        strata = self.objective.strata(data.targets[given])
+        scene_of = data.scene_of[given]
+        shapes = self.shapes(data, given)
+        if self.cross_validates():
+            fold_of = splits.folds(strata, scene_of, shapes, seed)
+            if fold_of.max() >= 0:
+                return [fold_of == fold for fold in np.unique(fold_of[fold_of >= 0])]
+        return [splits.hold_out(strata, scene_of, shapes, rows_and_columns(data, given), seed)]
+
+    def cross_validates(self) -> bool:
+        return self.config.architecture.layer == "texture" and self.objective.has_classes
 
     def _given(self, data: SceneData, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """The labels that training may use, and the test labels."""
@@ -250,19 +264,26 @@ class Pixels(Task):
         )
 
     def describe(self, data: SceneData, plans: list[Plan]) -> list[str]:
-        (draft, *_), final, scene = plans, plans[-1], data.scenes[0]
+        final = plans[-1]
+        validations = [plan for plan in plans[:-1] if plan.seed == final.seed]
+        scene = data.scenes[0]
         size = f"{scene.shape[0]:,}×{scene.shape[1]:,} pixels"
         if len(data.scenes) > 1:
             size = f"{len(data.scenes):,} scenes"
-        is_photo = all(each.is_photo for each in data.scenes)
         shapes = len(np.unique(data.shapes[~data.is_test]))
         labelled = f"{(~data.is_test).sum():,} labelled pixels in {shapes:,} shapes"
-        sizes = f"{len(final.train):,} training pixels, of which a draft holds out"
-        sizes += f" {len(final.train) - len(draft.train):,}"
-        sizes += f", and {len(final.test):,} test pixels" if len(final.test) else ""
+        if self.config.architecture.is_photo:
+            labelled += ", taken as one large object and its background"
+        sizes = f"{len(final.train):,} training pixels, "
+        if len(validations) > 1:
+            sizes += f"cross-validated in {len(validations)} folds"
+        else:
+            sizes += f"of which {len(final.train) - len(validations[0].train):,} validate first"
+        if len(final.test):
+            sizes += f", and {len(final.test):,} test pixels"
         return [
             f"Data: {data.name}, {size}, {labelled}",
-            f"Bands: {'a photo' if is_photo else listed(scene.band_names, scene.num_bands)}",
+            f"Bands: {listed(scene.band_names, scene.num_bands)}",
             f"Split: {self._split(data)}; {sizes}",
         ]
 
@@ -276,10 +297,8 @@ class Pixels(Task):
             return "the test labels are given"
         estimate = NO_ESTIMATE if self._with_one_shape(data, given) else ESTIMATE
         strata = self.objective.strata(data.targets)
-        if (
-            estimate == ESTIMATE
-            and splits.hold_out_scenes(strata, data.scene_of, config.seed).any()
-        ):
+        holds_scenes = splits.hold_out_scenes(strata, data.scene_of, config.seed).any()
+        if estimate == ESTIMATE and holds_scenes:
             estimate += ", in whole scenes"
         return f"{estimate}; the map uses every label"
 
@@ -299,8 +318,9 @@ class Pixels(Task):
         outputs.write_run_maps(self, data, metrics)
 
     def _settle_scores(self, data: SceneData, metrics: Metrics) -> None:
-        """Drop what is no estimate, and count the pixels that a draft held out."""
-        *_, draft, final = self.plans(data)
+        """Drop what is no estimate, and count the pixels that were held out."""
+        *validations, final = self._plans(data, self.config.seed + self.config.runs - 1)
+        validated = np.concatenate([plan.validation for plan in validations])
         if not metrics.test_size or self._with_one_shape(data, final.train):
             scoring.clear_validation(metrics, self.objective)
         if not metrics.test_size:
@@ -308,7 +328,7 @@ class Pixels(Task):
         if self.objective.has_classes:  # The trials' own means come first.
             pooled = scoring.of_map(metrics.results["confusion"], self.objective)
             metrics.results |= pooled | metrics.results
-        held = self.objective.examples_of_each(data.targets[draft.validation])
+        held = self.objective.examples_of_each(data.targets[validated])
         counts = metrics.results.get("class_counts")
         if held is None or not counts:
             return
@@ -343,7 +363,7 @@ class Pixels(Task):
         return Mapper(network, objective, scene, None)
 
     def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
-        return outputs.predict(self, inputs, given, options)
+        return predicting.predict(self, inputs, given, options)
 
     def printed(self, predictions: list[Prediction]) -> Rows:
         return printed_table(predictions)

@@ -1,5 +1,6 @@
 """Start a run on a scene: from the user's options to its config."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -11,17 +12,21 @@ from ...objectives import objective_named
 from ...runs.folder import Run
 from ...runs.records import Record
 from ...runs.task import Batches, Plan
+from ...specs import Recipe
 from ...training.options import with_keywords
 from ...training.pipeline import is_resumed, train
 from ...training.starting import Start
 from ...training.trainer import Fit, Trainer
-from . import choosing, scoring
+from . import choosing, scoring, splits
 from .bands import widths
 from .data import SceneData, joined
 from .examples import Truth, by_scene
+from .feeders import OnTextures
 from .mapping import Known, Mapper
+from .one_object import marks_one_object
 from .options import PixelOptions
-from .presets import Choice
+from .presets import PIXEL_PRESETS, Choice, PixelSpec
+from .pyramid_cache import keeping_pyramids
 from .task import PixelConfig, Pixels, rows_and_columns
 
 
@@ -54,8 +59,8 @@ def train_pixels(
                 f"train_pixels needs the SceneData of load_scene, got {type(each).__name__}"
             )
     data = joined(cast(list[SceneData], several))
-    splits = options.train_share is not None, options.train_per_class is not None
-    if sum(splits) + data.is_test.any() > 1:
+    is_given = options.train_share is not None, options.train_per_class is not None
+    if sum(is_given) + data.is_test.any() > 1:
         raise ValueError("give only one of test_labels=, train_share= and train_per_class=")
     if is_resumed(out, options):
         data = Pixels.open(Run(out).latest()).as_first_read(data)
@@ -64,7 +69,7 @@ def train_pixels(
 
 
 class PixelTrainer(Trainer):
-    """Each seed has a validation fit, which settles the `Choice`, and a final fit on all labels."""
+    """Each seed has validation fits, which settle the `Choice`, and a final fit on all labels."""
 
     task_type = Pixels
     task: Pixels
@@ -73,16 +78,13 @@ class PixelTrainer(Trainer):
     @classmethod
     def configure(cls, data: SceneData, options: PixelOptions, start: Start) -> PixelConfig:
         scene = data.scenes[0]
-        is_photo = all(each.is_photo for each in data.scenes)
-        count = len(data.class_names)
-        spec = start.shaped().changed(num_classes=count)
+        spec = start.shaped().changed(num_classes=len(data.class_names))
         if not start.earlier:
-            classes = count if objective_named(data.objective).has_classes else None
-            sizes = widths(scene.num_bands, classes, is_photo)
+            spec = _suited_to_labels(spec, data, options)
+            classes = spec.num_classes if objective_named(data.objective).has_classes else None
+            sizes = widths(scene.num_bands, classes, spec.is_photo)
             sizes |= {"num_signals": scene.num_bands} if start.is_own else {}
-            spec = spec.changed(num_bands=scene.num_bands, is_photo=is_photo, **sizes)
-            if spec.layer == "auto" and is_photo:  # Scribbles are too few to learn context.
-                spec = spec.changed(layer="pixel")
+            spec = spec.changed(num_bands=scene.num_bands, **sizes)
         return start.config(
             PixelConfig,
             data,
@@ -94,6 +96,7 @@ class PixelTrainer(Trainer):
             train_share=options.train_share and float(options.train_share),
             train_per_class=options.train_per_class and int(options.train_per_class),
             runs=int(options.runs),
+            smoothing=None if options.smoothing is None else float(options.smoothing),
         )
 
     def count_initializations(self) -> int:
@@ -101,22 +104,38 @@ class PixelTrainer(Trainer):
 
     def fit_all(self) -> None:
         trials = self.metrics.trials
-        pairs = list(zip(self.plans[::2], self.plans[1::2], strict=True))
-        for number, (validation_plan, final_plan) in enumerate(pairs):
-            if number == len(trials):
-                self._validate(validation_plan)
-            is_needed = len(final_plan.test) or number == len(pairs) - 1
-            if is_needed and "refitted" not in trials[number]:
-                self._refit(final_plan, trials[number])
+        seeds = [list(plans) for _, plans in itertools.groupby(self.plans, lambda plan: plan.seed)]
+        with keeping_pyramids({}):
+            for number, (*validation_plans, final_plan) in enumerate(seeds):
+                if number == len(trials):
+                    self._validate(validation_plans)
+                is_needed = len(final_plan.test) or number == len(seeds) - 1
+                if is_needed and "refitted" not in trials[number]:
+                    self._refit(final_plan, trials[number])
 
-    def _validate(self, plan: Plan) -> None:
-        fitted = self.fit(plan)
+    def fit(self, plan: Plan, recipe: Recipe | None = None, is_saved: bool = True) -> Fit:
+        fitted = super().fit(plan, recipe, is_saved)
+        is_unweighted = self.task.config.recipe.class_weights is None and self.options.loss is None
+        if self.task.cross_validates() and is_unweighted:
+            cast(OnTextures, fitted.feeder).adjust_priors()
+        return fitted
+
+    def _validate(self, plans: list[Plan]) -> None:
+        """The checkpoint holds one fit, so a resumed run repeats the folds before the last."""
+        fits = [self.fit(plan, is_saved=plan is plans[-1]) for plan in plans]
+        fitted = fits[-1]
         trial = self.add_trial(fitted)
-        outputs = self._choose(fitted, trial)
+        held = np.concatenate([plan.validation for plan in plans])
+        outputs = self._choose(fits, held, trial)
         if self.is_best(fitted, trial):
             self.metrics.history = fitted.history
-        test = outputs[np.searchsorted(plan.validation, plan.test)]
-        self._score(fitted, trial, [(test, self.data.targets[plan.test])])
+        is_test = np.isin(held, np.concatenate([plan.test for plan in plans]))
+        targets = self.data.targets[held]
+        self._score(fits, trial, [(outputs[is_test], targets[is_test])])
+        if is_test.any() and self.task.objective.has_classes:
+            shapes = self.task.shapes(self.data, held[is_test])
+            errors = scoring.errors(self.task.objective, outputs[is_test], targets[is_test])
+            trial |= scoring.range_over_shapes(errors, shapes)
         self.end_fit()
 
     def _refit(self, plan: Plan, trial: Record) -> None:
@@ -129,16 +148,22 @@ class PixelTrainer(Trainer):
         choice = msgspec.convert(trial["choice"], Choice)
         if is_first or self.is_best(fitted, trial):
             self.store(fitted, plan.architecture.changed(choice=choice))
-        self._score(
-            fitted, trial, scoring.batches(self._mappers(fitted), choice, self._truth(plan.test))
-        )
+        test = scoring.batches(self._mappers(fitted), choice, self._truth(plan.test))
+        self._score([fitted], trial, test)
         self.end_fit()
 
-    def _score(self, fitted: Fit, trial: Record, test: Batches) -> None:
-        if not len(fitted.plan.test):
+    def _score(self, fits: list[Fit], trial: Record, test: Batches) -> None:
+        """The folds count as one fit, which is tested on what each held out."""
+        tested = np.concatenate([each.plan.test for each in fits])
+        fitted = fits[-1]._replace(plan=fits[-1].plan._replace(test=tested))
+        self.metrics.train_seconds += sum(
+            epoch["seconds"] for each in fits[:-1] for epoch in each.history
+        )
+        if not len(tested):
             self.score(fitted, trial, [])
             return
-        trial |= scoring.baselines(self._mappers(fitted), self._truth(fitted.plan.test))
+        parts = [(self._mappers(each), self._truth(each.plan.test)) for each in fits]
+        trial |= scoring.baselines([part for part in parts if len(part[1].pixels)])
         earlier = self.metrics.results.get("confusion") or 0  # The trials add theirs up.
         self.score(fitted, trial, test)
         objective = fitted.scorer.objective
@@ -162,24 +187,67 @@ class PixelTrainer(Trainer):
             examples
         )
 
-    def _choose(self, fitted: Fit, trial: Record) -> np.ndarray:
+    def _choose(self, fits: list[Fit], held: np.ndarray, trial: Record) -> np.ndarray:
         """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
-        data = self.data
-        held = fitted.plan.validation
-        objective = fitted.scorer.objective
-        targets = data.targets[held]
-        shapes = self.task.shapes(data, held)
-        places = rows_and_columns(data, held)
-        candidates = choosing.candidates(fitted.plan.architecture)
-        outputs = scoring.outputs_at(self._mappers(fitted), candidates, self._truth(held))
+
+        def best_on(part: np.ndarray) -> Choice:
+            some = {choice: values[part] for choice, values in errors.items()}
+            if self.task.cross_validates():
+                return choosing.choose_by_folds(some, targets[part])
+            return choosing.choose(some, shapes[part], places[part])
+
+        objective = fits[-1].scorer.objective
+        targets = self.data.targets[held]
+        shapes = self.task.shapes(self.data, held)
+        places = rows_and_columns(self.data, held)
+        candidates = self._candidates(fits)
+        found = [
+            scoring.outputs_at(self._mappers(each), candidates, self._truth(each.plan.validation))
+            for each in fits
+        ]
+        outputs = {key: np.concatenate([each[key] for each in found]) for key in candidates}
         errors = {key: scoring.errors(objective, each, targets) for key, each in outputs.items()}
-        choice = choosing.choose(errors, shapes, places)
+        choice = best_on(np.ones(len(held), bool))
         trial["choice"] = msgspec.to_builtins(choice)
         scores = objective.scores(outputs[choice], targets)
         trial[f"validation_{objective.score}"] = scores[objective.score]
         fair = outputs[choice].copy()
         is_odd = choosing.blocks(shapes, places) % 2 == 1
         for half in (is_odd, ~is_odd) if is_odd.any() else ():
-            others = {each: values[~half] for each, values in errors.items()}
-            fair[half] = outputs[choosing.choose(others, shapes[~half], places[~half])][half]
+            fair[half] = outputs[best_on(~half)][half]
         return fair
+
+    def _candidates(self, fits: list[Fit]) -> list[Choice]:
+        config = self.task.config
+        spec = fits[-1].plan.architecture
+        is_fixed = config.smoothing is not None
+        if not self.task.cross_validates():
+            return choosing.candidates(spec, is_fixed)
+        if len(fits) == 1:  # No class has a second shape, and the end of a cut one misleads.
+            return [spec.choice]
+        strengths = [spec.choice.spreading]
+        if not is_fixed:
+            labels = self._truth(fits[-1].plan.train)
+            share = scoring.boundary_share(self._mappers(fits[-1]), spec.choice, labels)
+            strengths = choosing.strengths_for(spec.choice, share)
+        textures = [True, False] if config.model == "auto" else [True]
+        return [Choice(False, strength, texture) for texture in textures for strength in strengths]
+
+
+def _suited_to_labels(spec: PixelSpec, data: SceneData, options: PixelOptions) -> PixelSpec:
+    """Strokes and polygons of classes get the texture network, unless they mark one object."""
+    is_given = ~data.is_test
+    is_random = options.train_share or options.train_per_class
+    shapes = data.shapes[is_given]
+    has_classes = objective_named(data.objective).has_classes
+    if spec.layer == "texture" or not has_classes or is_random or splits.are_scattered(shapes):
+        return spec
+    is_photo = len(data.scenes) == 1 and marks_one_object(
+        data.scene, data.pixels[is_given], data.targets[is_given], shapes
+    )
+    if spec.layer != "auto":
+        return spec.changed(is_photo=is_photo)
+    if is_photo:
+        return spec.changed(layer="pixel", is_photo=True)
+    dropout = PIXEL_PRESETS["texture"].architecture.dropout
+    return spec.changed(layer="texture", dropout=options.of_network().get("dropout", dropout))

@@ -47,8 +47,6 @@ class Scene:
         require_size(grid.name, self.shape, self.num_bands)
         names = names_of(sources, schema)
         self.band_names = names and [names[band] for band in order]
-        is_rgb = self._counts == [3] and self.order == [0, 1, 2] and grid.dtype == np.uint8
-        self.is_photo = is_rgb and not self.place
 
     @functools.cached_property
     def pixel_area(self) -> float | None:
