@@ -60,9 +60,14 @@ def add_training(
     add("--out", metavar="RUN", help="The run folder. The default is a new one under runs/.")
     for field in _with_flags(options_type):
         keywords = {"help": field.metadata["doc"].replace("`", "")} | field.metadata["flag"]
-        name = keywords.pop("name", f"--{field.name.replace('_', '-')}")
-        add(name, dest=field.name, **keywords)
+        add(flag_of(field.name), dest=field.name, **keywords)
     add_machine(parser)
+
+
+def flag_of(keyword: str) -> str:
+    if keyword == "learning_rate":
+        return "--lr"
+    return f"--{keyword.replace('_', '-')}"
 
 
 def given_options(args: argparse.Namespace, options_type: type[Options]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from ..objectives import Objective, objective_named
 from ..objectives.base import Hits
 from ..reports import report_of
 from ..reports.base import recall_text
+from .options import flag_of
 
 _MOST_LISTED_CLASSES = 30
 
@@ -97,7 +98,7 @@ def in_flags(message: str, args: argparse.Namespace) -> str:
         name, value = match.groups()
         if name not in vars(args):
             return match[0]
-        word = "--lr" if name == "learning_rate" else f"--{name.replace('_', '-')}"
+        word = flag_of(name)
         return word if value in ("", "True") else f"{word} {value}"
 
     return re.sub(r"(?<![^ (])([a-z_]+)=([\w-]*)(?![^ ,;)])", flag, message)

@@ -83,7 +83,7 @@ class Options:
     learning_rate: float | None = option(
         None,
         "Adam's learning rate, or the peak of its one-cycle schedule.",
-        {"name": "--lr", "type": flags.positive, "metavar": "RATE"},
+        {"type": flags.positive, "metavar": "RATE"},
     )
     weight_decay: float | None = option(
         None,
