@@ -129,7 +129,7 @@ def _impulses(layer: Any, shape: Shape, fig: FigureBase, count: int, columns: in
     image_panels(fig, responses, titles, "response", signed_scale(responses), columns)
     size = "{}×{}".format(*responses.shape[1:])
     channel = {1: "", 3: " of red (channel 0)"}.get(layer.num_signals, " of channel 0")
-    title = f"Responses to a single bright pixel{channel}, before the activation ({size} pixels)"
+    title = f"Responses to a single bright pixel{channel},\nbefore the activation ({size} pixels)"
     fig.suptitle(title, fontsize=11)
 
 
@@ -174,4 +174,7 @@ def _gcn(layer: GCNLayer, shape: Shape, fig: FigureBase) -> None:
             colour = "w" if abs(value) > 0.6 * np.abs(weight).max() else "k"
             ax.text(x, y, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=9)
     right.colorbar(shown, ax=ax, label="value", shrink=0.8, aspect=12, pad=0.02)
-    right.suptitle("W scales that mean, and the bias sets a threshold", fontsize=11)
+    title = "W scales that mean"
+    if layer.bias is not None:
+        title += ", and the bias sets a threshold"
+    right.suptitle(title, fontsize=11)

@@ -38,6 +38,20 @@ def test_gcn_shows_its_stencil_and_its_weights_as_they_are():
     close(weight, np.vstack([layer.weight, layer.bias]))
 
 
+@pytest.mark.parametrize("bias", [True, False])
+def test_gcn_speaks_of_a_bias_only_if_it_has_one(bias):
+    fig = plotting.filters(pg.GCNLayer(GRID, 1, 2, bias_attr=None if bias else False))
+    assert ("bias" in fig.subfigs[1].get_suptitle()) == bias
+
+
+def test_the_title_of_a_colour_layers_responses_fits_its_part_of_the_figure():
+    fig = plotting.filters(pg.MoNetLayer(GRID, 3, 2))
+    fig.draw_without_rendering()
+    part = fig.subfigs[1]
+    (title,) = part.texts
+    assert title.get_window_extent().width < part.bbox.width
+
+
 @pytest.mark.parametrize("family", [pg.MoNetLayer, pg.SAGELayer, pg.ChebLayer])
 def test_impulse_responses_leave_out_bias_and_activation_and_share_a_scale(family, float64):
     layer, lit = family(GRID, 1, 3), tensor(np.eye(63)[:, 31:32])
