@@ -125,13 +125,3 @@ def test_predict_prints_a_header_only_on_a_terminal(digit_run, digits, cli, monk
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
     assert cli("predict", digit_run, "digit.png")[1] == f"file\tlabel\tconfidence\n{piped}"
     assert piped.startswith("digit.png\t")
-
-
-@pytest.mark.parametrize(
-    ("words", "is_advised"),
-    [([], True), (["--model=sage"], False), (["--graph=superpixels"], True)],
-)
-def test_the_default_model_names_a_better_one_before_it_trains(words, is_advised, cli, no_figures):
-    write_class_folders(Path("set"), toy_images(shape=(8, 6, 3)), "abc")
-    err = cli("train", "--dataset=set", "--epochs=1", *words)[2]
-    assert ("--model deep" in err.partition("epoch 1/1")[0]) == is_advised

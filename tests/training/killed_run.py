@@ -20,9 +20,8 @@ data = pg.ImageData("noise", pixels, labels, pixels, labels, list("abc"))
 
 
 def train(out):
-    return pg.train_images(
-        data, out, epochs=EPOCHS, batch_size=8, augment=True, resume=True, progress=False
-    )
+    options = {"model": "gcn", "epochs": EPOCHS, "batch_size": 8, "augment": True}
+    return pg.train_images(data, out, resume=True, progress=False, **options)
 
 
 def die_in_a_write(writes_before):

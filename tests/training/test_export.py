@@ -35,6 +35,7 @@ assert "paddle_gcn" not in sys.modules
 """
 
 
+@pytest.mark.slow
 def test_every_preset_exports_with_a_free_batch_size(rng, no_figures):
     np.save("x.npy", x := rng.random((37, 48, 1), np.float32))
     for model in IMAGE_PRESETS:

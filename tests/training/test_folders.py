@@ -13,7 +13,8 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def train(out="run", **options):
-    return pg.train_images(toy_images(), out, **{"epochs": 3, "progress": False} | options)
+    usual = {"model": "gcn", "epochs": 3, "progress": False}
+    return pg.train_images(toy_images(), out, **usual | options)
 
 
 def bias(run="run"):

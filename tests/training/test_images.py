@@ -14,7 +14,8 @@ from paddle_gcn.training.optimizer import Adam
 
 
 def train(out="run", data=None, **options):
-    return pg.train_images(data or toy_images(), out, **{"epochs": 2, "progress": False} | options)
+    usual = {"model": "gcn", "epochs": 2, "progress": False}
+    return pg.train_images(data or toy_images(), out, **usual | options)
 
 
 def test_the_run_folder_gives_back_the_model_that_was_scored(digit_run, digits):

@@ -59,6 +59,7 @@ def test_a_signal_ends_with_the_command_that_resumes(number, cli, no_figures):
     data = toy_images()
     np.savez("my set.npz", x=data.train_images, y=data.train_labels)
     words = ["train", "--dataset", "my set.npz", "--epochs=40", "--batch-size=2", "--image-size=6"]
+    words.append("--model=gcn")
     with subprocess.Popen(
         [sys.executable, "-m", "paddle_gcn", *words, "--out", "my $run"],
         stderr=subprocess.PIPE,

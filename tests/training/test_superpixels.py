@@ -113,6 +113,7 @@ def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
 
 def test_the_summary_of_an_overfitted_run_says_what_to_try(cli, rng, no_figures):
     np.savez("noise.npz", x=rng.integers(256, size=(90, 6, 6)), y=np.arange(90) % 9)
-    assert "Try --model deep" in cli("train", "--dataset=noise.npz", "--epochs=40")[1]
-    _, summary, progress = cli("train", "--dataset=noise.npz", "--epochs=1", "--lr=1e-9")
+    words = ["train", "--dataset=noise.npz", "--model=gcn"]
+    assert "Try --model deep" in cli(*words, "--epochs=40")[1]
+    _, summary, progress = cli(*words, "--epochs=1", "--lr=1e-9")
     assert "Try more --epochs" in summary and "Stages: 8,8,pool" in progress

@@ -17,7 +17,8 @@ OLD_RUNS = sorted(str(p.parent.relative_to(FIXTURES)) for p in FIXTURES.glob("*/
 
 
 def train(out="run", **options):
-    return pg.train_images(toy_images(), out, **{"epochs": 2, "progress": False} | options)
+    usual = {"model": "gcn", "epochs": 2, "progress": False}
+    return pg.train_images(toy_images(), out, **usual | options)
 
 
 def train_scene(bands=BANDS, **options):
