@@ -20,7 +20,7 @@ PAGES = sorted([*ROOT.glob("README*.md"), *ROOT.glob("docs/*.md")])
 WITH_EXAMPLES = sorted(
     ".".join(path.relative_to(ROOT).with_suffix("").parts)
     for path in ROOT.glob("paddle_gcn/**/*.py")
-    if ">>>" in path.read_text("utf-8")
+    if ">>> " in path.read_text("utf-8")
 )
 
 

@@ -75,7 +75,8 @@ def test_scripts_and_notebooks_use_public_names_only():
     texts = [path.read_text("utf-8") for path in ROOT.glob("scripts/**/*.py")]
     for path in ROOT.glob("notebooks/*.ipynb"):
         texts += ["".join(cell["source"]) for cell in json.loads(path.read_bytes())["cells"]]
-    private = re.compile(r"(from|import) paddle_gcn\.(?!cli import main)|(?<!self)\._[a-z]")
+    # After a quote, the dot begins a string, such as the end of a Paddle parameter's name.
+    private = re.compile(r'(from|import) paddle_gcn\.(?!cli import main)|(?<!self)(?<!")\._[a-z]')
     assert [match[0] for text in texts if (match := private.search(text))] == []
 
 
