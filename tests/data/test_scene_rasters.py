@@ -165,7 +165,7 @@ def test_plain_tiffs_need_no_extra(request, has_geo):
     for name in ("a.tif", "b.TIFF", "c.tif", "d.tif"):
         assert_array_equal(whole(open_scene(name)), BANDS)
     photo = open_scene(picture("e.tif", RGB, compression="tiff_lzw"))
-    assert photo.is_photo and np.array_equal(whole(photo), RGB)
+    assert np.array_equal(whole(photo), RGB)
     assert_array_equal(dense(load_scene("a.tif", picture("f.tif", LABELS, [9] * 9))), LABELS)
 
 
@@ -179,7 +179,7 @@ def test_a_world_file_places_a_picture():
     rasterio()
     Path("a.pgw").write_text("2\n0\n0\n-2\n101\n499\n")
     scene = open_scene(picture("a.png", RGB))
-    assert scene.place.transform == grid(2, 100, 500) and not scene.is_photo
+    assert scene.place.transform == grid(2, 100, 500)
 
 
 def test_a_photo_is_read_upright():

@@ -10,8 +10,9 @@ _FOR_THIN, _FOR_LARGE = 3.0, 300.0
 _STANDARD_ERRORS, _FEWEST_GROUPS, _FEWEST_SHAPES = 3, 5, 3
 _SMALL_BLOCK, _LARGE_BLOCK = 4, 32
 # What a candidate must gain over the usual one, in balanced accuracy.
-_OTHER_NETWORK = 0.03
+_OTHER_NETWORK = 0.06
 _OTHER_SMOOTHING = 0.02
+_LESS_SMOOTHING = 0.05  # Where the regions are large. A thin class would gain far more.
 _FEW_BOUNDARIES = 0.15
 
 
@@ -59,11 +60,12 @@ def choose_by_folds(errors: dict[Choice, np.ndarray], classes: np.ndarray) -> Ch
     _, owners, sizes = np.unique(classes, return_inverse=True, return_counts=True)
     if len(sizes) < 2:
         return usual
+    handicap = _LESS_SMOOTHING if usual.spreading == _FOR_LARGE else _OTHER_SMOOTHING
 
     def handicapped(choice: Choice) -> float:
         error = np.mean(np.bincount(owners, errors[choice]) / sizes)
         error += _OTHER_NETWORK * (choice.texture != usual.texture)
-        return error + _OTHER_SMOOTHING * (choice.spreading != usual.spreading)
+        return error + handicap * (choice.spreading != usual.spreading)
 
     return min(errors, key=handicapped)
 
