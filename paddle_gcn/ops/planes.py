@@ -52,8 +52,11 @@ def coarsened(x: Planes) -> Planes:
     return (rows[:, :-1:2] + rows[:, 1::2]) * 0.25
 
 
-def derivatives(x: Planes) -> tuple[Planes, Planes, Planes]:
-    """The length of the gradient, and the larger and the smaller eigenvalue of the Hessian."""
+def derivatives(x: Planes, is_known: Planes) -> tuple[Planes, Planes, Planes]:
+    """The length of the gradient, and the larger and the smaller eigenvalue of the Hessian.
+
+    `is_known` is `[H, W, 1]` of 1 and 0. Where a diagonal neighbour is unknown, ∂²/∂x∂y is 0.
+    """
     sqrt = namespace(x).sqrt
     around = padded(x, 1)
     above, below = around[:-2, 1:-1], around[2:, 1:-1]
@@ -62,7 +65,9 @@ def derivatives(x: Planes) -> tuple[Planes, Planes, Planes]:
     dx = (right - left) * 0.5
     dyy = above + below - 2 * x
     dxx = left + right - 2 * x
-    dxy = (around[2:, 2:] + around[:-2, :-2] - around[2:, :-2] - around[:-2, 2:]) * 0.25
+    known = padded(is_known, 1)
+    factor = known[2:, 2:] * known[:-2, :-2] * known[2:, :-2] * known[:-2, 2:] * 0.25
+    dxy = (around[2:, 2:] + around[:-2, :-2] - around[2:, :-2] - around[:-2, 2:]) * factor
     mean = (dxx + dyy) * 0.5
     skew = (dxx - dyy) * 0.5
     radius = sqrt(skew * skew + dxy * dxy)

@@ -61,7 +61,7 @@ def test_diffusion_is_a_polynomial_of_the_grids_laplacian():
 
 def test_derivatives_of_a_quadratic_are_exact():
     y, x = np.indices((7, 7), float)
-    found = planes.derivatives((y * y + 3 * x * y - 2 * x * x)[..., None])
+    found = planes.derivatives((y * y + 3 * x * y - 2 * x * x)[..., None], np.ones((7, 7, 1)))
     smaller, larger = np.linalg.eigvalsh([[2, 3], [3, -4]])
     expected = [np.hypot(2 * 3 + 3 * 2, 3 * 3 - 4 * 2), larger, smaller]
     np.testing.assert_allclose([each[3, 2, 0] for each in found], expected)

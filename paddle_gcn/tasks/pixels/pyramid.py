@@ -74,7 +74,8 @@ class Pyramid(Generic[Planes]):
         before = _mean(self._signal)
         self._signal = planes.diffused(self._signal, steps)
         mean: Planes = _mean(self._signal)
-        responses: list[Planes] = [mean - before, *planes.derivatives(mean)]
+        is_known: Planes = (self._signal[:, :, -1:] * 1e6).clip(0, 1)
+        responses: list[Planes] = [mean - before, *planes.derivatives(mean, is_known)]
         sizes = abs(planes.joined([each[:, :, :1] for each in responses])) * self._weights
         earlier = self._weights if self._energies is None else self._energies
         self._energies = planes.joined([sizes, earlier])
