@@ -137,14 +137,13 @@ def test_the_table_has_the_iou_of_each_class(trained):
     assert "maps" not in json.loads((trained / "metrics.json").read_text())
 
 
-def test_a_run_on_several_scenes_owns_a_map_of_each(monkeypatch):
+def test_a_run_on_several_scenes_owns_a_map_of_each():
     data = pg.SceneData("a", picture(0)[..., None], STROKES)
-    others = [pg.SceneData("b", picture(1, 3 - TRUTH)[..., None], STROKES).scene for _ in range(2)]
-    others[0].name = "b (1)"
-    with monkeypatch.context() as patch:
-        patch.setattr(pg.SceneData, "scenes", [data.scene, *others])
-        maps = pg.train_pixels(data, "run", **QUICK)["maps"]
-    assert maps == [f"predictions-{stem}.png" for stem in ("scene", "b__1_", "scene-2")]
+    swapped = np.where(STROKES > 0, 3 - STROKES, 0)
+    other = picture(1, 3 - TRUTH)[..., None]
+    others = [pg.SceneData(name, other, swapped) for name in ("b (1)", "a")]
+    maps = pg.train_pixels([data, *others], "run", **QUICK)["maps"]
+    assert maps == [f"predictions-{stem}.png" for stem in ("a", "b__1_", "a-2")]
     assert (read(f"run/{maps[1]}") == 3 - TRUTH).mean() > 0.9
     rows = csv.DictReader(Path("run/classes.csv").read_text().splitlines())
     assert sum(int(row["pixels"]) for row in rows) == 3 * TRUTH.size

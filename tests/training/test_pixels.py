@@ -203,15 +203,16 @@ def test_training_on_what_is_gathered_trains_the_real_layers():
 def test_a_photo_uses_places_and_labels_only_on_itself(rng):
     """The object has the colour of a spot in the far corner, which is background."""
     photo, strokes = rng.integers(0, 30, (60, 90, 3), np.uint8), np.zeros((60, 90), np.uint8)
-    photo[5:25, 5:25, 0] = photo[45:58, 70:88, 0] = 200
-    strokes[8:22, 10], strokes[8:22, 18], strokes[35, 5:85], strokes[5:30, 50] = 1, 1, 2, 2
-    strokes[52, 74:84] = 2
+    photo[3:33, 3:33, 0] = photo[45:58, 70:88, 0] = 200
+    strokes[np.arange(11, 26), np.arange(11, 26)] = strokes[18, 11:26] = 1
+    strokes[38, 5:85] = strokes[5:30, 50] = strokes[52, 74:84] = 2
+    strokes[0, :40] = strokes[:30, 0] = 2  # The background surrounds the object.
     for name, picture in (("photo", photo), ("strokes", strokes), ("other", photo[:, ::-1])):
         Image.fromarray(picture).save(f"{name}.png")
     pg.train_pixels(pg.load_scene("photo.png", "strokes.png"), "run", progress=False)
-    assert (read()[5:25, 5:25] == 1).all() and (read() == 1).sum() == 400
+    assert (read()[3:33, 3:33] == 1).all() and (read() == 1).sum() == 900
     pg.predict("run", "other.png", out="map.png")
-    assert (read("map.png")[5:25, -25:-5] == 1).all() and (
+    assert (read("map.png")[3:33, -33:-3] == 1).all() and (
         read("map.png")[:, :40] == 1
     ).mean() < 0.11
 
