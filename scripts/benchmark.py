@@ -10,14 +10,16 @@ import sys
 import tempfile
 import time
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-from bench import machine, scenes
+from bench import machine, scenes, textures
 from bench.cases import CASES, Case
 from bench.worker import Contender
 
 import paddle_gcn as pg
 
+SCENES = ("scene", "scribbles", "picture")
 EXTRAS = ("scaling", "fit", "race", "presets", "sentinel", "marks")
 
 
@@ -153,15 +155,16 @@ def main() -> None:
     add(
         "cases",
         nargs="*",
-        help=f"default: all of {', '.join(CASES)}, and scene; also {', '.join(EXTRAS)}",
+        help=f"default: all of {', '.join([*CASES, *SCENES])}; also {', '.join(EXTRAS)}",
     )
     add("--threads", type=int, default=os.cpu_count())
     add("--rounds", type=int, default=7, help="turns that each side takes")
     add("--no-compile", dest="compile", action="store_false", help="skip the slow torch.compile")
     add("--no-portable", dest="portable", action="store_false", help="skip our portable path")
+    add("--textured", type=Path, metavar="DIR", help="labelled pictures, as in docs/results.md")
     args = parser.parse_args()
-    names = args.cases or [*CASES, "scene"]
-    if unknown := set(names) - {*CASES, "scene", *EXTRAS}:
+    names = args.cases or [*CASES, *SCENES]
+    if unknown := set(names) - {*CASES, *SCENES, *EXTRAS}:
         parser.error(f"no such case: {', '.join(unknown)}")
     if compared := [name for name in names if name in CASES]:
         if importlib.util.find_spec("torch_geometric") is None:
@@ -169,6 +172,12 @@ def main() -> None:
         table(compared, args)
     if "scene" in names:
         scenes.compare(args.threads)
+    if {"scribbles", "picture"} & set(names):
+        sets = textures.find_sets(args.textured)
+        if sets and "scribbles" in names:
+            textures.accuracy(sets, args.threads)
+        if "picture" in names:
+            textures.speed(sets, args.threads)
     if "sentinel" in names:
         scenes.sentinel(args.threads)
     if "marks" in names:

@@ -58,7 +58,7 @@ def _forest(labels: np.ndarray, scene: Path, threads: int) -> tuple[float, float
     return time.perf_counter() - start, peak_megabytes()
 
 
-def _apart(function: Callable[..., Any], *arguments: Any) -> Any:
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
@@ -76,11 +76,11 @@ def compare(threads: int) -> None:
         scene, tenth = Path(folder, "scene.npy"), Path(folder, "tenth.npy")
         write_scene(tenth, 1265, 6)
         for kind, labels in labels_of(write_scene(scene, 4000, 6)).items():
-            _apart(_train, labels, scene, run := Path(folder, kind))
+            apart(_train, labels, scene, run := Path(folder, kind))
             (seconds, megabytes), (small, _) = (
-                _apart(_ours, run, s, threads) for s in (scene, tenth)
+                apart(_ours, run, s, threads) for s in (scene, tenth)
             )
-            forest, _ = _apart(_forest, labels, scene, threads)
+            forest, _ = apart(_forest, labels, scene, threads)
             print(
                 f"| {kind} | {seconds:.1f} | {small:.1f} | {megabytes:.0f} | {forest:.1f} |",
                 flush=True,
@@ -91,9 +91,9 @@ def sentinel(threads: int) -> None:
     """The size of a Sentinel-2 tile. It needs 3.3 GB of disk."""
     with tempfile.TemporaryDirectory() as folder:
         scene, run = Path(folder, "scene.npy"), Path(folder, "run")
-        _apart(_train, labels_of(write_scene(scene, 10_980, 13))["polygons"], scene, run)
+        apart(_train, labels_of(write_scene(scene, 10_980, 13))["polygons"], scene, run)
         print(
             "10,980² pixels of 13 bands: {:.0f} s, {:.0f} MB".format(
-                *_apart(_ours, run, scene, threads)
+                *apart(_ours, run, scene, threads)
             )
         )
