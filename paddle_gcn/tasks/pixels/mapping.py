@@ -18,7 +18,7 @@ from .windows import Signal, Window, around, on_grid, tile_side, tiles
 
 _OWN_MARGIN = 16  # How far a user's network may look without seams.
 _MARGINS = {"pixel": 0, "context": 2 * max(REGION_SIDES), "texture": pyramid.MARGIN}
-_AT_ONCE = 1 << 13  # Pixels in the wide layers, which then stay in the cache.
+_AT_ONCE = 1 << 12  # Pixels in the wide layers, which then stay in the cache.
 _TRUST = 10_000  # In a known label, where a network's answer has 1.
 # β and ε, in the grid's weights exp(−β d²) + ε. With ε, no noisy pixel is cut off from its field.
 _EDGES, _PHOTO_EDGES = (2.0, 0.02), (3.0, 0.0)
@@ -134,8 +134,9 @@ class Mapper:
         if name == "texture":
             gather = network.texture_gatherer(signal.bands)
             pixels = np.flatnonzero(signal.is_valid)
+            hidden = network.texture.folded()
             return lambda nodes: estimates(
-                network.from_texture(paddle.to_tensor(gather(pixels[nodes])))
+                network.output(hidden(paddle.to_tensor(gather(pixels[nodes]))))
             )
         if name == "context":
             gathered = network.context.gatherer(features, guide, signal)

@@ -66,7 +66,7 @@ class Pyramid(Generic[Planes]):
         self._coarsen()
         eighth = [_mean(planes.diffused(self._signal, _STEPS)), _log_mean(self._energies)]
         levels: list[list[Planes]] = [finest, half, quarter, eighth]
-        self._levels: list[Planes] = [planes.joined(level) for level in levels]
+        self._levels: list[Planes] = [planes.joined_by_pixel(level) for level in levels]
         del self._signal, self._weights, self._energies
 
     def _blur(self, steps: int) -> list[Planes]:

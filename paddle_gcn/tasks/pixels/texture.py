@@ -1,5 +1,7 @@
 """The network that sees texture: an ensemble of small MLPs on the features of a `Pyramid`."""
 
+from collections.abc import Callable
+
 import numpy as np
 import paddle
 from paddle import Tensor
@@ -28,6 +30,12 @@ class Member(paddle.nn.Layer):
         weight = self.selection @ self.first.weight  # Cheaper than selecting from every row.
         return self.second(ops.dense(rows, weight, self.first.bias, relu=True))
 
+    def folded(self, mean: Tensor, scale: Tensor) -> Callable[[Tensor], Tensor]:
+        """`forward` of (rows − mean) · scale, with those two folded into the first layer."""
+        weight = scale.unsqueeze(1) * (self.selection @ self.first.weight)
+        bias = self.first.bias - mean @ weight
+        return lambda rows: self.second(ops.dense(rows, weight, bias, relu=True))
+
 
 class Texture(paddle.nn.Layer):
     """Holds the members, and gives the standardized features that they take.
@@ -55,6 +63,11 @@ class Texture(paddle.nn.Layer):
     def forward(self, rows: Tensor) -> Tensor:
         """The mean of the members' hidden rows. After a linear layer, that is of their outputs."""
         return paddle.add_n([member(rows) for member in self.members]) / len(self.members)
+
+    def folded(self) -> Callable[[Tensor], Tensor]:
+        """`forward` of the `standardized` rows, faster while the weights stay as they are."""
+        members = [member.folded(self.mean, self.scale) for member in self.members]
+        return lambda rows: paddle.add_n([member(rows) for member in members]) / len(members)
 
 
 def features_at(signals: Planes, pyramid: Pyramid[Planes], rows: Planes, columns: Planes) -> Planes:
