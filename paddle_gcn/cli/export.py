@@ -26,5 +26,5 @@ def run(args: argparse.Namespace) -> int:
     for name, (shape, dtype, meaning) in exported.inputs.items():
         sizes = ", ".join("any" if size in (None, -1) else str(size) for size in shape)
         print(f"Input {name}: [{sizes}] {dtype}; {meaning}")
-    print(f"The output is {task.objective.output}. It was checked against the live model.")
+    print(f"The output is {exported.output}. It was checked against predict.")
     return 0

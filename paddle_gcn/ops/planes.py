@@ -54,7 +54,11 @@ def padded(x: Planes, width: int) -> Planes:
         out.fill(0)
         out[width : width + x.shape[0], width : width + x.shape[1]] = x
         return out
-    return paddle.nn.functional.pad(x, [width, width, width, width, 0, 0])
+    # Paddle Inference crashes on `pad`, and the ONNX form of `pad3d` fills with stray values.
+    for axis in (0, 1):
+        zeros: list[Tensor] = [paddle.zeros_like(paddle.slice(x, [axis], [0], [1]))] * width
+        x = paddle.concat([*zeros, x, *zeros], axis)
+    return x
 
 
 def diffused(x: Planes, steps: int) -> Planes:

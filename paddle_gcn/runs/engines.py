@@ -5,9 +5,9 @@ import re
 import subprocess
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import paddle
@@ -17,6 +17,9 @@ from paddle import Tensor
 from ..paddle_internals import last_axis_statistics
 from .folder import Arrays
 from .tensor_form import Input
+
+if TYPE_CHECKING:
+    from onnx import GraphProto
 
 Predictor = Callable[[Arrays], np.ndarray]
 
@@ -86,12 +89,32 @@ def onnx(prefix: str, description: dict[str, Any], may_abort: bool) -> Predictor
             said = re.findall(r"\[ERROR\].*", (done.stdout + done.stderr).decode(errors="replace"))
             raise ValueError(f"paddle2onnx cannot convert this network. {' '.join(said[:3])}")
     model = onnx.load(f"{prefix}.onnx")
+    _drop_unused_constants(model.graph)
     onnx.helper.set_model_props(model, {_KEY: _as_json(description)})
     onnx.save(model, f"{prefix}.onnx")
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = 3  # Errors only: it warns of every unused constant.
-    session = onnxruntime.InferenceSession(f"{prefix}.onnx", options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(f"{prefix}.onnx", providers=["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)[0]
+
+
+def _drop_unused_constants(graph: "GraphProto") -> None:
+    """paddle2onnx leaves hundreds, and ONNX Runtime warns of each one."""
+    graphs = list(_with_bodies(graph))
+    used = {output.name for each in graphs for output in each.output}
+    used |= {name for each in graphs for node in each.node for name in node.input}
+    for each in graphs:
+        for index in reversed(range(len(each.node))):
+            node = each.node[index]
+            if node.op_type == "Constant" and node.output[0] not in used:
+                del each.node[index]
+
+
+def _with_bodies(graph: "GraphProto") -> Iterator["GraphProto"]:
+    """The graph, and the bodies of its loops and branches."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g"):
+                yield from _with_bodies(attribute.g)
 
 
 def convert(prefix: str) -> None:

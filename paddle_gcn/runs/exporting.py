@@ -1,11 +1,12 @@
-"""Export a run to Paddle Inference or ONNX, and check it against the live network."""
+"""Export a run to Paddle Inference or ONNX, and check it against what `predict` computes."""
 
 import contextlib
 import copy
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from ..files import expanded, require_writable, write_together, writing
 from . import engines
 from .networks import in_units
 from .task import Task
-from .tensor_form import Exportable, TensorForm, as_arrays
+from .tensor_form import Exportable, Input, Sample, TensorForm, as_arrays
 
 _TOLERANCE, _ROUNDING = 1e-4, 2**-22
 _SUFFIXES = {"paddle": (".json", ".pdiparams"), "onnx": (".onnx",)}
@@ -30,25 +31,44 @@ def export_run(
     targets = _targets(out, format)
     inputs = task.run.inputs()
     require_writable(targets, overwrite, inputs)
-    network, live = in_units(task.network, task.objective.scaling), task.exportable()
+    live = task.exportable()
     description = {
         "task": task.config.task,
         "objective": task.config.objective,
         "class_names": task.config.class_names,
         "inputs": {name: each._asdict() for name, each in live.inputs.items()},
-        "output": task.objective.output,
+        "output": live.output,
     } | live.description
     with writing(targets[0]), _scratch_folder() as folder:
         prefix = str(folder / "model")
-        engines.save(TensorForm(copy.deepcopy(network), list(live.inputs)), live.inputs, prefix)
+        engines.save(copy.deepcopy(live.layer), live.inputs, prefix)
         _require_room(folder, spare=1)
         if format == "onnx":
-            _check(engines.onnx(prefix, description, task.config.is_own), task, live)
+            _check(engines.onnx(prefix, description, task.config.is_own), live.samples)
         else:
-            _check(engines.inference(prefix, description), task, live)
+            _check(engines.inference(prefix, description), live.samples)
         contents = {each: Path(prefix + each.suffix.lower()).read_bytes() for each in targets}
     write_together(contents, overwrite, inputs)
     return targets, live
+
+
+def exportable_network(
+    task: Task, inputs: dict[str, Input], data_sets: Iterable[object], description: dict[str, Any]
+) -> Exportable:
+    """The task's network as it is. `inputs` are x alone, or the `graph_inputs`."""
+
+    def sample(data: object) -> Sample:
+        feeder = task.feeder(network, data)
+        x, graph = feeder.inputs(feeder.load(np.arange(feeder.count), None))
+        outputs = feeder.outputs()
+        # The error counts on the scale that the network was trained on.
+        tolerance = _TOLERANCE * max(1, np.abs(outputs).max() / 10) * objective.std
+        return Sample(as_arrays(x, graph, inputs), objective.in_units(outputs), tolerance)
+
+    network = task.network
+    objective = task.objective
+    layer = TensorForm(in_units(network, objective.scaling), list(inputs))
+    return Exportable(layer, inputs, objective.output, map(sample, data_sets), description)
 
 
 @contextlib.contextmanager
@@ -98,14 +118,14 @@ def _targets(out: PathLike, format: str) -> list[Path]:
     ]
 
 
-def _check(exported: engines.Predictor, task: Task, live: Exportable) -> None:
-    """Against what `predict` computes, and on the scale that the network was trained on."""
-    for data in live.samples:
-        feeder, objective = task.feeder(task.network, data), task.objective
-        x, graph = feeder.inputs(feeder.load(np.arange(feeder.count), None))
-        found, outputs = exported(as_arrays(x, graph, live.inputs)), feeder.outputs()
-        expected, error = objective.in_units(outputs), np.inf
+def _check(exported: engines.Predictor, samples: Iterable[Sample]) -> None:
+    for inputs, expected, tolerance in samples:
+        found = exported(inputs)
+        error = np.inf
         if found.shape == expected.shape:
-            error = ((abs(found - expected) - _ROUNDING * abs(expected)) / objective.std).max()
-        if not error <= _TOLERANCE * max(1, np.abs(outputs).max() / 10):
+            errors = abs(found - expected)
+            is_close = errors <= tolerance + _ROUNDING * abs(expected)
+            is_gap = np.isnan(found) & np.isnan(expected)
+            error = errors[~is_close & ~is_gap].max(initial=0)
+        if error != 0:
             raise ValueError(f"the export's outputs are off by {error:.2g}, so it was not written")

@@ -1,6 +1,6 @@
 """A network as a function of plain tensors, which is what an export is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +21,19 @@ class Input(NamedTuple):
     meaning: str
 
 
+class Sample(NamedTuple):
+    """Small inputs to check an export on, and what `predict` computes for them."""
+
+    inputs: Arrays
+    expected: np.ndarray
+    tolerance: np.ndarray  # For each column, in its units.
+
+
 class Exportable(NamedTuple):
-    inputs: dict[str, Input]  # x alone, or the `graph_inputs`.
-    samples: list[Any]  # Small data sets, to check the export on.
+    layer: paddle.nn.Layer  # It takes the list of the inputs.
+    inputs: dict[str, Input]
+    output: str  # Its meaning.
+    samples: Iterable[Sample]
     description: dict[str, Any]
 
 

@@ -29,7 +29,7 @@ def job(task, objective):
         path, labels = toys.write_scene(objective)
         words = ["train-pixels", "--scene", path, "--labels", labels, "--epochs=2", "--hidden=16"]
         bands = toys.fields(1)[1]
-        return [*words, "--model=pixel"], bands, [bands.reshape(-1, 4)]
+        return [*words, "--model=pixel"], bands, [bands]
     if task == "graphs":
         data = pg.load_graphs(path := toys.write_graphs(objective), objective=objective)
         words = [
@@ -49,13 +49,20 @@ def job(task, objective):
     return [*words, "--graph=superpixels"], images, pg.collate([*map(pg.superpixel_graph, images)])
 
 
-def unspread_map(bands):
-    """The values that `predict` finds for a scene, with the spreading that no export has off."""
-    config = json.loads(Path("run/config.json").read_bytes())
-    config["architecture"]["choice"]["spreading"] = 0
-    Path("run/config.json").write_text(json.dumps(config))
-    pg.predict("run", bands, out="map.tif")
-    return tifffile.imread("map.tif").reshape(bands[..., 0].size, -1)
+def check_scene(exported, bands, objective):
+    """The export has the smoothing of `predict`, and `load_model` has none."""
+    option = "out" if objective == "regression" else "probabilities"
+    pg.predict("run", bands, **{option: "values.tif"})
+    units = toys.UNITS if objective == "regression" else 1
+    close((exported - tifffile.imread("values.tif")) / units, np.zeros_like(exported), 1e-3)
+    outputs = pg.load_model("run")(paddle.to_tensor(bands.reshape(-1, 4))).numpy()
+    outputs = outputs.reshape(exported.shape)
+    if objective == "regression":
+        close(((outputs - toys.OFFSETS) / units).mean(axis=(0, 1)), [0.5, 0.5], 0.2)
+    elif objective == "multilabel":
+        assert ((outputs > 0) == (exported > 0.5)).mean() > 0.9
+    else:
+        assert (outputs.argmax(axis=2) == exported.argmax(axis=2)).mean() > 0.9
 
 
 def values_of(answers, objective):
@@ -92,19 +99,17 @@ def test_train_resume_evaluate_predict_and_export(task, objective, cli, monkeypa
     pg.export("run", "model")
     predictor = create_predictor(Config("model.json", "model.pdiparams"))
     exported = predictor.run(list(map(paddle.to_tensor, inputs)))[0].numpy()
+    if task == "pixels":
+        check_scene(exported, new, objective)
+        return
     x, *graph = map(paddle.to_tensor, inputs)
     more = {"positions": graph.pop()} if task == "superpixels" else {}
     named = {"graph": pg.Graph.from_tensors(*graph, **more)} if graph else {}
-    predicted = (
-        unspread_map(new) if task == "pixels" else values_of(pg.predict("run", new), objective)
-    )
+    predicted = values_of(pg.predict("run", new), objective)
     for outputs in (exported, pg.load_model("run")(x, **named).numpy()):
         if objective == "regression":
             close((predicted - outputs) / toys.UNITS, np.zeros_like(predicted), 1e-3)
             close(((outputs - toys.OFFSETS) / toys.UNITS).mean(axis=0), [0.5, 0.5], 0.2)
-        elif task == "pixels":
-            said = outputs > 0 if objective == "multilabel" else 1 + outputs.argmax(1)[:, None]
-            assert (predicted == said).mean() > 0.999
         elif objective == "multilabel":
             close(predicted, special.expit(outputs), 1e-4)
         else:

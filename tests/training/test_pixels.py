@@ -192,12 +192,6 @@ def test_training_on_what_is_gathered_trains_the_real_layers():
     close(network.from_gathered(tensor(rows)), expected[nodes], 1e-4)
     kinds = {type(layer).__name__ for layer in network.sublayers() if layer.parameters(False)}
     assert kinds == {"GCNLayer", "SAGELayer", "DenseLayer"}
-    pg.export("run", "model")
-    predictor = paddle.inference.create_predictor(
-        paddle.inference.Config("model.json", "model.pdiparams")
-    )
-    exported = predictor.run(list(map(tensor, pg.collate([(x.numpy(), graph)]))))[0].numpy()
-    assert (abs(exported - expected).max(axis=1) < 1e-3).mean() > 0.98  # A tie may move a region.
 
 
 def test_a_photo_uses_places_and_labels_only_on_itself(rng):

@@ -16,6 +16,7 @@ from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
 from ...notices import listed
 from ...objectives.base import Prediction
+from ...runs.exporting import exportable_network
 from ...runs.feeder import Feeder
 from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Field
@@ -164,7 +165,7 @@ class Graphs(Task):
         if "edge_features" in fields:
             names["edge_feature_names"] = config.edge_feature_names
         samples = [_of_pairs(pairs[:1]), _of_pairs(pairs[1:])]
-        return Exportable(graph_inputs(spec.num_signals, fields), samples, names)
+        return exportable_network(self, graph_inputs(spec.num_signals, fields), samples, names)
 
 
 class OnGraphs(Feeder):

@@ -14,6 +14,7 @@ from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import collected, note
 from ...objectives.base import Prediction
+from ...runs.exporting import exportable_network
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES
 from ...runs.predict_options import PredictOptions
@@ -288,11 +289,14 @@ class Images(Task):
         noise = np.random.default_rng(0).integers(256, size=(2, *shape), dtype=np.uint8)
         with self.run.reading(SAMPLES):
             sets = samples["images"][:1], np.concatenate([samples["images"], noise])
-        meaning = "[pictures, pixels row by row, channels], from 0 to 1"
-        inputs = {"x": Input([None, shape[0] * shape[1], shape[2]], "float32", meaning)}
         _, digit, decoding = self.preparation
         about = {"preparation": {"shape": shape, "digit": digit, "white": decoding.white}}
-        return Exportable(inputs, list(map(Unlabelled, sets)), about)
+        return exportable_network(self, self.export_inputs(), map(Unlabelled, sets), about)
+
+    def export_inputs(self) -> dict[str, Input]:
+        height, width, channels = self.config.architecture.shape
+        meaning = "[pictures, pixels row by row, channels], from 0 to 1"
+        return {"x": Input([None, height * width, channels], "float32", meaning)}
 
 
 def _splits(data: ImageData | _TestSet) -> list[Labelled]:

@@ -18,6 +18,7 @@ from ...data.labels import numbered
 from ...data.reading import Reading
 from ...notices import listed, note
 from ...objectives.base import Prediction
+from ...runs.exporting import exportable_network
 from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.networks import calls_to
@@ -273,7 +274,7 @@ class Nodes(Task):
             samples.append(NodeData("sample", graph, x, labels, config.class_names, *parts))
         meaning = ["each known label one-hot, and 0 elsewhere"] if spec.labelled_nodes else []
         inputs = graph_inputs(spec.num_signals, config.fields, *meaning)
-        return Exportable(inputs, samples, {"feature_names": config.feature_names})
+        return exportable_network(self, inputs, samples, {"feature_names": config.feature_names})
 
 
 def _parts(data: NodeData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from ...runs.feeder import Feeder
 from ...runs.folder import Run
 from ...runs.records import Config
 from ...runs.task import Figures
-from ...runs.tensor_form import Exportable, graph_inputs
+from ...runs.tensor_form import Exportable, Input, graph_inputs
 from ..images.augmenting import changes_of, random_maps
 from ..images.data import fitted_images
 from ..images.presets import ImageSpec
@@ -46,12 +46,17 @@ class Superpixels(Images):
         }
 
     def exportable(self) -> Exportable:
-        spec, (_, samples, about) = self.config.architecture, super().exportable()
+        found = super().exportable()
+        graph = self.config.architecture.graph
+        return found._replace(description=found.description | {"graph": graph})
+
+    def export_inputs(self) -> dict[str, Input]:
+        spec = self.config.architecture
         meaning = "the regions of superpixel_graph, joined by collate"
         inputs = graph_inputs(spec.shape[2] + 2, {"positions": 2}, meaning)
         if spec.graph != "superpixels":
             inputs["edges"] = inputs["edges"]._replace(meaning="none, as in training: [2, 0]")
-        return Exportable(inputs, samples, about | {"graph": spec.graph})
+        return inputs
 
 
 class OnRegions(Feeder):
