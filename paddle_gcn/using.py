@@ -196,9 +196,10 @@ def export(
     """Write OUT.json and OUT.pdiparams, or for "onnx" OUT.onnx, and return their paths.
 
     An image export takes `x`, `[B, H·W, C]` floats in 0..1. A node or graph export takes what
-    `collate` gives, for any graphs. Both return what the network of `load_model` does. Under the
-    key "paddle_gcn", OUT.json or the ONNX metadata holds the class names and describes the inputs.
-    Nothing is written unless it gives the outputs of `predict`.
+    `collate` gives, for any graphs. Both return what the network of `load_model` does. A scene
+    export takes `[H, W, C]` raw bands, and returns `[H, W, K]` smoothed probabilities or values.
+    Under the key "paddle_gcn", OUT.json or the ONNX metadata holds the class names and describes
+    the inputs. Nothing is written unless it gives the outputs of `predict`.
 
     Args:
         run: the run folder.

@@ -21,7 +21,7 @@ from .tables import Totals
 from .windows import Window
 
 _OVERVIEW_SIDE, _MOST_SHOWN_BANDS = 1000, 16
-_KEPT_OUTSIDE = 0.01  # Of the probabilities out of range. It keeps the order of the classes.
+KEPT_OUTSIDE = 0.01  # Of the probabilities out of range. It keeps the order of the classes.
 
 
 class MapPaths(NamedTuple):
@@ -142,7 +142,7 @@ def _probabilities(objective: Objective, planes: np.ndarray, is_outside: np.ndar
     if objective.has_classes:
         planes /= planes.sum(axis=0)  # Smoothing stops a little before it is exact.
         even = 1 / len(planes)
-    planes[:, is_outside] = even + _KEPT_OUTSIDE * (planes[:, is_outside] - even)
+    planes[:, is_outside] = even + KEPT_OUTSIDE * (planes[:, is_outside] - even)
     return planes.transpose(1, 2, 0)
 
 

@@ -11,11 +11,11 @@ from ...ops import stock
 from .mapping import edge_shape, solver_steps
 from .network import PixelNetwork
 from .ranges import BandRange
+from .results import KEPT_OUTSIDE
 
 _LARGEST = float(np.finfo(np.float32).max)
 _AXES = 2, 1  # Across and down, in `[C, H, W]`.
 _END = 2**31 - 1
-_KEPT_OUTSIDE = 0.01  # As in `MapWriter`, which each export is checked against.
 
 
 class TensorMap(paddle.nn.Layer):
@@ -91,7 +91,7 @@ class TensorMap(paddle.nn.Layer):
             return values
         low, high = (stock.constant(limit, bands) for limit in self.band_range)
         is_inside = _count(paddle.logical_or(bands < low, bands > high)) == 0
-        return _where(is_inside, values, even + _KEPT_OUTSIDE * (values - even))
+        return _where(is_inside, values, even + KEPT_OUTSIDE * (values - even))
 
 
 def _solved(values: Tensor, edges: list[Tensor], steps: int) -> Tensor:
