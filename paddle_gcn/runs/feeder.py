@@ -17,6 +17,8 @@ class Feeder(paddle.nn.Layer):
     Training, validation, `predict`, `evaluate` and the check of an export all go through it.
     """
 
+    has_small_steps = False  # Whether a training step is too small to share between threads.
+
     def __init__(self, network: paddle.nn.Layer, count: int) -> None:
         super().__init__()
         self.network, self.count = network, count

@@ -11,6 +11,7 @@ import paddle
 from paddle import Tensor
 from paddle.callbacks import Callback, LRScheduler
 
+from ..ops.kernels.threads import single_threaded
 from ..runs import ranks
 from ..runs.feeder import Feeder
 from ..runs.folder import Arrays
@@ -101,6 +102,8 @@ def fit(
         hooks.append(stack.enter_context(DeferredSignals()))
         if options.optimizer is not None:
             stack.enter_context(paddle.utils.unique_name.guard())
+        if feeder.has_small_steps:
+            stack.enter_context(single_threaded())
         if not scorer.is_over(history):
             model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
     if saver.best:

@@ -4,10 +4,13 @@ Numba's `prange` would pick up Paddle's TBB or OpenMP runtime, whose idle thread
 the next operator's. These threads yield their core, survive a fork and compile in no time.
 """
 
+import contextlib
 import functools
 import os
 import threading
 import time
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import joblib
@@ -24,6 +27,7 @@ _WORK_PER_TURN, _MOST_TURNS = 6_000_000, 4
 # Numba counts the machine's cores, and joblib also heeds a container's CPU quota.
 _is_set = "NUMBA_NUM_THREADS" in os.environ
 _num_threads: int = numba.config.NUMBA_NUM_THREADS if _is_set else joblib.cpu_count()
+_is_single = ContextVar("single_threaded", default=False)
 
 
 class _Helpers:
@@ -81,13 +85,27 @@ def get_num_threads() -> int:
     return _num_threads
 
 
+@contextlib.contextmanager
+def single_threaded() -> Iterator[None]:
+    """For many small kernels between Python's work, where a second thread would only spin."""
+    token = _is_single.set(True)
+    try:
+        yield
+    finally:
+        _is_single.reset(token)
+
+
 def threads_for(work: int) -> int:
     """The number of threads that about `work` multiply-adds are worth."""
+    if _is_single.get():
+        return 1
     return min(_num_threads, work // _WORK_PER_THREAD or 1)
 
 
 def parts_for(work: int) -> int:
     """The same, but a long job has several parts to a thread, so a quicker core can take more."""
+    if _is_single.get():
+        return 1
     if work < 2 * _num_threads * _WORK_PER_TURN or _num_threads == 1:
         return min(_num_threads, work // _WORK_PER_THREAD or 1)
     return _num_threads * min(_MOST_TURNS, work // (_num_threads * _WORK_PER_TURN))

@@ -20,7 +20,6 @@ from .windows import Signal, around, tile_side
 # The noise on a feature in training, as a share of its deviation within a class.
 _PIXEL_NOISE, _CONTEXT_NOISE, _PHOTO_NOISE, _NUMBER_NOISE = 0.7, 0.25, 0.15, 0.05
 _TEXTURE_NOISE = 0.5
-_NUMBER_NOISES = _NUMBER_NOISE, _NUMBER_NOISE
 _SAMPLE_SIZE = 8192
 _LEAST_DEVIATION = 1e-3  # Less is rounding: the projected bands have a deviation of about 1.
 _PLACED_SHARE = 0.5  # Of a photo's pixels in a step. The others are known by their colour alone.
@@ -180,6 +179,8 @@ class OnTextures(OnWindows):
     Each member of the texture network, and the network for single pixels, gets its part of a step.
     """
 
+    has_small_steps = True
+
     @paddle.no_grad()
     def begin_training(self, plan: Plan) -> None:
         super().begin_training(plan)
@@ -188,6 +189,9 @@ class OnTextures(OnWindows):
         if self._is_new:
             network.texture.mean.set_value(self._unlabelled.mean(axis=0))
             network.texture.scale.set_value(1 / self._unlabelled.std(axis=0).clip(_LEAST_DEVIATION))
+        self._mean = network.texture.mean.numpy()
+        self._scale = network.texture.scale.numpy()
+        self._group_of = np.repeat(np.arange(len(network.texture.widths)), network.texture.widths)
         self._examples = np.union1d(self.seen, plan.validation)
         self._table = np.empty((len(self._examples), sum(network.texture.widths)), np.float32)
         for signal, places, nodes in self.signals(self._examples, self._margin):
@@ -212,23 +216,35 @@ class OnTextures(OnWindows):
         random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))
         network = self.network
         texture = network.texture
-        x = self._rows(rows.numpy())
-        noise = self._deviations * random.standard_normal(x.shape, np.float32)
-        shares = (_TEXTURE_NOISE, _PIXEL_NOISE) if self.objective.has_classes else _NUMBER_NOISES
-        alone = (x + shares[1] * noise)[:, : network.spec.num_signals]
-        x = (x + shares[0] * noise - texture.mean.numpy()) * texture.scale.numpy()
-        is_kept = random.random((len(x), len(texture.widths))) >= network.spec.dropout
-        x *= np.repeat(is_kept, texture.widths, axis=1)
-
-        learners = [(member, x) for member in texture.members] + [(network.pixel, alone)]
+        learners = [*texture.members, network.pixel]
         # In a batch that is smaller than their number, they take turns.
-        learners = [learners[k] for k in random.permutation(len(learners))[: len(x)]]
-        parts = np.array_split(np.arange(len(x)), len(learners))
-        hidden = [
-            layers(paddle.to_tensor(inputs[part]))
-            for (layers, inputs), part in zip(learners, parts, strict=True)
-        ]
+        order = random.permutation(len(learners))[: len(rows)]
+        parts = np.array_split(self._rows(rows.numpy()), len(order))
+        hidden = []
+        for number, x in zip(order, parts, strict=True):
+            learner = learners[number]
+            if learner is network.pixel:
+                x = self._noisy(x, np.arange(network.spec.num_signals), _PIXEL_NOISE, random)
+            else:
+                x = self._for_member(x, learner.columns, random)
+            hidden.append(learner(paddle.to_tensor(x)))
         return network.output(paddle.concat(hidden))
+
+    def _noisy(
+        self, x: np.ndarray, columns: np.ndarray, share: float, random: np.random.Generator
+    ) -> np.ndarray:
+        share = share if self.objective.has_classes else _NUMBER_NOISE
+        noise = random.standard_normal((len(x), len(columns)), np.float32)
+        return x.take(columns, axis=1) + share * self._deviations[columns] * noise
+
+    def _for_member(
+        self, x: np.ndarray, columns: np.ndarray, random: np.random.Generator
+    ) -> np.ndarray:
+        """Those columns, noisy and standardized, with whole groups of them dropped."""
+        x = self._noisy(x, columns, _TEXTURE_NOISE, random)
+        x = (x - self._mean[columns]) * self._scale[columns]
+        is_kept = random.random((len(x), self._group_of[-1] + 1)) >= self.network.spec.dropout
+        return x * is_kept.take(self._group_of[columns], axis=1)
 
     @paddle.no_grad()
     def outputs(self, examples: np.ndarray | None = None) -> np.ndarray:

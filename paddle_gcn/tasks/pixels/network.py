@@ -82,7 +82,7 @@ class PixelNetwork(TakesGraph):
 
     def from_texture(self, rows: Tensor) -> Tensor:
         """From the rows of `texture_gatherer`."""
-        return self.output(self.texture(self.texture.standardized(rows)))
+        return self.output(self.texture.folded()(rows))
 
     def texture_gatherer(self, bands: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """From the numbers of some pixels of `[H, W, C]` bands, with NaN in gaps, to features."""

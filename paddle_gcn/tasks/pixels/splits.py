@@ -111,13 +111,19 @@ def some_held(held: np.ndarray, seed: int) -> np.ndarray:
     return np.sort(np.random.default_rng(seed).permutation(held)[:_MOST_HELD])
 
 
-def drawn(train: np.ndarray, strata: np.ndarray, spec: PixelSpec, seed: int) -> np.ndarray:
-    """The pixels of an epoch. Rare classes come more often than they were labelled."""
+def drawn(
+    train: np.ndarray, strata: np.ndarray, spec: PixelSpec, seed: int, is_fold: bool
+) -> np.ndarray:
+    """The pixels of an epoch. Rare classes come more often than they were labelled.
+
+    A fold only has to rank the candidates, so it gets half as many.
+    """
     # The context network learns more slowly. A stroke's length says nothing of its object's size.
     length, power = (3, 0.5) if spec.choice.context else (1, 0.0 if spec.is_photo else 0.75)
     classes = shuffled_classes(strata[train], seed)
     shares = np.array([len(members) for members in classes]) ** power
-    counts = np.clip(len(train), length * _FEWEST_DRAWS, _MOST_DRAWS) * shares / shares.sum()
+    total = np.clip(len(train), length * _FEWEST_DRAWS, _MOST_DRAWS) * (0.5 if is_fold else 1)
+    counts = total * shares / shares.sum()
     return train[np.concatenate([*map(np.resize, classes, counts.astype(int).clip(1))])]
 
 

@@ -199,7 +199,8 @@ class Pixels(Task):
 
     def _plans(self, data: SceneData, seed: int) -> Iterator[Plan]:
         def plan(train: np.ndarray, held: np.ndarray, test: np.ndarray, label: str) -> Plan:
-            drawn = splits.drawn(train, strata, spec, seed)
+            is_fold = self.cross_validates() and len(train) < len(given)
+            drawn = splits.drawn(train, strata, spec, seed, is_fold)
             return Plan(seed, spec, train, held, test, f"seed {seed}, {label}", drawn)
 
         config = self.config

@@ -20,25 +20,26 @@ class Member(paddle.nn.Layer):
 
     def __init__(self, is_chosen: np.ndarray, width: int) -> None:
         super().__init__()
+        self.columns = np.flatnonzero(is_chosen)
         selection = np.eye(len(is_chosen), dtype=np.float32)[:, is_chosen]
         self.register_buffer("selection", paddle.to_tensor(selection), persistable=False)
         narrow = max(1, width // 2)
-        self.first = DenseLayer(int(is_chosen.sum()), narrow)
+        self.first = DenseLayer(len(self.columns), narrow, activation="relu")
         self.second = DenseLayer(narrow, width, activation="relu")
 
-    def forward(self, rows: Tensor) -> Tensor:
-        weight = self.selection @ self.first.weight  # Cheaper than selecting from every row.
-        return self.second(ops.dense(rows, weight, self.first.bias, relu=True))
+    def forward(self, x: Tensor) -> Tensor:
+        """Of the chosen columns, standardized."""
+        return self.second(self.first(x))
 
     def folded(self, mean: Tensor, scale: Tensor) -> Callable[[Tensor], Tensor]:
-        """`forward` of (rows − mean) · scale, with those two folded into the first layer."""
+        """The same of whole raw rows: the first layer selects and standardizes them too."""
         weight = scale.unsqueeze(1) * (self.selection @ self.first.weight)
         bias = self.first.bias - mean @ weight
         return lambda rows: self.second(ops.dense(rows, weight, bias, relu=True))
 
 
 class Texture(paddle.nn.Layer):
-    """Holds the members, and gives the standardized features that they take.
+    """Holds the members, and the mean and scale of their features.
 
     A few strokes do not show which features will hold elsewhere in the scene. So each member learns
     alone from one kind: the bands and their local means, the edges, both, or all with the energies.
@@ -57,15 +58,11 @@ class Texture(paddle.nn.Layer):
         self.register_buffer("mean", paddle.zeros([sum(self.widths)]))
         self.register_buffer("scale", paddle.ones([sum(self.widths)]))
 
-    def standardized(self, rows: Tensor) -> Tensor:
-        return (rows - self.mean) * self.scale
-
-    def forward(self, rows: Tensor) -> Tensor:
-        """The mean of the members' hidden rows. After a linear layer, that is of their outputs."""
-        return paddle.add_n([member(rows) for member in self.members]) / len(self.members)
-
     def folded(self) -> Callable[[Tensor], Tensor]:
-        """`forward` of the `standardized` rows, faster while the weights stay as they are."""
+        """From raw rows to the mean of the members' hidden rows, with the weights of now.
+
+        After a linear layer, that is the mean of their outputs.
+        """
         members = [member.folded(self.mean, self.scale) for member in self.members]
         return lambda rows: paddle.add_n([member(rows) for member in members]) / len(members)
 
