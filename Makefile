@@ -15,7 +15,7 @@ map: .venv/has-package
 test: .venv/has-test .venv/has-onnx .venv/has-visualdl
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
-test-slow: .venv/has-test .venv/has-onnx .venv/has-examples
+test-slow: .venv/has-test .venv/has-onnx .venv/has-examples .venv/has-napari
 	$(BIN)/python -m pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/has-lint

@@ -9,6 +9,8 @@ from importlib import metadata
 def require_extra(extra: str, *modules: str) -> None:
     if extra == "onnx" and sys.platform == "win32":
         raise ValueError("paddle2onnx does not load on Windows; export on Linux, or in WSL")
+    if extra == "napari" and sys.version_info < (3, 11):
+        raise ValueError("napari needs Python 3.11 or later; paint with 3.11 to 3.13")
     for module in modules:
         if importlib.util.find_spec(module) is None:
             if module == "paddle2onnx" and sys.version_info >= (3, 13):

@@ -28,8 +28,9 @@ MAY_IMPORT = {
     "tasks": "training runs reports objectives plotting layers ops data graph specs notices "
     "extras files flags",
     "using": "tasks runs data notices",
-    "cli": "using tasks training runs reports objectives ops data specs notices files flags "
-    "__version__",
+    "painting": "tasks runs data notices files",
+    "cli": "painting using tasks training runs reports objectives ops data specs notices extras "
+    "files flags __version__",
 }
 ONLY_IN = {
     "matplotlib": {"plotting"},
@@ -43,6 +44,7 @@ ONLY_IN = {
         "runs",
         "training",
         "tasks",
+        "painting",
         "cli",
         "paddle_internals",
     },
@@ -69,6 +71,16 @@ def test_imports_run_one_way(part):
                 assert rest[0] in [part, "checks", "paddle_internals", *MAY_IMPORT[part].split()], (
                     path
                 )
+
+
+def test_only_the_viewer_imports_napari_or_qt():
+    toolkit = re.compile(r"napari|npe2|qtpy|magicgui|superqt|vispy|PyQt|PySide")
+    viewer = PACKAGE / "painting" / "viewer"
+    found = {path: list(imports(path)) for path in PACKAGE.glob("**/*.py")}
+    direct = {path for path in found if any(toolkit.match(each[0]) for each in found[path])}
+    assert {path.parent for path in direct} == {viewer}
+    indirect = {path for path in found if any("viewer" in each for each in found[path])}
+    assert {path for path in indirect if path.parent != viewer} == {PACKAGE / "cli" / "paint.py"}
 
 
 def test_scripts_and_notebooks_use_public_names_only():

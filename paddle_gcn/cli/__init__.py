@@ -19,7 +19,7 @@ __all__ = ["main"]
 _REMEDY = re.compile(r"(?<=pass )\S+")  # Elsewhere in a note, `a=b` may be a user's feature.
 _COMMANDS = {
     name: importlib.import_module(f".{name.replace('-', '_')}", __name__)
-    for name in (*COMMANDS.values(), "evaluate", "predict", "export", "plot", "compare")
+    for name in (*COMMANDS.values(), "paint", "evaluate", "predict", "export", "plot", "compare")
 }
 
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..objectives import Objective
 from ..runs import ranks, seen
 from ..runs.feeder import Feeder
-from ..runs.folder import CONFIG, MODEL, Arrays
+from ..runs.folder import CONFIG, MODEL, Arrays, Run
 from ..runs.networks import load_weights, weights_of
 from ..runs.records import Config, Metrics, Record
 from ..runs.split import TRAIN, was_seen
@@ -107,6 +107,13 @@ class Trainer(ABC):
         return plan._replace(architecture=replace(plan.architecture, target_scaling=scaling))
 
     def train(self) -> Metrics:
+        self.begin(self.task.run)
+        self.fit_all()
+        self._average_trials()
+        return self.metrics
+
+    def begin(self, run: Run | None) -> None:
+        """Go on from the run's checkpoint. Without a run, no checkpoint is read or written."""
         config = self.task.config
         empty = Metrics(
             dataset=config.dataset,
@@ -115,14 +122,11 @@ class Trainer(ABC):
             results={f"test_{self.task.objective.score}": None},
             history=[],
         )
-        self._checkpoint = Checkpoint(self.task.run, empty, self.task.seconds_between_checkpoints)
+        self._checkpoint = Checkpoint(run, empty, self.task.seconds_between_checkpoints)
         ranks.wait()  # Every process has read it before rank 0 writes the next.
         self.metrics = self._checkpoint.metrics
         network = self.options.network
         self._given_weights = weights_of(network) if isinstance(network, paddle.nn.Layer) else {}
-        self.fit_all()
-        self._average_trials()
-        return self.metrics
 
     def fit(self, plan: Plan, recipe: Recipe | None = None, is_saved: bool = True) -> Fit:
         """Train a network, or go on with the one in the checkpoint. Call `end_fit` after it.

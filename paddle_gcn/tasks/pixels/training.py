@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import msgspec
 import numpy as np
+from paddle.callbacks import Callback
 
 from ...checks import PathLike
 from ...objectives import objective_named
@@ -15,7 +16,7 @@ from ...runs.task import Batches, Plan
 from ...specs import Recipe
 from ...training.options import with_keywords
 from ...training.pipeline import is_resumed, train
-from ...training.starting import Start
+from ...training.starting import Start, choose_start
 from ...training.trainer import Fit, Trainer
 from . import choosing, scoring, splits
 from .bands import widths
@@ -99,6 +100,18 @@ class PixelTrainer(Trainer):
             smoothing=None if options.smoothing is None else float(options.smoothing),
         )
 
+    @classmethod
+    def in_memory(
+        cls, data: SceneData, options: PixelOptions, callbacks: list[Callback]
+    ) -> "PixelTrainer":
+        """For a caller that runs `fit` and `validate` itself. Neither then writes a file."""
+        data.require_two_classes()
+        start = choose_start(Pixels, options, cls.default_model(data, options))
+        task = Pixels(Run(""), cls.configure(data, options, start), progress=False)
+        trainer = cls(task, data, options, [], callbacks)
+        trainer.begin(None)
+        return trainer
+
     def count_initializations(self) -> int:
         return self.task.config.runs
 
@@ -108,7 +121,7 @@ class PixelTrainer(Trainer):
         with keeping_pyramids({}):
             for number, (*validation_plans, final_plan) in enumerate(seeds):
                 if number == len(trials):
-                    self._validate(validation_plans)
+                    self.validate(validation_plans)
                 is_needed = len(final_plan.test) or number == len(seeds) - 1
                 if is_needed and "refitted" not in trials[number]:
                     self._refit(final_plan, trials[number])
@@ -120,8 +133,11 @@ class PixelTrainer(Trainer):
             cast(OnTextures, fitted.feeder).adjust_priors()
         return fitted
 
-    def _validate(self, plans: list[Plan]) -> None:
-        """The checkpoint holds one fit, so a resumed run repeats the folds before the last."""
+    def validate(self, plans: list[Plan]) -> None:
+        """Add a trial to `metrics`, with its "choice" and its held-out scores.
+
+        The checkpoint holds one fit, so a resumed run repeats the folds before the last.
+        """
         fits = [self.fit(plan, is_saved=plan is plans[-1]) for plan in plans]
         fitted = fits[-1]
         trial = self.add_trial(fitted)
@@ -148,7 +164,7 @@ class PixelTrainer(Trainer):
         choice = msgspec.convert(trial["choice"], Choice)
         if is_first or self.is_best(fitted, trial):
             self.store(fitted, plan.architecture.changed(choice=choice))
-        test = scoring.batches(self._mappers(fitted), choice, self._truth(plan.test))
+        test = scoring.batches(self.mappers(fitted), choice, self._truth(plan.test))
         self._score([fitted], trial, test)
         self.end_fit()
 
@@ -162,7 +178,7 @@ class PixelTrainer(Trainer):
         if not len(tested):
             self.score(fitted, trial, [])
             return
-        parts = [(self._mappers(each), self._truth(each.plan.test)) for each in fits]
+        parts = [(self.mappers(each), self._truth(each.plan.test)) for each in fits]
         trial |= scoring.baselines([part for part in parts if len(part[1].pixels)])
         earlier = self.metrics.results.get("confusion") or 0  # The trials add theirs up.
         self.score(fitted, trial, test)
@@ -171,7 +187,7 @@ class PixelTrainer(Trainer):
             own = scoring.of_map(np.subtract(self.metrics.results["confusion"], earlier), objective)
             trial |= {key: own[key] for key in ("test_mean_iou", "test_kappa")}
 
-    def _mappers(self, fitted: Fit) -> scoring.Mappers:
+    def mappers(self, fitted: Fit) -> scoring.Mappers:
         train = self._truth(fitted.plan.train)
         known = {
             number: Known(train.pixels[own], train.targets[own])
@@ -202,7 +218,7 @@ class PixelTrainer(Trainer):
         places = rows_and_columns(self.data, held)
         candidates = self._candidates(fits)
         found = [
-            scoring.outputs_at(self._mappers(each), candidates, self._truth(each.plan.validation))
+            scoring.outputs_at(self.mappers(each), candidates, self._truth(each.plan.validation))
             for each in fits
         ]
         outputs = {key: np.concatenate([each[key] for each in found]) for key in candidates}
@@ -228,7 +244,7 @@ class PixelTrainer(Trainer):
         strengths = [spec.choice.spreading]
         if not is_fixed:
             labels = self._truth(fits[-1].plan.train)
-            share = scoring.boundary_share(self._mappers(fits[-1]), spec.choice, labels)
+            share = scoring.boundary_share(self.mappers(fits[-1]), spec.choice, labels)
             strengths = choosing.strengths_for(spec.choice, share)
         textures = [True, False] if config.model == "auto" else [True]
         return [Choice(False, strength, texture) for texture in textures for strength in strengths]

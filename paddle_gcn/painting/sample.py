@@ -1,0 +1,32 @@
+"""A picture to try the brush on: three textures from scikit-image, with two strokes on each."""
+
+import numpy as np
+from scipy import ndimage
+from skimage import data, draw
+
+from ..tasks.pixels.io.opening import open_scene
+from .canvas import Canvas, Painting
+
+_NAMES = {1: "brick", 2: "grass", 3: "gravel"}
+# The label, and the row and column of both ends.
+_STROKES = (
+    (1, 40, 60, 90, 200),
+    (1, 50, 330, 30, 460),
+    (2, 400, 40, 470, 150),
+    (2, 440, 330, 380, 470),
+    (3, 220, 190, 230, 300),
+    (3, 300, 210, 290, 310),
+)
+
+
+def sample() -> Painting:
+    rows, columns = np.indices((512, 512))
+    is_grass = rows > 256 + 50 * np.sin(columns / 60)
+    is_gravel = np.hypot(rows - 256, columns - 256) < 120
+    picture = np.select([is_gravel, is_grass], [data.gravel(), data.grass()], data.brick())
+    lines = np.zeros(picture.shape, np.uint16)
+    for value, *ends in _STROKES:
+        lines[draw.line(*ends)] = value
+    scene = open_scene(picture)
+    scene.name = "sample"
+    return Painting([Canvas(scene.name, scene, ndimage.maximum_filter(lines, 5))], _NAMES)
