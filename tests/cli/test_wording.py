@@ -24,13 +24,13 @@ def test_a_guessed_encoding_names_a_flag(cli, no_figures):
 
 
 @pytest.mark.parametrize("split", [[], ["--train-share=0.5"]])
-def test_the_score_of_a_draft_is_not_given_as_the_score_of_the_map(split, cli, monkeypatch):
+def test_the_held_out_score_is_not_given_as_the_score_of_the_map(split, cli, monkeypatch):
     titles = []
     monkeypatch.setattr("paddle_gcn.plotting.maps.scene_and_map", lambda *a: titles.append(a[-1]))
     scene, labels = toys.write_scene("classification")
     words = "--scene", scene, "--labels", labels, "--epochs=1", "--hidden=16", "--model=pixel"
     _, summary, said = cli("train-pixels", *words, *split)
-    assert ("of a draft" in titles[0]) == ("same pixels as the test" in summary) == (not split)
+    assert ("held-out shapes" in titles[0]) == ("same pixels as the test" in summary) == (not split)
     assert "pass --unlabelled" in said
 
 

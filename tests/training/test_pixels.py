@@ -50,7 +50,9 @@ def test_the_map_has_the_users_values_every_label_and_no_answer_without_data():
     bands, truth = scene(noise=300)
     bands[:5, :20, 2], labels = np.nan, patches(truth)
     labels[30, 30] = 3 if truth[30, 30] != 3 else 7  # It is the user's word against the bands.
-    metrics, found, has_data = train(bands, labels), read(), ~np.isnan(bands[..., 2])
+    metrics = train(bands, labels, epochs=4, hidden=32)
+    found = read()
+    has_data = ~np.isnan(bands[..., 2])
     assert not found[~has_data].any() and (found == truth)[has_data].mean() > 0.9
     assert (found == labels)[has_data & (labels > 0)].all()
     assert metrics["test_accuracy"] > metrics["single_pixel_accuracy"] + 0.05
