@@ -13,14 +13,14 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from bench import machine, scenes, textures
+from bench import machine, painting, scenes, textures
 from bench.cases import CASES, Case
 from bench.worker import Contender
 
 import paddle_gcn as pg
 
 SCENES = ("scene", "scribbles", "picture")
-EXTRAS = ("scaling", "fit", "race", "presets", "sentinel", "marks")
+EXTRAS = ("scaling", "fit", "race", "presets", "sentinel", "marks", "paint")
 
 
 def peer_forms(case: Case, compile_too: bool) -> list[str]:
@@ -180,6 +180,10 @@ def main() -> None:
             textures.speed(sets, args.threads)
     if "sentinel" in names:
         scenes.sentinel(args.threads)
+    if "paint" in names:
+        if importlib.util.find_spec("napari") is None:
+            parser.error('napari is missing: pip install ".[napari]"')
+        painting.follow_strokes(args.threads)
     if "marks" in names:
         marks()
     if "scaling" in names:

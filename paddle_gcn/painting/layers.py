@@ -59,6 +59,7 @@ def paired(layers: Sequence[ImageLayer | LabelsLayer]) -> list[Pair]:
         raise ValueError("There is no labels layer. Add one, and paint on it.")
     if not all(pair.images for pair in pairs):
         pairs = _by_name(images, pairs)
+    pairs = [Pair(_one_scene(pair.images), pair.labels) for pair in pairs]
     for pair in pairs:
         _require_one_size(pair)
     require_small([_grid(pair.labels.shape) for pair in pairs])
@@ -81,6 +82,12 @@ def _by_name(images: list[ImageLayer], by_order: list[Pair]) -> list[Pair]:
             "all its classes. Drag that above the scene's images in the list, and delete others."
         )
     return pairs
+
+
+def _one_scene(images: list[ImageLayer]) -> list[ImageLayer]:
+    """A second colour picture or opened scene is another scene, and no further bands."""
+    whole = [k for k, image in enumerate(images) if image.is_rgb or image.scene is not None]
+    return images[whole[-2] + 1 :] if len(whole) > 1 else images
 
 
 def _grid(shape: tuple[int, ...]) -> Shape:

@@ -7,15 +7,15 @@ from skimage import data, draw
 from ..tasks.pixels.io.opening import open_scene
 from .canvas import Canvas, Painting
 
-_NAMES = {1: "brick", 2: "grass", 3: "gravel"}
+_NAMES = {1: "gravel", 2: "brick", 3: "grass"}
 # The label, and the row and column of both ends.
 _STROKES = (
-    (1, 40, 60, 90, 200),
-    (1, 50, 330, 30, 460),
-    (2, 400, 40, 470, 150),
-    (2, 440, 330, 380, 470),
-    (3, 220, 190, 230, 300),
-    (3, 300, 210, 290, 310),
+    (2, 40, 60, 90, 200),
+    (2, 50, 330, 30, 460),
+    (3, 400, 40, 470, 150),
+    (3, 440, 330, 380, 470),
+    (1, 220, 190, 230, 300),
+    (1, 300, 210, 290, 310),
 )
 
 

@@ -30,6 +30,7 @@ from .jobs import Job, Stopped, Watching, sentence
 
 RECORD = "painting.json"
 
+_UNFIT = re.compile(r'^\.|[\x00-\x1f\\/:*?"<>|]')  # For a file's name.
 _USUAL_FITS = 4  # Three folds and the final fit.
 
 
@@ -71,7 +72,8 @@ def save(painting: Painting, folder: PathLike, own: list[Saved], job: Job) -> No
 def _write_labels(painting: Painting, folder: Path, own: Sequence[Saved]) -> _Record:
     classes = painting.classes()
     canvases = painting.canvases
-    stems = distinct([re.sub(r"[^\w-]", "_", canvas.name) for canvas in canvases])
+    # `train-pixels` pairs a folder of scenes with one of labels by their stems.
+    stems = distinct([_UNFIT.sub("_", canvas.scene.name) for canvas in canvases])
     entries = [_entry(canvas, stem, folder) for canvas, stem in zip(canvases, stems, strict=True)]
     inputs = [file for canvas in canvases for file in canvas.scene.files]
     targets = [entry.labels for entry in entries]

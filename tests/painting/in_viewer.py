@@ -156,10 +156,21 @@ def test_layers_that_napari_has_opened():
     assert (viewer.layers["mine map"].data == from_file).all()
     assert viewer.layers["mine map"].scale.tolist() == [2, 3]
 
+    viewer.add_image(PICTURE, name="other")
     widget.buttons["Update"].click()
     viewer.layers.clear()
     wait(widget)
-    assert not viewer.layers
+    assert not viewer.layers and "lack of a labels layer: other" in widget.details.text()
+
+    viewer.add_image(PICTURE)
+    labels = viewer.add_labels(values.copy())
+    widget.live.setChecked(True)
+    widget.buttons["Update"].click()
+    widget.parent().destroyOnClose()  # As the panel's close button does.
+    QTest.qWait(200)
+    labels.paint((50, 5), 1)
+    QTest.qWait(200)
+    assert len(viewer.layers) == 2
 
 
 def test_the_command_opens_the_sample_or_says_why_it_cannot(cli, monkeypatch):

@@ -40,9 +40,11 @@ def strokes():
     return labels
 
 
-def painting(labels=None, source=PICTURE, **options):
+def painting(labels=None, **options):
     labels = strokes() if labels is None else labels
-    return Painting([Canvas("a", open_scene(source), labels)], **options)
+    scene = open_scene(PICTURE)
+    scene.name = "a"
+    return Painting([Canvas("a", scene, labels)], **options)
 
 
 def quiet_job():
@@ -231,6 +233,12 @@ def test_labels_take_the_images_below_them_or_of_their_name(order, expected):
     assert found == expected
 
 
+def test_two_colour_pictures_are_not_one_scene():
+    photos = [image(name)._replace(is_rgb=True) for name in "ab"]
+    (pair,) = paired([*photos, image("infrared"), labels_layer("l")])
+    assert [each.name for each in pair.images] == ["b", "infrared"]
+
+
 def test_colours_channels_and_stacks_are_the_same_bands():
     rgba = np.dstack([PICTURE, np.full(SHAPE, 255, np.uint8)])
     forms = (
@@ -260,7 +268,7 @@ def test_files_are_scenes_or_bands():
     assert (picture_of(open_painting(["in/1.png"]).canvases[0].scene) == PICTURE[..., 1]).all()
     (canvas,) = open_painting(["in/0.png", "in/1.png"], are_bands=True).canvases
     assert canvas.scene.num_bands == 2 and picture_of(canvas.scene).shape == (*SHAPE, 3)
-    assert open_painting([]).data().class_names == ["brick", "grass", "gravel"]
+    assert open_painting([]).data().class_names == ["gravel", "brick", "grass"]
 
 
 # Saving
@@ -269,7 +277,7 @@ def test_files_are_scenes_or_bands():
 def test_a_save_is_a_run_with_labels_that_train_pixels_reads():
     Path("in").mkdir()
     write_geotiff("in/a.tif")
-    write_geotiff("in/empty.tif")
+    write_geotiff("in/no labels v1.2.tif")
     canvases = open_painting(["in"]).canvases
     canvases[0].labels[:] = strokes()
     save(Painting(canvases, NAMES), "out", [], quiet_job())
@@ -280,7 +288,7 @@ def test_a_save_is_a_run_with_labels_that_train_pixels_reads():
     assert data.pixels.tolist() == np.flatnonzero(strokes()).tolist()
     assert json.loads(Path("out/config.json").read_bytes())["class_names"] == [NAMES[2], "wood"]
     pg.predict("out", "in", out="maps")
-    assert (tifffile.imread("maps/empty.tif") == TRUTH).mean() > 0.95
+    assert (tifffile.imread("maps/no labels v1.2.tif") == TRUTH).mean() > 0.95
     np.save("truth.npy", TRUTH)
     assert pg.evaluate("out", ["in/a.tif", "truth.npy"])["accuracy"] > 0.95
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from napari import Viewer
 from napari.layers import Image, Labels, Layer
-from napari.utils import Colormap
+from napari.utils import Colormap, CyclicLabelColormap
 
 from ...tasks.pixels.io.scene import Scene
 from ..canvas import Canvas, require_small
@@ -19,6 +19,8 @@ _scenes: weakref.WeakKeyDictionary[Image, Scene] = weakref.WeakKeyDictionary()
 _outputs: weakref.WeakKeyDictionary[Layer, weakref.ref[Labels]] = weakref.WeakKeyDictionary()
 
 _GAP = 1.05  # From one scene to the next, as a multiple of the largest.
+# Of napari's own first five, three are purple. None of these is the yellow of "unsure".
+_COLOURS = "#1f6fe0 #e0301e #12a150 #b04fd8 #22d3e0 #ff8a1f #ff9ecb #7a4a24 #1b2a80 #a8f0b8"
 _UNSURE = Colormap(
     [[1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 0, 1]], controls=[0, 0.5, 1], name="paddle-gcn unsure"
 )
@@ -72,6 +74,7 @@ def _add_labels(viewer: Viewer, image: Image, values: np.ndarray) -> Labels:
     layer = viewer.add_labels(
         values, name=name, opacity=1, scale=image.scale[-2:], translate=image.translate[-2:]
     )
+    layer.colormap = CyclicLabelColormap(colors=["transparent", *_COLOURS.split()])
     layer.brush_size = max(2, min(values.shape) // 100)
     layer.mode = "paint"
     return layer

@@ -10,6 +10,7 @@ from qtpy import QtWidgets
 from qtpy.QtCore import QObject, Qt, QTimer, Signal
 
 from ...checks import PathLike
+from ...notices import some_of
 from ...tasks.pixels.presets import PIXEL_PRESETS
 from ...tasks.pixels.pyramid_cache import keeping_pyramids
 from ..canvas import Painting, Saved, painted_values
@@ -23,6 +24,7 @@ from .classes import ClassList
 
 _SETTLING_MS = 30  # One stroke sends several events.
 _MOST_LISTED = 4
+_FIRST_UPDATE = "Updating… After installing, the first time takes up to half a minute."
 
 
 class _Messenger(QObject):
@@ -90,11 +92,11 @@ class PaintWidget(QtWidgets.QWidget):
             [self.live],
             [self.buttons["Update"], self.buttons["Stop"]],
             [self.progress],
+            [self.buttons["Save…"]],
+            [self.saved],
             [self.status],
             [self.score],
             [self.details],
-            [self.buttons["Save…"]],
-            [self.saved],
         ]
         column = QtWidgets.QVBoxLayout(self)
         for widgets in rows:
@@ -102,6 +104,9 @@ class PaintWidget(QtWidgets.QWidget):
             for widget in widgets:
                 row.addWidget(widget)
             column.addLayout(row)
+        # The texts come last and get the spare room, so that no button moves under the mouse.
+        column.addStretch()
+        self.classes.setFixedHeight(190)
         self.setMinimumWidth(280)
 
     # What the user asks for
@@ -137,12 +142,14 @@ class PaintWidget(QtWidgets.QWidget):
         pairs = self._snapshot()
         if not pairs:
             return
+        self.status.setText("Updating…" if self._last_labels else _FIRST_UPDATE)
         self._last_labels = [pair.labels.data for pair in pairs]
         work = functools.partial(
             _update, self._updater, pairs, self.classes.names(), self.model.currentText()
         )
         self._updates[self._worker.update(work)] = layers.painted(self._viewer)
-        self.details.setText(_pairing_text(pairs))
+        names = [layer.name for layer in layers.inputs(self._viewer)]
+        self.details.setText(_pairing_text(pairs, names))
         self.score.setEnabled(False)  # It is of the earlier labels.
         self._show_busy()
 
@@ -269,7 +276,7 @@ class PaintWidget(QtWidgets.QWidget):
             if not job.is_stopped:
                 self.status.setText(ended.problem or self.status.text())
                 notes = [f"Note: {note}." for note in ended.notes[:_MOST_LISTED]]
-                self.details.setText("\n".join([self.details.text(), *notes]))
+                self.details.setText("\n".join([self.details.text(), *notes]).strip())
         self._show_busy()
 
     def _show_busy(self) -> None:
@@ -300,13 +307,16 @@ def _save(
         save(Painting(list(map(canvas_of, pairs)), names, model), folder, saves, job)
 
 
-def _pairing_text(pairs: list[Pair]) -> str:
-    lines = [
-        f"{pair.labels.name}: on {' + '.join(image.name for image in pair.images)}"
-        for pair in pairs
-    ]
+def _pairing_text(pairs: list[Pair], layer_names: list[str]) -> str:
+    """Of the layers whose names do not say it already."""
+    images = {pair.labels.name: " + ".join(each.name for each in pair.images) for pair in pairs}
+    lines = [f"{name}: on {own}" for name, own in images.items() if name != f"{own} labels"]
     if len(lines) > _MOST_LISTED:
         lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
+    used = {layer.name for pair in pairs for layer in (*pair.images, pair.labels)}
+    unused = [name for name in layer_names if name not in used]
+    if unused:
+        lines.append(f"Not mapped, for lack of a labels layer: {some_of(unused, _MOST_LISTED)}")
     return "\n".join(lines)
 
 
