@@ -2,6 +2,7 @@
 
 The final fit does not depend on what validation chooses. So it comes first, and its maps are made
 with the last choice. Validation follows, and the maps are made again only if it chooses otherwise.
+The final fit takes longer with more labels, so of many, the first maps learn from a sample.
 """
 
 from typing import NamedTuple, cast
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..notices import note
 from ..runs.records import Record
+from ..runs.task import Plan
 from ..tasks.pixels.mapping import Mapper
 from ..tasks.pixels.options import PixelOptions
 from ..tasks.pixels.presets import Choice, PixelSpec
@@ -18,6 +20,8 @@ from ..tasks.pixels.pyramid_cache import Cache, keeping_pyramids
 from ..tasks.pixels.training import PixelTrainer
 from .canvas import Painting
 from .jobs import Job, Watching
+
+_QUICK_DRAWS = 12_800  # In an epoch, as for a few thin strokes.
 
 
 class Map(NamedTuple):
@@ -55,8 +59,8 @@ class Updater:
         if spec.is_photo:
             note("the strokes are taken as one large object; if they are not, choose texture")
         with keeping_pyramids(self.pyramids):
-            mapper_of = trainer.mappers(trainer.fit(final_plan, is_saved=False))
-            mappers = [mapper_of(number) for number in range(len(painting.canvases))]
+            quick_plan = _quick(final_plan)
+            mappers = _fitted(trainer, quick_plan)
             assert trainer.data.legend
             values = np.array(trainer.data.legend.values, np.uint16)
             kind = spec.layer, spec.choice
@@ -69,9 +73,26 @@ class Updater:
             (trial,) = trainer.metrics.trials
             choice = msgspec.convert(trial["choice"], Choice)
             self._choices[kind] = choice
-            if choice != shown:
+            if quick_plan is not final_plan:
+                watching.expect("Training on all labels", 1)
+                mappers = _fitted(trainer, final_plan)
+            if quick_plan is not final_plan or choice != shown:
                 job.tell(_mapped(mappers, choice, values, job))
         job.tell(Scored(_score_text(trainer, trial), trial))
+
+
+def _quick(plan: Plan) -> Plan:
+    """With the same shares of the classes. The context network needs its longer epochs."""
+    assert plan.drawn is not None
+    if len(plan.drawn) <= _QUICK_DRAWS or cast(PixelSpec, plan.architecture).choice.context:
+        return plan
+    kept = np.linspace(0, len(plan.drawn) - 1, _QUICK_DRAWS).astype(int)
+    return plan._replace(drawn=plan.drawn[kept])
+
+
+def _fitted(trainer: PixelTrainer, plan: Plan) -> list[Mapper]:
+    mapper_of = trainer.mappers(trainer.fit(plan, is_saved=False))
+    return [mapper_of(number) for number in range(len(trainer.data.scenes))]
 
 
 def _mapped(mappers: list[Mapper], choice: Choice, values: np.ndarray, job: Job) -> Mapped:

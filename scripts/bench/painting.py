@@ -14,8 +14,8 @@ import paddle_gcn as pg
 
 _SIDE = 512
 _STROKES = 10
-_LENGTH = 60
-_BRUSH = 5
+_THIN = 5, 60
+_BROAD = 60, 120  # Of the last four strokes.
 
 
 def _mosaic() -> tuple[np.ndarray, np.ndarray]:
@@ -26,11 +26,13 @@ def _mosaic() -> tuple[np.ndarray, np.ndarray]:
     return np.choose(truth, [data.brick(), data.grass(), data.gravel()]), truth + 1
 
 
-def _stroke(truth: np.ndarray, value: int, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+def _stroke(
+    truth: np.ndarray, value: int, size: tuple[int, int], random: np.random.Generator
+) -> tuple[np.ndarray, ...]:
     """The rows and columns of a level stroke within that class."""
     while True:
-        top, left = random.integers(0, (_SIDE - _BRUSH, _SIDE - _LENGTH))
-        rows, columns = np.mgrid[top : top + _BRUSH, left : left + _LENGTH].reshape(2, -1)
+        top, left = random.integers(0, _SIDE - np.array(size))
+        rows, columns = np.mgrid[top : top + size[0], left : left + size[1]].reshape(2, -1)
         if (truth[rows, columns] == value).all():
             return rows, columns
 
@@ -68,7 +70,7 @@ def follow_strokes(threads: int) -> None:
     viewer.add_image(picture, name="mosaic")
     labels = viewer.add_labels(np.zeros_like(truth), name="mosaic labels")
     for value in (1, 2, 3) * 2:
-        labels.data_setitem(_stroke(truth, value, random), value)
+        labels.data_setitem(_stroke(truth, value, _THIN, random), value)
     maps: list[np.ndarray] = []
     widget.mapped.connect(lambda: maps.append(viewer.layers["mosaic map"].data))
     start = time.perf_counter()
@@ -81,9 +83,10 @@ def follow_strokes(threads: int) -> None:
     for number in range(_STROKES):
         maps.clear()
         value = number % 3 + 1
+        stroke = _stroke(truth, value, _THIN if number < _STROKES - 4 else _BROAD, random)
         start = time.perf_counter()
         cpu_start = time.process_time()
-        labels.data_setitem(_stroke(truth, value, random), value)
+        labels.data_setitem(stroke, value)
         cells = f"{seconds_until(lambda: bool(maps) or not widget.is_busy):.2f}"
         cells += f" | {time.process_time() - cpu_start:.2f}"
         if number % 2:
@@ -94,9 +97,9 @@ def follow_strokes(threads: int) -> None:
         rows.append((cells, maps[0], maps[-1], labels.data.copy()))
     viewer.close()
 
-    print("| Stroke | Map, s | CPU s | Score, s | IoU at once | IoU in the end | `train-pixels` |")
+    print("| Pixels | Map, s | CPU s | Score, s | IoU at once | IoU in the end | `train-pixels` |")
     print("|--:|--:|--:|--:|--:|--:|--:|")
-    for number, (cells, first, last, painted) in enumerate(rows, 1):
+    for cells, first, last, painted in rows:
         compared = first, last, _by_train_pixels(picture, painted)
         scores = " | ".join(f"{_mean_iou(each, truth, painted):.1f}" for each in compared)
-        print(f"| {number} | {cells} | {scores} |", flush=True)
+        print(f"| {np.count_nonzero(painted):,} | {cells} | {scores} |", flush=True)

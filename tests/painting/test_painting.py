@@ -97,6 +97,17 @@ def test_an_update_ends_with_the_map_and_the_score_of_train_pixels():
     assert uncertainty[:, 23:25].mean() > 2 * uncertainty[:, 5:15].mean()
 
 
+def test_of_many_labels_the_first_map_learns_from_a_sample(monkeypatch):
+    *_, whole, _ = results(Updater(), painting())
+    monkeypatch.setattr(updating, "_QUICK_DRAWS", 6400)
+    updater = Updater()
+    updater._choices["texture", Choice(False, 30.0, True)] = whole.choice
+    first, last, _ = results(updater, painting())
+    assert (first.maps[0].classes == TRUTH).mean() > 0.9
+    assert (first.maps[0].uncertainty != whole.maps[0].uncertainty).any()
+    assert (last.maps[0].uncertainty == whole.maps[0].uncertainty).all()
+
+
 def test_a_later_update_keeps_the_features_and_the_choice(monkeypatch):
     other = Choice(False, 3.0)
     monkeypatch.setattr("paddle_gcn.tasks.pixels.choosing.choose_by_folds", lambda *_: other)

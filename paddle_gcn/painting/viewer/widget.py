@@ -313,7 +313,7 @@ def _pairing_text(pairs: list[Pair], layer_names: list[str]) -> str:
     lines = [f"{name}: on {own}" for name, own in images.items() if name != f"{own} labels"]
     if len(lines) > _MOST_LISTED:
         lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
-    used = {layer.name for pair in pairs for layer in (*pair.images, pair.labels)}
+    used = {*images, *(image.name for pair in pairs for image in pair.images)}
     unused = [name for name in layer_names if name not in used]
     if unused:
         lines.append(f"Not mapped, for lack of a labels layer: {some_of(unused, _MOST_LISTED)}")
