@@ -167,9 +167,8 @@ def test_layers_that_napari_has_opened():
     widget.live.setChecked(True)
     widget.buttons["Update"].click()
     widget.parent().destroyOnClose()  # As the panel's close button does.
-    QTest.qWait(200)
     labels.paint((50, 5), 1)
-    QTest.qWait(200)
+    wait(widget)
     assert len(viewer.layers) == 2
 
 

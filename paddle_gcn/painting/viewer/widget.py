@@ -7,7 +7,7 @@ import numpy as np
 from napari import Viewer
 from napari.layers import Labels
 from qtpy import QtWidgets
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer, Signal
 
 from ...checks import PathLike
 from ...notices import some_of
@@ -108,6 +108,14 @@ class PaintWidget(QtWidgets.QWidget):
         column.addStretch()
         self.classes.setFixedHeight(190)
         self.setMinimumWidth(280)
+
+    def changeEvent(self, event: QEvent) -> None:
+        """napari does not delete a panel that is closed, but only takes it from its parent."""
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.live.setChecked(False)
+            self._timer.stop()
+            self._worker.stop_update()
+        super().changeEvent(event)
 
     # What the user asks for
 
