@@ -1,6 +1,8 @@
 """Process-wide settings, which the command line may change and the library may not."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -16,6 +18,9 @@ def start_paddle(args: argparse.Namespace) -> None:
     os.environ.setdefault("GLOG_minloglevel", "2")  # Errors only, from Paddle's C++.
     logger = logging.getLogger("paddle_gcn")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    # Paddle and Numba leave very many objects, which the collector need not scan again and again.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
     import paddle
     import threadpoolctl

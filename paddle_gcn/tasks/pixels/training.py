@@ -1,5 +1,6 @@
 """Start a run on a scene: from the user's options to its config."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from typing import Any, cast
@@ -10,6 +11,7 @@ from paddle.callbacks import Callback
 
 from ...checks import PathLike
 from ...objectives import objective_named
+from ...ops.kernels.threads import single_threaded
 from ...runs.folder import Run
 from ...runs.records import Record
 from ...runs.task import Batches, Plan
@@ -19,7 +21,7 @@ from ...training.pipeline import is_resumed, train
 from ...training.starting import Start, choose_start
 from ...training.trainer import Fit, Trainer
 from . import choosing, scoring, splits
-from .bands import widths
+from .bands import is_small, widths
 from .data import SceneData, joined
 from .examples import Truth, by_scene
 from .feeders import OnTextures
@@ -118,7 +120,9 @@ class PixelTrainer(Trainer):
     def fit_all(self) -> None:
         trials = self.metrics.trials
         seeds = [list(plans) for _, plans in itertools.groupby(self.plans, lambda plan: plan.seed)]
-        with keeping_pyramids({}):
+        is_light = self.task.cross_validates() and all(map(is_small, self.data.scenes))
+        threads = single_threaded() if is_light else contextlib.nullcontext()
+        with keeping_pyramids({}), threads:
             for number, (*validation_plans, final_plan) in enumerate(seeds):
                 if number == len(trials):
                     self.validate(validation_plans)
