@@ -25,6 +25,7 @@ def test_help_needs_no_paddle():
     assert "paddle_gcn.cli.options" in imports and not {"paddle", "numba"} & set(imports)
 
 
+@pytest.mark.slow
 def test_the_script_falls_back_to_the_sample_and_says_so():
     done = python(ROOT / "scripts/train_mnist.py", "--epochs=1")
     assert "NOT full MNIST" in done.stderr and "epoch 1/1" in done.stderr

@@ -86,6 +86,7 @@ binding.get_host_cpu_features = lambda: features
 """
 
 
+@pytest.mark.slow
 def test_a_compile_is_announced_and_happens_again_only_for_a_useless_cache(tmp_path):
     def compiles(before=""):
         cache = {"NUMBA_CACHE_DIR": str(tmp_path / "numba"), "NUMBA_CPU_NAME": "generic"}

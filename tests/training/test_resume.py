@@ -55,6 +55,7 @@ def test_a_full_disk_leaves_the_last_checkpoint_whole(monkeypatch, no_figures):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends POSIX signals")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_ends_with_the_command_that_resumes(number, cli, no_figures):
     data = toy_images()
     np.savez("my set.npz", x=data.train_images, y=data.train_labels)
