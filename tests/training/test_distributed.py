@@ -35,6 +35,7 @@ def test_two_processes_train_as_one(cli, no_figures, launched):
     data = toy_images(63)  # 39 to train on, so that the last batch has a single example.
     np.savez("set.npz", x=data.train_images, y=data.train_labels)
     words = ["--dataset=set.npz", "--epochs=3", "--batch-size=19", "--dropout=0", "--augment"]
+    words.append("--model=gcn")  # Batch normalization would see only each process's share.
     launched(ROOT / "scripts/train_mnist.py", *words)
     assert sum(log.read_text().count("Test accuracy") for log in Path("log").glob("worker*")) == 1
     (two,) = Path("runs").iterdir()
