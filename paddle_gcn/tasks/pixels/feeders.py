@@ -1,5 +1,6 @@
 """From the numbers of some labelled pixels to their outputs, before any spreading."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,8 @@ class OnWindows(Feeder):
     """Each step runs the network on windows around its pixels."""
 
     network: PixelNetwork
+    _examples: np.ndarray  # Sorted. A preset's feeder finds their features once.
+    _table: np.ndarray  # A row for each of them.
 
     def __init__(
         self, network: PixelNetwork, data: Any, objective: Objective, is_new: bool
@@ -47,22 +50,28 @@ class OnWindows(Feeder):
                 signal = Signal(scene, window_for(self.network, window, margin, scene.shape))
                 yield signal, own[places], signal.nodes(pixels[places])
 
+    @functools.cached_property
+    def sample(self) -> list[np.ndarray]:
+        """Patches of the scenes that train."""
+        data = self.data
+        train = self.plan.train
+        return sample_of(data.scenes, data.scene_of[train], data.pixels[train])
+
     def begin_training(self, plan: Plan) -> None:
         """Fit the projections of the bands, unless an earlier run has."""
-        self.plan, self.seen = (
-            plan,
-            (seen := np.unique(plan.train if plan.drawn is None else plan.drawn)),
-        )
-        data = self.data
-        self.sample = sample_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
+        self.plan = plan
+        self.seen = np.unique(plan.train if plan.drawn is None else plan.drawn)
         if not self._is_new:
             return
-        x = np.empty((len(seen), self.network.spec.num_bands), np.float32)
-        for signal, places, nodes in self.signals(seen, 0):
+        x = np.empty((len(self.seen), self.network.spec.num_bands), np.float32)
+        for signal, places, nodes in self.signals(self.seen, 0):
             x[places] = signal.x[nodes]
-        labels = data.targets[seen] if self.objective.has_classes else None
+        labels = self.data.targets[self.seen] if self.objective.has_classes else None
         for name, values in projections(self.network.spec, self.sample, x, labels).items():
             getattr(self.network, name).set_value(values.astype(np.float32))
+
+    def _rows(self, examples: np.ndarray) -> np.ndarray:
+        return self._table[np.searchsorted(self._examples, examples)]
 
     def _within_classes(self, x: np.ndarray) -> np.ndarray:
         """The deviation of each column of the training pixels' rows."""
@@ -125,9 +134,6 @@ class OnGathered(OnWindows):
         self._table = np.concatenate(found)[np.argsort(np.concatenate(order))]
         features = self._rows(self.seen)[:, : network.spec.num_signals]
         self._deviations = self._within_classes(features)  # Also the scale of what is gathered.
-
-    def _rows(self, examples: np.ndarray) -> np.ndarray:
-        return self._table[np.searchsorted(self._examples, examples)]
 
     def _split(self, rows: Any) -> tuple[Any, Any, Any]:
         """The features, what the context network gathers, and the places in a photo."""
@@ -208,9 +214,6 @@ class OnTextures(OnWindows):
                 chosen = random.choice(pixels, -(-_SAMPLE_SIZE // len(self.sample)))
                 rows.append(self.network.texture_gatherer(patch)(chosen))
         return np.concatenate(rows)
-
-    def _rows(self, examples: np.ndarray) -> np.ndarray:
-        return self._table[np.searchsorted(self._examples, examples)]
 
     def forward(self, rows: Tensor) -> Tensor:
         random = np.random.default_rng(int(paddle.randint(0, 2**31 - 1, [])))

@@ -59,7 +59,9 @@ def infer_pixel_table(source: Source, schema: ImageSchema) -> ImageSchema:
         problem = "no column is named label, so it can only be predicted"
         raise table.error(table.header_line, problem)
     has_splits = source.needs_labels and schema.obeys_split_column
-    splits = [split] if has_splits and split is not None and split not in labels + ignored else []
+    splits = []
+    if has_splits and split is not None and split not in labels + ignored:
+        splits = [split]
     described = TableSchema(
         file=table.path.name,
         form="header" if table.has_header else "no_header",

@@ -190,6 +190,9 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iter
         marks = {"name": f"CLASS_{value}", "sample": "0"}
         ElementTree.SubElement(root, "Item", marks).text = name.replace("&", "&amp;")
     tags = {_METADATA_TAG: ElementTree.tostring(root), _NODATA_TAG: str(layout.nodata).encode()}
+    colormap = None
+    if layout.colours:
+        colormap = _colour_table(layout).T.astype(np.uint16) * 257  # From 8 to 16 bits.
     with writing(target):
         start, _ = tifffile.imwrite(  # type: ignore[misc]
             path,
@@ -197,7 +200,7 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iter
             dtype=layout.dtype,
             photometric="palette" if layout.colours else "minisblack",
             planarconfig="contig" if count > 1 else None,
-            colormap=_colour_table(layout).T.astype(np.uint16) * 257 if layout.colours else None,
+            colormap=colormap,
             extratags=[(tag, "s", 0, text, True) for tag, text in tags.items()],
             metadata=None,
             returnoffset=True,
