@@ -27,7 +27,7 @@ docs: .venv/has-docs
 	$(BIN)/sphinx-build -q -W --keep-going docs/reference build/reference
 	@echo "Open build/reference/index.html"
 
-bench: .venv/has-bench
+bench: .venv/has-bench .venv/has-onnx
 	$(BIN)/python scripts/benchmark.py $(ARGS)
 
 notebook: .venv/has-notebooks

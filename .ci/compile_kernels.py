@@ -6,10 +6,10 @@ import pkgutil
 import numpy as np
 
 from paddle_gcn.ops import kernels
-from paddle_gcn.ops.kernels.compiling import Kernel
+from paddle_gcn.ops.kernels.runtime.compiling import Kernel
 
 for dtype in map(np.dtype, ("float32", "float64")):
-    for module in pkgutil.iter_modules(kernels.__path__, f"{kernels.__name__}."):
+    for module in pkgutil.walk_packages(kernels.__path__, f"{kernels.__name__}."):
         for value in vars(importlib.import_module(module.name)).values():
             if isinstance(value, Kernel):
                 value.compiled(dtype)

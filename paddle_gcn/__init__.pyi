@@ -36,7 +36,7 @@ from .layers.spectral import SpectralLayer as SpectralLayer
 from .layers.topk import TopKPool as TopKPool
 from .ops.adamw import AdamW as AdamW
 from .ops.dispatch import portable as portable
-from .ops.kernels.threads import set_num_threads as set_num_threads
+from .ops.kernels.runtime.threads import set_num_threads as set_num_threads
 from .tasks.graphs.data import GraphData as GraphData
 from .tasks.graphs.loading import load_graphs as load_graphs
 from .tasks.graphs.training import train_graphs as train_graphs

@@ -4,10 +4,11 @@ Each is looked up once, and bound to a name of ours, so that a call costs nothin
 gone or gives a wrong answer, a stand-in takes its place and layers take the portable path.
 """
 
+import contextlib
 import functools
 import importlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -164,6 +165,23 @@ leave_function_untranslated: Callable[[Any], None] = _private(
 leave_layer_untranslated: Callable[[type], None] = _private(
     f"{_SOT_CONFIG}.add_break_graph_layer_class", _do_nothing
 )
+
+
+_tracer_guard = _private("base.framework._dygraph_guard")
+
+
+@contextlib.contextmanager
+def in_static_mode() -> Iterator[None]:
+    """`paddle.enable_static` is only the stand-in, since it resets `no_grad` and `auto_cast`."""
+    if _tracer_guard is not None:
+        with _tracer_guard(None):
+            yield
+        return
+    paddle.enable_static()
+    try:
+        yield
+    finally:
+        paddle.disable_static()
 
 
 # What layers hold.

@@ -20,6 +20,8 @@ from bench.worker import Contender
 import paddle_gcn as pg
 
 SCENES = ("scene", "scribbles", "picture")
+DEPLOYMENT = ("exports", "busy")
+DEFAULT = (*CASES, *DEPLOYMENT, *SCENES)
 EXTRAS = ("scaling", "fit", "race", "presets", "sentinel", "marks", "paint")
 
 
@@ -155,7 +157,7 @@ def main() -> None:
     add(
         "cases",
         nargs="*",
-        help=f"default: all of {', '.join([*CASES, *SCENES])}; also {', '.join(EXTRAS)}",
+        help=f"default: all of {', '.join(DEFAULT)}; also {', '.join(EXTRAS)}",
     )
     add("--threads", type=int, default=os.cpu_count())
     add("--rounds", type=int, default=7, help="turns that each side takes")
@@ -163,13 +165,20 @@ def main() -> None:
     add("--no-portable", dest="portable", action="store_false", help="skip our portable path")
     add("--textured", type=Path, metavar="DIR", help="labelled pictures, as in docs/results.md")
     args = parser.parse_args()
-    names = args.cases or [*CASES, *SCENES]
-    if unknown := set(names) - {*CASES, *SCENES, *EXTRAS}:
+    names = args.cases or DEFAULT
+    if unknown := set(names) - {*DEFAULT, *EXTRAS}:
         parser.error(f"no such case: {', '.join(unknown)}")
     if compared := [name for name in names if name in CASES]:
         if importlib.util.find_spec("torch_geometric") is None:
             parser.error("PyG is missing: pip install torch==2.13.0 torch-geometric")
         table(compared, args)
+    if set(DEPLOYMENT) & set(names):
+        from bench import busy, exports  # Late, or every contender's process would import Paddle.
+
+        if "exports" in names:
+            exports.compare(args.rounds)
+        if "busy" in names:
+            busy.compare(args.rounds)
     if "scene" in names:
         scenes.compare(args.threads)
     if {"scribbles", "picture"} & set(names):

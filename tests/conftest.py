@@ -9,7 +9,7 @@ import threadpoolctl
 from hypothesis import settings
 
 import paddle_gcn as pg
-from paddle_gcn.ops.kernels.compiling import Kernel
+from paddle_gcn.ops.kernels.runtime.compiling import Kernel
 
 # Only tests that ask for the real data may find it. The second name reaches xdist's workers.
 if "PADDLE_GCN_DATA" in os.environ:

@@ -25,7 +25,7 @@ def start_paddle(args: argparse.Namespace) -> None:
     import paddle
     import threadpoolctl
 
-    from ..ops.kernels.threads import get_num_threads, set_num_threads
+    from ..ops.kernels.runtime.threads import get_num_threads, set_num_threads
     from ..runs.ranks import world_size
 
     signal.signal(signal.SIGTERM, _stop)  # Paddle has just put its crash reporter here.

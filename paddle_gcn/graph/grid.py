@@ -5,6 +5,7 @@ from scipy import sparse
 
 from ..checks import require_choice, require_count
 from .graph import Graph
+from .operator import Edges, GridBlocks, membership
 
 
 def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_array:
@@ -46,6 +47,13 @@ def grid_blocks(height: int, width: int, size: int) -> np.ndarray:
     shape = require_count("height", height), require_count("width", width)
     rows, columns = np.indices(shape).reshape(2, -1) // size
     return rows * -(-width // size) + columns
+
+
+def edges_to_blocks(height: int, width: int, size: int) -> Edges:
+    """From each pixel to its block of `grid_blocks`."""
+    edges = membership(grid_blocks(height, width, size)).edges
+    edges.blocks = GridBlocks(int(height), int(width), int(size))
+    return edges
 
 
 def _path(length: int) -> sparse.csr_array:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -34,6 +34,14 @@ class Cache:
         return vars(self) | {"_derived": {}}
 
 
+class GridBlocks(NamedTuple):
+    """The `size` × `size` blocks of a pixel grid. Those at the far edges may be short."""
+
+    height: int
+    width: int
+    size: int
+
+
 @dataclass(eq=False)
 class Edges(Cache):
     """Edge e leads from `sources[e]` to `targets[e]`. Both are int32, in range and in any order."""
@@ -42,6 +50,8 @@ class Edges(Cache):
     targets: Any
     num_sources: Any
     num_targets: Any
+    # Set if the edges lead from each pixel to its block. Edges derived from these have none.
+    blocks: GridBlocks | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if max(len(self.sources), self.num_sources, self.num_targets) > MAX_ENTRIES:

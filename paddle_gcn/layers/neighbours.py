@@ -12,7 +12,7 @@ from ..checks import as_array, require_count
 from ..graph.graph import Graph, of_neighbours
 from ..graph.inputs import as_sizes, is_symbolic
 from ..ops import dispatch, stock
-from ..ops.kernels import nearest
+from ..ops.kernels.edges import nearest
 from .tracing import traced
 
 _FEW_DIMENSIONS = 8

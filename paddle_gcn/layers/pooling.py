@@ -9,7 +9,7 @@ from paddle import Tensor
 
 from ..checks import as_array, require_choice
 from ..graph.graph import Graph, membership_of
-from ..graph.grid import grid_blocks
+from ..graph.grid import edges_to_blocks
 from ..graph.operator import Edges, membership
 from .adjacency import reduced, require_graph
 from .messages import Reduction
@@ -43,7 +43,8 @@ class GridPool(paddle.nn.Layer):
     ) -> None:
         super().__init__()
         require_choice("reduce", reduce, ("max", "mean", "sum"))
-        self._blocks, self._reduce = membership(grid_blocks(height, width, size)).edges, reduce
+        self._blocks = edges_to_blocks(height, width, size)
+        self._reduce = reduce
         self.output_shape = (-(-height // size), -(-width // size))
 
     @traced

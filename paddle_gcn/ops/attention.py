@@ -12,8 +12,8 @@ from ..graph.operator import Edges
 from . import dispatch, stock
 from .checks import require_shape
 from .dense import tuned_dense
-from .kernels import softmax
-from .kernels.matmul import matmul
+from .kernels.dense.matmul import matmul
+from .kernels.edges import softmax
 
 
 def attention(edges: Edges, x: Tensor, weight: Tensor | None, a: Tensor, slope: float) -> Tensor:

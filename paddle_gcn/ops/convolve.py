@@ -9,12 +9,13 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch
+from . import dispatch, stock
 from .checks import require_shape
 from .dense import dense
-from .kernels import convolution, wide
-from .kernels.fused_job import FORWARD, Job
-from .kernels.simd import CACHED_FLOATS
+from .grid import convolutions as on_grid
+from .kernels.conv import convolution, wide
+from .kernels.conv.fused_job import FORWARD, Job
+from .kernels.runtime.simd import CACHED_FLOATS
 from .propagate import propagate, propagate_heads, values_of
 
 _FEW_CHANNELS = 64
@@ -36,10 +37,10 @@ def convolve(
         require_shape("x", x, (None, sources, None), dtype)
         require_shape("the weight", weight, (*wanted, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)
-    narrows = terms == 1 and channels > max(
-        _FEW_CHANNELS, 2 * filters
-    )  # Then there is less to gather.
-    if narrows or not operator.is_constant:
+    if not operator.is_constant:
+        return _in_two_steps(x, weight, bias, operator, relu)
+    narrows = terms == 1 and channels > max(_FEW_CHANNELS, 2 * filters)
+    if narrows and dispatch.is_tuned(x):  # After the product there is less to gather.
         return _in_two_steps(x, weight, bias, operator, relu)
     is_distant = (
         type(sources) is int and sources * channels > CACHED_FLOATS and dispatch.is_tuned(x)
@@ -47,7 +48,7 @@ def convolve(
     if is_distant and terms == len(rows) == 1 and x.stop_gradient and paddle.is_grad_enabled():
         # Keeping S X in place of X spares the weight's gradient a second gather from main memory.
         return dense(propagate(operator, x), weight, bias, relu)
-    return dispatch.run(tuned_convolve, _in_two_steps, (x, weight, bias), operator, relu)
+    return dispatch.run(tuned_convolve, _portable, (x, weight, bias), operator, relu)
 
 
 def convolve_once(
@@ -70,6 +71,20 @@ def convolve_once(
         operator, Job(FORWARD, signal, matrix, shift, relu, signal[:, :, :0]), None, False
     ).out
     return dispatch.to_tensor(out if len(shape) == 3 else out[0])
+
+
+def _portable(
+    x: Tensor, weight: Tensor, bias: Tensor | None, operator: Operator, relu: bool
+) -> Tensor:
+    stencil = on_grid.stencil_for(operator, x)
+    if stencil is not None:
+        return on_grid.convolve(operator, stencil, x, weight, bias, relu)
+    channels = x.shape[2]
+    filters = weight.shape[-1]
+    if operator.terms == 1 and filters < channels:
+        products = dense(x, weight.reshape([channels, filters]))
+        return stock.activate(propagate(operator, products), bias, relu)
+    return _in_two_steps(x, weight, bias, operator, relu)
 
 
 def _in_two_steps(

@@ -9,9 +9,10 @@ from paddle import Tensor
 
 from . import dispatch, stock
 from .checks import require_shape
-from .kernels import convolution, mostly_zero
-from .kernels.activation import activation_gradients
-from .kernels.matmul import matmul
+from .kernels.conv import convolution
+from .kernels.dense import mostly_zero
+from .kernels.dense.activation import activation_gradients
+from .kernels.dense.matmul import matmul
 
 # A tall x with a weight that stays in the cache is a convolution over I, which is fused.
 _FEWEST_ROWS, _MOST_WEIGHTS = 256, 1 << 16

@@ -23,7 +23,7 @@ from ..paddle_internals import (
     view_of,
 )
 from .checks import widened
-from .kernels import elementwise
+from .kernels.dense import elementwise
 from .raising import catch_interrupts_before, raise_after_backward
 
 Gradients = Sequence[Any]  # An array for each input that wants one.

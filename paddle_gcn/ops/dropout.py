@@ -5,7 +5,7 @@ import paddle
 from paddle import Tensor
 
 from . import dispatch
-from .kernels import elementwise
+from .kernels.dense import elementwise
 
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:

@@ -11,9 +11,9 @@ from ..graph.operator import Edges
 from . import dispatch, stock
 from .checks import require_shape
 from .dense import dense
-from .kernels import gated, rectified
-from .kernels.activation import activation_gradients
-from .kernels.edge_terms import edge_terms
+from .kernels.dense.activation import activation_gradients
+from .kernels.edges import gated, rectified
+from .kernels.edges.edge_terms import edge_terms
 
 _MOST_FEATURES = 16  # For more, one matrix product is quicker than a product at each edge.
 

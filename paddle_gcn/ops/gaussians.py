@@ -11,7 +11,8 @@ from ..graph.operator import Operator
 from . import dispatch, stock
 from .checks import require_shape
 from .convolve import convolve, tuned_convolve
-from .kernels import blending, gaussian
+from .kernels.conv import blending
+from .kernels.edges import gaussian
 
 
 def gaussians(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from paddle import Tensor
 from ..graph.operator import Edges, Operator
 from . import dispatch, stock
 from .checks import require_shape
-from .kernels import degrees
+from .kernels.edges import degrees
 from .messages import gather, sum_messages
 
 

@@ -11,8 +11,9 @@ from paddle import Tensor
 from ..graph.operator import Edges
 from . import dispatch, stock
 from .checks import require_shape
-from .kernels import maximum
-from .kernels.edges import edge_products, unweighted, weighted, weighted_sum
+from .grid.pooling import block_maxima
+from .kernels.edges import maximum
+from .kernels.edges.sums import edge_products, unweighted, weighted, weighted_sum
 from .propagate import require_heads, weighted_messages
 
 
@@ -71,6 +72,8 @@ def _portable_max(x: Tensor, weights: Tensor | None, edges: Edges) -> Tensor:
     def is_largest(values: Tensor) -> Tensor:
         return values == stock.take(stock.largest(values, edges, -math.inf), edges, "targets")
 
+    if edges.blocks is not None and weights is None:
+        return block_maxima(x, edges.blocks)
     # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
     messages = weighted_messages(edges, x, weights)
     ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)

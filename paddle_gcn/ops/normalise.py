@@ -10,8 +10,9 @@ from paddle import Tensor
 from ..paddle_internals import view_of
 from . import dispatch, stock
 from .checks import require_shape
-from .kernels import normalising
-from .kernels.normalising import EPSILON, MOMENTUM
+from .grid import convolutions as on_grid
+from .kernels.dense import normalising
+from .kernels.dense.normalising import EPSILON, MOMENTUM
 
 
 class Moments(NamedTuple):
@@ -46,7 +47,10 @@ def _portable(x: Tensor, scale: Tensor, shift: Tensor, residual: Any, moments: M
             moved = MOMENTUM * running + (1 - MOMENTUM) * own
             moved.stop_gradient = True  # In tracing, Paddle would overwrite a detached `own`.
             paddle.assign(moved, running)
-    y = stock.activate((x - mean) * (scale / (variance + EPSILON).sqrt()), shift, relu=True)
+    scale = scale / (variance + EPSILON).sqrt()
+    if not is_learning and on_grid.can_fold_into(x):
+        return on_grid.normalise(x, scale, shift - mean * scale, residual)
+    y = stock.activate((x - mean) * scale, shift, relu=True)
     return y if residual is None else residual + y
 
 

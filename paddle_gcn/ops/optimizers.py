@@ -11,7 +11,7 @@ from paddle import Tensor
 
 from ..checks import as_array
 from . import dispatch
-from .kernels import adam, muon
+from .kernels.optimizers import adam, muon
 
 _REALS: dict[Any, np.dtype] = {
     paddle.float32: np.dtype("float32"),

@@ -1,6 +1,7 @@
 """act(Σₖ Tₖ(S) X Wₖ + b), by a recurrence, since the matrices Tₖ(S) would fill in."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from paddle import Tensor
@@ -9,8 +10,9 @@ from ..graph.operator import Operator
 from . import dispatch, stock
 from .checks import require_shape
 from .dense import dense
-from .kernels import buffers
-from .kernels.edges import constant, ending, weighted_sum
+from .grid import convolutions as on_grid
+from .kernels.edges.sums import constant, ending, weighted_sum
+from .kernels.runtime import buffers
 from .propagate import propagate
 
 _CACHED_FLOATS = 1 << 21  # The terms of so many samples at a time stay in the cache.
@@ -24,19 +26,32 @@ def polynomial(
     Tₖ is Sᵏ, or with `chebyshev` T₀ = I, T₁ = S and Tₖ = 2 S Tₖ₋₁ − Tₖ₋₂.
     """
     require_shape("x", x, (None, operator.edges.num_sources, weight.shape[1]), weight.dtype)
-    if not operator.is_constant:
-        terms = _step_by_step(x, operator, weight.shape[0] - 1, chebyshev)
+    order = weight.shape[0] - 1
+    stencil = None if dispatch.is_tuned(x) else on_grid.stencil_for(operator, x)
+    if stencil is not None:
+        terms_of = functools.partial(_recurrence, order=order, chebyshev=chebyshev)
+        return on_grid.polynomial(operator, stencil, x, weight, bias, relu, terms_of)
+    if operator.is_constant:
+        terms = dispatch.run(_tuned, _step_by_step, (x,), operator, order, chebyshev)
     else:
-        terms = dispatch.run(_tuned, _step_by_step, (x,), operator, weight.shape[0] - 1, chebyshev)
+        terms = _step_by_step(x, operator, order, chebyshev)
     return dense(terms, weight.reshape([-1, weight.shape[2]]), bias, relu)
 
 
 def _step_by_step(x: Tensor, operator: Operator, order: int, chebyshev: bool) -> Tensor:
+    terms = _recurrence(x, functools.partial(propagate, operator), order, chebyshev)
+    return stock.concat(terms, axis=2)
+
+
+def _recurrence(
+    x: Tensor, multiply: Callable[[Tensor], Tensor], order: int, chebyshev: bool
+) -> list[Tensor]:
+    """T₀(S) X, T₁(S) X and so on, where `multiply` gives the product with S."""
     terms = [x]
     for k in range(1, order + 1):
-        step = propagate(operator, terms[-1])
+        step = multiply(terms[-1])
         terms.append(2 * step - terms[-2] if chebyshev and k > 1 else step)
-    return stock.concat(terms, axis=2)
+    return terms
 
 
 def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> dispatch.Forward:

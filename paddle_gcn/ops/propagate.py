@@ -7,11 +7,14 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
+from ..graph.neighbour_tables import neighbour_tables
 from ..graph.operator import Edges, Operator
 from . import dispatch, stock
 from .checks import require_shape
-from .kernels.activation import activation_gradients
-from .kernels.edges import constant, edge_products, ending, weighted, weighted_sum
+from .grid import convolutions as on_grid
+from .grid.pooling import block_means
+from .kernels.dense.activation import activation_gradients
+from .kernels.edges.sums import constant, edge_products, ending, weighted, weighted_sum
 
 
 def propagate(operator: Operator, x: Tensor) -> Tensor:
@@ -48,11 +51,42 @@ def values_of(operator: Operator, like: Tensor) -> Tensor:
 
 def _portable(x: Tensor, operator: Operator) -> Tensor:
     edges = operator.edges
+    stencil = on_grid.stencil_for(operator, x) if operator.terms == 1 else None
+    if stencil is not None:
+        return on_grid.propagate(operator, stencil, x)
+    if edges.blocks is not None and x.dtype == paddle.float32:  # Paddle's pooling rounds to it.
+        means = block_means(x, edges.blocks)  # Pooling weighs all pixels of a block alike.
+        totals = operator.cached("degrees", operator.degrees)
+        if np.allclose(totals, 1, rtol=1e-12, atol=0):
+            return means
+        return means * stock.kept(operator, "totals", lambda: totals[None, :, None], x)
     if edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets):  # A Fourier basis.
         return paddle.matmul(
             stock.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x), x
         )
-    return stock.add_up(stock.take(x, edges, "sources") * values_of(operator, x), edges)
+    if paddle.in_dynamic_mode() or not edges.count:  # In eager mode, tables are no faster.
+        return stock.add_up(stock.take(x, edges, "sources") * values_of(operator, x), edges)
+    with stock.full_precision():
+        return _by_neighbour_tables(x, operator)
+
+
+def _by_neighbour_tables(x: Tensor, operator: Operator) -> Tensor:
+    """One row holds a node's values in all samples, so that few and long rows are gathered."""
+
+    def sums(level: int, rows: Tensor) -> Tensor:
+        sources, weights = tables[level]
+        indices = stock.kept(operator, ("table", level), sources.ravel, x, paddle.int64)
+        factors = stock.kept(operator, ("table weights", level), lambda: weights[:, None], x)
+        neighbours = paddle.index_select(rows, indices).reshape([*sources.shape, -1])
+        return paddle.matmul(factors, neighbours)
+
+    tables = neighbour_tables(operator)
+    rows = stock.flatten(x.transpose([1, 0, 2]), 1)
+    rows = paddle.concat([rows, stock.full([1, stock.size(rows, 1)], 0, x)])
+    for level in range(len(tables) - 1):
+        rows = paddle.concat([rows, sums(level, rows).squeeze(1)])
+    result = sums(len(tables) - 1, rows)
+    return result.reshape([operator.edges.num_targets, -1, x.shape[2]]).transpose([1, 0, 2])
 
 
 def _portable_heads(

@@ -13,7 +13,7 @@ from paddle import Tensor
 from ..graph.operator import Edges
 from ..graph.traced import TracedEdges
 from . import dispatch, stock
-from .kernels import scenes
+from .kernels.images import scenes
 
 _STEPS = 3
 _COMPACTNESS = 2**0.5  # What a step of one cell counts, beside a difference in the guide.

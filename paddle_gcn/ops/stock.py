@@ -1,5 +1,6 @@
 """The stock operators that the portable forms are made of. Nodes and edges are on axis 1."""
 
+import contextlib
 import math
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -47,6 +48,17 @@ def numbers(count: Any, like: Tensor) -> Tensor:
     if not paddle.in_dynamic_mode():
         return paddle.arange(count, dtype="int64")
     return full([count], 1, like, paddle.int64).cumsum(0) - 1
+
+
+def is_tracing_for_inference() -> bool:
+    return not paddle.in_dynamic_mode() and not paddle.is_grad_enabled()
+
+
+def full_precision() -> contextlib.AbstractContextManager[object]:
+    """Keeps `auto_cast` from turning a sum over edges into a product in half precision."""
+    if paddle_internals.is_autocast():
+        return paddle.amp.auto_cast(enable=False)
+    return contextlib.nullcontext()
 
 
 def size(x: Tensor, axis: int) -> Any:
@@ -122,7 +134,12 @@ def _never_empty(messages: Tensor, edges: Edges, neutral: float) -> tuple[Tensor
 
 def activate(y: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
     y = y if bias is None else y + bias
-    return paddle.where(y <= 0, paddle.zeros_like(y), y) if relu else y  # F.relu turns NaN to 0.
+    if not relu:
+        return y
+    # `F.relu` would turn NaN into 0. `maximum` is quicker than `where`, but has a slope at 0.
+    if is_tracing_for_inference():
+        return paddle.maximum(full([1], 0, y), y)
+    return paddle.where(y <= 0, paddle.zeros_like(y), y)
 
 
 def sigmoid(x: Tensor) -> Tensor:

@@ -14,7 +14,7 @@ from paddle import Tensor
 from . import dispatch
 from .checks import widened
 from .dispatch import to_array
-from .kernels import elementwise
+from .kernels.dense import elementwise
 
 
 class _Tape:

@@ -15,6 +15,7 @@ import paddle.inference
 from paddle import Tensor
 
 from ..paddle_internals import last_axis_statistics
+from .constant_folding import fold_constants
 from .folder import Arrays
 from .tensor_form import Input
 
@@ -35,7 +36,8 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
                 parent.add_sublayer(name, _FixedNorm(child, *statistics))
     specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in inputs.items()]
     try:
-        with warnings.catch_warnings():  # Paddle's own `zeros_like` causes this one.
+        with paddle.no_grad(), warnings.catch_warnings():
+            # Paddle's own `zeros_like` causes this warning.
             warnings.filterwarnings("ignore", "Tensor do not have 'place'")
             paddle.jit.save(layer, prefix, [specs])
     except Exception as error:  # Paddle's message is a page of frames, and ends with the cause.
@@ -43,6 +45,7 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
         if isinstance(error, OSError) and error.errno:  # Tracing writes into Paddle's cache.
             raise
         raise ValueError(f"Paddle cannot trace this network: {causes[-1]}") from error
+    fold_constants(prefix)
 
 
 class _FixedNorm(paddle.nn.Layer):

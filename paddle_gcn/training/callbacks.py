@@ -9,7 +9,7 @@ from paddle.callbacks import Callback
 from tqdm import tqdm
 
 from ..objectives import Objective
-from ..ops.kernels import compiling
+from ..ops.kernels.runtime import compiling
 from ..reports import report_of
 from ..runs.records import Record
 

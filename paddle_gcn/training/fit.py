@@ -11,7 +11,7 @@ import paddle
 from paddle import Tensor
 from paddle.callbacks import Callback, LRScheduler
 
-from ..ops.kernels.threads import single_threaded
+from ..ops.kernels.runtime.threads import single_threaded
 from ..runs import ranks
 from ..runs.feeder import Feeder
 from ..runs.folder import Arrays

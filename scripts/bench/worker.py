@@ -9,9 +9,17 @@ from typing import Any
 from .cases import Case
 
 
+def _context(library: str) -> Any:
+    """The peer has many forms, so its processes share one slow import where they can."""
+    if library != "peer" or sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    multiprocessing.set_forkserver_preload(["bench.peer"])
+    return multiprocessing.get_context("forkserver")
+
+
 class Contender:
     def __init__(self, library: str, form: str, case: Case, threads: int, weights: Any = None):
-        context = multiprocessing.get_context("spawn")
+        context = _context(library)
         self.form, (self._pipe, theirs) = form, context.Pipe()
         arguments = (theirs, library, form, case, threads, weights)
         self._process = context.Process(target=_serve, args=arguments)

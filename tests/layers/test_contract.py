@@ -209,7 +209,7 @@ def test_it_survives_jit_save(kind, rng, wrap):
 
 
 def test_any_number_of_threads_gives_the_same(kind, rng, monkeypatch):
-    from paddle_gcn.ops.kernels import threads
+    from paddle_gcn.ops.kernels.runtime import threads
 
     layer = kind.build(kind.graph(rng, 150), 9, 10)
     arguments = layer, rng.normal(size=(14, 150, 9)), rng.normal(size=(14, 150, 10))

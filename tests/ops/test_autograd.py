@@ -9,7 +9,7 @@ import pytest
 from helpers import close, tensor
 
 import paddle_gcn as pg
-from paddle_gcn.ops.kernels import buffers
+from paddle_gcn.ops.kernels.runtime import buffers
 
 REFUSAL = (OSError, RuntimeError)  # Paddle wraps what a backward pass raises.
 

@@ -13,9 +13,10 @@ from scipy import ndimage, sparse
 import paddle_gcn as pg
 from paddle_gcn import ops
 from paddle_gcn.graph.operator import Operator
-from paddle_gcn.ops.kernels import lanes, mostly_zero
-from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
-from paddle_gcn.ops.kernels.warp import warp
+from paddle_gcn.ops.kernels.conv import lanes
+from paddle_gcn.ops.kernels.dense import mostly_zero
+from paddle_gcn.ops.kernels.images.warp import warp
+from paddle_gcn.ops.kernels.runtime.simd import CACHED_FLOATS
 
 sizes = st.one_of(st.integers(1, 20), st.integers(120, 300))
 
@@ -104,7 +105,10 @@ def test_a_compile_is_announced_and_happens_again_only_for_a_useless_cache(tmp_p
 
 def test_it_works_where_no_cache_can_be_written(tmp_path):
     shutil.copytree(ROOT / "paddle_gcn", "paddle_gcn", ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in ("paddle_gcn/ops/kernels/__pycache__", "cache"):  # A file stops even root.
+    for blocked in (
+        "paddle_gcn/ops/kernels/runtime/__pycache__",
+        "cache",
+    ):  # A file stops even root.
         (tmp_path / blocked).touch()
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     done = python("-c", POOL, env=environment)
@@ -265,7 +269,8 @@ def test_gin_on_a_signal_that_is_prefetched_equals_the_portable_path():
 
 
 def test_the_portable_path_gathers_the_narrower_side_of_a_large_signal(monkeypatch):
-    layer, x = pg.GCNLayer(pg.grid_graph(130, 130), 64, 2), paddle.randn([130 * 130, 64])
+    graph = pg.Graph.from_edges([[0, 5], [9, 7]], 130 * 130)
+    layer, x = pg.GCNLayer(graph, 64, 2), paddle.randn([130 * 130, 64])
     assert x.size > CACHED_FLOATS
     widths, take = [], ops.stock.take
     monkeypatch.setattr(ops.stock, "take", lambda x, *a: widths.append(x.shape[-1]) or take(x, *a))

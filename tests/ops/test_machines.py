@@ -1,11 +1,14 @@
 """Other CPUs, and containers."""
 
+import importlib.util
 import os
+import shutil
 
 import pytest
 from helpers import ROOT, python
 
-from paddle_gcn.ops.kernels.simd import WIDEST
+from paddle_gcn.ops.kernels.runtime import compiling
+from paddle_gcn.ops.kernels.runtime.simd import WIDEST
 
 OTHER_WIDTH = """
 import sys, pytest
@@ -35,7 +38,7 @@ os.path.exists = lambda path: path == "/sys/fs/cgroup/cpu.max" or exists(path)
 builtins.open = lambda path, *a, **k: (
     io.StringIO("300000 100000") if path == "/sys/fs/cgroup/cpu.max" else real(path, *a, **k)
 )
-import paddle_gcn.ops.kernels.threads as threads
+import paddle_gcn.ops.kernels.runtime.threads as threads
 print(threads.get_num_threads())
 """
 
@@ -44,3 +47,18 @@ print(threads.get_num_threads())
 def test_the_default_threads_follow_the_cpu_quota(variables, count):
     plain = {name: value for name, value in os.environ.items() if name != "NUMBA_NUM_THREADS"}
     assert python("-c", IN_A_CONTAINER, env=plain | variables).stdout == f"{count}\n"
+
+
+def test_a_change_in_any_folder_of_kernels_makes_them_compile_again():
+    shutil.copytree(ROOT / "paddle_gcn", "paddle_gcn", ignore=shutil.ignore_patterns("__pycache__"))
+    spec = importlib.util.spec_from_file_location(
+        compiling.__name__, "paddle_gcn/ops/kernels/runtime/compiling.py"
+    )
+    copy = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(copy)
+    digests = [copy._source_digest.__wrapped__()]
+    for file in ("conv/wide.py", "edges/sums.py"):
+        with open(f"paddle_gcn/ops/kernels/{file}", "a", encoding="utf-8") as source:
+            source.write("# changed\n")
+        digests.append(copy._source_digest.__wrapped__())
+    assert len(set(digests)) == 3

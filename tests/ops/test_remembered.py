@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import paddle
@@ -11,7 +12,9 @@ from helpers import close, tensor
 
 import paddle_gcn as pg
 from paddle_gcn.graph.operator import Edges, Operator
-from paddle_gcn.ops.kernels import convolution, rows, threads
+from paddle_gcn.ops.kernels.conv import convolution
+from paddle_gcn.ops.kernels.edges import rows
+from paddle_gcn.ops.kernels.runtime import threads, work_queue
 
 GRID = pg.grid_graph(12, 12)
 BUILDERS = {
@@ -111,26 +114,26 @@ def test_a_result_is_the_same_whichever_thread_takes_a_part(monkeypatch):
     pg.set_num_threads(4)
     layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), paddle.randn([16, 784, 32])
     shared = [slopes(layer, x) for _ in range(5)]
-    assert threads._helpers.awake or threads._helpers._asleep
-    monkeypatch.setattr(threads, "_helpers", threads._Helpers())
-    monkeypatch.setattr(threads._Helpers, "wake", lambda self, count: None)
+    assert threads._workers.awake or threads._workers._asleep
+    monkeypatch.setattr(threads, "_workers", threads._Workers())
+    monkeypatch.setattr(threads._Workers, "wake", lambda self, count: None)
     close(shared, [slopes(layer, x)] * 5, 0)
 
 
-def test_idle_helpers_fall_asleep_and_wake_again():
+def test_idle_workers_fall_asleep_and_wake_again():
     pg.set_num_threads(2)
     layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), paddle.randn([16, 784, 32])
     counts = []
     for _ in range(2):
         layer(x)
-        while threads._helpers.awake:
+        while threads._workers.awake:
             time.sleep(0.01)
-        counts.append(len(threads._helpers._asleep))
+        counts.append(len(threads._workers._asleep))
     assert counts[0] == counts[1] > 0
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
-def test_a_forked_process_has_helpers_of_its_own(rng):
+def test_a_forked_process_has_workers_of_its_own(rng):
     pg.set_num_threads(2)
     layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), tensor(rng.random((16, 784, 32), "f"))
     expected, context = layer(x).numpy(), multiprocessing.get_context("fork")
@@ -138,3 +141,17 @@ def test_a_forked_process_has_helpers_of_its_own(rng):
     child.start()
     child.join()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize(("jobs_missed", "steps_back"), [(0, False), (2, True)])
+def test_a_worker_steps_back_only_if_whole_jobs_pass_it_by(jobs_missed, steps_back):
+    def serve_while_posting():
+        queue = work_queue.new_queue()
+        with ThreadPoolExecutor(1) as pool:
+            serving = pool.submit(threads._compiled_serve(), queue)
+            while not serving.done():
+                queue[work_queue._JOBS_POSTED] += jobs_missed
+        return serving.result()
+
+    # On a busy machine, the worker may run out of patience before this thread has had a turn.
+    assert any(serve_while_posting() for _ in range(200 if steps_back else 1)) == steps_back

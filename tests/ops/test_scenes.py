@@ -6,7 +6,7 @@ from helpers import close, tensor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paddle_gcn.ops.kernels.scenes import spread
+from paddle_gcn.ops.kernels.images.scenes import spread
 from paddle_gcn.ops.regions import find_regions
 
 

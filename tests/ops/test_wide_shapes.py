@@ -7,7 +7,7 @@ from kinds import KINDS
 
 import paddle_gcn as pg
 from paddle_gcn import ops
-from paddle_gcn.ops.kernels import threads
+from paddle_gcn.ops.kernels.runtime import threads
 
 pytestmark = pytest.mark.usefixtures("float64")
 

@@ -12,7 +12,7 @@ from scipy import special
 import paddle_gcn as pg
 from paddle_gcn.data.cells import number
 from paddle_gcn.objectives import objective_named
-from paddle_gcn.ops.kernels.simd import CACHED_FLOATS
+from paddle_gcn.ops.kernels.runtime.simd import CACHED_FLOATS
 from paddle_gcn.specs import Recipe
 from paddle_gcn.training.optimizer import Adam
 from paddle_gcn.training.scoring import Scorer

@@ -13,7 +13,7 @@ from paddle.optimizer import SGD, Adam, Momentum, lr
 from safetensors.numpy import load_file
 
 import paddle_gcn as pg
-from paddle_gcn.ops.kernels import compiling
+from paddle_gcn.ops.kernels.runtime import compiling
 from paddle_gcn.training import fit
 
 pytestmark = pytest.mark.usefixtures("no_figures")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...ops.kernels.warp import warp
+from ...ops.kernels.images.warp import warp
 from ...specs import Recipe
 
 

@@ -135,7 +135,11 @@ class ImageClassifier(paddle.nn.Layer):
         2.0
         """
         mean, std = self.spec.mean, self.spec.std
-        return paddle.scale(x, 1 / std, -mean / std)
+        if paddle.in_dynamic_mode():
+            return paddle.scale(x, 1 / std, -mean / std)
+        # ONNX Runtime would take the pixels of a grey image one by one.
+        rows = paddle.scale(stock.flatten(x, 1), 1 / std, -mean / std)
+        return rows.reshape([0, *x.shape[1:]])
 
     def head(self, features: Tensor) -> Tensor:
         """The logits, from the output of `features`.

@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ...objectives import Objective
-from ...ops.kernels.scenes import spread
+from ...ops.kernels.images.scenes import spread
 from . import pyramid
 from .bands import SMALL_SIDE
 from .io.scene import Scene

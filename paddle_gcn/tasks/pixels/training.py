@@ -11,7 +11,7 @@ from paddle.callbacks import Callback
 
 from ...checks import PathLike
 from ...objectives import objective_named
-from ...ops.kernels.threads import single_threaded
+from ...ops.kernels.runtime.threads import single_threaded
 from ...runs.folder import Run
 from ...runs.records import Record
 from ...runs.task import Batches, Plan

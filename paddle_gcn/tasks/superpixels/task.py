@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 
 from ...graph.graph import Graph, without_edges
-from ...ops.kernels.threads import get_num_threads
+from ...ops.kernels.runtime.threads import get_num_threads
 from ...runs.feeder import Feeder
 from ...runs.folder import Run
 from ...runs.records import Config

@@ -1,0 +1,1 @@
+"""The fused convolution, act(Σₖ Sₖ X Wₖ + b), and its gradients."""

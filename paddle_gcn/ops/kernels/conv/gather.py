@@ -1,0 +1,112 @@
+"""The sparse half of the fused kernel: S x for a tile of rows and a few samples."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ..runtime.compiling import Pointer, routine
+from ..runtime.simd import (
+    CACHED_FLOATS,
+    EDGES_AHEAD,
+    LANES,
+    LINE,
+    WIDEST,
+    at,
+    fma,
+    load,
+    load_some,
+    prefetch,
+    splat,
+    store,
+)
+
+
+class RowRange(NamedTuple):
+    """Consecutive rows of a `SparseMatrix`."""
+
+    starts: Pointer
+    sources: Pointer
+    values: Pointer
+    rows: int
+
+
+class Samples(NamedTuple):
+    """Signals of `[nodes, channels]`, each `step` floats after the one before."""
+
+    start: Pointer
+    samples: int
+    step: int
+    channels: int
+
+
+def _gather_by(lanes: int, ahead: int = 0) -> Callable[..., None]:
+    @routine
+    def sums(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
+        (starts, sources, values, rows), (x, samples, x_sample, channels) = matrix, signals
+        x_size, last_edge = samples * x_sample, starts[rows] - 1
+        # A row's last vector spills into the next row, so passes go from right to left.
+        slots = -(-channels // lanes) * samples
+        if slots == 1:  # One narrow sample, as in inference: four sums would all be the same.
+            for row in range(rows):
+                s0 = splat(z, 0, lanes)
+                for edge in range(starts[row], starts[row + 1]):
+                    offset = sources[edge] * channels
+                    v0 = load_some(x, offset, x_size - offset, lanes)
+                    s0 = fma(splat(z, values[edge], lanes), v0, s0)
+                store(z, row * z_row, s0)
+            return
+        for slot in range(slots - 1, -1, -4):
+            x0, z0 = _offsets(slot, samples, x_sample, z_sample, lanes)
+            x1, z1 = _offsets(slot - 1, samples, x_sample, z_sample, lanes)
+            x2, z2 = _offsets(slot - 2, samples, x_sample, z_sample, lanes)
+            x3, z3 = _offsets(slot - 3, samples, x_sample, z_sample, lanes)
+            last_safe = x_size - lanes - max(x0, x1, x2, x3)
+            for row in range(rows):
+                s0 = s1 = s2 = s3 = splat(z, 0, lanes)
+                for edge in range(starts[row], starts[row + 1]):
+                    value, offset = splat(z, values[edge], lanes), sources[edge] * channels
+                    source = at(x, offset)
+                    if ahead:
+                        later = at(x, sources[min(edge + ahead, last_edge)] * channels)
+                        for column in (x0, x1, x2, x3):
+                            prefetch(later, column)
+                    if offset <= last_safe:
+                        v0, v1 = load(source, x0, lanes), load(source, x1, lanes)
+                        v2, v3 = load(source, x2, lanes), load(source, x3, lanes)
+                    else:
+                        v0 = load_some(source, x0, x_size - offset - x0, lanes)
+                        v1 = load_some(source, x1, x_size - offset - x1, lanes)
+                        v2 = load_some(source, x2, x_size - offset - x2, lanes)
+                        v3 = load_some(source, x3, x_size - offset - x3, lanes)
+                    s0, s1 = fma(value, v0, s0), fma(value, v1, s1)
+                    s2, s3 = fma(value, v2, s2), fma(value, v3, s3)
+                target = at(z, row * z_row)
+                store(target, z0, s0)
+                store(target, z1, s1)
+                store(target, z2, s2)
+                store(target, z3, s3)
+
+    return sums
+
+
+_narrow, _wide, _double = _gather_by(LANES // 2), _gather_by(WIDEST), _gather_by(2 * WIDEST)
+_distant = _gather_by(LINE, EDGES_AHEAD)
+
+
+@routine
+def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
+    """z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges."""
+    channels = signals.channels
+    if signals.samples == 1 and signals.step > CACHED_FLOATS and channels > LINE:
+        _distant(matrix, signals, z, z_sample, z_row)
+    elif channels % (2 * WIDEST) == 0 and channels * signals.samples % (8 * WIDEST) == 0:
+        _double(matrix, signals, z, z_sample, z_row)
+    elif channels > LANES // 2:
+        _wide(matrix, signals, z, z_sample, z_row)
+    else:
+        _narrow(matrix, signals, z, z_sample, z_row)
+
+
+@routine
+def _offsets(slot: int, samples: int, x_sample: int, z_sample: int, lanes: int) -> tuple[int, int]:
+    vector, sample = divmod(max(slot, 0), samples)
+    return sample * x_sample + vector * lanes, sample * z_sample + vector * lanes

@@ -1,0 +1,1 @@
+"""Products, activations and batch norm, which need no graph."""

@@ -1,0 +1,1 @@
+"""Sums, maxima and softmaxes along edges, and the search for nearest neighbours."""

@@ -1,0 +1,1 @@
+"""Augmentation of images, and the regions and smoothing of scenes."""

@@ -1,0 +1,46 @@
+"""Affine warps of a batch of images, for augmentation."""
+
+import numpy as np
+
+from ..runtime.compiling import Dense2, Dense3, Kernel
+from ..runtime.simd import address, at
+from ..runtime.threads import launch, parts_for, share
+
+
+def warp(images: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    """Resample `[B, H, W, C]` bilinearly, repeating the border.
+
+    `maps`, `[B, 2, 3]`, take an output (row, column, 1), counted from the centre, to the input's.
+    """
+    batch, height, width, channels = images.shape
+    flat = np.ascontiguousarray(images).reshape(batch, height * width, channels)
+    out, maps = np.empty_like(flat), np.ascontiguousarray(maps.reshape(batch, 6), images.dtype)
+    launch(_warp, images.dtype, parts_for(64 * images.size), flat, height, width, maps, out)
+    return out.reshape(images.shape)
+
+
+@Kernel
+def _warp(
+    part: int, parts: int, images: Dense3, height: int, width: int, maps: Dense2, out: Dense3
+) -> None:
+    channels, middle_y, middle_x = images.shape[2], (height - 1) / 2, (width - 1) / 2
+    start, stop = share(len(images), part, parts)
+    for sample in range(start, stop):
+        source = at(address(images), sample * height * width * channels)
+        target = at(address(out), sample * height * width * channels)
+        yy, yx, y_shift, xy, xx, x_shift = maps[sample]
+        for row in range(height):
+            y_start = yy * (row - middle_y) - yx * middle_x + y_shift + middle_y
+            x_start = xy * (row - middle_y) - xx * middle_x + x_shift + middle_x
+            for column in range(width):
+                y = min(max(y_start + yx * column, 0.0), height - 1.0)
+                x = min(max(x_start + xx * column, 0.0), width - 1.0)
+                top, left = int(y), int(x)
+                down = width * channels * (top < height - 1)
+                right = channels * (left < width - 1)
+                for channel in range(channels):
+                    p = at(source, (top * width + left) * channels + channel)
+                    upper = p[0] + (x - left) * (p[right] - p[0])
+                    lower = p[down] + (x - left) * (p[down + right] - p[down])
+                    index = (row * width + column) * channels + channel
+                    target[index] = upper + (y - top) * (lower - upper)

@@ -1,0 +1,97 @@
+"""Compute once what a saved program derives from its parameters alone, and store only that.
+
+MoNet's blended kernels and a batch norm's folded weights are such values.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import paddle
+
+from ..paddle_internals import in_static_mode
+
+_PARAMETER = "builtin.parameter"
+# Operators without side effects. Any other one is left to the engine.
+_PURE = {
+    "builtin.combine",
+    "builtin.split",
+    *(f"pd_op.{name}" for name in ("full", "full_int_array", "assign_value_", "cast")),
+    *(f"pd_op.{name}" for name in ("add", "subtract", "multiply", "divide", "scale", "matmul")),
+    *(f"pd_op.{name}" for name in ("exp", "sqrt", "square", "sum")),
+    *(f"pd_op.{name}" for name in ("reshape", "flatten", "unsqueeze", "transpose")),
+    *(f"pd_op.{name}" for name in ("concat", "slice", "unstack")),
+}
+_LONGEST_SHAPE = 8  # A shorter constant may be a shape, which paddle2onnx must find in the program.
+
+
+def fold_constants(prefix: str) -> None:
+    """Rewrite the files of `paddle.jit.save`."""
+    scope = paddle.static.Scope()
+    with in_static_mode(), paddle.static.scope_guard(scope):
+        executor = paddle.static.Executor(paddle.CPUPlace())
+        program, _, outputs = paddle.static.load_inference_model(prefix, executor)
+        constant_ops, weights = _derived_weights(program)
+        if not weights:
+            return
+        arrays = _evaluate(program, constant_ops, weights, executor)
+        with paddle.static.program_guard(program, paddle.static.Program()):
+            for number, (weight, array) in enumerate(zip(weights, arrays, strict=True)):
+                name = f"folded_{number}"
+                stored = paddle.static.create_parameter(
+                    list(array.shape),
+                    weight.dtype,
+                    name,
+                    default_initializer=paddle.nn.initializer.Constant(),
+                )
+                scope.var(name).get_tensor().set(array, paddle.CPUPlace())
+                weight.replace_all_uses_with(stored)
+        inputs = [op.result(0) for op in program.global_block().ops if op.name() == "pd_op.data"]
+        # Saving drops whatever the outputs no longer need.
+        paddle.static.save_inference_model(prefix, inputs, outputs, executor, program=program)
+
+
+def _derived_weights(program: Any) -> tuple[set[int], list[Any]]:
+    """The ids of the operators that need no input, and the weights that they give to the others."""
+    constant_ops: set[int] = set()
+    weight_ops: set[int] = set()
+    operators = program.global_block().ops
+    for op in operators:
+        sources = {
+            each.get_defining_op().id() for each in op.operands_source() if each.initialized()
+        }
+        is_constant = op.name() in _PURE and sources <= constant_ops
+        if op.name() == _PARAMETER or is_constant:
+            constant_ops.add(op.id())
+        if _holds_data(op) or (is_constant and sources & weight_ops):
+            weight_ops.add(op.id())
+    weights = [
+        result
+        for op in operators
+        if op.id() in weight_ops and op.name() != _PARAMETER
+        for result in op.results()
+        if result.is_dense_tensor_type()
+        and any(user.id() not in constant_ops for user in result.all_used_ops())
+    ]
+    return constant_ops, weights
+
+
+def _holds_data(op: Any) -> bool:
+    """A parameter, or an array of a graph, which the program would build from text in each run."""
+    if op.name() == "pd_op.assign_value_":
+        return math.prod(op.result(0).shape) > _LONGEST_SHAPE
+    return bool(op.name() == _PARAMETER)
+
+
+def _evaluate(
+    program: Any, constant_ops: set[int], weights: list[Any], executor: Any
+) -> list[np.ndarray]:
+    """Run a copy of the program that has only the constant operators."""
+    mapping = paddle.pir.IrMapping()
+    copy = program.clone(mapping)
+    block = copy.global_block()
+    pairs = list(zip(program.global_block().ops, block.ops, strict=True))
+    for original, copied in reversed(pairs):
+        if original.id() not in constant_ops:
+            block.remove_op(copied)
+    return executor.run(copy, fetch_list=[mapping.look_up(weight) for weight in weights])
