@@ -55,15 +55,18 @@ def _portable(x: Tensor, scale: Tensor, shift: Tensor, residual: Any, moments: M
 
 
 def _statistics(x: Tensor) -> tuple[Tensor, Tensor]:
-    """Each channel's mean and variance, in the corrected two-pass form."""
+    """Each channel's mean and variance, in two passes."""
     axes = list(range(x.ndim - 1))
     is_on_cpu = x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu"
     values = x.astype("float64") if is_on_cpu else x  # Paddle's long CPU sums drift in float32.
-    rough = values.mean(axis=axes)
-    away = values - rough
-    offset = away.mean(axis=axes)
-    variance = (away - offset).square().mean(axis=axes)
-    return (rough + offset).astype(x.dtype), variance.astype(x.dtype)
+    mean = values.mean(axis=axes)
+    deviations = values - mean
+    if values.dtype == x.dtype:  # Without spare digits, a further pass corrects the mean.
+        correction = deviations.mean(axis=axes)
+        mean = mean + correction
+        deviations = deviations - correction
+    variance = deviations.square().mean(axis=axes)
+    return mean.astype(x.dtype), variance.astype(x.dtype)
 
 
 def _tuned(

@@ -184,9 +184,10 @@ class _Product:
         scale = getattr(self._stencil, name)
         if scale is None:
             return maps
-        # oneDNN keeps the channels last, and would multiply them pixel by pixel.
-        scaled = _regrouped(maps, 1) * self._constant(name, scale[None, None])
-        return _regrouped(scaled, maps.shape[1])
+        # On feature maps, oneDNN would multiply pixel by pixel.
+        planes = maps.reshape([-1, scale.size])
+        scaled = planes * self._constant(name, scale.reshape(1, -1))
+        return scaled.reshape([-1, *maps.shape[1:]])
 
     def _constant(self, key: object, values: np.ndarray) -> Tensor:
         return stock.kept(self._operator, ("stencil", key), lambda: values, self._like)
