@@ -9,7 +9,7 @@ import paddle.nn.functional as F
 from paddle import Tensor
 
 from ..checks import require_choice
-from ..ops import dispatch, stock
+from ..ops import dispatch, native
 
 _Name = Literal["relu", "leaky_relu", "elu", "gelu", "silu", "softplus", "sigmoid", "tanh"]
 Activation = _Name | Callable[[Tensor], Tensor] | None
@@ -27,7 +27,7 @@ def activate(y: Tensor, activation: Activation) -> Tensor:
     if callable(activation):
         return activation(y)
     if activation == "relu":
-        return stock.activate(y, None, relu=True)
+        return native.activate(y, None, relu=True)
     if not paddle.in_dynamic_mode():  # paddle2onnx aborts on the one and misreads the other.
         if activation == "softplus":
             return (y + y.abs()) / 2 + paddle.log(1 + paddle.exp(-y.abs()))

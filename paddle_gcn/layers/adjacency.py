@@ -19,7 +19,7 @@ from ..graph.graph import Graph, edges_of, explain_edge_count, operator_of
 from ..graph.inputs import as_matrix, is_symbolic
 from ..graph.operator import Edges, Operator
 from ..graph.traced import TracedGraph, untraceable
-from ..ops import stock
+from ..ops import native
 from .signals import Signal, name_of
 
 _GRAPHS = Graph, TracedGraph
@@ -79,7 +79,7 @@ def adjacency(graph: Graph, x: Tensor, weights: Tensor | None = None) -> Operato
 
 def own_weights(graph: Graph, x: Tensor) -> Tensor:
     """`[1, E]`, in the type and the place of x."""
-    return stock.kept(operator_of(graph), "weights", lambda: graph.weights[None], x)
+    return native.kept(operator_of(graph), "weights", lambda: graph.weights[None], x)
 
 
 def per_edge(signal: Signal, name: str, values: Any, graph: Graph, *width: Any) -> Tensor:
@@ -222,7 +222,7 @@ def convolve_each(graphs: list[Any], signal: Signal, weight: Tensor, bias: Any, 
         graphs
     ):
         products = [signal.batch if each is None else multiply(each, signal) for each in graphs]
-        return ops.dense(stock.concat(products, 2), stock.flatten(weight, 0, 1), bias, relu)
+        return ops.dense(native.concat(products, 2), native.flatten(weight, 0, 1), bias, relu)
     terms = [
         g and (g.operator if isinstance(g, SparseConstant) else operator_of(g)) for g in graphs
     ]
@@ -277,13 +277,13 @@ def _count_nodes(matrix: Tensor) -> int:
 
 def _dense_product(matrices: Tensor, x: Tensor) -> Tensor:
     """`[G, N, M]` times `[B, M, C]`, where each matrix serves B / G samples in a row."""
-    (groups, nodes, sources), channels = stock.sizes(matrices), x.shape[2]
+    (groups, nodes, sources), channels = native.sizes(matrices), x.shape[2]
     if x.shape[0] == 1 and matrices.shape[0] > 1:  # The stand-in for an empty batch.
         return paddle.matmul(matrices[:1], x)
-    wide = stock.flatten(x.reshape([groups, -1, sources, channels]).transpose([0, 2, 1, 3]), 2)
+    wide = native.flatten(x.reshape([groups, -1, sources, channels]).transpose([0, 2, 1, 3]), 2)
     if matrices.shape[0] == 1:
         product = ops.dense(matrices.squeeze(0), wide.squeeze(0))
     else:
         product = paddle.matmul(matrices, wide)
     by_sample = product.reshape([groups, nodes, -1, channels]).transpose([0, 2, 1, 3])
-    return stock.flatten(by_sample, 0, 1)
+    return native.flatten(by_sample, 0, 1)

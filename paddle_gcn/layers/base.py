@@ -12,7 +12,7 @@ from paddle import Tensor
 from ..checks import as_array, require_count
 from ..graph.graph import Graph, explain_edge_count, operator_of
 from ..graph.inputs import is_symbolic
-from ..ops import stock
+from ..ops import native
 from ..ops.dispatch import is_tuned
 from ..ops.tape import in_one_step
 from ..paddle_internals import PARAMETERS
@@ -166,7 +166,7 @@ def _own_features(layer: GraphLayer, signal: Signal, graph: Any) -> Tensor | Non
     if (values := graph.edge_features) is None:
         return None
     x, dtype = signal.batch, layer.edge_features_dtype
-    kept = stock.kept(
+    kept = native.kept(
         operator_of(graph), "edge_features", lambda: _exact(layer, values)[None], x, dtype
     )
     return kept.clone() if paddle.in_dynamic_mode() else kept  # `convolve` may change it in place.

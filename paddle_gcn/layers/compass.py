@@ -9,7 +9,7 @@ from paddle import Tensor
 from .. import ops
 from ..graph.graph import Graph, edges_of
 from ..graph.operator import Edges, Operator
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer, of_primitives
@@ -51,7 +51,7 @@ class CompassLayer(GraphLayer):
         weights = a.cached("compass", _traced_weights, edges, graph.positions)
         sums = ops.propagate_heads(edges, ops.dense(x, paddle.concat(others, axis=1)), weights)
         y = ops.dense(x, own) + sums.reshape([0, 0, len(MEANS), self.num_filters]).sum(axis=2)
-        return stock.activate(y, self.bias, relu)
+        return native.activate(y, self.bias, relu)
 
 
 def gaussians(rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
@@ -71,6 +71,6 @@ def _by_direction(graph: Graph) -> Operator:
 def _traced_weights(edges: Edges, positions: Tensor) -> Tensor:
     positions = positions.unsqueeze(0)
     offsets = ops.gather(edges.reversed(), positions) - ops.gather(edges, positions)
-    away = offsets.unsqueeze(2) - stock.constant(MEANS[None, None], positions)
-    weights = paddle.exp((away * away).sum(axis=3) * stock.constant(-0.5 / WIDTH**2, positions))
+    away = offsets.unsqueeze(2) - native.constant(MEANS[None, None], positions)
+    weights = paddle.exp((away * away).sum(axis=3) * native.constant(-0.5 / WIDTH**2, positions))
     return weights / ops.gather(edges, ops.sum_messages(edges, weights) + _TINY)

@@ -7,7 +7,7 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_count
-from ..ops import stock
+from ..ops import native
 from ..ops.checks import goes_with
 from ..paddle_internals import has_hooks
 from .activations import Activation, activate, require_activation
@@ -75,4 +75,4 @@ def apply_dense(layer: Any, x: Tensor, relu: bool) -> Tensor:
     """`layer(x)` through an optional ReLU, for a `DenseLayer` or whatever has taken its place."""
     if is_only_a_product(layer):
         return ops.dense(x, layer.weight, layer.bias, relu)
-    return stock.activate(layer(x), None, relu)
+    return native.activate(layer(x), None, relu)

@@ -10,7 +10,7 @@ from .. import ops
 from ..checks import require_count, require_rate
 from ..graph.graph import Graph, edges_of
 from ..graph.operator import Edges
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .adjacency import choose_graph, require_known
 from .base import GraphLayer, checked_input, of_primitives
@@ -79,7 +79,7 @@ class GATLayer(GraphLayer):
         order = np.lexsort((edges.sources, edges.targets))
         pairs = np.array([edges.sources[order], edges.targets[order]], np.int64)
         return pairs, signal.restore(
-            paddle.index_select(alpha, stock.constant(order, alpha, paddle.int64), axis=1)
+            paddle.index_select(alpha, native.constant(order, alpha, paddle.int64), axis=1)
         )
 
     @of_primitives()

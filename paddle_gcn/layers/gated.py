@@ -7,7 +7,7 @@ from paddle import Tensor
 from .. import ops
 from ..checks import require_choice
 from ..graph.graph import Graph, edges_of
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .base import GraphLayer
 from .parameters import EdgeInput, create_bias, create_weight, edge_term, second_attr
@@ -52,6 +52,6 @@ class GatedGCNLayer(GraphLayer):
     def convolve(
         self, x: Tensor, graph: Graph, edge_features: Any = None, relu: bool = False
     ) -> Tensor:
-        uvab = ops.dense(x, stock.flatten(self.weight.transpose([1, 0, 2]), 1))
+        uvab = ops.dense(x, native.flatten(self.weight.transpose([1, 0, 2]), 1))
         term, is_mean = edge_term(self.edge_input, edge_features), self.aggregate == "mean"
         return ops.gated_sum(edges_of(graph), uvab, term, self.bias, relu, is_mean)

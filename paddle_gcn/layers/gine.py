@@ -7,7 +7,7 @@ from paddle import Tensor
 from .. import ops
 from ..checks import require_count
 from ..graph.graph import Graph, edges_of
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .adjacency import own_weights
 from .base import GraphLayer
@@ -65,7 +65,7 @@ class GINELayer(GraphLayer):
         relu: bool = False,
     ) -> Tensor:
         weights = own_weights(graph, x) if edge_weights is None else edge_weights
-        own, term = stock.constant(1 + self.epsilon, x), edge_term(self.edge_input, edge_features)
+        own, term = native.constant(1 + self.epsilon, x), edge_term(self.edge_input, edge_features)
         summed = ops.rectified_sum(edges_of(graph), x, own, weights, term)
         hidden = ops.dense(summed, self.weight, self.bias, relu=True)
         return apply_dense(self.output, hidden, relu)

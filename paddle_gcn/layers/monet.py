@@ -11,7 +11,7 @@ from .. import ops
 from ..checks import require_choice, require_count
 from ..graph.graph import Graph, operator_of
 from ..graph.operator import Operator
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer, of_primitives
@@ -83,7 +83,7 @@ class MoNetLayer(GraphLayer):
             )
         u = _checked(self, self._coordinates(looped, graph, x))
         weights = ops.gaussians(u, ops.values_of(weighted, x), self.means, self.log_widths)
-        side_by_side = stock.flatten(self.weight.transpose([1, 0, 2]), 1)
+        side_by_side = native.flatten(self.weight.transpose([1, 0, 2]), 1)
         h = ops.dense(x, side_by_side).reshape([0, -1, filters])
         return ops.propagate_heads(looped.edges.fanned_out(kernels), h, weights, self.bias, relu)
 
@@ -94,12 +94,12 @@ class MoNetLayer(GraphLayer):
         source = looped if positions is None else adjacency(graph, x)
         known = source.precomputed(("on edges", self.coordinates), _on_edges, self, graph)
         if known is not None:  # Differences of large positions need float64.
-            return stock.kept(source, ("coordinates", self.coordinates), lambda: known[None], x)
+            return native.kept(source, ("coordinates", self.coordinates), lambda: known[None], x)
         if positions is None:
             scale = looped.degree_power(-0.5)
             return paddle.concat([looped.at_targets(scale), looped.at_sources(scale)], axis=2)
         positions = positions.unsqueeze(0)
-        return stock.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
+        return native.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
 
 
 def _checked(layer: MoNetLayer, coordinates: Any) -> Any:

@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from ..checks import as_array, require_count
 from ..graph.graph import Graph, of_neighbours
 from ..graph.inputs import as_sizes, is_symbolic
-from ..ops import dispatch, stock
+from ..ops import dispatch, native
 from ..ops.kernels.edges import nearest
 from .tracing import traced
 
@@ -101,23 +101,23 @@ def _by_stock_operators(positions: Any, k: int, graph_ids: Any) -> Graph:
     positions = positions.detach().astype("float32")
     x = positions.unsqueeze(0) if positions.ndim == 2 else positions.flatten(0, -3)
     x = x - x.mean(axis=1, keepdim=True)  # Far from the origin, a product would lose the digits.
-    batch, size, _ = stock.sizes(x)
-    numbers, everyone = stock.numbers(size, x), stock.numbers(batch * size, x)
+    batch, size, _ = native.sizes(x)
+    numbers, everyone = native.numbers(size, x), native.numbers(batch * size, x)
     is_barred = numbers.unsqueeze(1) == numbers
     if graph_ids is None:
-        graph_ids = (stock.numbers(batch, x).unsqueeze(1) + 0 * numbers).flatten()
+        graph_ids = (native.numbers(batch, x).unsqueeze(1) + 0 * numbers).flatten()
     else:
-        graph_ids = stock.constant(graph_ids, x, paddle.int64)
+        graph_ids = native.constant(graph_ids, x, paddle.int64)
         is_barred = paddle.logical_or(is_barred, graph_ids.unsqueeze(1) != graph_ids)
     scores = paddle.matmul(x, x, transpose_y=True) - (x * x).sum(axis=2).unsqueeze(1) / 2
     # Barred pairs and k more columns fill the list of a small graph. They get a weight of 0.
     scores = paddle.concat(
-        [scores - 1e36 * is_barred.astype(x.dtype), stock.full([batch, size, k], -1e36, x)], 2
+        [scores - 1e36 * is_barred.astype(x.dtype), native.full([batch, size, k], -1e36, x)], 2
     )
     best, places = paddle.topk(scores, k, axis=2)
-    is_edge, firsts = best.flatten() > -5e35, (stock.numbers(batch, x) * size).reshape([-1, 1, 1])
+    is_edge, firsts = best.flatten() > -5e35, (native.numbers(batch, x) * size).reshape([-1, 1, 1])
     sources = (places + firsts).flatten() * is_edge.astype("int64")
-    targets = (everyone.unsqueeze(1) + 0 * stock.numbers(k, x)).flatten()
+    targets = (everyone.unsqueeze(1) + 0 * native.numbers(k, x)).flatten()
     return Graph.from_tensors(
         paddle.stack([sources, targets]),
         graph_ids,

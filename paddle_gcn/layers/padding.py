@@ -3,7 +3,7 @@
 from paddle import Tensor
 
 from ..graph.graph import Graph, padding_of
-from ..ops import stock
+from ..ops import native
 from .adjacency import reduced, require_graph
 from .signals import Signal
 from .tracing import traced
@@ -27,6 +27,6 @@ def pad_batch(x: Tensor, graph: Graph) -> tuple[Tensor, Tensor]:
     """
     signal = Signal(pad_batch, x, require_graph(pad_batch, graph).num_nodes)
     (places, most), batch = padding_of(graph), signal.batch
-    shape = [stock.size(batch, 0), graph.num_graphs, most, batch.shape[2]]
-    is_node = reduced(places, stock.full([1, graph.num_nodes, 1], 1, batch), "sum") > 0
+    shape = [native.size(batch, 0), graph.num_graphs, most, batch.shape[2]]
+    is_node = reduced(places, native.full([1, graph.num_nodes, 1], 1, batch), "sum") > 0
     return signal.restore(reduced(places, batch, "sum").reshape(shape)), is_node.reshape(shape[1:3])

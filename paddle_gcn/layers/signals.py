@@ -8,7 +8,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..ops import stock
+from ..ops import native
 from ..ops.checks import fits, goes_with, widened
 from ..paddle_internals import is_autocast, squeeze, unsqueeze
 
@@ -50,8 +50,8 @@ class Signal:
             raise TypeError(f"{name_of(owner)} expects x of {wanted}, got {x.dtype}: use x.astype")
         x = widened(x) if is_autocast() else x
         if 0 in shape and 0 in shape[:-2]:  # Several of Paddle's gradients fail on no sample.
-            self._is_empty, flat = True, stock.flatten(x, 0, -3)
-            self.batch = paddle.concat([flat, stock.full([1, *flat.shape[1:]], 0, x)])
+            self._is_empty, flat = True, native.flatten(x, 0, -3)
+            self.batch = paddle.concat([flat, native.full([1, *flat.shape[1:]], 0, x)])
         else:
             self.batch = x if self._rank == 3 else _with_one_leading_axis(x, 2)
 
@@ -66,8 +66,8 @@ class Signal:
             return y
         if self._rank == 2:  # Paddle Inference cannot squeeze a tensor that has no edges.
             return squeeze(y, [0]) if paddle.in_dynamic_mode() else y.sum(axis=0)
-        leading = stock.sizes(self.x)[:-2]
-        return _by_rows(lambda y: y.reshape([*leading, *stock.sizes(y)[1:]]), y, y.ndim - 1)
+        leading = native.sizes(self.x)[:-2]
+        return _by_rows(lambda y: y.reshape([*leading, *native.sizes(y)[1:]]), y, y.ndim - 1)
 
     def per_sample(
         self, name: str, values: Any, trailing: tuple[Any, ...], hint: str = "", dtype: Any = None
@@ -91,9 +91,9 @@ class Signal:
             raise ValueError(
                 f"{name_of(self._owner)} expects {name} of {allowed}, got {shape}{hint}"
             )
-        values = stock.constant(values, self.batch, dtype)
+        values = native.constant(values, self.batch, dtype)
         if self._is_empty and 0 in own:
-            return stock.full([1, *shape[len(own) :]], 1, values)
+            return native.full([1, *shape[len(own) :]], 1, values)
         return _with_one_leading_axis(values, len(trailing))
 
     def repeated(self, values: Tensor) -> Tensor:
@@ -103,11 +103,11 @@ class Signal:
             return values
         if self._is_empty:
             return values[:1]
-        count, batch = stock.size(values, 0), stock.size(self.batch, 0)
+        count, batch = native.size(values, 0), native.size(self.batch, 0)
 
         def repeat(each: Tensor) -> Tensor:
-            shape = [count, batch // count, *stock.sizes(each)[1:]]
-            return stock.flatten(each.unsqueeze(1).expand(shape), 0, 1)
+            shape = [count, batch // count, *native.sizes(each)[1:]]
+            return native.flatten(each.unsqueeze(1).expand(shape), 0, 1)
 
         return _by_rows(repeat, values, values.ndim - 1)
 
@@ -118,10 +118,10 @@ def _has_type(x: Tensor, dtype: Any) -> bool:
 
 def _with_one_leading_axis(x: Tensor, trailing: int) -> Tensor:
     if x.ndim == trailing:
-        return stock.unfused(x).unsqueeze(0)  # Fused with a product before it, this fails.
+        return native.unfused(x).unsqueeze(0)  # Fused with a product before it, this fails.
     if x.ndim == trailing + 1:
         return x
-    return _by_rows(lambda x: stock.flatten(x, 0, -trailing - 1), x, trailing)
+    return _by_rows(lambda x: native.flatten(x, 0, -trailing - 1), x, trailing)
 
 
 def _by_rows(regroup: Callable[[Tensor], Tensor], x: Tensor, trailing: int) -> Tensor:
@@ -131,7 +131,7 @@ def _by_rows(regroup: Callable[[Tensor], Tensor], x: Tensor, trailing: int) -> T
     """
     if paddle.in_dynamic_mode() or not trailing or x.shape[-trailing] > 0:
         return regroup(x)
-    shape = stock.sizes(x)
+    shape = native.sizes(x)
     rows, shape[-trailing] = shape[-trailing], 1
-    y = regroup(paddle.concat([x, stock.full(shape, 0, x)], axis=x.ndim - trailing))
-    return paddle.index_select(y, stock.numbers(rows, y), axis=y.ndim - trailing)
+    y = regroup(paddle.concat([x, native.full(shape, 0, x)], axis=x.ndim - trailing))
+    return paddle.index_select(y, native.numbers(rows, y), axis=y.ndim - trailing)

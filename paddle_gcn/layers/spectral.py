@@ -12,7 +12,7 @@ from ..checks import require_count
 from ..graph.graph import Graph, members, operator_of, require_undirected
 from ..graph.operator import Operator
 from ..graph.spectrum import SAME_EIGENVALUE
-from ..ops import stock
+from ..ops import native
 from .activations import Activation
 from .adjacency import require_known
 from .base import GraphLayer
@@ -63,10 +63,10 @@ class SpectralLayer(GraphLayer):
         u, _, owners = basis(self, graph)
         spectrum = ops.propagate(u.transposed(), x).transpose([1, 0, 2])
         theta = paddle.index_select(
-            self.weight, stock.kept(u, "owners", lambda: owners, x, paddle.int64), axis=0
+            self.weight, native.kept(u, "owners", lambda: owners, x, paddle.int64), axis=0
         )
         filtered = paddle.matmul(spectrum, theta).transpose([1, 0, 2])
-        unmixed = stock.kept(u, self.num_filters, lambda: np.eye(self.num_filters), x)
+        unmixed = native.kept(u, self.num_filters, lambda: np.eye(self.num_filters), x)
         return ops.convolve(u, filtered, unmixed, self.bias, relu)
 
 

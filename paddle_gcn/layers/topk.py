@@ -8,7 +8,7 @@ from paddle import Tensor
 
 from ..checks import require_count
 from ..graph.graph import Graph
-from ..ops import stock
+from ..ops import native
 from .adjacency import choose_graph, require_graph, require_known
 from .signals import Signal
 from .tracing import TakesGraph, traced_forward
@@ -74,8 +74,8 @@ class TopKPool(TakesGraph):
         # Order by score, and then stably by graph: the kept nodes lie at fixed places.
         scores = paddle.where(scores.isnan(), paddle.full_like(scores, np.inf), scores).detach()
         order = paddle.argsort(-scores, axis=1, stable=True)
-        ids = paddle.index_select(stock.constant(graph_ids, order), order.flatten())
+        ids = paddle.index_select(native.constant(graph_ids, order), order.flatten())
         by_graph = paddle.argsort(ids.reshape([-1, len(graph_ids)]), axis=1, stable=True)
-        places = stock.constant(np.flatnonzero(rank < quota[graph_ids]), order)
+        places = native.constant(np.flatnonzero(rank < quota[graph_ids]), order)
         kept = paddle.take_along_axis(order, paddle.index_select(by_graph, places, axis=1), axis=1)
         return paddle.sort(kept, axis=1)

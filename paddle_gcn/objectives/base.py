@@ -193,7 +193,7 @@ class Objective(ABC):
     def in_units(self, outputs: np.ndarray) -> np.ndarray:
         return outputs * self.std + self.mean
 
-    def guess(self, outputs: np.ndarray) -> np.ndarray:
+    def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
         """The targets that the outputs stand for."""
         return self.in_units(outputs)
 

@@ -93,7 +93,7 @@ class Classification(Objective):
     def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
         return np.log(estimates.clip(1e-12))
 
-    def guess(self, outputs: np.ndarray) -> np.ndarray:
+    def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
 
     def constant(self, targets: np.ndarray) -> np.ndarray:

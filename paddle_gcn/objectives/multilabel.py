@@ -101,11 +101,13 @@ class Multilabel(Objective):
         changed._cutoff = special.logit(float(threshold))
         return changed
 
-    def guess(self, outputs: np.ndarray) -> np.ndarray:
+    def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
         return outputs > self._cutoff
 
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
-        for is_chosen, row in zip(self.guess(outputs), self.probabilities(outputs), strict=True):
+        for is_chosen, row in zip(
+            self.predicted_targets(outputs), self.probabilities(outputs), strict=True
+        ):
             yield {
                 "labels": [self.names[place] for place in np.flatnonzero(is_chosen)],
                 "confidences": dict(zip(self.names, row.tolist(), strict=True)),

@@ -9,7 +9,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Edges
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .dense import tuned_dense
 from .kernels.dense.matmul import matmul
@@ -38,16 +38,16 @@ def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
 def _portable_attention(x: Tensor, weight: Any, a: Tensor, edges: Edges, slope: float) -> Tensor:
     by_head = (x if weight is None else paddle.matmul(x, weight)).reshape([0, 0, *a.shape[1:]])
     own, other = ((by_head * half).sum(axis=3) for half in paddle.split(a, 2))
-    both = stock.take(own, edges, "targets") + stock.take(other, edges, "sources")
+    both = native.take(own, edges, "targets") + native.take(other, edges, "sources")
     return _portable_softmax(
-        paddle.where(both > 0, both, stock.constant(slope, both) * both), edges
+        paddle.where(both > 0, both, native.constant(slope, both) * both), edges
     )
 
 
 def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
-    largest = stock.largest(scores, edges, -math.inf)
-    powers = paddle.exp(scores - stock.take(largest, edges, "targets"))
-    return powers / stock.take(stock.add_up(powers, edges), edges, "targets")
+    largest = native.largest(scores, edges, -math.inf)
+    powers = paddle.exp(scores - native.take(largest, edges, "targets"))
+    return powers / native.take(native.add_up(powers, edges), edges, "targets")
 
 
 def _tuned_attention(

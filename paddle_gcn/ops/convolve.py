@@ -9,7 +9,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .dense import dense
 from .grid import convolutions as on_grid
@@ -83,7 +83,7 @@ def _portable(
     filters = weight.shape[-1]
     if operator.terms == 1 and filters < channels:
         products = dense(x, weight.reshape([channels, filters]))
-        return stock.activate(propagate(operator, products), bias, relu)
+        return native.activate(propagate(operator, products), bias, relu)
     return _in_two_steps(x, weight, bias, operator, relu)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .kernels.conv import convolution
 from .kernels.dense import mostly_zero
@@ -27,12 +27,12 @@ def dense(x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = Fa
 
 def _portable(x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool) -> Tensor:
     if x.ndim < 2 or x.shape[-2] > 0:
-        return stock.activate(paddle.matmul(x, weight), bias, relu)
+        return native.activate(paddle.matmul(x, weight), bias, relu)
     # A product of no rows, as in a graph without edges, fails in export and in its gradient.
-    *leading, rows, depth = stock.sizes(x)
-    padded = paddle.concat([x, stock.full([*leading, 1, depth], 0, x)], axis=-2)
-    y = stock.activate(paddle.matmul(padded, weight), bias, relu)
-    return paddle.index_select(y, stock.numbers(rows, y), axis=x.ndim - 2)
+    *leading, rows, depth = native.sizes(x)
+    padded = paddle.concat([x, native.full([*leading, 1, depth], 0, x)], axis=-2)
+    y = native.activate(paddle.matmul(padded, weight), bias, relu)
+    return paddle.index_select(y, native.numbers(rows, y), axis=x.ndim - 2)
 
 
 def tuned_dense(

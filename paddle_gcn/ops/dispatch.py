@@ -93,7 +93,7 @@ def is_tuned(*tensors: Any) -> bool:
 
 def run(
     tuned: Callable[..., Forward],
-    stock: Callable[..., Tensor],
+    native: Callable[..., Tensor],
     tensors: Sequence[Tensor | None],
     *constants: Any,
 ) -> Tensor:
@@ -105,7 +105,7 @@ def run(
         tensors = list(map(widened, tensors))
         suits_kernels = is_tuned(*tensors)
     if not suits_kernels:
-        return stock(*tensors, *constants)
+        return native(*tensors, *constants)
     if not paddle.is_grad_enabled():
         return to_tensor(tuned(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))

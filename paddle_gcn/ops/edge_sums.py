@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Edges
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .dense import dense
 from .kernels.dense.activation import activation_gradients
@@ -73,19 +73,19 @@ def _checked(term: EdgeTerm, edges: Edges, x: Tensor, filters: int) -> EdgeTerm:
 
 def _portable_gated(x: Tensor, terms: Any, _: None, bias: Any, *constants: Any) -> Tensor:
     (u, v, a, b), (edges, relu, mean) = paddle.split(x, 4, axis=2), constants
-    scores = stock.take(a, edges, "targets") + stock.take(b, edges, "sources")
-    gates = stock.sigmoid(scores if terms is None else scores + terms)
-    others = stock.add_up(gates * stock.take(v, edges, "sources"), edges)
+    scores = native.take(a, edges, "targets") + native.take(b, edges, "sources")
+    gates = native.sigmoid(scores if terms is None else scores + terms)
+    others = native.add_up(gates * native.take(v, edges, "sources"), edges)
     if mean:
-        others = others / (stock.add_up(gates, edges) + gated.EPSILON)
-    return stock.activate(u + others, bias, relu)
+        others = others / (native.add_up(gates, edges) + gated.EPSILON)
+    return native.activate(u + others, bias, relu)
 
 
 def _portable_rectified(
     x: Tensor, own: Tensor, weights: Tensor, terms: Any, _: None, edges: Edges
 ) -> Tensor:
-    messages = stock.activate(stock.take(x, edges, "sources"), terms, relu=True)
-    return own * x + stock.add_up(messages * weights.unsqueeze(2), edges)
+    messages = native.activate(native.take(x, edges, "sources"), terms, relu=True)
+    return own * x + native.add_up(messages * weights.unsqueeze(2), edges)
 
 
 def _tuned_gated(

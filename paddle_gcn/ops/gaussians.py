@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .convolve import convolve, tuned_convolve
 from .kernels.conv import blending
@@ -54,8 +54,8 @@ def convolve_offsets(
 
 def _portable_offsets(x: Tensor, bias: Any, weight: Tensor, *others: Any) -> Tensor:
     (means, log_widths, by_offset, offsets, relu), (kernels, _, filters) = others, weight.shape
-    u = stock.kept(by_offset, "offsets", lambda: offsets[None], x)
-    shares = gaussians(u, stock.full([1, len(offsets), 1], 1, x), means, log_widths)
+    u = native.kept(by_offset, "offsets", lambda: offsets[None], x)
+    shares = gaussians(u, native.full([1, len(offsets), 1], 1, x), means, log_widths)
     blended = paddle.matmul(shares.reshape([-1, kernels]), weight.reshape([kernels, -1]))
     return convolve(by_offset, x, blended.reshape([-1, filters]), bias, relu)
 

@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Edges, Operator
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .kernels.edges import degrees
 from .messages import gather, sum_messages
@@ -24,7 +24,7 @@ class LearnedOperator(Operator):
 
     def scaled(self, factors: Any) -> "LearnedOperator":
         if isinstance(factors, int | float):  # Paddle Inference cannot `scale` an empty tensor.
-            factors = stock.constant(factors, self.values)
+            factors = native.constant(factors, self.values)
         return super().scaled(factors)
 
     def symmetric(self) -> "LearnedOperator":
@@ -54,8 +54,8 @@ class LearnedOperator(Operator):
         return gather(self.edges, of_nodes)
 
     def per_node(self, value: float) -> Tensor:
-        shape = [stock.size(self.values, 0), self.edges.num_targets, 1]
-        return stock.full(shape, value, self.values)
+        shape = [native.size(self.values, 0), self.edges.num_targets, 1]
+        return native.full(shape, value, self.values)
 
     def values_and(self, more: Tensor) -> Tensor:
         return paddle.concat([self.values, more], axis=1)

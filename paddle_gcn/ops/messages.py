@@ -9,7 +9,7 @@ import paddle
 from paddle import Tensor
 
 from ..graph.operator import Edges
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .grid.pooling import block_maxima
 from .kernels.edges import maximum
@@ -26,7 +26,7 @@ def gather(edges: Edges, x: Tensor) -> Tensor:
 def sum_messages(edges: Edges, messages: Tensor) -> Tensor:
     """`[B, E, C]` to the `[B, N, C]` sums at the targets."""
     require_shape("messages", messages, (None, edges.count, None), messages.dtype)
-    return dispatch.run(_tuned_sum, stock.add_up, (messages,), edges)
+    return dispatch.run(_tuned_sum, native.add_up, (messages,), edges)
 
 
 def gather_max(edges: Edges, x: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -48,7 +48,7 @@ def edge_dot(edges: Edges, a: Tensor, b: Tensor, heads: int) -> Tensor:
 
 
 def _portable_gather(x: Tensor, edges: Edges) -> Tensor:
-    return stock.take(x, edges, "targets")
+    return native.take(x, edges, "targets")
 
 
 def _tuned_gather(x: np.ndarray, edges: Edges) -> dispatch.Forward:
@@ -70,17 +70,17 @@ def _tuned(
 
 def _portable_max(x: Tensor, weights: Tensor | None, edges: Edges) -> Tensor:
     def is_largest(values: Tensor) -> Tensor:
-        return values == stock.take(stock.largest(values, edges, -math.inf), edges, "targets")
+        return values == native.take(native.largest(values, edges, -math.inf), edges, "targets")
 
     if edges.blocks is not None and weights is None:
         return block_maxima(x, edges.blocks)
     # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
     messages = weighted_messages(edges, x, weights)
     ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)
-    numbers = stock.numbers(stock.size(messages, 1), x).astype("float64").unsqueeze(1)
+    numbers = native.numbers(native.size(messages, 1), x).astype("float64").unsqueeze(1)
     earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - numbers
     winners = paddle.where(is_largest(earliness), messages, paddle.zeros_like(messages))
-    return stock.add_up(winners, edges)
+    return native.add_up(winners, edges)
 
 
 def _tuned_max(x: np.ndarray, weights: Any, edges: Edges) -> dispatch.Forward:
@@ -95,7 +95,7 @@ def _tuned_max(x: np.ndarray, weights: Any, edges: Edges) -> dispatch.Forward:
 
 def _portable_dot(a: Tensor, b: Tensor, edges: Edges, heads: int) -> Tensor:
     a, b = (each.reshape([0, 0, heads, each.shape[2] // heads]) for each in (a, b))
-    return (stock.take(a, edges, "targets") * stock.take(b, edges, "sources")).sum(axis=3)
+    return (native.take(a, edges, "targets") * native.take(b, edges, "sources")).sum(axis=3)
 
 
 def _tuned_dot(a: np.ndarray, b: np.ndarray, edges: Edges, heads: int) -> dispatch.Forward:

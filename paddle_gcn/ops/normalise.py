@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ..paddle_internals import view_of
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .grid import convolutions as on_grid
 from .kernels.dense import normalising
@@ -50,7 +50,7 @@ def _portable(x: Tensor, scale: Tensor, shift: Tensor, residual: Any, moments: M
     scale = scale / (variance + EPSILON).sqrt()
     if not is_learning and on_grid.can_fold_into(x):
         return on_grid.normalise(x, scale, shift - mean * scale, residual)
-    y = stock.activate((x - mean) * scale, shift, relu=True)
+    y = native.activate((x - mean) * scale, shift, relu=True)
     return y if residual is None else residual + y
 
 

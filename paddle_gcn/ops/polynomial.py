@@ -7,7 +7,7 @@ import numpy as np
 from paddle import Tensor
 
 from ..graph.operator import Operator
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .dense import dense
 from .grid import convolutions as on_grid
@@ -40,7 +40,7 @@ def polynomial(
 
 def _step_by_step(x: Tensor, operator: Operator, order: int, chebyshev: bool) -> Tensor:
     terms = _recurrence(x, functools.partial(propagate, operator), order, chebyshev)
-    return stock.concat(terms, axis=2)
+    return native.concat(terms, axis=2)
 
 
 def _recurrence(

@@ -9,7 +9,7 @@ from paddle import Tensor
 
 from ..graph.neighbour_tables import neighbour_tables
 from ..graph.operator import Edges, Operator
-from . import dispatch, stock
+from . import dispatch, native
 from .checks import require_shape
 from .grid import convolutions as on_grid
 from .grid.pooling import block_means
@@ -46,7 +46,7 @@ def values_of(operator: Operator, like: Tensor) -> Tensor:
     """`[B or 1, E, 1]`."""
     if not operator.is_constant:
         return operator.values
-    return stock.kept(operator, "values", lambda: operator.values[None, :, None], like)
+    return native.kept(operator, "values", lambda: operator.values[None, :, None], like)
 
 
 def _portable(x: Tensor, operator: Operator) -> Tensor:
@@ -59,14 +59,14 @@ def _portable(x: Tensor, operator: Operator) -> Tensor:
         totals = operator.cached("degrees", operator.degrees)
         if np.allclose(totals, 1, rtol=1e-12, atol=0):
             return means
-        return means * stock.kept(operator, "totals", lambda: totals[None, :, None], x)
+        return means * native.kept(operator, "totals", lambda: totals[None, :, None], x)
     if edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets):  # A Fourier basis.
         return paddle.matmul(
-            stock.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x), x
+            native.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x), x
         )
     if paddle.in_dynamic_mode() or not edges.count:  # In eager mode, tables are no faster.
-        return stock.add_up(stock.take(x, edges, "sources") * values_of(operator, x), edges)
-    with stock.full_precision():
+        return native.add_up(native.take(x, edges, "sources") * values_of(operator, x), edges)
+    with native.full_precision():
         return _by_neighbour_tables(x, operator)
 
 
@@ -75,14 +75,14 @@ def _by_neighbour_tables(x: Tensor, operator: Operator) -> Tensor:
 
     def sums(level: int, rows: Tensor) -> Tensor:
         sources, weights = tables[level]
-        indices = stock.kept(operator, ("table", level), sources.ravel, x, paddle.int64)
-        factors = stock.kept(operator, ("table weights", level), lambda: weights[:, None], x)
+        indices = native.kept(operator, ("table", level), sources.ravel, x, paddle.int64)
+        factors = native.kept(operator, ("table weights", level), lambda: weights[:, None], x)
         neighbours = paddle.index_select(rows, indices).reshape([*sources.shape, -1])
         return paddle.matmul(factors, neighbours)
 
     tables = neighbour_tables(operator)
-    rows = stock.flatten(x.transpose([1, 0, 2]), 1)
-    rows = paddle.concat([rows, stock.full([1, stock.size(rows, 1)], 0, x)])
+    rows = native.flatten(x.transpose([1, 0, 2]), 1)
+    rows = paddle.concat([rows, native.full([1, native.size(rows, 1)], 0, x)])
     for level in range(len(tables) - 1):
         rows = paddle.concat([rows, sums(level, rows).squeeze(1)])
     result = sums(len(tables) - 1, rows)
@@ -92,16 +92,16 @@ def _by_neighbour_tables(x: Tensor, operator: Operator) -> Tensor:
 def _portable_heads(
     x: Tensor, weights: Tensor, bias: Tensor | None, edges: Edges, relu: bool
 ) -> Tensor:
-    return stock.activate(stock.add_up(weighted_messages(edges, x, weights), edges), bias, relu)
+    return native.activate(native.add_up(weighted_messages(edges, x, weights), edges), bias, relu)
 
 
 def weighted_messages(edges: Edges, x: Tensor, weights: Tensor | None) -> Tensor:
     """The `[B, E, H·D]` products wᵢⱼ xⱼ, by stock operators."""
-    messages = stock.take(x, edges, "sources")
+    messages = native.take(x, edges, "sources")
     if weights is not None and (heads := weights.shape[2]) > 1:  # No edges cannot be reshaped.
         width = x.shape[2] // heads
         key = "heads of channels", heads, width
-        owners = stock.kept(edges, key, lambda: np.arange(heads).repeat(width), x, paddle.int64)
+        owners = native.kept(edges, key, lambda: np.arange(heads).repeat(width), x, paddle.int64)
         weights = paddle.index_select(weights, owners, axis=2)
     return messages if weights is None else messages * weights
 

@@ -12,7 +12,7 @@ from paddle import Tensor
 
 from ..graph.operator import Edges
 from ..graph.traced import TracedEdges
-from . import dispatch, stock
+from . import dispatch, native
 from .kernels.images import scenes
 
 _STEPS = 3
@@ -33,7 +33,7 @@ def find_regions(x: Tensor, guide: Tensor, positions: Any, side: int) -> Regions
     """Pixels are alike by their `[N, G]` guide. `positions` are their rows and columns, from 0."""
     if isinstance(positions, np.ndarray) and dispatch.is_tuned(x, guide) and x.stop_gradient:
         return _tuned(dispatch.to_array(x), dispatch.to_array(guide), positions, side)
-    return _portable(x, guide, stock.constant(positions, x), side)
+    return _portable(x, guide, native.constant(positions, x), side)
 
 
 def _tuned(x: np.ndarray, guide: np.ndarray, positions: np.ndarray, side: int) -> Regions:
@@ -61,7 +61,7 @@ def _portable(x: Tensor, guide: Tensor, positions: Tensor, side: int) -> Regions
     def averaged(values: Tensor) -> tuple[Tensor, Tensor]:
         edges: Edges = TracedEdges(None, members, None, height * width)
         with_ones = paddle.concat([values, paddle.ones_like(values[:, :1])], axis=1)
-        sums = stock.add_up(with_ones.unsqueeze(0), edges).squeeze(0)
+        sums = native.add_up(with_ones.unsqueeze(0), edges).squeeze(0)
         return sums[:, :-1] / sums[:, -1:].clip(1), sums[:, -1]
 
     height, width = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.rasters.base import Shape, size_text
 from ..notices import some_of
-from ..tasks.pixels.data import Part, SceneData
+from ..tasks.pixels.data import SceneData, SceneInputs
 from ..tasks.pixels.io.scene import Scene
 from ..tasks.pixels.labels.several import Given
 
@@ -71,7 +71,9 @@ class Painting:
             source = str(label_files[number]) if label_files else canvas.labels
             title = f"the labels of {canvas.name}"
             labels = Given(source if canvas.labels.any() else None, title, names, unlabelled=0)
-            parts.append(Part(canvas.scene, labels, Given(None, "no test labels"), canvas.name))
+            parts.append(
+                SceneInputs(canvas.scene, labels, Given(None, "no test labels"), canvas.name)
+            )
         data = SceneData.of_parts(parts, "classification", None, None)
         if len(data.class_names) < 2:
             lost = [name for name in names if name not in data.class_names]

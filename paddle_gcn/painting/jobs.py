@@ -76,8 +76,10 @@ class Watching(Callback):
 
     def on_train_end(self, logs: object = None) -> None:
         # A map calls the last layer for every few thousand pixels, which is finer than its tiles.
-        feeder = self.model.network
-        feeder.network.output.register_forward_pre_hook(lambda layer, inputs: self._job.check())
+        batch_loader = self.model.network
+        batch_loader.network.output.register_forward_pre_hook(
+            lambda layer, inputs: self._job.check()
+        )
 
 
 class Worker:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..notices import note
 from ..runs.records import Record
-from ..runs.task import Plan
+from ..runs.task import TrialSpec
 from ..tasks.pixels.mapping import Mapper
 from ..tasks.pixels.options import PixelOptions
 from ..tasks.pixels.presets import Choice, PixelSpec
@@ -54,7 +54,7 @@ class Updater:
         watching = Watching(job, "Training")
         options = PixelOptions(model=painting.model, progress=False)
         trainer = PixelTrainer.in_memory(painting.data(), options, [watching])
-        *validation_plans, final_plan = trainer.plans
+        *validation_plans, final_plan = trainer.trial_specs
         spec = cast(PixelSpec, final_plan.architecture)
         if spec.is_photo:
             note("the strokes are taken as one large object; if they are not, choose texture")
@@ -81,17 +81,20 @@ class Updater:
         job.tell(Scored(_score_text(trainer, trial), trial))
 
 
-def _quick(plan: Plan) -> Plan:
+def _quick(trial_spec: TrialSpec) -> TrialSpec:
     """With the same shares of the classes. The context network needs its longer epochs."""
-    assert plan.drawn is not None
-    if len(plan.drawn) <= _QUICK_DRAWS or cast(PixelSpec, plan.architecture).choice.context:
-        return plan
-    kept = np.linspace(0, len(plan.drawn) - 1, _QUICK_DRAWS).astype(int)
-    return plan._replace(drawn=plan.drawn[kept])
+    assert trial_spec.drawn is not None
+    if (
+        len(trial_spec.drawn) <= _QUICK_DRAWS
+        or cast(PixelSpec, trial_spec.architecture).choice.context
+    ):
+        return trial_spec
+    kept = np.linspace(0, len(trial_spec.drawn) - 1, _QUICK_DRAWS).astype(int)
+    return trial_spec._replace(drawn=trial_spec.drawn[kept])
 
 
-def _fitted(trainer: PixelTrainer, plan: Plan) -> list[Mapper]:
-    mapper_of = trainer.mappers(trainer.fit(plan, is_saved=False))
+def _fitted(trainer: PixelTrainer, trial_spec: TrialSpec) -> list[Mapper]:
+    mapper_of = trainer.mappers(trainer.fit(trial_spec, is_saved=False))
     return [mapper_of(number) for number in range(len(trainer.data.scenes))]
 
 

@@ -35,7 +35,7 @@ class Report:
 
     def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
         """The columns of `predictions.csv`."""
-        predicted = self.each("prediction", self.objective.guess(outputs), ".9g")
+        predicted = self.each("prediction", self.objective.predicted_targets(outputs), ".9g")
         return predicted | self.each("label", targets)
 
     def text(self, value: float | None) -> str:

@@ -58,9 +58,9 @@ def exportable_network(
     """The task's network as it is. `inputs` are x alone, or the `graph_inputs`."""
 
     def sample(data: object) -> Sample:
-        feeder = task.feeder(network, data)
-        x, graph = feeder.inputs(feeder.load(np.arange(feeder.count), None))
-        outputs = feeder.outputs()
+        batch_loader = task.batch_loader(network, data)
+        x, graph = batch_loader.inputs(batch_loader.load(np.arange(batch_loader.count), None))
+        outputs = batch_loader.outputs()
         # The error counts on the scale that the network was trained on.
         tolerance = _TOLERANCE * max(1, np.abs(outputs).max() / 10) * objective.std
         return Sample(as_arrays(x, graph, inputs), objective.in_units(outputs), tolerance)

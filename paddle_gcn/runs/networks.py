@@ -9,7 +9,7 @@ import paddle
 from paddle import Tensor
 
 from ..layers.tracing import TakesGraph, traced_forward
-from ..ops.stock import constant
+from ..ops.native import constant
 from ..specs import Scaling
 from .folder import Arrays
 

@@ -22,7 +22,7 @@ from ..reports import Report, report_of
 from ..reports.base import Rows
 from ..specs import Preset
 from . import seen
-from .feeder import Feeder
+from .batch_loader import BatchLoader
 from .folder import CHECKPOINT, CONFIG, METRICS, MODEL, SPLIT, Arrays, Run
 from .networks import built, load_weights, require_graph_argument
 from .predict_options import OBJECTIVE_NEEDS, PredictOptions
@@ -41,7 +41,7 @@ class Tested(NamedTuple):
     left_out: int  # Examples that the run had trained or validated on.
 
 
-class Plan(NamedTuple):
+class TrialSpec(NamedTuple):
     """One training. The three parts are numbers of examples."""
 
     seed: int
@@ -128,9 +128,11 @@ class Task(ABC):
         """Of all examples of `matched` data. A task needs it unless it has its own `roles_in`."""
         raise NotImplementedError
 
-    def split_of(self, data: Any, plan: Plan) -> Arrays:
+    def split_of(self, data: Any, trial_spec: TrialSpec) -> Arrays:
         """What the run stores to recognize the plan's examples."""
-        return Split.of(self.identities(data), plan.train, plan.validation, plan.test).arrays()
+        return Split.of(
+            self.identities(data), trial_spec.train, trial_spec.validation, trial_spec.test
+        ).arrays()
 
     def roles_in(self, split: Arrays, data: Any, is_own_data: bool) -> np.ndarray:
         """The role that each example of `matched` data has in a stored split, or NEW."""
@@ -144,15 +146,15 @@ class Task(ABC):
         """The untrained network that a spec describes."""
 
     @abstractmethod
-    def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder: ...
+    def batch_loader(self, network: paddle.nn.Layer, data: Any) -> BatchLoader: ...
 
     # Training
 
     @abstractmethod
-    def plans(self, data: Any) -> list[Plan]: ...
+    def trial_specs(self, data: Any) -> list[TrialSpec]: ...
 
     @abstractmethod
-    def describe(self, data: Any, plans: list[Plan]) -> list[str]:
+    def describe(self, data: Any, trial_specs: list[TrialSpec]) -> list[str]:
         """What is taken as examples, features and split."""
 
     def no_test_reason(self, data: Any) -> str:
@@ -161,7 +163,7 @@ class Task(ABC):
             return "no labelled example is left that neither this run nor the one in init= has seen"
         return "the data has no test examples, and too few labels to hold any out"
 
-    def keep(self, data: Any, plan: Plan, feeder: Any) -> None:  # noqa: B027
+    def keep(self, data: Any, trial_spec: TrialSpec, batch_loader: Any) -> None:  # noqa: B027
         """Write what the run stores of its best network, besides the weights."""
 
     def conclude(self, data: Any, metrics: Metrics) -> None:  # noqa: B027
@@ -259,7 +261,7 @@ class Task(ABC):
         return self.trained()
 
     def outputs(self, data: Any) -> np.ndarray:
-        return self.feeder(self.network, self.matched(data)).outputs()
+        return self.batch_loader(self.network, self.matched(data)).outputs()
 
     def splits(self, given: Reading, data: Any = None) -> list[Arrays] | None:
         """All that the finished run has seen, or None if that is unknown.
@@ -300,14 +302,16 @@ class Task(ABC):
         except (ValueError, OSError):
             return None
 
-    def _stored_plan(self, data: Any) -> Plan:
-        plans = self.plans(data)
+    def _stored_plan(self, data: Any) -> TrialSpec:
+        trial_specs = self.trial_specs(data)
         metrics = self.run.read_metrics()
         losses = {epoch["validation_loss"] for epoch in metrics.history}
         seeds = [
             trial["seed"] for trial in metrics.trials if trial.get("validation_loss") in losses
         ]
-        return next((plan for plan in plans if plan.seed in seeds), plans[-1])
+        return next(
+            (trial_spec for trial_spec in trial_specs if trial_spec.seed in seeds), trial_specs[-1]
+        )
 
     def roles(self, dataset: Any, data: Any, given: Reading) -> np.ndarray:
         """The role that each example of `matched` data had in this run or in its `init`, or NEW."""

@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 from scipy import sparse
 
-from ..ops.stock import constant
+from ..ops.native import constant
 from ..specs import Scaling
 
 

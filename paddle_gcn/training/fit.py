@@ -13,11 +13,11 @@ from paddle.callbacks import Callback, LRScheduler
 
 from ..ops.kernels.runtime.threads import single_threaded
 from ..runs import ranks
-from ..runs.feeder import Feeder
+from ..runs.batch_loader import BatchLoader
 from ..runs.folder import Arrays
 from ..runs.networks import load_weights, weights_of
 from ..runs.records import Record
-from ..runs.task import Plan
+from ..runs.task import TrialSpec
 from ..specs import Recipe
 from .callbacks import DeferredSignals, Progress
 from .checkpoint import Checkpoint, decoded, encoded
@@ -56,9 +56,9 @@ class Batches:
 
 
 def fit(
-    feeder: Feeder,
+    batch_loader: BatchLoader,
     scorer: Scorer,
-    plan: Plan,
+    trial_spec: TrialSpec,
     checkpoint: Checkpoint,
     options: Options,
     callbacks: Sequence[Callback],
@@ -67,48 +67,55 @@ def fit(
 
     def loss(outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
         error = scorer.loss(outputs, examples, size)
-        penalty = feeder.penalty(scorer.objective)
+        penalty = batch_loader.penalty(scorer.objective)
         return error if penalty is None else error + penalty
 
     recipe = scorer.recipe
     history = checkpoint.history
-    examples = plan.train if plan.drawn is None else plan.drawn
-    scorer.calibrate(plan.train)
+    examples = trial_spec.train if trial_spec.drawn is None else trial_spec.drawn
+    scorer.calibrate(trial_spec.train)
     scorer.weigh_classes(examples)
-    batches = Batches(examples, recipe, plan.seed, feeder.load)
+    batches = Batches(examples, recipe, trial_spec.seed, batch_loader.load)
 
-    model = paddle.Model(feeder)
+    model = paddle.Model(batch_loader)
     optimizer: Adam | CustomOptimizer
     if options.optimizer is None:
-        optimizer = Adam(feeder.network, recipe, len(batches))
+        optimizer = Adam(batch_loader.network, recipe, len(batches))
         model.prepare(optimizer, loss, scorer)
     else:
-        optimizer = CustomOptimizer(feeder.network, options.optimizer)
+        optimizer = CustomOptimizer(batch_loader.network, options.optimizer)
         model.prepare(optimizer.optimizer, loss, scorer)
 
     # Paddle must see a scheduler's callback, or it adds one of its own.
     schedulers = [each for each in callbacks if isinstance(each, LRScheduler)]
     others = [each for each in callbacks if not isinstance(each, LRScheduler)]
     custom = CustomCallbacks(others, history, scorer.objective.score)
-    saver = _Saver(feeder.network, optimizer, custom, scorer, checkpoint)
+    saver = _Saver(batch_loader.network, optimizer, custom, scorer, checkpoint)
     if history:
         saver.restore(steps_taken=len(history) * len(batches))
-    hooks = [_Epochs(feeder, batches, scorer, plan.validation, history), custom, *schedulers, saver]
+    hooks = [
+        _Epochs(batch_loader, batches, scorer, trial_spec.validation, history),
+        custom,
+        *schedulers,
+        saver,
+    ]
     with contextlib.ExitStack() as stack:
         if options.progress and ranks.rank() == 0:
-            progress = Progress(history, scorer.objective, recipe.epochs, len(batches), plan.label)
+            progress = Progress(
+                history, scorer.objective, recipe.epochs, len(batches), trial_spec.label
+            )
             hooks.append(progress)
             stack.callback(progress.bar.close)
         hooks.append(stack.enter_context(DeferredSignals()))
         if options.optimizer is not None:
             stack.enter_context(paddle.utils.unique_name.guard())
-        if feeder.has_small_steps:
+        if batch_loader.has_small_steps:
             stack.enter_context(single_threaded())
         if not scorer.is_over(history):
             model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
     if saver.best:
-        load_weights(feeder.network, saver.best, "the checkpoint is damaged")
-    feeder.eval()
+        load_weights(batch_loader.network, saver.best, "the checkpoint is damaged")
+    batch_loader.eval()
 
 
 class _Saver(Callback):
@@ -164,14 +171,14 @@ class _Epochs(Callback):
 
     def __init__(
         self,
-        feeder: Feeder,
+        batch_loader: BatchLoader,
         batches: Batches,
         scorer: Scorer,
         validation: np.ndarray,
         history: list[Record],
     ) -> None:
         super().__init__()
-        self._feeder = feeder
+        self._feeder = batch_loader
         self._batches = batches
         self._scorer = scorer
         self._validation = validation

@@ -18,9 +18,9 @@ from ..runs.records import Config
 from .class_weights import checked_class_weights
 from .custom_callbacks import checked_callbacks
 from .custom_optimizer import require_function
+from .initialization import Initialization, choose_initialization
 from .options import Options
 from .resuming import resumed_data
-from .starting import Start, choose_start
 from .trainer import Trainer
 
 _NOTE = "Note: "
@@ -95,7 +95,7 @@ def _new_run(kind: type[Trainer], data: Any, out: PathLike, options: Options) ->
     """Everything that can be refused is refused here, before the folder is touched."""
     weights = checked_class_weights(options.class_weights, data.objective, data.class_names)
     options = dataclasses.replace(options, class_weights=weights)
-    start = choose_start(kind.task_type, options, kind.default_model(data, options))
+    start = choose_initialization(kind.task_type, options, kind.default_model(data, options))
     inherited: list[Arrays] = []
     if start.earlier:
         earlier = kind.task_type(Run(str(options.init)).whole(), start.earlier)
@@ -115,11 +115,11 @@ def _new_run(kind: type[Trainer], data: Any, out: PathLike, options: Options) ->
     return _NewRun(data, replace(config, notes=_notes(trainer, start)), inherited)
 
 
-def _notes(trainer: Trainer, start: Start) -> list[str]:
+def _notes(trainer: Trainer, start: Initialization) -> list[str]:
     """What the run takes as its data, its classes and its split."""
     task = trainer.task
     config = task.config
-    data_line, *others = task.describe(trainer.data, trainer.plans)
+    data_line, *others = task.describe(trainer.data, trainer.trial_specs)
     names = listed(config.class_names, len(config.class_names))
     notes = [data_line, f"{task.objective.noun.capitalize()}: {names}", *others]
     notes += [_NOTE + text for text in trainer.data.notes]
@@ -130,8 +130,8 @@ def _notes(trainer: Trainer, start: Start) -> list[str]:
     if start.earlier.objective != config.objective:
         head += f" for {config.objective}, since that run is of {start.earlier.objective}"
     notes.append(f"Start: the weights of {start.model} in {init}{head}")
-    whole_test = sum(len(plan.test) for plan in task.plans(trainer.data))
-    left_out = whole_test - sum(len(plan.test) for plan in trainer.plans)
+    whole_test = sum(len(trial_spec.test) for trial_spec in task.trial_specs(trainer.data))
+    left_out = whole_test - sum(len(trial_spec.test) for trial_spec in trainer.trial_specs)
     if left_out:
         notes.append(f"Left out of the test: {left_out:,} examples that {init} has seen")
     return notes

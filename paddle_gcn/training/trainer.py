@@ -11,18 +11,18 @@ from msgspec.structs import replace
 
 from ..objectives import Objective
 from ..runs import ranks, seen
-from ..runs.feeder import Feeder
+from ..runs.batch_loader import BatchLoader
 from ..runs.folder import CONFIG, MODEL, Arrays, Run
 from ..runs.networks import load_weights, weights_of
 from ..runs.records import Config, Metrics, Record
 from ..runs.split import TRAIN, was_seen
-from ..runs.task import Batches, Plan, Task
+from ..runs.task import Batches, Task, TrialSpec
 from ..specs import NetworkSpec, Recipe
 from .checkpoint import Checkpoint
 from .fit import fit
+from .initialization import Initialization, take_weights
 from .options import Options
 from .scoring import Scorer
-from .starting import Start, take_weights
 
 _BASELINE_BATCH = 8192
 
@@ -30,8 +30,8 @@ _BASELINE_BATCH = 8192
 class Fit(NamedTuple):
     """One trained network."""
 
-    plan: Plan
-    feeder: Feeder
+    trial_spec: TrialSpec
+    batch_loader: BatchLoader
     scorer: Scorer
     history: list[Record]
 
@@ -68,43 +68,52 @@ class Trainer(ABC):
 
     @classmethod
     @abstractmethod
-    def configure(cls, data: Any, options: Any, start: Start) -> Config:
+    def configure(cls, data: Any, options: Any, start: Initialization) -> Config:
         """The config of a new run, by `start.config`."""
 
     def count_initializations(self) -> int:
         """How many networks need fresh weights."""
-        return len(self.plans)
+        return len(self.trial_specs)
 
     def fit_all(self) -> None:
-        for plan in self.plans[len(self.metrics.trials) :]:
-            fitted = self.fit(plan)
+        for trial_spec in self.trial_specs[len(self.metrics.trials) :]:
+            fitted = self.fit(trial_spec)
             trial = self.add_trial(fitted)
             if self.is_best(fitted, trial):
                 self.metrics.history = fitted.history
-                self.store(fitted, plan.architecture)
+                self.store(fitted, trial_spec.architecture)
             test = []
-            if len(plan.test):
-                test = [(fitted.feeder.outputs(plan.test), fitted.scorer.targets[plan.test])]
+            if len(trial_spec.test):
+                test = [
+                    (
+                        fitted.batch_loader.outputs(trial_spec.test),
+                        fitted.scorer.targets[trial_spec.test],
+                    )
+                ]
             self.score(fitted, trial, test)
             self.end_fit()
 
     # What all tasks do alike
 
     @functools.cached_property
-    def plans(self) -> list[Plan]:
-        plans = self.task.plans(self.data)
+    def trial_specs(self) -> list[TrialSpec]:
+        trial_specs = self.task.trial_specs(self.data)
         for split in self._inherited:
             roles = self.task.roles_in(split, self.data, is_own_data=False)
-            plans = [_without_seen(plan, roles) for plan in plans]
-        return list(map(self._with_target_scaling, plans))
+            trial_specs = [_without_seen(trial_spec, roles) for trial_spec in trial_specs]
+        return list(map(self._with_target_scaling, trial_specs))
 
-    def _with_target_scaling(self, plan: Plan) -> Plan:
+    def _with_target_scaling(self, trial_spec: TrialSpec) -> TrialSpec:
         """By the plan's own training examples, unless the run inherits a head."""
         objective = self.task.objective
-        scaling = objective.scaling_for(self.data.name, self.task.targets(self.data)[plan.train])
+        scaling = objective.scaling_for(
+            self.data.name, self.task.targets(self.data)[trial_spec.train]
+        )
         if self.task.config.keeps_head:
             scaling = objective.scaling
-        return plan._replace(architecture=replace(plan.architecture, target_scaling=scaling))
+        return trial_spec._replace(
+            architecture=replace(trial_spec.architecture, target_scaling=scaling)
+        )
 
     def train(self) -> Metrics:
         self.begin(self.task.run)
@@ -128,7 +137,9 @@ class Trainer(ABC):
         network = self.options.network
         self._given_weights = weights_of(network) if isinstance(network, paddle.nn.Layer) else {}
 
-    def fit(self, plan: Plan, recipe: Recipe | None = None, is_saved: bool = True) -> Fit:
+    def fit(
+        self, trial_spec: TrialSpec, recipe: Recipe | None = None, is_saved: bool = True
+    ) -> Fit:
         """Train a network, or go on with the one in the checkpoint. Call `end_fit` after it.
 
         A fit that is not saved leaves the checkpoint as it is, and needs no `end_fit`.
@@ -136,19 +147,19 @@ class Trainer(ABC):
         task = self.task
         checkpoint = self._checkpoint if is_saved else Checkpoint(None, self.metrics, math.inf)
         is_begun = bool(checkpoint.history)
-        paddle.seed(plan.seed)
-        network = self._initialized(plan.architecture, is_begun)
-        feeder = task.feeder(network, self.data)
+        paddle.seed(trial_spec.seed)
+        network = self._initialized(trial_spec.architecture, is_begun)
+        batch_loader = task.batch_loader(network, self.data)
         is_start_seeded = not (task.config.init or self._given_weights)
         if is_start_seeded or not is_begun:
-            feeder.start = weights_of(network)
-        feeder.begin_training(plan)
-        objective = task.config.objective_of(plan.architecture)
+            batch_loader.initial_weights = weights_of(network)
+        batch_loader.begin_training(trial_spec)
+        objective = task.config.objective_of(trial_spec.architecture)
         targets = task.targets(self.data)
         scorer = Scorer(objective, targets, recipe or task.config.recipe, self.options.loss)
-        _require_outputs(feeder, plan.train[:2], objective)
-        fit(feeder, scorer, plan, checkpoint, self.options, self._callbacks)
-        return Fit(plan, feeder, scorer, checkpoint.history)
+        _require_outputs(batch_loader, trial_spec.train[:2], objective)
+        fit(batch_loader, scorer, trial_spec, checkpoint, self.options, self._callbacks)
+        return Fit(trial_spec, batch_loader, scorer, checkpoint.history)
 
     def _initialized(self, architecture: NetworkSpec, is_begun: bool) -> paddle.nn.Layer:
         if self._given_weights:  # An earlier fit may have trained the user's one network.
@@ -165,7 +176,7 @@ class Trainer(ABC):
     def add_trial(self, fitted: Fit) -> Record:
         epoch = fitted.scorer.kept(fitted.history)
         validated = {key: value for key, value in epoch.items() if key.startswith("validation_")}
-        trial = {"seed": fitted.plan.seed, "epoch": epoch["epoch"]} | validated
+        trial = {"seed": fitted.trial_spec.seed, "epoch": epoch["epoch"]} | validated
         self.metrics.trials.append(trial)
         return trial
 
@@ -177,15 +188,18 @@ class Trainer(ABC):
     def store(self, fitted: Fit, architecture: NetworkSpec) -> None:
         """Make this network the run's."""
         task = self.task
-        plan = fitted.plan
-        network = fitted.feeder.network
+        trial_spec = fitted.trial_spec
+        network = fitted.batch_loader.network
         trained = [weight for weight in network.parameters() if not weight.stop_gradient]
         self.metrics.parameters = sum(int(weight.size) for weight in trained)
         task.run.write_record(CONFIG, replace(task.config, architecture=architecture))
         task.run.write_arrays(MODEL, weights_of(network))
-        seen.write_splits(task.run, task.split_of(self.data, plan), self._inherited)
-        task.open(task.run, task.own).keep(self.data, plan, fitted.feeder)
-        splits = (fitted.scorer.targets[each] for each in (plan.train, plan.validation, plan.test))
+        seen.write_splits(task.run, task.split_of(self.data, trial_spec), self._inherited)
+        task.open(task.run, task.own).keep(self.data, trial_spec, fitted.batch_loader)
+        splits = (
+            fitted.scorer.targets[each]
+            for each in (trial_spec.train, trial_spec.validation, trial_spec.test)
+        )
         self.metrics.results |= fitted.scorer.objective.class_counts(*splits)
 
     def score(self, fitted: Fit, trial: Record, test: Batches) -> None:
@@ -195,7 +209,7 @@ class Trainer(ABC):
         baseline_scores, _ = objective.tested(_baseline(fitted))
         for prefix, scores in (("test", test_scores), ("constant", baseline_scores)):
             for name, value in scores.items():
-                if len(fitted.plan.test) or f"{prefix}_{name}" not in trial:
+                if len(fitted.trial_spec.test) or f"{prefix}_{name}" not in trial:
                     trial[f"{prefix}_{name}"] = value
         self.metrics.results |= details
         self.metrics.train_seconds += sum(epoch["seconds"] for epoch in fitted.history)
@@ -209,23 +223,25 @@ class Trainer(ABC):
             metrics.results[key] = float(np.mean(values)) if values else None
             if key == f"test_{self.task.objective.score}" and len(values) > 1:
                 metrics.test_std = float(np.std(values, ddof=1))
-        metrics.test_size = len(np.unique(np.concatenate([plan.test for plan in self.plans])))
+        metrics.test_size = len(
+            np.unique(np.concatenate([trial_spec.test for trial_spec in self.trial_specs]))
+        )
         if not metrics.test_size:
             metrics.results["no_test_reason"] = self.task.no_test_reason(self.data)
 
 
-def _without_seen(plan: Plan, roles: np.ndarray) -> Plan:
+def _without_seen(trial_spec: TrialSpec, roles: np.ndarray) -> TrialSpec:
     """What an earlier run has learned cannot test the run that starts from it."""
-    test = plan.test[~was_seen(roles[plan.test])]
-    validation = plan.validation[roles[plan.validation] != TRAIN]
+    test = trial_spec.test[~was_seen(roles[trial_spec.test])]
+    validation = trial_spec.validation[roles[trial_spec.validation] != TRAIN]
     if not len(validation):  # Training cannot go without one.
-        validation = plan.validation
-    return plan._replace(validation=validation, test=test)
+        validation = trial_spec.validation
+    return trial_spec._replace(validation=validation, test=test)
 
 
-def _require_outputs(feeder: Feeder, examples: np.ndarray, objective: Objective) -> None:
+def _require_outputs(batch_loader: BatchLoader, examples: np.ndarray, objective: Objective) -> None:
     count = len(objective.names)
-    shape = feeder.outputs(examples).shape
+    shape = batch_loader.outputs(examples).shape
     if shape != (len(examples), count):
         kind = "values" if objective.is_measured else "logits"
         raise ValueError(
@@ -237,7 +253,7 @@ def _require_outputs(feeder: Feeder, examples: np.ndarray, objective: Objective)
 def _baseline(fitted: Fit) -> Batches:
     """The majority class or the mean of the training examples, on the test."""
     targets = fitted.scorer.targets
-    outputs = fitted.scorer.objective.constant(targets[fitted.plan.train])
-    for start in range(0, len(fitted.plan.test), _BASELINE_BATCH):
-        batch = targets[fitted.plan.test[start : start + _BASELINE_BATCH]]
+    outputs = fitted.scorer.objective.constant(targets[fitted.trial_spec.train])
+    for start in range(0, len(fitted.trial_spec.test), _BASELINE_BATCH):
+        batch = targets[fitted.trial_spec.test[start : start + _BASELINE_BATCH]]
         yield np.broadcast_to(outputs, (len(batch), len(outputs))), batch

@@ -272,8 +272,8 @@ def test_the_portable_path_gathers_the_narrower_side_of_a_large_signal(monkeypat
     graph = pg.Graph.from_edges([[0, 5], [9, 7]], 130 * 130)
     layer, x = pg.GCNLayer(graph, 64, 2), paddle.randn([130 * 130, 64])
     assert x.size > CACHED_FLOATS
-    widths, take = [], ops.stock.take
-    monkeypatch.setattr(ops.stock, "take", lambda x, *a: widths.append(x.shape[-1]) or take(x, *a))
+    widths, take = [], ops.native.take
+    monkeypatch.setattr(ops.native, "take", lambda x, *a: widths.append(x.shape[-1]) or take(x, *a))
     with pg.portable():
         layer(x)
     assert widths == [2]

@@ -6,7 +6,7 @@ from PIL import Image
 from scene_files import BANDS, HEIGHT, LABELS, WIDTH, geotiff, grid, rasterio
 
 import paddle_gcn as pg
-from paddle_gcn.data.rasters.base import Place
+from paddle_gcn.data.rasters.base import Georeference
 from paddle_gcn.runs import figures
 from paddle_gcn.tasks.pixels import areas, mapping
 
@@ -57,7 +57,7 @@ def test_each_class_has_its_own_ground_area(crs, size, north, run, monkeypatch):
 
 
 def test_interpolated_areas_add_up_to_the_earth():
-    place = Place(rasterio().crs.CRS.from_epsg(4326), grid(0.5, -180, 90))
+    place = Georeference(rasterio().crs.CRS.from_epsg(4326), grid(0.5, -180, 90))
     total = areas.ground_areas(place, range(360), range(720)).sum()
     assert total == pytest.approx(510_065_622e6, rel=5e-4)
 

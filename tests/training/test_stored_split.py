@@ -76,10 +76,10 @@ def watch(monkeypatch):
     log = {"fitted": [], "scored": set()}
     real_fit, real_tested = trainer.fit, Regression.tested
 
-    def fit(feeder, scorer, plan, *rest, **options):
-        fitted = scorer.targets[np.r_[plan.train, plan.validation]]
+    def fit(batch_loader, scorer, trial_spec, *rest, **options):
+        fitted = scorer.targets[np.r_[trial_spec.train, trial_spec.validation]]
         log["fitted"].append(set(fitted.ravel().tolist()))
-        return real_fit(feeder, scorer, plan, *rest, **options)
+        return real_fit(batch_loader, scorer, trial_spec, *rest, **options)
 
     def tested(self, batches, *rest):
         batches = list(batches)
@@ -205,13 +205,16 @@ def write_splits(layout):
 
 @pytest.mark.parametrize("layout", ["pixels", "npz", "table"])
 def test_a_given_validation_split_validates(layout, monkeypatch):
-    plans = []
+    trial_specs = []
     real = trainer.fit
-    monkeypatch.setattr(trainer, "fit", lambda *given: plans.append(given[2]) or real(*given))
+    monkeypatch.setattr(trainer, "fit", lambda *given: trial_specs.append(given[2]) or real(*given))
     data = pg.load_images(write_splits(layout), objective="regression")
     pg.train_images(data, "run", **QUICK)
     labels = np.concatenate([labels for _, labels in data.splits().values()]).ravel()
-    found = [labels[part].tolist() for part in (plans[0].train, plans[0].validation, plans[0].test)]
+    found = [
+        labels[part].tolist()
+        for part in (trial_specs[0].train, trial_specs[0].validation, trial_specs[0].test)
+    ]
     assert found == [list(range(12)), list(range(12, 18)), list(range(18, 22))]
 
 

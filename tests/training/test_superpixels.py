@@ -98,11 +98,15 @@ def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
     data = pg.ImageData("few", images, labels, images[:1], labels[:1], digits.class_names)
     spec, recipe = REGION_PRESETS["deep"]
     config = SimpleNamespace(architecture=spec, recipe=recipe.changed(warp=1e-9))
-    feeder = OnRegions(lambda x, graph: x, data, config, False)
-    feeder.begin_training(None)
+    batch_loader = OnRegions(lambda x, graph: x, data, config, False)
+    batch_loader.begin_training(None)
 
     def seen(random):
-        return feeder.forward(tensor(feeder.load(np.array([2]), random))).numpy()[:, 0].tobytes()
+        return (
+            batch_loader.forward(tensor(batch_loader.load(np.array([2]), random)))
+            .numpy()[:, 0]
+            .tobytes()
+        )
 
     shifts = (0, 0), (1, 1), (-1, -1), (1, -1), (-1, 1)
     views = [

@@ -54,14 +54,14 @@ class Wanted(NamedTuple):
         ]
 
 
-class Place(NamedTuple):
+class Georeference(NamedTuple):
     """Where a grid lies on the ground."""
 
     crs: Any
     transform: Any
 
 
-class Scaling(NamedTuple):
+class ScaleAndOffset(NamedTuple):
     """For each band, value = stored · scale + offset."""
 
     scales: Sequence[float]
@@ -77,11 +77,11 @@ class Raster(ABC):
     dtype: np.dtype
     files: tuple[Path, ...] = ()
     names: list[str] | None = None
-    place: Place | None = None
+    place: Georeference | None = None
     palette: dict[int, Colour] | None = None
     has_alpha = False  # Whether the last band is marked as transparency.
     is_picture = False  # Whether its format has no other use for that band.
-    scaling: Scaling | None = None  # Not yet applied.
+    scaling: ScaleAndOffset | None = None  # Not yet applied.
     inverted_from: float | None = None  # The value of black, if 0 is white. Not yet applied.
     bad_bands: tuple[int, ...] = ()
     stack_axis: str | None = None  # If the bands are slices: "Z", "T", or "page" for colour pages.

@@ -11,7 +11,16 @@ from scipy import ndimage
 
 from ...extras import require_extra
 from ...notices import note
-from .base import Place, Raster, Scaling, Shape, band_names, gaps, require_size, size_text
+from .base import (
+    Georeference,
+    Raster,
+    ScaleAndOffset,
+    Shape,
+    band_names,
+    gaps,
+    require_size,
+    size_text,
+)
 
 TIFF_MARKS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 
@@ -49,9 +58,9 @@ class GdalRaster(Raster):
                 raise ValueError(f"{path} needs bands of one real type, and has {file.dtypes}")
             self.dtype, self.files = np.dtype(file.dtypes[0]), (path,)
             self.names = band_names(file.descriptions)
-            self.scaling = Scaling(file.scales, file.offsets)
+            self.scaling = ScaleAndOffset(file.scales, file.offsets)
             if not file.transform.is_identity:
-                self.place = Place(file.crs or None, file.transform)
+                self.place = Georeference(file.crs or None, file.transform)
             elif file.gcps[0] or file.rpcs:
                 note(
                     f"{path} is placed by control points, which a map does not keep; warp it first"
@@ -119,11 +128,11 @@ def _points_over(shape: Shape) -> tuple[np.ndarray, ...]:
     return np.meshgrid(np.linspace(0, shape[1], 9), np.linspace(0, shape[0], 9))
 
 
-def _outline(shape: Shape, place: Place) -> tuple[np.ndarray, np.ndarray]:
+def _outline(shape: Shape, place: Georeference) -> tuple[np.ndarray, np.ndarray]:
     return applied(place.transform, *_points_over(shape))
 
 
-def no_overlap(name: str, extent: str, shape: Shape, place: Place) -> ValueError:
+def no_overlap(name: str, extent: str, shape: Shape, place: Georeference) -> ValueError:
     return ValueError(
         f"{name} does not overlap the scene: it covers {extent}, and the scene "
         f"{extent_text(*_outline(shape, place), place.crs)}; check the CRS of both"
@@ -155,7 +164,7 @@ def _pixel_area(raster: Raster, crs: Any) -> float:
     return float(abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])))
 
 
-def on_grid(raster: Raster, shape: Shape, place: Place | None) -> Raster:
+def on_grid(raster: Raster, shape: Shape, place: Georeference | None) -> Raster:
     """The raster with a value for each pixel of a scene."""
     if not (raster.place and place):
         if raster.shape != shape:
@@ -196,7 +205,7 @@ class _Resampled(Raster):
     nodata with 0. Nor can it read the pages of a TIFF as bands.
     """
 
-    def __init__(self, source: Raster, shape: Shape, place: Place) -> None:
+    def __init__(self, source: Raster, shape: Shape, place: Georeference) -> None:
         assert source.place
         self.describe_as(source)
         self.source = source

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from .base import Colour, Scaling, band_names
+from .base import Colour, ScaleAndOffset, band_names
 
 _GDAL_METADATA = 42112
 _GDAL_NODATA = 42113
@@ -36,10 +36,10 @@ def inverted_from(page: tifffile.TiffPage) -> float | None:
     return 2**page.bitspersample - 1
 
 
-def scaling(page: tifffile.TiffPage, count: int) -> Scaling:
+def scaling(page: tifffile.TiffPage, count: int) -> ScaleAndOffset:
     scales = _gdal_items(page, "scale")
     offsets = _gdal_items(page, "offset")
-    return Scaling(
+    return ScaleAndOffset(
         [float(scales.get(band, 1)) for band in range(count)],
         [float(offsets.get(band, 0)) for band in range(count)],
     )

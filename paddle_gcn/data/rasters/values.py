@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .base import Raster, Scaling, gaps
+from .base import Raster, ScaleAndOffset, gaps
 
 _LOW_FILLS = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
 _HIGH_FILLS = (9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1)
@@ -83,7 +83,7 @@ class _Masked(_Converted):
 
 
 class _Scaled(_Converted):
-    def __init__(self, source: Raster, scaling: Scaling) -> None:
+    def __init__(self, source: Raster, scaling: ScaleAndOffset) -> None:
         super().__init__(source)
         self.scales = np.array(scaling.scales, float)
         self.offsets = np.array(scaling.offsets, float)

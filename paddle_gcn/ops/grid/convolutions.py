@@ -10,7 +10,7 @@ from paddle.nn.functional import conv2d
 
 from ...graph.operator import Operator
 from ...graph.stencil import Stencil, stencil_of
-from .. import stock
+from .. import native
 from .layout import FeatureMaps, rectified, remembered_maps, to_maps, to_signal
 
 _FEW_CHANNELS = 8  # Up to here, a pass over the image costs more than the products in it.
@@ -30,7 +30,7 @@ def stencil_for(operator: Operator, x: Tensor) -> Stencil | None:
 def propagate(operator: Operator, stencil: Stencil, x: Tensor) -> Tensor:
     """S X, for an operator of one term."""
     maps = to_maps(x, stencil.height, stencil.width)
-    with stock.full_precision():
+    with native.full_precision():
         return to_signal(maps.replaced(_Product(operator, stencil, x).depthwise(maps.values)))
 
 
@@ -55,9 +55,9 @@ def polynomial(
 ) -> Tensor:
     """act(Σₖ Tₖ(S) X Wₖ + b). `terms_of(X, product with S)` gives the Tₖ(S) X."""
     maps = to_maps(x, stencil.height, stencil.width)
-    with stock.full_precision():
+    with native.full_precision():
         terms = terms_of(maps.values, _Product(operator, stencil, x).depthwise)
-    joined = stock.concat(terms, axis=1)
+    joined = native.concat(terms, axis=1)
     return _finished(maps, lambda *given: _pointwise(joined, *given), weight, bias, relu)
 
 
@@ -90,7 +90,7 @@ def _finished(
         return linear(weight * scale, shift if bias is None else bias * scale + shift)
 
     nan_flags = maps.flagging(weight, bias).nan_flags
-    with stock.full_precision():
+    with native.full_precision():
         result = FeatureMaps(linear(weight, bias), nan_flags, rescaled)
     return to_signal(rectified(result) if relu else result)
 
@@ -146,7 +146,7 @@ class _Product:
             return _pointwise(self.depthwise(maps), weight, bias)
         if stencil.diagonal.any():
             products = [self.depthwise(maps, term) for term in range(terms)]
-            return _pointwise(stock.concat(products, axis=1), weight, bias)
+            return _pointwise(native.concat(products, axis=1), weight, bias)
         # As in MoNet, whose terms are the neighbours: all of them make one ordinary kernel.
         kernel = functools.partial(self._kernel, weight)
         sources = self._scaled(maps, "source_scale")
@@ -165,7 +165,7 @@ class _Product:
         taps = self._stencil.taps
         has_corners = taps[:, ::2, ::2].any()
         is_light = maps.shape[1] // groups <= _FEW_CHANNELS
-        if has_corners or (is_light and stock.is_tracing_for_inference()):
+        if has_corners or (is_light and native.is_tracing_for_inference()):
             return conv2d(maps, kernel("square", taps), bias, padding=1, groups=groups)
         # Without the corners it is five ninths of the work, and a NaN reaches only its neighbours.
         row = kernel("row", taps[:, 1:2])
@@ -190,4 +190,4 @@ class _Product:
         return scaled.reshape([-1, *maps.shape[1:]])
 
     def _constant(self, key: object, values: np.ndarray) -> Tensor:
-        return stock.kept(self._operator, ("stencil", key), lambda: values, self._like)
+        return native.kept(self._operator, ("stencil", key), lambda: values, self._like)

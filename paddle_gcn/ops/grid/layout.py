@@ -12,7 +12,7 @@ from typing import NamedTuple
 import paddle
 from paddle import Tensor
 
-from .. import stock
+from .. import native
 
 
 class FeatureMaps(NamedTuple):
@@ -50,10 +50,10 @@ def to_maps(x: Tensor, height: int, width: int) -> FeatureMaps:
     channels = x.shape[2]
     by_channel = x if channels == 1 else x.transpose([0, 2, 1])
     values = by_channel.reshape([0, channels, height, width])
-    if not stock.is_tracing_for_inference():
+    if not native.is_tracing_for_inference():
         return FeatureMaps(values)
-    ones = stock.full([height * width * channels, 1], 1, x)
-    totals = paddle.matmul(stock.flatten(x, 1), ones)  # Paddle's own sum is much slower.
+    ones = native.full([height * width * channels, 1], 1, x)
+    totals = paddle.matmul(native.flatten(x, 1), ones)  # Paddle's own sum is much slower.
     return FeatureMaps(values, totals - totals)
 
 
@@ -63,7 +63,7 @@ def to_signal(maps: FeatureMaps) -> Tensor:
     x = maps.values.transpose([0, 2, 3, 1]).reshape(shape)
     if maps.nan_flags is None:
         return x
-    ones = stock.full([1, height * width * channels], 1, x)
+    ones = native.full([1, height * width * channels], 1, x)
     x = x + paddle.matmul(maps.nan_flags, ones).reshape(shape)  # oneDNN broadcasts slowly.
     _remembered[id(x)] = maps
     weakref.finalize(x, _remembered.pop, id(x), None)
@@ -73,5 +73,5 @@ def to_signal(maps: FeatureMaps) -> Tensor:
 def rectified(maps: FeatureMaps) -> FeatureMaps:
     """ReLU."""
     if maps.nan_flags is None:
-        return maps.replaced(stock.activate(maps.values, None, relu=True))
+        return maps.replaced(native.activate(maps.values, None, relu=True))
     return maps.replaced(paddle.nn.functional.relu(maps.values))

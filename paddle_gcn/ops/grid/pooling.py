@@ -5,13 +5,13 @@ from paddle import Tensor
 from paddle.nn.functional import avg_pool2d, max_pool2d
 
 from ...graph.operator import GridBlocks
-from .. import stock
+from .. import native
 from .layout import remembered_maps, to_maps, to_signal
 
 
 def block_means(x: Tensor, blocks: GridBlocks) -> Tensor:
     maps = to_maps(x, blocks.height, blocks.width)
-    with stock.full_precision():
+    with native.full_precision():
         return to_signal(maps.replaced(avg_pool2d(maps.values, _window(blocks), ceil_mode=True)))
 
 

@@ -16,12 +16,12 @@ from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
 from ...notices import listed
 from ...objectives.base import Prediction
+from ...runs.batch_loader import BatchLoader
 from ...runs.exporting import exportable_network
-from ...runs.feeder import Feeder
 from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Field
 from ...runs.split import Identities
-from ...runs.task import Plan, Task, Tested, checksum, only_one
+from ...runs.task import Task, Tested, TrialSpec, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count
 from ..scaling import choose_scaling
@@ -97,20 +97,20 @@ class Graphs(Task):
     def preset(architecture: GraphSpec) -> paddle.nn.Layer:
         return GraphClassifier(architecture)
 
-    def feeder(self, network: paddle.nn.Layer, data: GraphData) -> Feeder:
+    def batch_loader(self, network: paddle.nn.Layer, data: GraphData) -> BatchLoader:
         return OnGraphs(network, data)
 
-    def plans(self, data: GraphData) -> list[Plan]:
-        config, plans = self.config, []
+    def trial_specs(self, data: GraphData) -> list[TrialSpec]:
+        config, trial_specs = self.config, []
         for k, (train, validation, test) in enumerate(self._splits(data)):
             spec, label = config.architecture, f"fold {k + 1}/{config.folds}"
             if not (config.init or config.is_own):
                 features = np.concatenate([data.features[number] for number in train])
                 scaling = choose_scaling(features, allow_rows=False)
                 spec = spec.changed(scaling=scaling, mean_nodes=len(features) / len(train))
-            plan = Plan(config.seed + k, spec, train, validation, test)
-            plans.append(plan if config.split else plan._replace(label=label))
-        return plans
+            trial_spec = TrialSpec(config.seed + k, spec, train, validation, test)
+            trial_specs.append(trial_spec if config.split else trial_spec._replace(label=label))
+        return trial_specs
 
     def _splits(self, data: GraphData) -> Iterator[Any]:
         config, strata = self.config, self.objective.strata(data.labels)
@@ -124,9 +124,9 @@ class Graphs(Task):
             train, validation = hold_out(strata[rest], _VALIDATION_SHARE, config.seed + k)
             yield rest[train], rest[validation], test
 
-    def describe(self, data: GraphData, plans: list[Plan]) -> list[str]:
+    def describe(self, data: GraphData, trial_specs: list[TrialSpec]) -> list[str]:
         config, nodes = self.config, sum(graph.num_nodes for graph in data.graphs)
-        how = ", as given" if config.split else f" in the first of {len(plans)} folds"
+        how = ", as given" if config.split else f" in the first of {len(trial_specs)} folds"
         lines = [
             f"Data: {data.name}, {len(data.graphs):,} graphs with {nodes:,} nodes",
             f"Features: {listed(data.feature_names, config.architecture.num_signals)}",
@@ -134,7 +134,7 @@ class Graphs(Task):
         if (given := data.graphs[0].edge_features) is not None:
             use = "" if "edge_features" in config.fields else f", which {config.model} does not use"
             lines.append(f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}")
-        return [*lines, plans[0].split() + how]
+        return [*lines, trial_specs[0].split() + how]
 
     def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
         data = _of_pairs(inputs) or self.load(
@@ -155,7 +155,7 @@ class Graphs(Task):
         if not len(labelled):
             raise ValueError(f"{data.name} has no labels, so it can only be predicted")
         test = self.unseen(data.name, labelled, self.roles(dataset, data, given))
-        outputs = self.feeder(self.network, data).outputs(test)
+        outputs = self.batch_loader(self.network, data).outputs(test)
         return Tested([(outputs, targets[test])], left_out=len(labelled) - len(test))
 
     def exportable(self) -> Exportable:
@@ -168,7 +168,7 @@ class Graphs(Task):
         return exportable_network(self, graph_inputs(spec.num_signals, fields), samples, names)
 
 
-class OnGraphs(Feeder):
+class OnGraphs(BatchLoader):
     def __init__(self, network: paddle.nn.Layer, data: GraphData) -> None:
         super().__init__(network, len(data.graphs))
         self._data = data

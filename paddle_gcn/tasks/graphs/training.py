@@ -8,9 +8,9 @@ from ...checks import PathLike, as_array, require_count
 from ...notices import note
 from ...objectives import objective_named
 from ...runs.tensor_form import fields_of
+from ...training.initialization import Initialization
 from ...training.options import with_keywords
 from ...training.pipeline import train
-from ...training.starting import Start
 from ...training.trainer import Trainer
 from .data import GraphData
 from .options import GraphOptions
@@ -42,7 +42,9 @@ class GraphTrainer(Trainer):
     task_type = Graphs
 
     @classmethod
-    def configure(cls, data: GraphData, options: GraphOptions, start: Start) -> GraphConfig:
+    def configure(
+        cls, data: GraphData, options: GraphOptions, start: Initialization
+    ) -> GraphConfig:
         objective = objective_named(data.objective)
         strata = objective.strata(data.labels)
         if strata.max() < 0:

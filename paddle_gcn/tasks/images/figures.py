@@ -31,7 +31,7 @@ def mistakes(samples: Arrays, objective: Objective, fig: Any) -> None:
     if objective.has_classes:
         plotting.mistakes(images, targets, outputs, objective.names, fig=fig)
         return
-    said = map(report_of(objective).caption, objective.guess(outputs))
+    said = map(report_of(objective).caption, objective.predicted_targets(outputs))
     pairs = zip(map(report_of(objective).caption, targets), said, strict=True)
     captioned(fig, images, list(pairs), "The largest errors")
 

@@ -23,7 +23,7 @@ from .data import ImageData, require_enough
 from .decoding import infer_shape
 from .handwriting.digits import look_prepared
 from .io.reader import infer_schema, read
-from .io.repeats import Labelled
+from .io.repeats import LabelledImages
 from .io.schema import OPTIONS, ImageSchema
 from .io.source import Examples, Source
 from .preparation import Preparation
@@ -137,14 +137,16 @@ def read_examples(source: Source, given: ImageSchema) -> tuple[Examples, ImageSc
     return read(source, schema), schema
 
 
-def read_test(source: Source, given: ImageSchema, how: Preparation) -> tuple[Labelled, list[str]]:
+def read_test(
+    source: Source, given: ImageSchema, how: Preparation
+) -> tuple[LabelledImages, list[str]]:
     """A data set's test split, or all of it if it has none, and the names of its targets."""
     given = structs.replace(given, bands=how.shape[2])
     ((test,), names), schema = read_examples(replace(source, is_only_tested=True), given)
     return _prepared(test, how._replace(decoding=schema.decoding)), names
 
 
-def _prepared(split: Labelled, how: Preparation) -> Labelled:
+def _prepared(split: LabelledImages, how: Preparation) -> LabelledImages:
     """The pictures as one array. One that cannot be used is left out, with a note."""
     pictures = split.pictures
     if not how.digit and isinstance(pictures, np.ndarray) and pictures.shape[1:] == how.shape:
@@ -162,10 +164,10 @@ def _prepared(split: Labelled, how: Preparation) -> Labelled:
             failures.append(f"[{error}]")
     if failures:
         note(f"{len(failures):,} of {count:,} pictures are left out: {some_of(failures, 5)}")
-    return Labelled(images[: len(kept)], split.targets[kept], split.names[kept])
+    return LabelledImages(images[: len(kept)], split.targets[kept], split.names[kept])
 
 
-def splits_of(data: ImageData) -> list[Labelled]:
+def splits_of(data: ImageData) -> list[LabelledImages]:
     """The training split, the validation split if there is one, and the test split."""
     pairs = data.splits().values()
     ends = np.cumsum([len(labels) for _, labels in pairs])
@@ -174,10 +176,10 @@ def splits_of(data: ImageData) -> list[Labelled]:
         groups = np.split(np.arange(ends[-1]), ends[:-1])
     else:
         groups = np.split(np.array(names, object), ends[:-1])
-    return [Labelled(*pair, group) for pair, group in zip(pairs, groups, strict=True)]
+    return [LabelledImages(*pair, group) for pair, group in zip(pairs, groups, strict=True)]
 
 
-def _fields_of(splits: list[Labelled]) -> dict[str, Any]:
+def _fields_of(splits: list[LabelledImages]) -> dict[str, Any]:
     """The inverse of `splits_of`."""
     train, *validation, test = splits
     fields: dict[str, Any] = {"validation_images": None, "validation_labels": None}
@@ -252,8 +254,8 @@ def read_own(
 
 
 def _without_empty_classes(
-    splits: list[Labelled], names: list[str], known: Sequence[str]
-) -> tuple[list[Labelled], list[str]]:
+    splits: list[LabelledImages], names: list[str], known: Sequence[str]
+) -> tuple[list[LabelledImages], list[str]]:
     used = np.unique(np.concatenate([split.targets for split in splits]))
     kept = class_names_of("the data", (names[label] for label in used), known)
     renumbered = numbered(names, kept)

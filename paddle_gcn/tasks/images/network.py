@@ -19,7 +19,7 @@ from ...layers.gcn import GCNLayer
 from ...layers.pooling import GridPool
 from ...layers.signals import Signal
 from ...layers.tracing import traced
-from ...ops import stock
+from ...ops import native
 from ...specs import POOL, choose
 from ..families import LAYERS
 from .presets import GRAPHS, IMAGE_PRESETS, ImageSpec
@@ -53,7 +53,7 @@ class GCN(paddle.nn.Layer):
         self.output = DenseLayer(graph.num_nodes, num_classes)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.output(stock.flatten(self.features(x), -2))
+        return self.output(native.flatten(self.features(x), -2))
 
 
 class ImageClassifier(paddle.nn.Layer):
@@ -121,7 +121,7 @@ class ImageClassifier(paddle.nn.Layer):
         logits = self.head(self.features(x := self.standardize(signal.batch)))
         if self.spec.mirrored and not self.training:
             order = np.arange(height * width).reshape(height, width)[:, ::-1].ravel()
-            mirrored = paddle.index_select(x, stock.constant(order, x, paddle.int64), axis=1)
+            mirrored = paddle.index_select(x, native.constant(order, x, paddle.int64), axis=1)
             logits = (logits + self.head(self.features(mirrored))) / 2
         return signal.restore(logits)
 
@@ -138,7 +138,7 @@ class ImageClassifier(paddle.nn.Layer):
         if paddle.in_dynamic_mode():
             return paddle.scale(x, 1 / std, -mean / std)
         # ONNX Runtime would take the pixels of a grey image one by one.
-        rows = paddle.scale(stock.flatten(x, 1), 1 / std, -mean / std)
+        rows = paddle.scale(native.flatten(x, 1), 1 / std, -mean / std)
         return rows.reshape([0, *x.shape[1:]])
 
     def head(self, features: Tensor) -> Tensor:
@@ -151,7 +151,7 @@ class ImageClassifier(paddle.nn.Layer):
         >>> tuple(network.head(network.features(paddle.rand([8, 784, 1]))).shape)
         (8, 10)
         """
-        flat = stock.flatten(features, 1)
+        flat = native.flatten(features, 1)
         if self.hidden is not None:
             flat = ops.dropout(self.hidden(flat), self.spec.dropout, self.training)
         return self.output(flat)

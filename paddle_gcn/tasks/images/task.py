@@ -14,19 +14,19 @@ from ...data.reading import Reading
 from ...data.splits import hold_out
 from ...notices import collected, note
 from ...objectives.base import Prediction
+from ...runs.batch_loader import BatchLoader
 from ...runs.exporting import exportable_network
-from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES
 from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Metrics
 from ...runs.split import Identities, was_seen
-from ...runs.task import Figures, Plan, Task, Tested, checksum
+from ...runs.task import Figures, Task, Tested, TrialSpec, checksum
 from ...runs.tensor_form import Exportable, Input
 from ...specs import Recipe
 from .augmenting import augmented, changes_of
 from .data import ImageData, fitted_images, to_signal
 from .decoding import Pictures
-from .io.repeats import Labelled
+from .io.repeats import LabelledImages
 from .io.schema import ImageSchema
 from .io.source import Source
 from .loading import (
@@ -65,7 +65,7 @@ class Unlabelled(NamedTuple):
 class _TestSet(NamedTuple):
     """Another data set's test split, where a task expects `ImageData`."""
 
-    examples: Labelled
+    examples: LabelledImages
     class_names: list[str]
 
 
@@ -182,19 +182,19 @@ class Images(Task):
     def preset(architecture: ImageSpec) -> paddle.nn.Layer:
         return ImageClassifier(architecture)
 
-    def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder:
+    def batch_loader(self, network: paddle.nn.Layer, data: Any) -> BatchLoader:
         return _OnPixels(network, data, self.config.recipe)
 
-    def plans(self, data: ImageData) -> list[Plan]:
+    def trial_specs(self, data: ImageData) -> list[TrialSpec]:
         targets = self.targets(data)
         fitted, test = np.split(np.arange(len(targets)), [len(targets) - len(data.test_labels)])
         if self.config.validation == "given":
             train, validation = np.split(fitted, [len(data.train_labels)])
         else:
             train, validation = hold_out(self.objective.strata(targets[fitted]), _VALIDATION_SHARE)
-        return [Plan(self.config.seed, self.config.architecture, train, validation, test)]
+        return [TrialSpec(self.config.seed, self.config.architecture, train, validation, test)]
 
-    def describe(self, data: ImageData, plans: list[Plan]) -> list[str]:
+    def describe(self, data: ImageData, trial_specs: list[TrialSpec]) -> list[str]:
         (height, width, channels), spec = data.train_images.shape[1:], self.config.architecture
         kind = "digits prepared as in MNIST" if data.are_digits else "images"
         colour = {1: "grey", 3: "colour"}.get(channels, f"{channels} channels")
@@ -202,18 +202,22 @@ class Images(Task):
         size += ", as superpixels" if spec.has_regions else ""
         augmentation = f"Augmentation: {', '.join(changes_of(self.config.recipe)) or 'none'}"
         layers = f"Stages: {','.join(map(str, spec.stages))}; width of the head: {spec.hidden}"
-        lines = [f"Data: {data.name}, {size}", plans[0].split(), augmentation]
+        lines = [f"Data: {data.name}, {size}", trial_specs[0].split(), augmentation]
         return lines if self.config.is_own else [*lines, layers]
 
-    def keep(self, data: ImageData, plan: Plan, feeder: Feeder) -> None:
+    def keep(self, data: ImageData, trial_spec: TrialSpec, batch_loader: BatchLoader) -> None:
         """The first test image, for the figures of the layers, and the worst predictions."""
-        first_test = feeder.count - len(data.test_labels)
-        outputs = feeder.outputs(np.arange(first_test, feeder.count))
-        scored = plan.test - first_test
+        first_test = batch_loader.count - len(data.test_labels)
+        outputs = batch_loader.outputs(np.arange(first_test, batch_loader.count))
+        scored = trial_spec.test - first_test
         worst = scored[self.objective.worst(outputs[scored], data.test_labels[scored])]
         shown = np.r_[0, worst[:_SHOWN_MISTAKES]]
         samples = {"images": data.test_images, "labels": data.test_labels, "logits": outputs}
-        start = kept_of(feeder.network, feeder.start) if feeder.start else {}
+        start = (
+            kept_of(batch_loader.network, batch_loader.initial_weights)
+            if batch_loader.initial_weights
+            else {}
+        )
         self.run.write_arrays(
             SAMPLES, {name: each[shown] for name, each in samples.items()} | start
         )
@@ -299,11 +303,11 @@ class Images(Task):
         return {"x": Input([None, height * width, channels], "float32", meaning)}
 
 
-def _splits(data: ImageData | _TestSet) -> list[Labelled]:
+def _splits(data: ImageData | _TestSet) -> list[LabelledImages]:
     return [data.examples] if isinstance(data, _TestSet) else splits_of(data)
 
 
-class _OnPixels(Feeder):
+class _OnPixels(BatchLoader):
     def __init__(self, network: paddle.nn.Layer, data: Any, recipe: Recipe) -> None:
         fitted = fitted_images(data)
         super().__init__(network, len(fitted) + len(data.test_images))

@@ -8,9 +8,9 @@ from ...checks import PathLike
 from ...objectives import objective_named
 from ...runs.folder import Run
 from ...specs import Recipe
+from ...training.initialization import Initialization
 from ...training.options import with_keywords
 from ...training.pipeline import is_resumed, train
-from ...training.starting import Start
 from ...training.trainer import Trainer
 from .. import task_named, task_of
 from .data import ImageData, require_enough, to_signal
@@ -75,7 +75,9 @@ class ImageTrainer(Trainer):
         return "gcn" if data.are_digits and is_on_grid else "deep"
 
     @classmethod
-    def configure(cls, data: ImageData, options: ImageOptions, start: Start) -> ImageConfig:
+    def configure(
+        cls, data: ImageData, options: ImageOptions, start: Initialization
+    ) -> ImageConfig:
         require_enough(data.name, data.train_labels, data.objective, fewest=2)
         architecture = _architecture(data, options, start)
         if not start.is_own:
@@ -96,7 +98,7 @@ class SuperpixelTrainer(ImageTrainer):
     task_type = task_named("superpixels")
 
 
-def _architecture(data: ImageData, options: ImageOptions, start: Start) -> ImageSpec:
+def _architecture(data: ImageData, options: ImageOptions, start: Initialization) -> ImageSpec:
     graph = options.graph
     if start.is_own and not start.earlier and graph in REGION_GRAPHS:
         start = start._replace(architecture=start.architecture.changed(graph=graph))
@@ -117,7 +119,7 @@ def _architecture(data: ImageData, options: ImageOptions, start: Start) -> Image
     return with_small_head(spec) if options.stages is None else spec
 
 
-def _recipe(data: ImageData, options: ImageOptions, start: Start) -> Recipe:
+def _recipe(data: ImageData, options: ImageOptions, start: Initialization) -> Recipe:
     recipe = _with_augmentation(data, options, start)
     count = len(data.train_labels)
     steps = _FEWEST_STEPS
@@ -132,7 +134,7 @@ def _recipe(data: ImageData, options: ImageOptions, start: Start) -> Recipe:
     return options.applied_to(recipe.changed(epochs=max(recipe.epochs, epochs)))
 
 
-def _with_augmentation(data: ImageData, options: ImageOptions, start: Start) -> Recipe:
+def _with_augmentation(data: ImageData, options: ImageOptions, start: Initialization) -> Recipe:
     if options.mirror and data.are_digits:
         raise ValueError("a mirrored digit is no digit; drop mirror=True")
     recipe = start.recipe
@@ -148,7 +150,7 @@ def _with_augmentation(data: ImageData, options: ImageOptions, start: Start) -> 
     return recipe.changed(mirror=options.mirror)
 
 
-def _is_deep(start: Start) -> bool:
+def _is_deep(start: Initialization) -> bool:
     return start.model == "deep" and not start.is_own
 
 
@@ -156,5 +158,5 @@ def _is_fashion(data: ImageData) -> bool:
     return data.source is None and data.name == "fashion-mnist"
 
 
-def _is_mirrored_deep(recipe: Recipe, data: ImageData, start: Start) -> bool:
+def _is_mirrored_deep(recipe: Recipe, data: ImageData, start: Initialization) -> bool:
     return recipe.mirror and _is_deep(start) and not _is_fashion(data)

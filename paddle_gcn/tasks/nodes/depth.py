@@ -5,21 +5,25 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from .batch_loaders import OnNodes
 from .data import NodeData
-from .feeders import OnNodes
 
 _MOST_SPARSE_COLUMNS = 2048
 _RIDGES = 1e-6, 1e-4, 1e-2, 1.0  # Times the largest squared singular value.
 
 
-def study_depth(data: NodeData, feeder: OnNodes) -> dict[str, float]:
-    depth, a_hat, x = feeder.network.spec.depth, feeder.graph.renormalized(), feeder.x
+def study_depth(data: NodeData, batch_loader: OnNodes) -> dict[str, float]:
+    depth, a_hat, x = (
+        batch_loader.network.spec.depth,
+        batch_loader.graph.renormalized(),
+        batch_loader.x,
+    )
     smoothed = x[:, :_MOST_SPARSE_COLUMNS].toarray() if sparse.issparse(x) else x.numpy()
     for _ in range(depth):
         smoothed = a_hat @ smoothed
     return {
         "depth": depth,
-        "energy": _energy(feeder.outputs().astype(float), a_hat),
+        "energy": _energy(batch_loader.outputs().astype(float), a_hat),
         "smoothing_energy": _energy(smoothed, a_hat),
         "smoothing_accuracy": _linear_accuracy(smoothed, data),
     }

@@ -17,7 +17,7 @@ from ...layers.dense import DenseLayer
 from ...layers.sage import own_and_mean
 from ...layers.signals import Signal
 from ...layers.tracing import TakesGraph, traced_forward
-from ...ops.stock import constant, flatten
+from ...ops.native import constant, flatten
 from ...paddle_internals import has_hooks
 from ..families import LAYERS
 from ..scaling import scaled

@@ -18,18 +18,18 @@ from ...data.labels import numbered
 from ...data.reading import Reading
 from ...notices import listed, note
 from ...objectives.base import Prediction
+from ...runs.batch_loader import BatchLoader
 from ...runs.exporting import exportable_network
-from ...runs.feeder import Feeder
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.networks import calls_to
 from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Field, Metrics
 from ...runs.split import TRAIN, VALIDATION, Identities, Split, was_seen
-from ...runs.task import Figures, Plan, Task, Tested, checksum, only_one
+from ...runs.task import Figures, Task, Tested, TrialSpec, checksum, only_one
 from ...runs.tensor_form import Exportable, graph_inputs, random_graph
 from ...specs import Count, Depth
+from .batch_loaders import OnLabels, OnNodes, OnSampledNodes
 from .data import NodeData, reordered, run_order, with_features, with_own_vectors
-from .feeders import OnLabels, OnNodes, OnSampledNodes
 from .loading import load_for_run
 from .network import NodeClassifier
 from .presets import NODE_PRESETS, NodeSpec
@@ -130,8 +130,8 @@ class Nodes(Task):
         contexts = digests.combined(neighbourhoods, self.target_digests(data))
         return Identities(digests.of_texts(_ids(data)), contents, contexts, has_names=True)
 
-    def split_of(self, data: NodeData, plan: Plan) -> Arrays:
-        return super().split_of(data, plan) | {"edges": _edges_digest(data)}
+    def split_of(self, data: NodeData, trial_spec: TrialSpec) -> Arrays:
+        return super().split_of(data, trial_spec) | {"edges": _edges_digest(data)}
 
     def roles_in(self, split: Arrays, data: NodeData, is_own_data: bool) -> np.ndarray:
         """The same edges between the same ids are the same nodes, whatever their features."""
@@ -148,7 +148,7 @@ class Nodes(Task):
     def preset(architecture: NodeSpec) -> paddle.nn.Layer:
         return NodeClassifier(architecture)
 
-    def feeder(self, network: paddle.nn.Layer, data: NodeData) -> Feeder:
+    def batch_loader(self, network: paddle.nn.Layer, data: NodeData) -> BatchLoader:
         recipe = self.config.recipe
         if self.config.architecture.labelled_nodes:
             if data.graph.num_nodes > self.config.architecture.labelled_nodes:
@@ -176,15 +176,16 @@ class Nodes(Task):
         note(f"{data.name} has no labels, so {(known >= 0).sum():,} of the run's are taken, by id")
         return known
 
-    def plans(self, data: NodeData) -> list[Plan]:
+    def trial_specs(self, data: NodeData) -> list[TrialSpec]:
         config = self.config
         layers = "" if config.is_own else f", {config.architecture.depth} layers"
         seeds = range(config.seed, config.seed + config.runs)
         return [
-            Plan(seed, config.architecture, *_parts(data), f"seed {seed}{layers}") for seed in seeds
+            TrialSpec(seed, config.architecture, *_parts(data), f"seed {seed}{layers}")
+            for seed in seeds
         ]
 
-    def describe(self, data: NodeData, plans: list[Plan]) -> list[str]:
+    def describe(self, data: NodeData, trial_specs: list[TrialSpec]) -> list[str]:
         graph, config, spec = data.graph, self.config, self.config.architecture
         edges = f"{graph.num_edges:,} directed edges"
         if not graph.is_directed:
@@ -199,23 +200,23 @@ class Nodes(Task):
         return [
             f"Data: {data.name}, {graph.num_nodes:,} nodes, {edges}{weighted}",
             f"Features: {features}",
-            plans[0].split(),
+            trial_specs[0].split(),
         ]
 
-    def keep(self, data: NodeData, plan: Plan, feeder: OnNodes) -> None:
-        outputs, splits = feeder.outputs(), np.full(feeder.count, "", object)
+    def keep(self, data: NodeData, trial_spec: TrialSpec, batch_loader: OnNodes) -> None:
+        outputs, splits = batch_loader.outputs(), np.full(batch_loader.count, "", object)
         for name, part in zip(("train", "validation", "test"), _parts(data), strict=True):
             splits[part] = name
         table = {"id": _ids(data)} | self.report.columns(outputs, data.labels) | {"split": splits}
         self.run.write(_PREDICTIONS, to_csv([list(table), *zip(*table.values(), strict=True)]))
 
-        layers = [each for each in feeder.network.sublayers() if each.parameters(False)]
-        inputs = [call.x for call in calls_to(layers[1:], feeder.everywhere)]
-        hidden = [x for x in inputs if list(getattr(x, "shape", ())[:-1]) == [feeder.count]]
-        drawn = np.random.default_rng(0).permutation(feeder.count)[:_MOST_DRAWN_NODES]
+        layers = [each for each in batch_loader.network.sublayers() if each.parameters(False)]
+        inputs = [call.x for call in calls_to(layers[1:], batch_loader.everywhere)]
+        hidden = [x for x in inputs if list(getattr(x, "shape", ())[:-1]) == [batch_loader.count]]
+        drawn = np.random.default_rng(0).permutation(batch_loader.count)[:_MOST_DRAWN_NODES]
         embedding = hidden[-1].numpy() if hidden else outputs
         samples = {"embedding": embedding[drawn], "labels": data.labels[drawn]}
-        if isinstance(feeder, OnLabels) and not self.config.node_ids:
+        if isinstance(batch_loader, OnLabels) and not self.config.node_ids:
             ids = json.dumps(list(map(str, _ids(data))))
             samples["ids/json"] = np.frombuffer(ids.encode(), np.uint8)
         self.run.write_arrays(SAMPLES, samples)
@@ -261,7 +262,7 @@ class Nodes(Task):
             raise ValueError(f"{data.name} has no test nodes; label more")
         test = self.unseen(data.name, candidates, roles)
         targets = self.own_targets(data, data.labels[test])
-        outputs = self.feeder(self.network, data).outputs()[test]
+        outputs = self.batch_loader(self.network, data).outputs()[test]
         return Tested([(outputs, targets)], left_out=len(candidates) - len(test))
 
     def exportable(self) -> Exportable:

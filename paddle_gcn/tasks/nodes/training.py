@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from ...checks import PathLike
 from ...objectives import objective_named
 from ...runs.tensor_form import fields_of
+from ...training.initialization import Initialization
 from ...training.options import with_keywords
 from ...training.pipeline import train
-from ...training.starting import Start
 from ...training.trainer import Trainer
 from ..scaling import choose_scaling
 from .data import NodeData, has_features
@@ -45,7 +45,7 @@ class NodeTrainer(Trainer):
     task_type = Nodes
 
     @classmethod
-    def configure(cls, data: NodeData, options: NodeOptions, start: Start) -> NodeConfig:
+    def configure(cls, data: NodeData, options: NodeOptions, start: Initialization) -> NodeConfig:
         _require_suitable(data, options, start)
         has_classes = objective_named(data.objective).has_classes
         if not has_classes:
@@ -86,18 +86,20 @@ class NodeTrainer(Trainer):
     def fit_all(self) -> None:
         """After the seeds, a network of each depth is measured, and not stored."""
         super().fit_all()
-        first = self.plans[0]
+        first = self.trial_specs[0]
         score = self.task.objective.score
         for depth in self.task.config.depths[len(self.metrics.depths) :]:
             architecture = replace(first.architecture, depth=depth)
             label = f"seed {first.seed}, {depth} layers"
             fitted = self.fit(first._replace(architecture=architecture, label=label))
             validated = fitted.scorer.kept(fitted.history)[f"validation_{score}"]
-            self.metrics.depths.append(study_depth(self.data, fitted.feeder) | {score: validated})
+            self.metrics.depths.append(
+                study_depth(self.data, fitted.batch_loader) | {score: validated}
+            )
             self.end_fit()
 
 
-def _require_suitable(data: NodeData, options: NodeOptions, start: Start) -> None:
+def _require_suitable(data: NodeData, options: NodeOptions, start: Initialization) -> None:
     is_sampled = bool(start.recipe.neighbours)
     has_classes = objective_named(data.objective).has_classes
     if start.earlier and start.earlier.architecture.labelled_nodes:
@@ -112,7 +114,7 @@ def _require_suitable(data: NodeData, options: NodeOptions, start: Start) -> Non
         raise ValueError("model=cheb needs an undirected graph; drop directed=True")
 
 
-def _adapted(start: Start, data: NodeData) -> Start:
+def _adapted(start: Initialization, data: NodeData) -> Initialization:
     """A preset is tuned for classification. This fits it to regression or multi-label."""
     is_new_preset = not (start.is_own or start.earlier)
     # The loss is a mean over the outputs, so the whole penalty would swamp the share of each.

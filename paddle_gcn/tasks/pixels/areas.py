@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from ...data.rasters.base import Place, Shape
+from ...data.rasters.base import Georeference, Shape
 from ...data.rasters.geo import applied, gdal, moved
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # Of WGS 84, in metres.
@@ -14,7 +14,7 @@ _MOST_LATITUDE = 95  # The pixels of a global grid may be centred on a pole, and
 _NEGLIGIBLE = 0.0025  # A little more than UTM stretches an area within its zone.
 
 
-def uniform_pixel_area(place: Place | None, shape: Shape) -> float | None:
+def uniform_pixel_area(place: Georeference | None, shape: Shape) -> float | None:
     """A pixel's size in the CRS, in square metres, if that is its ground area everywhere."""
     if not (place and place.crs and place.crs.is_projected):
         return None
@@ -23,7 +23,7 @@ def uniform_pixel_area(place: Place | None, shape: Shape) -> float | None:
     return nominal if (abs(true - nominal) <= _NEGLIGIBLE * nominal).all() else None
 
 
-def ground_areas(place: Place | None, rows: range, columns: range) -> np.ndarray:
+def ground_areas(place: Georeference | None, rows: range, columns: range) -> np.ndarray:
     """`[h, w]` square metres on the WGS 84 ellipsoid, or NaN where a pixel has no place on it."""
     if not (place and place.crs and (place.crs.is_projected or place.crs.is_geographic)):
         return np.broadcast_to(np.nan, (len(rows), len(columns)))
@@ -36,7 +36,7 @@ def _knots(pixels: range) -> np.ndarray:
     return np.linspace(pixels[0], pixels[-1], min(len(pixels), _MOST_KNOTS)) + 0.5
 
 
-def _measured(place: Place, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def _measured(place: Georeference, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The parallelogram that a pixel's sides span in space, which knows no pole or date line."""
     x, y = np.meshgrid(columns, rows)
     try:
@@ -47,7 +47,7 @@ def _measured(place: Place, rows: np.ndarray, columns: np.ndarray) -> np.ndarray
     return np.linalg.norm(np.cross(across, down), axis=-1) / (2 * _REACH) ** 2
 
 
-def _in_space(place: Place, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _in_space(place: Georeference, x: np.ndarray, y: np.ndarray) -> np.ndarray:
     """`[..., 3]` metres from the centre of the Earth."""
     with gdal("cannot measure areas") as rasterio:
         wgs84 = rasterio.crs.CRS.from_epsg(4326)

@@ -33,7 +33,7 @@ Scenes = PathLike | Sequence[PathLike | Sequence[PathLike]]
 Labels = PathLike | Sequence[PathLike | None]
 
 
-class Part(NamedTuple):
+class SceneInputs(NamedTuple):
     """What is given for one scene."""
 
     bands: Any
@@ -88,7 +88,7 @@ class SceneData:
             raise ValueError(f"{name} needs labels, as an array of its scene's size")
         own = Given(_unchanging(labels), "labels", names, unlabelled)
         test = Given(_unchanging(test_labels), "test_labels", None, unlabelled)
-        self._read([Part(bands, own, test)], objective, nodata)
+        self._read([SceneInputs(bands, own, test)], objective, nodata)
         self.name = name
         self.source = source
         self.read_with = dict(read_with or {})
@@ -96,7 +96,11 @@ class SceneData:
 
     @classmethod
     def of_parts(
-        cls, parts: list[Part], objective: str, nodata: float | None, inferred: Inferred | None
+        cls,
+        parts: list[SceneInputs],
+        objective: str,
+        nodata: float | None,
+        inferred: Inferred | None,
     ) -> "SceneData":
         data = cls.__new__(cls)
         data._read(parts, objective, nodata, inferred)
@@ -104,7 +108,7 @@ class SceneData:
 
     def _read(
         self,
-        parts: list[Part],
+        parts: list[SceneInputs],
         objective: str,
         nodata: float | None,
         inferred: Inferred | None = None,
@@ -181,7 +185,7 @@ def joined(several: Sequence[SceneData]) -> SceneData:
         for part, scene in zip(data._parts, data.scenes, strict=True):
             name = scene.name if data.scenes[1:] else data.name
             labels, tests = (_named(each, name) for each in (part.labels, part.test_labels))
-            parts.append(Part(scene, labels, tests, name))
+            parts.append(SceneInputs(scene, labels, tests, name))
     result = SceneData.of_parts(parts, first.objective, None, None)
     schemas = [msgspec.convert(data.read_with, SceneSchema) for data in several]
     options = [
@@ -300,7 +304,7 @@ def read(
     scenes = schema.scenes
     labels = given_labels(schema, schema.labels, len(scenes))
     tests = given_labels(schema, schema.test_labels, len(scenes))
-    parts = [Part(*each) for each in zip(scenes, labels, tests, strict=True)]
+    parts = [SceneInputs(*each) for each in zip(scenes, labels, tests, strict=True)]
     for shared in (schema.labels, schema.test_labels) if scenes[1:] else ():
         require_placed(shared, (open_scene(files, schema=BandSchema()) for files in scenes))
     data = SceneData.of_parts(parts, schema.objective or DEFAULT, nodata, inferred)
@@ -373,7 +377,7 @@ def _in_one(labels: dict[int, Labelled], count: int) -> tuple[np.ndarray, Labell
 
 
 def _opened(
-    parts: list[Part], nodata: float | None, schema: BandSchema | None
+    parts: list[SceneInputs], nodata: float | None, schema: BandSchema | None
 ) -> Iterator[tuple[Scene, object]]:
     """The first scene gives the bands. Each gets a name of its own, which suits a file."""
     first = _scene_for(parts[0].bands, parts[0].labels.source, nodata, schema)
@@ -395,7 +399,7 @@ def _opened(
         yield scene, part.bands
 
 
-def _like(first: Scene, part: Part) -> Scene:
+def _like(first: Scene, part: SceneInputs) -> Scene:
     try:
         return open_like(part.bands, first.schema, first.band_names, first.num_bands)
     except ValueError as error:

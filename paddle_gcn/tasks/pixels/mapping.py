@@ -14,7 +14,7 @@ from .bands import SMALL_SIDE
 from .io.scene import Scene
 from .network import REGION_SIDES, PixelNetwork
 from .presets import Choice, PixelSpec
-from .windows import Signal, Window, around, on_grid, tile_side, tiles
+from .windows import Window, WindowPixels, around, on_grid, tile_side, tiles
 
 _OWN_MARGIN = 16  # How far a user's network may look without seams.
 _MARGINS = {"pixel": 0, "context": 2 * max(REGION_SIDES), "texture": pyramid.MARGIN}
@@ -82,12 +82,12 @@ class Mapper:
             np.copyto(planes, estimates[(..., *tile.within(inner))], where=is_valid)
         return signal.bands[tile.within(signal.window)], planes
 
-    def _read(self, inner: Window, choices: Sequence[Choice]) -> Signal:
+    def _read(self, inner: Window, choices: Sequence[Choice]) -> WindowPixels:
         margin = max(margin_of(self.network, choice.network) for choice in choices)
-        return Signal(self.scene, window_for(self.network, inner, margin, self.scene.shape))
+        return WindowPixels(self.scene, window_for(self.network, inner, margin, self.scene.shape))
 
     def _estimates(
-        self, signal: Signal, inner: Window, choices: Sequence[Choice]
+        self, signal: WindowPixels, inner: Window, choices: Sequence[Choice]
     ) -> Iterator[tuple[Choice, np.ndarray]]:
         """`[K, h, w]` for the inner window."""
 
@@ -113,7 +113,7 @@ class Mapper:
             yield choice, planes
 
     def _estimator(
-        self, signal: Signal, features: Tensor, guide: Tensor, name: str
+        self, signal: WindowPixels, features: Tensor, guide: Tensor, name: str
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From some nodes of the signal to a network's estimates there."""
 

@@ -14,13 +14,13 @@ from ...layers.dense import DenseLayer
 from ...layers.gcn import GCNLayer
 from ...layers.sage import SAGELayer, own_and_mean
 from ...layers.tracing import TakesGraph, traced_forward
-from ...ops import stock
+from ...ops import native
 from ...ops.regions import Regions, find_regions
 from .presets import PixelSpec
 from .pyramid import Pyramid
 from .pyramid_cache import pyramid_of
 from .texture import Texture, features_at
-from .windows import Signal
+from .windows import WindowPixels
 
 REGION_SIDES = 4, 8, 16, 32
 NUM_PLACES = 3  # In the photo that was labelled, a pixel knows its row, its column, and that.
@@ -150,7 +150,9 @@ class Context(paddle.nn.Layer):
             h = h + paddle.index_select(layer(regions.means, graph=joined), regions.members)
         return self.hidden(paddle.nn.functional.relu(h))
 
-    def gatherer(self, x: Tensor, guide: Tensor, signal: Signal) -> Callable[[Any], np.ndarray]:
+    def gatherer(
+        self, x: Tensor, guide: Tensor, signal: WindowPixels
+    ) -> Callable[[Any], np.ndarray]:
         """From some nodes to what the weights meet there. None of it is learned.
 
         So training needs it only once, and a map needs the wide layers only a few rows at a time.
@@ -187,7 +189,7 @@ def _scales(x: Tensor, guide: Tensor, positions: Any) -> Iterator[tuple[Regions,
 def _joined(regions: Regions) -> Graph:
     """Each region gathers from the 3×3 around it, the more so the more they are alike."""
     sizes, centres = regions.sizes, regions.centres.detach()
-    numbers = stock.numbers(stock.size(sizes, 0), sizes)
+    numbers = native.numbers(native.size(sizes, 0), sizes)
     targets = paddle.concat([numbers] * 9)
     steps = (down * regions.columns + right for down in (0, -1, 1) for right in (0, -1, 1))
     sources = paddle.concat([numbers + step for step in steps])

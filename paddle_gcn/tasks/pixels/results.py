@@ -131,7 +131,7 @@ def _answers(objective: Objective, planes: np.ndarray, is_valid: np.ndarray) -> 
     """`[h, w]` classes with −1, or `[h, w, K]` numbers with NaN."""
     if objective.has_classes:
         return np.where(is_valid, planes.argmax(axis=0), -1)
-    guessed = objective.guess(objective.outputs_for(planes.transpose(1, 2, 0)))
+    guessed = objective.predicted_targets(objective.outputs_for(planes.transpose(1, 2, 0)))
     return np.where(is_valid[..., None], guessed, np.nan)
 
 

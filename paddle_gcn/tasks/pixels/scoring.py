@@ -147,5 +147,7 @@ def clear_test(metrics: Metrics, objective: Objective) -> None:
 def errors(objective: Objective, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Of each pixel."""
     if objective.has_classes:
-        return 1.0 * (objective.guess(outputs) != targets)
-    return np.nanmean(np.square((objective.guess(outputs) - targets) / objective.std), axis=1)
+        return 1.0 * (objective.predicted_targets(outputs) != targets)
+    return np.nanmean(
+        np.square((objective.predicted_targets(outputs) - targets) / objective.std), axis=1
+    )

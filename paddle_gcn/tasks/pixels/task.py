@@ -17,19 +17,19 @@ from ...objectives.base import Prediction
 from ...objectives.confusion import map_scores
 from ...reports.base import Rows
 from ...runs import seen
-from ...runs.feeder import Feeder
+from ...runs.batch_loader import BatchLoader
 from ...runs.folder import SAMPLES, SPLIT, Arrays
 from ...runs.predict_options import PredictOptions
 from ...runs.records import Config, Metrics
 from ...runs.split import NEW, TRAIN
-from ...runs.task import Figures, Plan, Task, Tested, checksum
+from ...runs.task import Figures, Task, Tested, TrialSpec, checksum
 from ...runs.tensor_form import Exportable
 from ...specs import OWN, Count, Share
 from . import choosing, exporting, figures, outputs, predicting, recognition, scoring, splits
 from .bands import fingerprint, is_small, scene_checksum
+from .batch_loaders import OnGathered, OnTextures, OnWindows
 from .data import SceneData, infer_schema, joined, load_scene, read
 from .examples import Truth, by_scene
-from .feeders import OnGathered, OnTextures, OnWindows
 from .io.bands import BandSchema
 from .io.opening import open_like
 from .io.scene import Scene
@@ -140,9 +140,11 @@ class Pixels(Task):
         scenes = [file for scene in data.scenes for file in scene.files]
         return [*scenes, *map(Path, data.label_files)]
 
-    def split_of(self, data: SceneData, plan: Plan) -> Arrays:
+    def split_of(self, data: SceneData, trial_spec: TrialSpec) -> Arrays:
         """The stored network has trained on its validation pixels too."""
-        return recognition.split_of(data.scenes, data.scene_of[plan.train], data.pixels[plan.train])
+        return recognition.split_of(
+            data.scenes, data.scene_of[trial_spec.train], data.pixels[trial_spec.train]
+        )
 
     def roles_in(self, split: Arrays, data: SceneData | Truth, is_own_data: bool) -> np.ndarray:
         records = recognition.records_in(split)
@@ -185,23 +187,25 @@ class Pixels(Task):
         network = super().untrained(architecture)
         return PixelNetwork(architecture, network) if self.config.is_own else network
 
-    def feeder(self, network: Any, data: Any) -> Feeder:
+    def batch_loader(self, network: Any, data: Any) -> BatchLoader:
         kinds = {OWN: OnWindows, "texture": OnTextures}
         kind = kinds.get(self.config.architecture.layer, OnGathered)
         return kind(network, data, self.objective, is_new=not self.config.init)
 
     # Training
 
-    def plans(self, data: SceneData) -> list[Plan]:
+    def trial_specs(self, data: SceneData) -> list[TrialSpec]:
         """For each seed, its validation fits and then its final fit."""
         seeds = range(self.config.seed, self.config.seed + self.config.runs)
-        return [plan for seed in seeds for plan in self._plans(data, seed)]
+        return [trial_spec for seed in seeds for trial_spec in self._plans(data, seed)]
 
-    def _plans(self, data: SceneData, seed: int) -> Iterator[Plan]:
-        def plan(train: np.ndarray, held: np.ndarray, test: np.ndarray, label: str) -> Plan:
+    def _plans(self, data: SceneData, seed: int) -> Iterator[TrialSpec]:
+        def trial_spec(
+            train: np.ndarray, held: np.ndarray, test: np.ndarray, label: str
+        ) -> TrialSpec:
             is_fold = self.cross_validates() and len(train) < len(given)
             drawn = splits.drawn(train, strata, spec, seed, is_fold)
-            return Plan(seed, spec, train, held, test, f"seed {seed}, {label}", drawn)
+            return TrialSpec(seed, spec, train, held, test, f"seed {seed}, {label}", drawn)
 
         config = self.config
         strata = self.objective.strata(data.targets)
@@ -217,8 +221,8 @@ class Pixels(Task):
             if not len(held):  # Each class has one pixel, and training needs some validation.
                 held = train
             label = f"fold {number} of {len(held_sets)}" if held_sets[1:] else "validation fit"
-            yield plan(train, held, held if is_estimate else test[:0], label)
-        yield plan(given, held[:1], test, "with all its labels")
+            yield trial_spec(train, held, held if is_estimate else test[:0], label)
+        yield trial_spec(given, held[:1], test, "with all its labels")
 
     def _held_sets(self, data: SceneData, given: np.ndarray, seed: int) -> list[np.ndarray]:
         """Whether each given label is held out, in each validation fit."""
@@ -264,9 +268,11 @@ class Pixels(Task):
             "or give test labels"
         )
 
-    def describe(self, data: SceneData, plans: list[Plan]) -> list[str]:
-        final = plans[-1]
-        validations = [plan for plan in plans[:-1] if plan.seed == final.seed]
+    def describe(self, data: SceneData, trial_specs: list[TrialSpec]) -> list[str]:
+        final = trial_specs[-1]
+        validations = [
+            trial_spec for trial_spec in trial_specs[:-1] if trial_spec.seed == final.seed
+        ]
         scene = data.scenes[0]
         size = f"{scene.shape[0]:,}×{scene.shape[1]:,} pixels"
         if len(data.scenes) > 1:
@@ -303,12 +309,12 @@ class Pixels(Task):
             estimate += ", in whole scenes"
         return f"{estimate}; the map uses every label"
 
-    def keep(self, data: SceneData, plan: Plan, feeder: Any) -> None:
+    def keep(self, data: SceneData, trial_spec: TrialSpec, batch_loader: Any) -> None:
         samples = {
-            "pixels": data.pixels[plan.train],
-            "targets": data.targets[plan.train],
-            "scene_of": data.scene_of[plan.train],
-            "scene": _fingerprints(data, plan.train),
+            "pixels": data.pixels[trial_spec.train],
+            "targets": data.targets[trial_spec.train],
+            "scene_of": data.scene_of[trial_spec.train],
+            "scene": _fingerprints(data, trial_spec.train),
         }
         self.run.write_arrays(SAMPLES, samples)
 
@@ -321,7 +327,7 @@ class Pixels(Task):
     def _settle_scores(self, data: SceneData, metrics: Metrics) -> None:
         """Drop what is no estimate, and count the pixels that were held out."""
         *validations, final = self._plans(data, self.config.seed + self.config.runs - 1)
-        validated = np.concatenate([plan.validation for plan in validations])
+        validated = np.concatenate([trial_spec.validation for trial_spec in validations])
         if not metrics.test_size or self._with_one_shape(data, final.train):
             scoring.clear_validation(metrics, self.objective)
         if not metrics.test_size:

@@ -7,7 +7,7 @@ from paddle import Tensor
 from ...graph.graph import Graph
 from ...layers.tracing import traced
 from ...objectives import Objective
-from ...ops import stock
+from ...ops import native
 from .mapping import edge_shape, solver_steps
 from .network import PixelNetwork
 from .ranges import BandRange
@@ -39,14 +39,14 @@ class TensorMap(paddle.nn.Layer):
         is_valid = _count(paddle.logical_not(raw.abs() <= _LARGEST)) == 0
         weights = is_valid.astype(raw.dtype)
         bands = _where(is_valid, raw, self.network.mean)
-        height, width, _ = stock.sizes(bands)
+        height, width, _ = native.sizes(bands)
         estimates = self.objective.estimates(self._outputs(bands, weights))
         estimates = estimates.reshape([height, width, len(self.objective.names)]) * weights
         if self.network.spec.choice.spreading:
             estimates = self._smoothed(estimates, bands, weights)
         if self.objective.is_measured:
-            std = stock.constant(self.objective.std, estimates)
-            values = estimates * std + stock.constant(self.objective.mean, estimates)
+            std = native.constant(self.objective.std, estimates)
+            values = estimates * std + native.constant(self.objective.mean, estimates)
         else:
             values = self._probabilities(estimates, bands)
         return values * weights / weights  # A saved program cannot hold a NaN, but 0 / 0 gives one.
@@ -69,7 +69,7 @@ class TensorMap(paddle.nn.Layer):
         spec = self.network.spec
         strength = spec.choice.spreading
         sharpness, floor = edge_shape(spec)
-        height, width, _ = stock.sizes(bands)
+        height, width, _ = native.sizes(bands)
         guide = self.network.guide(bands.reshape([-1, spec.num_bands]))
         guide = _channels_first(guide.reshape([height, width, spec.num_guides]))
         weights = _channels_first(weights)
@@ -89,7 +89,7 @@ class TensorMap(paddle.nn.Layer):
             even = 1 / len(self.objective.names)
         if self.band_range is None:
             return values
-        low, high = (stock.constant(limit, bands) for limit in self.band_range)
+        low, high = (native.constant(limit, bands) for limit in self.band_range)
         is_inside = _count(paddle.logical_or(bands < low, bands > high)) == 0
         return _where(is_inside, values, even + KEPT_OUTSIDE * (values - even))
 

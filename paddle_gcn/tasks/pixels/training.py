@@ -14,17 +14,17 @@ from ...objectives import objective_named
 from ...ops.kernels.runtime.threads import single_threaded
 from ...runs.folder import Run
 from ...runs.records import Record
-from ...runs.task import Batches, Plan
+from ...runs.task import Batches, TrialSpec
 from ...specs import Recipe
+from ...training.initialization import Initialization, choose_initialization
 from ...training.options import with_keywords
 from ...training.pipeline import is_resumed, train
-from ...training.starting import Start, choose_start
 from ...training.trainer import Fit, Trainer
 from . import choosing, scoring, splits
 from .bands import is_small, widths
+from .batch_loaders import OnTextures
 from .data import SceneData, joined
 from .examples import Truth, by_scene
-from .feeders import OnTextures
 from .mapping import Known, Mapper
 from .one_object import marks_one_object
 from .options import PixelOptions
@@ -79,7 +79,9 @@ class PixelTrainer(Trainer):
     data: SceneData
 
     @classmethod
-    def configure(cls, data: SceneData, options: PixelOptions, start: Start) -> PixelConfig:
+    def configure(
+        cls, data: SceneData, options: PixelOptions, start: Initialization
+    ) -> PixelConfig:
         scene = data.scenes[0]
         spec = start.shaped().changed(num_classes=len(data.class_names))
         if not start.earlier:
@@ -108,7 +110,7 @@ class PixelTrainer(Trainer):
     ) -> "PixelTrainer":
         """For a caller that runs `fit` and `validate` itself. Neither then writes a file."""
         data.require_two_classes()
-        start = choose_start(Pixels, options, cls.default_model(data, options))
+        start = choose_initialization(Pixels, options, cls.default_model(data, options))
         task = Pixels(Run(""), cls.configure(data, options, start), progress=False)
         trainer = cls(task, data, options, [], callbacks)
         trainer.begin(None)
@@ -119,7 +121,12 @@ class PixelTrainer(Trainer):
 
     def fit_all(self) -> None:
         trials = self.metrics.trials
-        seeds = [list(plans) for _, plans in itertools.groupby(self.plans, lambda plan: plan.seed)]
+        seeds = [
+            list(trial_specs)
+            for _, trial_specs in itertools.groupby(
+                self.trial_specs, lambda trial_spec: trial_spec.seed
+            )
+        ]
         is_light = self.task.cross_validates() and all(map(is_small, self.data.scenes))
         threads = single_threaded() if is_light else contextlib.nullcontext()
         with keeping_pyramids({}), threads:
@@ -130,26 +137,31 @@ class PixelTrainer(Trainer):
                 if is_needed and "refitted" not in trials[number]:
                     self._refit(final_plan, trials[number])
 
-    def fit(self, plan: Plan, recipe: Recipe | None = None, is_saved: bool = True) -> Fit:
-        fitted = super().fit(plan, recipe, is_saved)
+    def fit(
+        self, trial_spec: TrialSpec, recipe: Recipe | None = None, is_saved: bool = True
+    ) -> Fit:
+        fitted = super().fit(trial_spec, recipe, is_saved)
         is_unweighted = self.task.config.recipe.class_weights is None and self.options.loss is None
         if self.task.cross_validates() and is_unweighted:
-            cast(OnTextures, fitted.feeder).adjust_priors()
+            cast(OnTextures, fitted.batch_loader).adjust_priors()
         return fitted
 
-    def validate(self, plans: list[Plan]) -> None:
+    def validate(self, trial_specs: list[TrialSpec]) -> None:
         """Add a trial to `metrics`, with its "choice" and its held-out scores.
 
         The checkpoint holds one fit, so a resumed run repeats the folds before the last.
         """
-        fits = [self.fit(plan, is_saved=plan is plans[-1]) for plan in plans]
+        fits = [
+            self.fit(trial_spec, is_saved=trial_spec is trial_specs[-1])
+            for trial_spec in trial_specs
+        ]
         fitted = fits[-1]
         trial = self.add_trial(fitted)
-        held = np.concatenate([plan.validation for plan in plans])
+        held = np.concatenate([trial_spec.validation for trial_spec in trial_specs])
         outputs = self._choose(fits, held, trial)
         if self.is_best(fitted, trial):
             self.metrics.history = fitted.history
-        is_test = np.isin(held, np.concatenate([plan.test for plan in plans]))
+        is_test = np.isin(held, np.concatenate([trial_spec.test for trial_spec in trial_specs]))
         targets = self.data.targets[held]
         self._score(fits, trial, [(outputs[is_test], targets[is_test])])
         if is_test.any() and self.task.objective.has_classes:
@@ -158,31 +170,31 @@ class PixelTrainer(Trainer):
             trial |= scoring.range_over_shapes(errors, shapes)
         self.end_fit()
 
-    def _refit(self, plan: Plan, trial: Record) -> None:
+    def _refit(self, trial_spec: TrialSpec, trial: Record) -> None:
         recipe = self.task.config.recipe
         if recipe.patience is not None:  # No label is left to stop on.
             recipe = msgspec.structs.replace(recipe, epochs=trial["epoch"], patience=None)
-        fitted = self.fit(plan, recipe)
+        fitted = self.fit(trial_spec, recipe)
         is_first = not any("refitted" in each for each in self.metrics.trials)
         trial["refitted"] = True
         choice = msgspec.convert(trial["choice"], Choice)
         if is_first or self.is_best(fitted, trial):
-            self.store(fitted, plan.architecture.changed(choice=choice))
-        test = scoring.batches(self.mappers(fitted), choice, self._truth(plan.test))
+            self.store(fitted, trial_spec.architecture.changed(choice=choice))
+        test = scoring.batches(self.mappers(fitted), choice, self._truth(trial_spec.test))
         self._score([fitted], trial, test)
         self.end_fit()
 
     def _score(self, fits: list[Fit], trial: Record, test: Batches) -> None:
         """The folds count as one fit, which is tested on what each held out."""
-        tested = np.concatenate([each.plan.test for each in fits])
-        fitted = fits[-1]._replace(plan=fits[-1].plan._replace(test=tested))
+        tested = np.concatenate([each.trial_spec.test for each in fits])
+        fitted = fits[-1]._replace(trial_spec=fits[-1].trial_spec._replace(test=tested))
         self.metrics.train_seconds += sum(
             epoch["seconds"] for each in fits[:-1] for epoch in each.history
         )
         if not len(tested):
             self.score(fitted, trial, [])
             return
-        parts = [(self.mappers(each), self._truth(each.plan.test)) for each in fits]
+        parts = [(self.mappers(each), self._truth(each.trial_spec.test)) for each in fits]
         trial |= scoring.baselines([part for part in parts if len(part[1].pixels)])
         earlier = self.metrics.results.get("confusion") or 0  # The trials add theirs up.
         self.score(fitted, trial, test)
@@ -192,12 +204,12 @@ class PixelTrainer(Trainer):
             trial |= {key: own[key] for key in ("test_mean_iou", "test_kappa")}
 
     def mappers(self, fitted: Fit) -> scoring.Mappers:
-        train = self._truth(fitted.plan.train)
+        train = self._truth(fitted.trial_spec.train)
         known = {
             number: Known(train.pixels[own], train.targets[own])
             for number, own in by_scene(train.scene_of)
         }
-        network = fitted.feeder.network
+        network = fitted.batch_loader.network
         objective = fitted.scorer.objective
         return lambda number: Mapper(network, objective, train.scenes[number], known.get(number))
 
@@ -222,7 +234,9 @@ class PixelTrainer(Trainer):
         places = rows_and_columns(self.data, held)
         candidates = self._candidates(fits)
         found = [
-            scoring.outputs_at(self.mappers(each), candidates, self._truth(each.plan.validation))
+            scoring.outputs_at(
+                self.mappers(each), candidates, self._truth(each.trial_spec.validation)
+            )
             for each in fits
         ]
         outputs = {key: np.concatenate([each[key] for each in found]) for key in candidates}
@@ -239,7 +253,7 @@ class PixelTrainer(Trainer):
 
     def _candidates(self, fits: list[Fit]) -> list[Choice]:
         config = self.task.config
-        spec = fits[-1].plan.architecture
+        spec = fits[-1].trial_spec.architecture
         is_fixed = config.smoothing is not None
         if not self.task.cross_validates():
             return choosing.candidates(spec, is_fixed)
@@ -247,7 +261,7 @@ class PixelTrainer(Trainer):
             return [spec.choice]
         strengths = [spec.choice.spreading]
         if not is_fixed:
-            labels = self._truth(fits[-1].plan.train)
+            labels = self._truth(fits[-1].trial_spec.train)
             share = scoring.boundary_share(self.mappers(fits[-1]), spec.choice, labels)
             strengths = choosing.strengths_for(spec.choice, share)
         textures = [True, False] if config.model == "auto" else [True]

@@ -45,7 +45,7 @@ class Window(NamedTuple):
         return start + np.flatnonzero((self.left <= columns) & (columns < self.right))
 
 
-class Signal:
+class WindowPixels:
     """The pixels of a window that have data, row by row."""
 
     def __init__(self, scene: Scene, window: Window) -> None:

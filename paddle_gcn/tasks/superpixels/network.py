@@ -15,7 +15,7 @@ from ...layers.dense import DenseLayer
 from ...layers.messages import gather
 from ...layers.pooling import readout
 from ...layers.tracing import TakesGraph, traced_forward
-from ...ops.stock import constant
+from ...ops.native import constant
 from ...specs import Scaling
 from ..families import LAYERS
 from ..images.presets import ImageSpec

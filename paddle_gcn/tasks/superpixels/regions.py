@@ -33,7 +33,7 @@ class _Method(NamedTuple):
 _METHODS = {1: _Method(95, 75, 0.25), 3: _Method(200, 150, 10.0)}
 
 
-class Regions(NamedTuple):
+class SuperpixelGraphs(NamedTuple):
     """The graphs of many images, each padded to the most regions."""
 
     features: np.ndarray  # [n, most, C + 2]: the mean colour, and the centroid over the side.
@@ -81,7 +81,7 @@ def segment(image: np.ndarray) -> np.ndarray:
     return np.unique(regions, return_inverse=True)[1].reshape(image.shape[:2])
 
 
-def regions_of(images: np.ndarray, workers: int, progress: bool) -> Regions:
+def regions_of(images: np.ndarray, workers: int, progress: bool) -> SuperpixelGraphs:
     """Many images are segmented in several processes, and only once."""
     if len(images) < 2 * _CHUNK:
         return _segmented(images)
@@ -91,13 +91,13 @@ def regions_of(images: np.ndarray, workers: int, progress: bool) -> Regions:
     digest.update(np.ascontiguousarray(images).data)
     path = cache_folder() / "superpixels" / f"{digest.hexdigest()[:32]}.npz"
     with contextlib.suppress(OSError, ValueError, KeyError, *BAD_ARCHIVE), np.load(path) as stored:
-        return Regions(*(stored[name] for name in Regions._fields))
+        return SuperpixelGraphs(*(stored[name] for name in SuperpixelGraphs._fields))
     chunks = np.split(images, range(_CHUNK, len(images), _CHUNK))
     jobs = joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(_segmented), chunks))
     if progress:
         print(f"Finding the superpixels of {len(images):,} images", file=sys.stderr)
     bar = tqdm(jobs, total=len(chunks), leave=False, disable=not (progress and sys.stderr.isatty()))
-    regions, content = Regions(*map(np.concatenate, zip(*bar, strict=True))), io.BytesIO()
+    regions, content = SuperpixelGraphs(*map(np.concatenate, zip(*bar, strict=True))), io.BytesIO()
     np.savez(content, **regions._asdict())
     with contextlib.suppress(OSError):  # Without a cache, it only takes longer next time.
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -114,10 +114,12 @@ def _method(images: np.ndarray) -> _Method:
     return _METHODS[images.shape[3]]
 
 
-def _segmented(images: np.ndarray) -> Regions:
+def _segmented(images: np.ndarray) -> SuperpixelGraphs:
     most, (count, height, width, channels) = _method(images).most_regions, images.shape
     features = np.zeros((count, most, channels + 2), np.float32)
-    out = Regions(features, np.full((count, most, NEIGHBOURS), -1, np.int16), np.zeros(count, int))
+    out = SuperpixelGraphs(
+        features, np.full((count, most, NEIGHBOURS), -1, np.int16), np.zeros(count, int)
+    )
     side = max(height, width)
     places = (
         np.indices((height, width)).reshape(2, -1)

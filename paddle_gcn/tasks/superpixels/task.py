@@ -7,7 +7,7 @@ import paddle
 
 from ...graph.graph import Graph, without_edges
 from ...ops.kernels.runtime.threads import get_num_threads
-from ...runs.feeder import Feeder
+from ...runs.batch_loader import BatchLoader
 from ...runs.folder import Run
 from ...runs.records import Config
 from ...runs.task import Figures
@@ -18,7 +18,7 @@ from ..images.presets import ImageSpec
 from ..images.task import ImageConfig, Images
 from .network import RegionClassifier
 from .presets import REGION_PRESETS
-from .regions import Regions, regions_of
+from .regions import SuperpixelGraphs, regions_of
 
 _CORNERS = (0, 0), (2, 2), (0, 2), (2, 0)
 
@@ -34,7 +34,7 @@ class Superpixels(Images):
     def preset(architecture: ImageSpec) -> paddle.nn.Layer:
         return RegionClassifier(architecture)
 
-    def feeder(self, network: paddle.nn.Layer, data: Any) -> Feeder:
+    def batch_loader(self, network: paddle.nn.Layer, data: Any) -> BatchLoader:
         return OnRegions(network, data, self.config, self.progress)
 
     def of_layers(self, network: Any, samples: dict[str, np.ndarray]) -> Figures:
@@ -59,7 +59,7 @@ class Superpixels(Images):
         return inputs
 
 
-class OnRegions(Feeder):
+class OnRegions(BatchLoader):
     """Segmenting is slow, so each step moves the centroids of one of a few stored views."""
 
     def __init__(
@@ -70,7 +70,7 @@ class OnRegions(Feeder):
         self._images, self._config, self._progress = fitted, config, progress
         self._parts = [regions_of(data.test_images, get_num_threads(), progress)]
 
-    def begin_training(self, plan: Any) -> None:
+    def begin_training(self, trial_spec: Any) -> None:
         for corner in (None, *_CORNERS[: self._config.recipe.views]):
             view = self._images if corner is None else _shifted(self._images, *corner)
             self._parts.append(regions_of(view, get_num_threads(), self._progress))
@@ -88,7 +88,7 @@ class OnRegions(Feeder):
     def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Graph]:
         places, maps = np.split(rows, [2], axis=1)
         chosen = ([each[n] for each in self._parts[part]] for part, n in places.astype(int))
-        regions = Regions(*map(np.array, zip(*chosen, strict=True)))
+        regions = SuperpixelGraphs(*map(np.array, zip(*chosen, strict=True)))
         x, graph = regions.batch(slice(None), maps.reshape(-1, 2, 3))
         return x, graph if self._config.architecture.graph == "superpixels" else without_edges(
             graph

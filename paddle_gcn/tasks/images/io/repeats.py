@@ -9,7 +9,7 @@ import numpy as np
 from ....notices import note, some_of
 
 
-class Labelled(NamedTuple):
+class LabelledImages(NamedTuple):
     """The examples of one split."""
 
     pictures: np.ndarray | list  # An array of images, or a list of pictures of any kind.
@@ -20,17 +20,19 @@ class Labelled(NamedTuple):
     def has_files(self) -> bool:
         return bool(self.names.dtype == object)
 
-    def take(self, examples: np.ndarray) -> "Labelled":
+    def take(self, examples: np.ndarray) -> "LabelledImages":
         if len(examples) == len(self.targets):
             return self
         if isinstance(self.pictures, np.ndarray):
             pictures = self.pictures[examples]
         else:
             pictures = [self.pictures[number] for number in examples]
-        return Labelled(pictures, self.targets[examples], self.names[examples])
+        return LabelledImages(pictures, self.targets[examples], self.names[examples])
 
 
-def without_repeats(source: object, splits: list[Labelled], joins_labels: bool) -> list[Labelled]:
+def without_repeats(
+    source: object, splits: list[LabelledImages], joins_labels: bool
+) -> list[LabelledImages]:
     """A file stays in the last split that has it, so that a test is never trained on.
 
     With `joins_labels`, a file gets the labels of all its rows. Otherwise they must agree.

@@ -14,7 +14,7 @@ from ....data.tables import Table
 from ....objectives import DEFAULT, objective_named
 from ..decoding import Pictures
 from .finding import PictureIndex, unwrapped
-from .repeats import Labelled
+from .repeats import LabelledImages
 
 _TABLE = re.compile(r"(?i).+\.(csv|tsv|txt)(\.gz)?")
 
@@ -26,7 +26,7 @@ class WrittenSplit(NamedTuple):
 
 
 class Examples(NamedTuple):
-    splits: list[Labelled]  # Of several, the first is for training and the last is the test.
+    splits: list[LabelledImages]  # Of several, the first is for training and the last is the test.
     class_names: list[str]
 
 

@@ -11,7 +11,7 @@ from ....data.names import SPLITS, TRAIN
 from ....data.tags import with_tags, with_vectors
 from ....notices import note, some_of
 from ....objectives import objective_named
-from .repeats import Labelled, without_repeats
+from .repeats import LabelledImages, without_repeats
 from .schema import ImageSchema
 from .source import Examples, Source, WrittenSplit
 
@@ -24,7 +24,7 @@ def labelled(source: Source, splits: list[WrittenSplit], schema: ImageSchema) ->
     targets, names = _targets(source, [split.written for split in splits], schema)
     kept = _usable(source, targets, names)
     examples = [
-        Labelled(split.pictures, split_targets, _example_names(source, split)).take(rows)
+        LabelledImages(split.pictures, split_targets, _example_names(source, split)).take(rows)
         for split, split_targets, rows in zip(splits, targets, kept, strict=True)
     ]
     if not schema.keeps_repeats:
@@ -39,7 +39,7 @@ def unlabelled(splits: list[WrittenSplit]) -> Examples:
     examples = []
     for split in splits:
         rows = np.arange(len(split.pictures))
-        examples.append(Labelled(split.pictures, np.full(len(rows), -1), rows))
+        examples.append(LabelledImages(split.pictures, np.full(len(rows), -1), rows))
     return Examples(examples, [])
 
 

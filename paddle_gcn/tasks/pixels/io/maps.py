@@ -12,7 +12,7 @@ import tifffile
 from PIL import Image
 
 from ....checks import PathLike, require_choice
-from ....data.rasters.base import Place
+from ....data.rasters.base import Georeference
 from ....data.rasters.geo import gdal
 from ....files import expanded, replacing, resolved, sidecars, writing
 from ....notices import printable
@@ -215,7 +215,7 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iter
     yield write
 
 
-def _has_crs(path: Path, place: Place) -> bool:
+def _has_crs(path: Path, place: Georeference) -> bool:
     """The tags of a GeoTIFF cannot hold every CRS. A rotated pole is one that they lose."""
     with (
         gdal(f"cannot read {path}", GDAL_PAM_ENABLED=False) as rasterio,
@@ -224,7 +224,7 @@ def _has_crs(path: Path, place: Place) -> bool:
         return not place.crs or file.crs == place.crs
 
 
-def _auxiliary_xml(place: Place | None, classes: dict[int, str]) -> bytes:
+def _auxiliary_xml(place: Georeference | None, classes: dict[int, str]) -> bytes:
     """What a GIS needs and the map's own format has no room for, as GDAL's `.aux.xml`."""
     root = ElementTree.Element("PAMDataset")
     if place and place.crs:

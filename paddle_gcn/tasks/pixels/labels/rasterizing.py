@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ....data.rasters.base import Place, size_text, strips
+from ....data.rasters.base import Georeference, size_text, strips
 from ....data.rasters.geo import applied, extent_text, gdal, moved, no_overlap
 from ....notices import note, some_of
 from ....objectives import Objective
@@ -181,7 +181,7 @@ def _report(file: ShapeFile, rasterizer: _Rasterizer, scene: Scene, extent: str)
         if ((rasterizer.high > 0) & (rasterizer.low < scene.shape[::-1])).all(axis=1).any():
             raise ValueError(f"no shape of {name} holds the centre of a pixel; draw larger ones")
         with gdal(name) as rasterio:
-            place = scene.place or Place(None, rasterio.Affine.identity())
+            place = scene.place or Georeference(None, rasterio.Affine.identity())
         raise no_overlap(name, extent, scene.shape, place)
     else:
         note_missed(name, is_seen)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....data.rasters.base import ArrayRaster, Colour, Raster, Scaling, Wanted
+from ....data.rasters.base import ArrayRaster, Colour, Raster, ScaleAndOffset, Wanted
 from ....data.rasters.formats import open_raster
 from ....data.rasters.geo import GdalRaster, on_grid
 from ....data.rasters.values import as_declared, with_nodata
@@ -32,7 +32,7 @@ class Sheet:
     is_resampled: bool = False
     declares_nodata: bool = False
     may_have_fill: bool = False  # Whether a target such as −9999 is a gap that nothing declares.
-    scaling: Scaling | None = None  # Already applied.
+    scaling: ScaleAndOffset | None = None  # Already applied.
     share: float = 1  # Of the most labelled pixels that a run keeps.
 
 

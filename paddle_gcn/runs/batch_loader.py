@@ -11,7 +11,7 @@ from ..objectives import Objective
 _BATCH_SIZE = 128
 
 
-class Feeder(paddle.nn.Layer):
+class BatchLoader(paddle.nn.Layer):
     """Holds a network with `count` examples, since `paddle.Model` passes tensors and no graph.
 
     Training, validation, `predict`, `evaluate` and the check of an export all go through it.
@@ -22,10 +22,12 @@ class Feeder(paddle.nn.Layer):
     def __init__(self, network: paddle.nn.Layer, count: int) -> None:
         super().__init__()
         self.network, self.count = network, count
-        self.start: dict[str, np.ndarray] = {}  # The weights before training, if they are known.
+        self.initial_weights: dict[
+            str, np.ndarray
+        ] = {}  # The weights before training, if they are known.
 
-    def begin_training(self, plan: Any) -> None:
-        """Prepare what only the training of that `Plan` needs."""
+    def begin_training(self, trial_spec: Any) -> None:
+        """Prepare what only the training of that `TrialSpec` needs."""
 
     def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
         """A row for each example, which processes can share out. In training it may be random."""

@@ -11,7 +11,7 @@ from ...graph.graph import Graph, edges_of
 from ...graph.sampling import sample_neighbours
 from ...layers.smoothness import laplacian_regularizer
 from ...objectives import Objective, objective_named
-from ...runs.feeder import Feeder
+from ...runs.batch_loader import BatchLoader
 from ...specs import Recipe
 from .data import NodeData
 from .network import NodeClassifier, network_input
@@ -20,7 +20,7 @@ from .spreading import one_hot
 _MOST_PRIOR = 8.0  # In logits. A label that no training node has would start at minus infinity.
 
 
-class OnNodes(Feeder):
+class OnNodes(BatchLoader):
     """Each step runs the network on the whole graph."""
 
     def __init__(self, network: paddle.nn.Layer, data: NodeData, recipe: Recipe) -> None:
@@ -38,10 +38,12 @@ class OnNodes(Feeder):
     def x(self) -> Any:
         return self._inputs[0]
 
-    def begin_training(self, plan: Any) -> None:
+    def begin_training(self, trial_spec: Any) -> None:
         if self.recipe.starts_at_prior:
             objective = objective_named(self.data.objective)(self.data.class_names)
-            prior = objective.constant(self.data.labels[plan.train]).clip(-_MOST_PRIOR, _MOST_PRIOR)
+            prior = objective.constant(self.data.labels[trial_spec.train]).clip(
+                -_MOST_PRIOR, _MOST_PRIOR
+            )
             bias = self.network.layers[-1].bias
             bias.set_value(prior.astype(np.float32).reshape(bias.shape))
 
@@ -74,8 +76,8 @@ class OnNodes(Feeder):
 class OnSampledNodes(OnNodes):
     """Each step samples neighbours, and never sees a validation or a test node."""
 
-    def begin_training(self, plan: Any) -> None:
-        super().begin_training(plan)
+    def begin_training(self, trial_spec: Any) -> None:
+        super().begin_training(trial_spec)
         is_seen = np.ones(self.graph.num_nodes, bool)
         is_seen[np.r_[self.data.validation, self.data.test].astype(np.int64)] = False
         self._seen = self.graph.edge_subgraph(is_seen[edges_of(self.graph).sources])
@@ -97,7 +99,7 @@ class OnLabels(OnNodes):
         self._known = known
         super().__init__(network, data, recipe)
 
-    def begin_training(self, plan: Any) -> None:
+    def begin_training(self, trial_spec: Any) -> None:
         self.network.known.set_value(self._known.astype(np.int64))
 
     def inputs(self, rows: Any = None) -> tuple[Any, Graph]:

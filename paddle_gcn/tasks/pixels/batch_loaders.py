@@ -10,13 +10,13 @@ from paddle import Tensor
 
 from ...graph.graph import Graph
 from ...objectives import Objective
-from ...runs.feeder import Feeder
-from ...runs.task import Plan
+from ...runs.batch_loader import BatchLoader
+from ...runs.task import TrialSpec
 from .bands import projections, sample_of
 from .examples import by_scene
 from .mapping import margin_of, places_of, window_for
 from .network import NUM_PLACES, PixelNetwork
-from .windows import Signal, around, tile_side
+from .windows import WindowPixels, around, tile_side
 
 # The noise on a feature in training, as a share of its deviation within a class.
 _PIXEL_NOISE, _CONTEXT_NOISE, _PHOTO_NOISE, _NUMBER_NOISE = 0.7, 0.25, 0.15, 0.05
@@ -26,7 +26,7 @@ _LEAST_DEVIATION = 1e-3  # Less is rounding: the projected bands have a deviatio
 _PLACED_SHARE = 0.5  # Of a photo's pixels in a step. The others are known by their colour alone.
 
 
-class OnWindows(Feeder):
+class OnWindows(BatchLoader):
     """Each step runs the network on windows around its pixels."""
 
     network: PixelNetwork
@@ -41,26 +41,26 @@ class OnWindows(Feeder):
         layer = network.spec.layer
         self._margin = margin_of(network, "context" if layer == "auto" else layer)
 
-    def signals(self, examples: np.ndarray, margin: int) -> Iterator[tuple[Signal, Any, Any]]:
+    def signals(self, examples: np.ndarray, margin: int) -> Iterator[tuple[WindowPixels, Any, Any]]:
         """Each window, with the examples' places in it: in `examples`, and among its nodes."""
         for number, own in by_scene(self.data.scene_of[examples]):
             scene = self.data.scenes[number]
             pixels = self.data.pixels[examples[own]]
             for window, places in around(pixels, scene.shape, tile_side(scene.num_bands), margin):
-                signal = Signal(scene, window_for(self.network, window, margin, scene.shape))
+                signal = WindowPixels(scene, window_for(self.network, window, margin, scene.shape))
                 yield signal, own[places], signal.nodes(pixels[places])
 
     @functools.cached_property
     def sample(self) -> list[np.ndarray]:
         """Patches of the scenes that train."""
         data = self.data
-        train = self.plan.train
+        train = self.trial_spec.train
         return sample_of(data.scenes, data.scene_of[train], data.pixels[train])
 
-    def begin_training(self, plan: Plan) -> None:
+    def begin_training(self, trial_spec: TrialSpec) -> None:
         """Fit the projections of the bands, unless an earlier run has."""
-        self.plan = plan
-        self.seen = np.unique(plan.train if plan.drawn is None else plan.drawn)
+        self.trial_spec = trial_spec
+        self.seen = np.unique(trial_spec.train if trial_spec.drawn is None else trial_spec.drawn)
         if not self._is_new:
             return
         x = np.empty((len(self.seen), self.network.spec.num_bands), np.float32)
@@ -117,9 +117,9 @@ class OnGathered(OnWindows):
     _examples = np.zeros(0, int)
 
     @paddle.no_grad()
-    def begin_training(self, plan: Plan) -> None:
-        super().begin_training(plan)
-        network, self._examples = self.network, np.union1d(self.seen, plan.validation)
+    def begin_training(self, trial_spec: TrialSpec) -> None:
+        super().begin_training(trial_spec)
+        network, self._examples = self.network, np.union1d(self.seen, trial_spec.validation)
         found, order, has_context = [], [], network.context is not None
         for signal, places, nodes in self.signals(self._examples, self._margin):
             features = network.features(x := paddle.to_tensor(signal.x))
@@ -188,17 +188,17 @@ class OnTextures(OnWindows):
     has_small_steps = True
 
     @paddle.no_grad()
-    def begin_training(self, plan: Plan) -> None:
-        super().begin_training(plan)
+    def begin_training(self, trial_spec: TrialSpec) -> None:
+        super().begin_training(trial_spec)
         network = self.network
-        self._unlabelled = self._sample_rows(np.random.default_rng(plan.seed))
+        self._unlabelled = self._sample_rows(np.random.default_rng(trial_spec.seed))
         if self._is_new:
             network.texture.mean.set_value(self._unlabelled.mean(axis=0))
             network.texture.scale.set_value(1 / self._unlabelled.std(axis=0).clip(_LEAST_DEVIATION))
         self._mean = network.texture.mean.numpy()
         self._scale = network.texture.scale.numpy()
         self._group_of = np.repeat(np.arange(len(network.texture.widths)), network.texture.widths)
-        self._examples = np.union1d(self.seen, plan.validation)
+        self._examples = np.union1d(self.seen, trial_spec.validation)
         self._table = np.empty((len(self._examples), sum(network.texture.widths)), np.float32)
         for signal, places, nodes in self.signals(self._examples, self._margin):
             pixels = np.flatnonzero(signal.is_valid)[nodes]

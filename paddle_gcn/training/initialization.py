@@ -19,7 +19,7 @@ AnyConfig = TypeVar("AnyConfig", bound=Config)
 _FINE_TUNING_RATE = 0.2  # Of the preset's.
 
 
-class Start(NamedTuple):
+class Initialization(NamedTuple):
     task_type: type[Task]
     options: Options
     model: str
@@ -85,16 +85,18 @@ def _name_of(code: object) -> str | None:
     return None if code is None else getattr(code, "__name__", type(code).__name__)
 
 
-def choose_start(task_type: type[Task], options: Options, default_model: str) -> Start:
+def choose_initialization(
+    task_type: type[Task], options: Options, default_model: str
+) -> Initialization:
     """The first preset lends its recipe to a user's network."""
     presets = task_type.presets
     if options.network is None:
         model = default_model if options.model is None else str(options.model)
-        start = Start(task_type, options, model, *choose(presets, model))
+        start = Initialization(task_type, options, model, *choose(presets, model))
     else:
         architecture, recipe = next(iter(presets.values()))
         name = type(built(options.network)).__name__
-        start = Start(task_type, options, name, architecture.changed(layer=OWN), recipe)
+        start = Initialization(task_type, options, name, architecture.changed(layer=OWN), recipe)
     if options.init is None:
         return start
     run = Run(options.init).whole()
