@@ -99,7 +99,8 @@ def table(names: list[str], args: argparse.Namespace) -> None:
         alternate([ours, peer], args.rounds)
         slow = "–"
         if args.portable and case.graph != "random":  # There it would need tens of gigabytes.
-            require_same(ours, portable := Contender("ours", "portable", case, args.threads))
+            portable = Contender("ours", "portable", case, args.threads)
+            require_same(ours, portable)
             alternate([portable], 3)
             slow = milliseconds(portable)
         moved, flops = case.least_work()
@@ -166,9 +167,11 @@ def main() -> None:
     add("--textured", type=Path, metavar="DIR", help="labelled pictures, as in docs/results.md")
     args = parser.parse_args()
     names = args.cases or DEFAULT
-    if unknown := set(names) - {*DEFAULT, *EXTRAS}:
+    unknown = set(names) - {*DEFAULT, *EXTRAS}
+    if unknown:
         parser.error(f"no such case: {', '.join(unknown)}")
-    if compared := [name for name in names if name in CASES]:
+    compared = [name for name in names if name in CASES]
+    if compared:
         if importlib.util.find_spec("torch_geometric") is None:
             parser.error("PyG is missing: pip install torch==2.13.0 torch-geometric")
         table(compared, args)

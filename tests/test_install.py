@@ -16,12 +16,11 @@ import paddle_gcn as pg
 from paddle_gcn import extras
 
 
-@pytest.mark.parametrize("page", ["README.md", "README.zh-CN.md"])
-def test_the_lines_for_a_gpu_install_everything_but_paddle(page):
+def test_the_lines_for_a_gpu_install_everything_but_paddle():
     (setup := configparser.ConfigParser()).read(ROOT / "setup.cfg")
     required = setup["options"]["install_requires"].split("\n")
     required = [line for line in required if line and "sys_platform" not in line]
-    block = (ROOT / page).read_text("utf-8").partition("pip install --no-deps .\n")[2]
+    block = (ROOT / "docs/install.md").read_text("utf-8").partition("pip install --no-deps .\n")[2]
     named = set(shlex.split(block.partition("```")[0])) - {"pip", "install"}
     assert named == {each for each in required if not each.startswith("paddlepaddle")}
 

@@ -26,9 +26,9 @@ class Case:
     widths: tuple[int, ...]
     layer: str = "gcn"
     options: dict[str, Any] = field(default_factory=dict)
-    # "layers": forward and backward from a given gradient. "stock" and "own": also a head of
+    # "layers": forward and backward from a given gradient. "native" and "own": also a head of
     # that kind, a loss and Adam. "nodes": a loss on every node, and Adam. "inference": forward.
-    # "fresh": join new graphs, then a mean readout, a stock head, a loss and `pg.AdamW`.
+    # "fresh": join new graphs, then a mean readout, an `nn.Linear` head, a loss and `pg.AdamW`.
     # "preset": the image classifier, a loss and `pg.AdamW`.
     # "users": one layer of `own_layers.py`, forward and backward
     # with the gradient of x too.
@@ -41,7 +41,7 @@ class Case:
 
     @property
     def has_head(self) -> bool:
-        return self.step in ("stock", "own")
+        return self.step in ("native", "own")
 
     @property
     def num_nodes(self) -> int:
@@ -110,7 +110,11 @@ class Case:
         terms = self.options.get("kernels") or known.get(self.layer, 1)
         floats = flops = 0
         for index, (inputs, outputs, _) in enumerate(self.layers()):
-            passes = 1 if self.step == "inference" else 3 if index or self.step == "users" else 2
+            passes = 2  # The output, and the weight's gradient.
+            if self.step == "inference":
+                passes = 1
+            elif index > 0 or self.step == "users":
+                passes = 3  # The input's gradient too.
             floats += passes * inputs + min(passes, 2) * outputs
             flops += 2 * passes * outputs * (terms * inputs + outputs * (self.layer[:3] == "gin"))
         flops += 6 * CLASSES * self.widths[-1] * self.has_head
@@ -125,17 +129,17 @@ def _fresh(title: str, layer: str, options: Any = None, small: bool = False, **m
 
 
 def _users(title: str, layer: str, width: int, size: int, batch: int = 1) -> Case:
-    return Case(f"A user's layer: {title}", (width, width), layer, {}, "users", "own", size, batch)
+    return Case(f"Custom layer: {title}", (width, width), layer, {}, "users", "own", size, batch)
 
 
 _EDGES = {"num_edge_features": EDGE_FEATURES}
 _NARROW, _WIDE = (1, 16, 8, 4, 2, 1), (1, 32, 32)
 CASES = {
-    "narrow": Case("GCN 1→16→8→4→2→1, stock head and Adam", _NARROW, step="stock"),
+    "narrow": Case("GCN 1→16→8→4→2→1, `nn.Linear` head and Adam", _NARROW, step="native"),
     "wide": Case("GCN 1→32→32, layers alone", _WIDE),
     "odd": Case("GCN 1→31→33, layers alone", (1, 31, 33)),
-    "head": Case("GCN 1→32→32, `DenseLayer` head, stock Adam", _WIDE, step="own"),
-    "stock": Case("GCN 1→32→32, stock head and Adam", _WIDE, step="stock"),
+    "head": Case("GCN 1→32→32, `DenseLayer` head, Paddle's Adam", _WIDE, step="own"),
+    "native": Case("GCN 1→32→32, `nn.Linear` head and Adam", _WIDE, step="native"),
     "cheb": Case("Chebyshev, order 5", _WIDE, "cheb", {"order": 5}),
     "sage": Case("GraphSAGE, mean", _WIDE, "sage"),
     "gat": Case("GAT, 4 heads", _WIDE, "gat", {"heads": 4}),

@@ -76,7 +76,7 @@ def _stack(case: Case) -> tuple[Callable[[], Any], list[Any]]:
     x, y, layers = paddle.to_tensor(signal), paddle.to_tensor(target), _layers(case, graph)
     network = paddle.nn.Sequential(*layers)
     if case.has_head:
-        head = paddle.nn.Linear if case.step == "stock" else pg.DenseLayer
+        head = paddle.nn.Linear if case.step == "native" else pg.DenseLayer
         layers.append(head(graph.num_nodes * case.widths[-1], CLASSES))
         network = paddle.nn.Sequential(network, paddle.nn.Flatten(), layers[-1])
     return lambda: (network(x), y), layers

@@ -47,13 +47,18 @@ validation, test = (
 encoder = paddle.nn.Sequential(
     pg.GCNLayer(graph, x.shape[1], 128), pg.GCNLayer(graph, 128, 64, activation=None)
 )
-optimizer, best, chosen = pg.AdamW(0.01, parameters=encoder.parameters()), -1.0, None
+optimizer = pg.AdamW(0.01, parameters=encoder.parameters())
+best_auc = -1.0
+best_embeddings = None
 for _ in range(args.epochs):
     z = encoder(x)
-    if (score := auc(z.detach(), *validation)) > best:
-        best, chosen = score, z.detach()
-    real, false = (pg.edge_dot(z, z, each) for each in (train, non_links(train.num_edges, graph)))
-    (-log_sigmoid(real).mean() - log_sigmoid(-false).mean()).backward()
+    validation_auc = auc(z.detach(), *validation)
+    if validation_auc > best_auc:
+        best_auc = validation_auc
+        best_embeddings = z.detach()
+    positive = pg.edge_dot(z, z, train)
+    negative = pg.edge_dot(z, z, non_links(train.num_edges, graph))
+    (-log_sigmoid(positive).mean() - log_sigmoid(-negative).mean()).backward()
     optimizer.step()
     optimizer.clear_grad()
-print(f"AUC: validation {best:.3f}, test {auc(chosen, *test):.3f}")
+print(f"AUC: validation {best_auc:.3f}, test {auc(best_embeddings, *test):.3f}")

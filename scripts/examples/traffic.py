@@ -8,7 +8,8 @@ import paddle
 
 import paddle_gcn as pg
 
-PAST, FUTURE = 12, 3
+PAST = 12  # Time steps that the network sees.
+FUTURE = 3  # Time steps that it forecasts.
 
 
 class Forecaster(paddle.nn.Layer):
@@ -36,7 +37,8 @@ class Forecaster(paddle.nn.Layer):
 
 def windows(speeds: np.ndarray) -> tuple[paddle.Tensor, paddle.Tensor]:
     spans = np.lib.stride_tricks.sliding_window_view(speeds, PAST + FUTURE, axis=0)
-    past, future = spans[..., :PAST].swapaxes(1, 2)[..., None], spans[..., PAST:]
+    past = spans[..., :PAST].swapaxes(1, 2)[..., None]
+    future = spans[..., PAST:]
     return paddle.to_tensor(past.copy()), paddle.to_tensor(future.copy())
 
 
@@ -62,16 +64,20 @@ def rmse(past: paddle.Tensor, future: paddle.Tensor) -> float:
     return float(std * float((network(past) - future).square().mean().sqrt()))
 
 
-first, best = network.adjacency().numpy(), (np.inf, network.state_dict())
+initial_adjacency = network.adjacency().numpy()
+best_rmse = np.inf
+best_weights = network.state_dict()
 for _ in range(args.epochs):
     for batch in paddle.tensor_split(paddle.randperm(len(x)), len(x) // 32 + 1):
         (network(x[batch]) - y[batch]).square().mean().backward()
         optimizer.step()
         optimizer.clear_grad()
     schedule.step()
-    if (error := rmse(*validation)) < best[0]:
-        best = error, {name: value.clone() for name, value in network.state_dict().items()}
-network.set_state_dict(best[1])
-moved = np.abs(network.adjacency().numpy() - first).sum(axis=1).mean() / 2
-print(f"RMSE: validation {best[0]:.3f}, test {rmse(*test):.3f}")
+    validation_rmse = rmse(*validation)
+    if validation_rmse < best_rmse:
+        best_rmse = validation_rmse
+        best_weights = {name: value.clone() for name, value in network.state_dict().items()}
+network.set_state_dict(best_weights)
+moved = np.abs(network.adjacency().numpy() - initial_adjacency).sum(axis=1).mean() / 2
+print(f"RMSE: validation {best_rmse:.3f}, test {rmse(*test):.3f}")
 print(f"Share of the adjacency's weight that moved to other edges: {moved:.3f}")

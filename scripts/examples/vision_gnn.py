@@ -7,7 +7,8 @@ import paddle
 
 import paddle_gcn as pg
 
-SIDE, NEIGHBOURS = 32, 9
+SIDE = 32
+NEIGHBOURS = 9
 
 
 class MaxRelative(pg.GraphLayer):
@@ -42,13 +43,13 @@ class VisionGNN(paddle.nn.Layer):
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("pictures", help="a folder with a folder of pictures for each class")
+parser.add_argument("images", help="a folder with a folder of images for each class")
 parser.add_argument("--out", default="runs/vision-gnn", help="the run folder, which is replaced")
 parser.add_argument("--epochs", type=int, default=20)
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
 
-data = pg.load_images(args.pictures, image_size=SIDE)
+data = pg.load_images(args.images, image_size=SIDE)
 network = functools.partial(VisionGNN, data.train_images.shape[3], len(data.class_names))
 options = {"epochs": args.epochs, "seed": args.seed, "mirror": True, "overwrite": True}
 metrics = pg.train_images(data, args.out, model=network, **options)
