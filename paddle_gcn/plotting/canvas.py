@@ -2,17 +2,20 @@
 
 import functools
 import io
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
-SIGNED, UNSIGNED = "RdBu_r", "viridis"
+SIGNED = "RdBu_r"  # The diverging colour map.
+UNSIGNED = "viridis"  # The sequential one.
 
 _CHINESE_FONTS = (
     "Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans SC", "PingFang SC", "Hiragino Sans GB",
@@ -30,12 +33,15 @@ def figure_or_new(fig: FigureBase | None, width: float, height: float) -> Figure
 
 
 def axes_or_new(ax: Axes | None, width: float = 5.5, height: float = 3.8) -> Axes:
-    return figure_or_new(None, width, height).subplots() if ax is None else ax
+    if ax is not None:
+        return ax
+    return figure_or_new(None, width, height).subplots()
 
 
-def render_png(draw: Callable[[Figure], Any], width: float, height: float) -> bytes:
-    figure, content = Figure(figsize=(width, height), layout="constrained"), io.BytesIO()
+def render_png(draw: Callable[[Figure], object], width: float, height: float) -> bytes:
+    figure = Figure(figsize=(width, height), layout="constrained")
     draw(figure)
+    content = io.BytesIO()
     figure.savefig(content, format="png", dpi=130)
     return content.getvalue()
 
@@ -48,37 +54,59 @@ def style(index: int) -> dict[str, Any]:
 
 @functools.cache
 def _fonts() -> tuple[list[str], frozenset[int]]:
+    """The font families to use, and the code points that they can draw."""
     installed = set(font_manager.get_font_names())
-    names = ["DejaVu Sans", *[name for name in _CHINESE_FONTS if name in installed][:1]]
+    chinese = [name for name in _CHINESE_FONTS if name in installed]
+    names = ["DejaVu Sans", *chinese[:1]]
     charmaps = (font_manager.get_font(font_manager.findfont(name)).get_charmap() for name in names)
     return names, frozenset().union(*charmaps)
 
 
 def plain() -> dict[str, Any]:
-    """Text properties for users' words: `$` is no maths, and Chinese gets a font if any has it."""
-    return {"parse_math": False, "usetex": False, "fontfamily": _fonts()[0]}
+    """Properties for users' text: `$` starts no maths, and Chinese gets a font if one has it."""
+    families, _ = _fonts()
+    return {"parse_math": False, "usetex": False, "fontfamily": families}
 
 
 def legible(name: object, longest: int = _LONGEST_LABEL) -> str:
-    """A short form of a user's word. A character that no font has shows as its escape."""
+    """A user's text, cut to `longest` characters. One that no font has is shown as its escape."""
     text = str(name)
-    text = text if len(text) <= longest else text[: longest - 1] + "…"
-    return "".join(c if ord(c) in _fonts()[1] else ascii(c)[1:-1] for c in text)
+    if len(text) > longest:
+        text = text[: longest - 1] + "…"
+    _, drawable = _fonts()
+    return "".join(c if ord(c) in drawable else ascii(c)[1:-1] for c in text)
 
 
-def add_legend(ax: Axes, handles: Sequence[Any], names: Sequence[object], **options: Any) -> None:
+def add_legend(
+    ax: Axes, handles: Sequence[Artist], names: Sequence[object], **options: Any
+) -> None:
+    # The names are set afterwards, since Matplotlib may drop a label that starts with "_".
     legend = ax.legend(handles, ["name"] * len(names), frameon=False, **options)
     for text, name in zip(legend.get_texts(), names, strict=True):
         text.set(text=legible(name), **plain())
 
 
+def write_values(ax: Axes, values: np.ndarray, limit: float, fontsize: int) -> None:
+    """Write each value in its cell of a heatmap whose colours span −limit to limit."""
+    for (y, x), value in np.ndenumerate(values):
+        is_dark = abs(value) > 0.6 * limit
+        colour = "w" if is_dark else "k"
+        ax.text(x, y, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=fontsize)
+
+
+def sparse_ticks(count: int, about: int) -> list[int]:
+    """About `about` evenly spaced indices of `range(count)`, and the last one."""
+    return [*range(0, count - 1, math.ceil(count / about)), count - 1]
+
+
 def signed_scale(values: np.ndarray) -> dict[str, Any]:
-    """Colours centred at zero."""
+    """A diverging colour scale, centred at zero."""
     limit = float(np.abs(values).max()) or 1.0
     return {"cmap": SIGNED, "vmin": -limit, "vmax": limit}
 
 
 def natural_scale(values: np.ndarray) -> dict[str, Any]:
+    """A diverging colour scale if any value is negative, or else a sequential one from zero."""
     if values.min() < 0:
         return signed_scale(values)
     return {"cmap": UNSIGNED, "vmin": 0, "vmax": float(values.max()) or 1.0}
@@ -86,7 +114,7 @@ def natural_scale(values: np.ndarray) -> dict[str, Any]:
 
 def panels(fig: FigureBase, count: int, columns: int) -> list[Axes]:
     """`count` axes without ticks, in rows of at most `columns`."""
-    grid = fig.add_gridspec(-(-count // columns), min(count, columns))
+    grid = fig.add_gridspec(math.ceil(count / columns), min(count, columns))
     return [fig.add_subplot(grid[index], xticks=[], yticks=[]) for index in range(count)]
 
 
@@ -98,7 +126,7 @@ def image_panels(
     scale: dict[str, Any],
     columns: int = 8,
 ) -> list[Axes]:
-    """Small images on one colour scale, with its bar."""
+    """Small images on one colour scale, with a colour bar."""
     axes = panels(fig, len(images), columns)
     for ax, image, title in zip(axes, images, titles, strict=True):
         shown = ax.imshow(image, interpolation="nearest", **scale)
@@ -108,7 +136,10 @@ def image_panels(
 
 
 def show_picture(ax: Axes, image: np.ndarray) -> None:
-    """A grey or colour `[H, W, C]` picture, of uint8 or of floats in 0..1."""
-    image = image / 255 if image.dtype == np.uint8 else image
-    ax.imshow(image if image.shape[-1] == 3 else image[..., 0], cmap="gray", vmin=0, vmax=1)
+    """A greyscale or RGB `[H, W, C]` image, of uint8 or of floats in 0..1."""
+    if image.dtype == np.uint8:
+        image = image / 255
+    if image.shape[-1] != 3:
+        image = image[..., 0]
+    ax.imshow(image, cmap="gray", vmin=0, vmax=1)
     ax.set(xticks=[], yticks=[])

@@ -1,11 +1,14 @@
 """A graph itself: signals on it, its Fourier basis and its coarsenings."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
+from matplotlib.collections import LineCollection, PathCollection
 from matplotlib.figure import FigureBase
+from numpy.typing import ArrayLike
 
 from ..checks import as_array, require_count
 from ..graph.coarsening import coarsen
@@ -13,21 +16,22 @@ from ..graph.graph import Graph
 from .canvas import COLOURS, axes_or_new, figure_or_new, natural_scale, panels, signed_scale
 
 
-def graph(graph: Graph, signal: Any = None, *, ax: Axes | None = None) -> Axes:
+def graph(graph: Graph, signal: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:
     """Nodes and edges, with the nodes coloured by an `[N]` signal.
 
-    Nodes lie at their (row, column) positions, or else at two Laplacian eigenvectors.
+    Nodes are drawn at their (row, column) positions. A graph without them gets a spectral layout.
 
     Args:
         graph: a `Graph`.
-        signal: optional, a number for each node.
+        signal: optionally, one value for each node.
         ax: where to draw, by default on a new figure.
 
     >>> len(graph(pg.grid_graph(2, 3), np.arange(6)).collections[0].get_segments())
     7
     """
     if signal is not None and as_array(signal).size != graph.num_nodes:
-        raise ValueError(f"expected a signal of [{graph.num_nodes}], got {as_array(signal).shape}")
+        shape = list(as_array(signal).shape)
+        raise ValueError(f"expected a signal of shape [{graph.num_nodes}], got {shape}")
     ax = axes_or_new(ax, 5, 4.2)
     if signal is None:
         _draw(ax, graph, _layout(graph), color=COLOURS[0])
@@ -35,7 +39,7 @@ def graph(graph: Graph, signal: Any = None, *, ax: Axes | None = None) -> Axes:
         values = as_array(signal).ravel()
         nodes = _draw(ax, graph, _layout(graph), c=values, **natural_scale(values))
         ax.figure.colorbar(nodes, ax=ax, label="signal", shrink=0.8)
-    if _is_placed(graph):
+    if _has_2d_positions(graph):
         ax.set(xlabel="column", ylabel="row")
         ax.locator_params(integer=True)
     else:
@@ -44,9 +48,9 @@ def graph(graph: Graph, signal: Any = None, *, ax: Axes | None = None) -> Axes:
 
 
 def eigenvectors(
-    graph: Graph, indices: Any = range(8), *, fig: FigureBase | None = None
+    graph: Graph, indices: Iterable[int] = range(8), *, fig: FigureBase | None = None
 ) -> FigureBase:
-    """The chosen eigenvectors of the normalised Laplacian, counted from the smoothest.
+    """The chosen eigenvectors of the normalised Laplacian, in ascending order of eigenvalue.
 
     Args:
         graph: an undirected `Graph`.
@@ -58,17 +62,19 @@ def eigenvectors(
     """
     indices = [require_count("each of indices", index, minimum=0) for index in indices]
     values, vectors = graph.fourier_basis(max(indices) + 1)
-    fig, points = figure_or_new(fig, 10, 0.3 + 2.2 * -(-len(indices) // 4)), _layout(graph)
-    axes, scale = panels(fig, len(indices), 4), signed_scale(vectors[:, indices])
+    fig = figure_or_new(fig, 10, 0.3 + 2.2 * math.ceil(len(indices) / 4))
+    points = _layout(graph)
+    axes = panels(fig, len(indices), 4)
+    scale = signed_scale(vectors[:, indices])
     for ax, index in zip(axes, indices, strict=True):
         nodes = _draw(ax, graph, points, c=vectors[:, index], **scale)
         ax.set_title(f"u{index}, λ = {values[index]:.3f}", fontsize=9)
-    fig.colorbar(nodes, ax=axes, label="value at the node", shrink=0.8, aspect=15, pad=0.02)
+    fig.colorbar(nodes, ax=axes, label="eigenvector entry", shrink=0.8, aspect=15, pad=0.02)
     return fig
 
 
 def coarsening(graph: Graph, levels: int = 3, *, fig: FigureBase | None = None) -> FigureBase:
-    """The graph, and what `coarsen` makes of it `levels` times over.
+    """The graph, and the result of each of `levels` rounds of `coarsen`.
 
     Args:
         graph: an undirected `Graph`.
@@ -89,19 +95,20 @@ def coarsening(graph: Graph, levels: int = 3, *, fig: FigureBase | None = None) 
     return fig
 
 
-def _is_placed(graph: Graph) -> bool:
+def _has_2d_positions(graph: Graph) -> bool:
     return graph.positions is not None and graph.positions.shape[1] == 2
 
 
 def _layout(graph: Graph) -> np.ndarray:
-    if _is_placed(graph):
+    if _has_2d_positions(graph):
         return np.asarray(graph.positions)
     vectors = graph.symmetrized().fourier_basis(min(3, graph.num_nodes))[1]
     return np.pad(vectors, [(0, 0), (0, 3 - vectors.shape[1])])[:, 1:]
 
 
-def _draw(ax: Axes, graph: Graph, points: np.ndarray, **colours: Any) -> Any:
-    entries, xy = graph.symmetrized().adjacency.tocoo(), points[:, ::-1]
+def _draw(ax: Axes, graph: Graph, points: np.ndarray, **colours: Any) -> PathCollection:
+    entries = graph.symmetrized().adjacency.tocoo()
+    xy = points[:, ::-1]
     ends = np.stack([entries.row, entries.col], axis=1)[entries.row < entries.col]
     ax.add_collection(LineCollection(list(xy[ends]), colors="0.7", linewidths=0.6, zorder=1))
     inches = min(ax.bbox.width, ax.bbox.height) / ax.figure.dpi

@@ -1,4 +1,4 @@
-"""Curves of a training history: the `history` list of a run's metrics."""
+"""Learning curves, from the `history` list of a run's metrics."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -12,7 +12,7 @@ History = Sequence[Mapping[str, Any]]
 
 
 def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
-    """Training and validation accuracy against the epoch, or the main score of another objective.
+    """Training and validation accuracy by epoch, or the main metric of another objective.
 
     Args:
         history: the "history" of a run's metrics.
@@ -21,16 +21,17 @@ def accuracy(history: History, *, ax: Axes | None = None) -> Axes:
     >>> accuracy(metrics["history"]).get_ylabel()
     'accuracy (%)'
     """
-    score = _score_of(history)
+    metric = _main_metric(history)
     curves = {
-        "training": (history, f"train_{score}"),
-        "validation": (history, f"validation_{score}"),
+        "training": (history, f"train_{metric}"),
+        "validation": (history, f"validation_{metric}"),
     }
-    return _curves(curves, *axis_of(score), ax)
+    factor, label = axis_of(metric)
+    return _curves(curves, factor, label, ax)
 
 
 def loss(history: History, *, ax: Axes | None = None) -> Axes:
-    """Training and validation loss against the epoch.
+    """Training and validation loss by epoch.
 
     Args:
         history: the "history" of a run's metrics.
@@ -39,7 +40,7 @@ def loss(history: History, *, ax: Axes | None = None) -> Axes:
     >>> loss(metrics["history"]).get_ylabel()
     'mean cross-entropy'
     """
-    label = "mean cross-entropy" if _score_of(history) == "accuracy" else "mean loss"
+    label = "mean cross-entropy" if _main_metric(history) == "accuracy" else "mean loss"
     curves = {"training": (history, "train_loss"), "validation": (history, "validation_loss")}
     ax = _curves(curves, 1, label, ax)
     ax.set_ylim(bottom=0)
@@ -47,7 +48,7 @@ def loss(history: History, *, ax: Axes | None = None) -> Axes:
 
 
 def compare(histories: Mapping[str, History], *, ax: Axes | None = None) -> Axes:
-    """The validation accuracy of several named runs, or the main score of their objective.
+    """The validation accuracy of several named runs, or the main metric of their objective.
 
     Args:
         histories: for each name, the "history" of a run's metrics.
@@ -56,29 +57,36 @@ def compare(histories: Mapping[str, History], *, ax: Axes | None = None) -> Axes
     >>> len(compare({"first": metrics["history"], "second": metrics["history"]}).lines)
     2
     """
-    score = _score_of(next(iter(histories.values()), []))
-    curves = {name: (history, f"validation_{score}") for name, history in histories.items()}
-    factor, label = axis_of(score)
+    metric = _main_metric(next(iter(histories.values()), []))
+    curves = {name: (history, f"validation_{metric}") for name, history in histories.items()}
+    factor, label = axis_of(metric)
     return _curves(curves, factor, f"validation {label}", ax)
 
 
-def axis_of(score: str) -> tuple[float, str]:
-    """What a score is multiplied by, and the label of its axis."""
-    return (100, "accuracy (%)") if score == "accuracy" else (1, score.upper())
+def axis_of(metric: str) -> tuple[float, str]:
+    """The factor by which a metric is multiplied for plotting, and the label of its axis."""
+    if metric == "accuracy":
+        return 100, "accuracy (%)"
+    return 1, metric.upper()
 
 
-def _score_of(history: History) -> str:
+def _main_metric(history: History) -> str:
     keys = [key for epoch in history[:1] for key in epoch if key.startswith("validation_")]
-    scores = [key.removeprefix("validation_") for key in keys if key != "validation_loss"]
-    return "accuracy" if "accuracy" in scores or not scores else scores[0]
+    metrics = [key.removeprefix("validation_") for key in keys if key != "validation_loss"]
+    if "accuracy" in metrics or not metrics:
+        return "accuracy"
+    return metrics[0]
 
 
 def _curves(
     curves: Mapping[str, tuple[History, str]], factor: float, label: str, ax: Axes | None
 ) -> Axes:
-    ax, lines = axes_or_new(ax), []
+    """`curves` maps each name in the legend to a history and the key to plot."""
+    ax = axes_or_new(ax)
+    lines = []
     for index, (history, key) in enumerate(curves.values()):
-        epochs, values = [row["epoch"] for row in history], [factor * row[key] for row in history]
+        epochs = [row["epoch"] for row in history]
+        values = [factor * row[key] for row in history]
         marker = "osD^v"[index % 5] if len(epochs) <= 40 else ""
         lines += ax.plot(epochs, values, marker=marker, markersize=3.5, **style(index))
     ax.set(xlabel="epoch", ylabel=label)

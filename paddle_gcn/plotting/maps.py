@@ -1,7 +1,8 @@
-"""Scenes with their labels, their maps and where those are unsure, side by side."""
+"""Semantic segmentation: each scene with its labels, its prediction and the confidence."""
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -14,23 +15,26 @@ from scipy import ndimage
 
 from .canvas import UNSIGNED, legible, plain
 
-_PANEL_INCHES, _MOST_NAMES, _LEGEND_COLUMNS = 4.0, 60, 5
-_WIDE = 2.2  # Panels that are so much wider than high go one above another.
-_CROWDED = 0.15  # The most of a scene that thickened labels may cover.
-_OPACITY = 0.55  # Of the map over the scene.
-_OUTSIDE = (0.0, 0.75, 1.0, 1.0)  # A colour that the scale of the confidence lacks.
+_PANEL_INCHES = 4.0
+_MOST_NAMES = 60  # In the legend.
+_LEGEND_COLUMNS = 5
+_WIDE = 2.2  # Above this ratio of width to height, the panels are stacked vertically.
+_CROWDED = 0.15  # The largest fraction of a scene that dilated labels may cover.
+_OPACITY = 0.55  # Of the prediction over the scene.
+_OUT_OF_RANGE = (0.0, 0.75, 1.0, 1.0)  # A blue that the confidence's colour map does not have.
+_HYPERSPECTRAL = 16  # The number of bands from which a scene counts as hyperspectral.
 
 
 class View(NamedTuple):
-    """A small copy of one scene.
+    """A downsampled copy of one scene.
 
-    `labels` and `answers` are `[h, w]` classes with −1, or floats with NaN. `confidence` is 0 where
-    the bands are out of range.
+    `labels` and `predictions` are `[h, w]`: class indices with −1 for none, or regression values
+    with NaN. `confidence` is 0 where the bands are out of range.
     """
 
     bands: np.ndarray
     labels: np.ndarray
-    answers: np.ndarray
+    predictions: np.ndarray
     confidence: np.ndarray | None = None
     name: str = ""
 
@@ -50,7 +54,8 @@ def _row_heights(views: Sequence[View]) -> list[float]:
 
 def figure_size(views: Sequence[View], num_names: int) -> tuple[float, float]:
     aspect = min(_aspects(views))
-    legend = 0.25 * -(-min(num_names, _MOST_NAMES + 1) // _LEGEND_COLUMNS) + 0.4
+    legend_rows = math.ceil(min(num_names, _MOST_NAMES + 1) / _LEGEND_COLUMNS)
+    legend = 0.25 * legend_rows + 0.4
     if _is_stacked(views):
         return 10.0, 3 * (min(9.2 * aspect, 3.5) + 0.4) + 0.4 + legend
     width = max(3 * min(_PANEL_INCHES, 6.0 / aspect) + 1.0, 10.0)
@@ -64,7 +69,7 @@ def scene_and_map(
     colours: Sequence[Sequence[int]] | None,
     title: str,
 ) -> None:
-    """Three panels for each scene. Without `colours`, the maps hold numbers."""
+    """Three panels for each scene. Without `colours`, the task is regression."""
     bare: dict[str, list[float]] = {"xticks": [], "yticks": []}
     if _is_stacked(views):
         rows = fig.subplots(3, 1, squeeze=False, subplot_kw=bare).T
@@ -72,22 +77,25 @@ def scene_and_map(
         heights = _row_heights(views)
         rows = fig.subplots(len(views), 3, squeeze=False, subplot_kw=bare, height_ratios=heights)
     if colours is None:
-        values = np.concatenate([np.append(view.labels, view.answers) for view in views])
+        values = np.concatenate([np.append(view.labels, view.predictions) for view in views])
         scale = _colour_bar(fig, list(rows.flat), values, names[0])
     else:
-        table = np.array([*([*colour, 255] for colour in colours), [0] * 4]) / 255
-        _legend(fig, names, table)
+        opaque = [[*colour, 255] for colour in colours]
+        palette = np.array([*opaque, [0, 0, 0, 0]]) / 255  # The index −1 is transparent.
+        _legend(fig, names, palette)
 
-    def painted(values: np.ndarray) -> np.ndarray:
-        return scale.to_rgba(np.ma.masked_invalid(values)) if colours is None else table[values]
+    def to_rgba(values: np.ndarray) -> np.ndarray:
+        if colours is None:
+            return scale.to_rgba(np.ma.masked_invalid(values))
+        return palette[values]
 
     for (first, second, third), view in zip(rows, views, strict=True):
-        picture, caption = _composite(view.bands)
-        answers = painted(view.answers)
-        _show(first, _with_labels(picture, painted(view.labels)), f"{caption}, with its labels")
-        _show(second, _over(picture, answers), "Map over the scene")
+        image, caption = _composite(view.bands)
+        predictions = to_rgba(view.predictions)
+        _show(first, _with_labels(image, to_rgba(view.labels)), f"{caption}, with its labels")
+        _show(second, _overlay(image, predictions), "Prediction overlaid on the scene")
         if view.confidence is None:
-            _show(third, answers, "Map")
+            _show(third, predictions, "Prediction")
         else:
             _show_confidence(third, view.confidence, len(names))
         if view.name:
@@ -96,90 +104,112 @@ def scene_and_map(
 
 
 def _show(ax: Axes, image: np.ndarray, title: str) -> None:
-    # Bytes are drawn faster than floats. Blends of two colours would be no classes.
+    # uint8 is drawn faster than floats. Interpolation would make colours that no class has.
     ax.imshow(np.rint(255 * image).astype(np.uint8), interpolation="nearest")
-    ax.set_title(title, fontsize=10, y=1)  # With its place given, no layout pass searches for it.
+    ax.set_title(title, fontsize=10, y=1)  # A fixed y saves the layout a search for it.
     ax.spines[:].set(color="0.6", linewidth=0.6)
 
 
 def _show_confidence(ax: Axes, confidence: np.ndarray, num_classes: int) -> None:
     scale = ScalarMappable(Normalize(1 / max(num_classes, 2), 1), colormaps["magma"])
     image = scale.to_rgba(np.ma.masked_invalid(confidence))
-    is_outside = confidence == 0
-    image[is_outside] = _OUTSIDE
-    title = "Confidence: dark is unsure"
-    _show(ax, image, f"{title}, blue out of range" if is_outside.any() else title)
+    is_out_of_range = confidence == 0
+    image[is_out_of_range] = _OUT_OF_RANGE
+    title = "Confidence"
+    if is_out_of_range.any():
+        title += " (blue: input out of range)"
+    _show(ax, image, title)
     bar = ax.figure.colorbar(scale, cax=ax.inset_axes((1.02, 0, 0.03, 1)))
     bar.ax.tick_params(labelsize=8)
 
 
-def _over(picture: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """The scene is grey, so that its own colours are not taken for classes."""
-    grey = picture[..., :3].mean(axis=2, keepdims=True)
+def _overlay(image: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """The scene is turned grey, so that its own colours are not mistaken for classes."""
+    grey = image[..., :3].mean(axis=2, keepdims=True)
     return np.dstack([_OPACITY * colours[..., :3] + (1 - _OPACITY) * grey, colours[..., 3]])
 
 
-def _with_labels(picture: np.ndarray, marks: np.ndarray) -> np.ndarray:
-    """Sparse labels are drawn thicker, with a white rim. Crowded ones lie on a pale scene."""
-    is_blank = marks[..., 3] == 0
-    if is_blank.all():
-        return picture
-    unit = max(max(is_blank.shape) / 300, 1)  # About two dots of the figure.
-    is_few = (~is_blank).sum() < max(is_blank.shape)
-    reach = unit * (2.5 if is_few else 1)
-    distances, nearest = ndimage.distance_transform_edt(is_blank, return_indices=True)
-    shown = picture.copy()
-    is_marked = distances <= reach
-    if is_marked.mean() > _CROWDED:
-        shown[..., :3] = 0.6 + 0.35 * picture[..., :3]
-        return np.where(is_blank[..., None], shown, marks)
-    shown[distances <= reach + 1.5 * unit] = 1
-    shown[is_marked] = marks[nearest[0][is_marked], nearest[1][is_marked]]
+def _with_labels(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Draw RGBA labels: sparse ones dilated, with a white outline, dense ones on a faded scene."""
+    is_unlabelled = labels[..., 3] == 0
+    if is_unlabelled.all():
+        return image
+    unit = max(max(is_unlabelled.shape) / 300, 1)  # About two pixels of the figure.
+    has_few = (~is_unlabelled).sum() < max(is_unlabelled.shape)
+    radius = 2.5 * unit if has_few else unit
+    distances, nearest = ndimage.distance_transform_edt(is_unlabelled, return_indices=True)
+    shown = image.copy()
+    is_covered = distances <= radius
+    if is_covered.mean() > _CROWDED:
+        shown[..., :3] = 0.6 + 0.35 * image[..., :3]
+        return np.where(is_unlabelled[..., None], shown, labels)
+    shown[distances <= radius + 1.5 * unit] = 1
+    shown[is_covered] = labels[nearest[0][is_covered], nearest[1][is_covered]]
     return shown
 
 
 def _composite(bands: np.ndarray) -> tuple[np.ndarray, str]:
-    """An RGBA picture, and what it shows."""
-    count, is_valid = bands.shape[2], ~np.isnan(bands).any(axis=2)
+    """An RGBA composite of the bands, and its caption."""
+    count = bands.shape[2]
+    is_valid = ~np.isnan(bands).any(axis=2)
     values = bands[is_valid] if is_valid.any() else np.zeros((1, count))
-    if count == 3 and values.min() >= 0 and 1 < values.max() <= 255 and not (values % 1).any():
-        shown, caption = bands / 255, "Scene"
+    if count == 3 and _is_8_bit(values):
+        shown = bands / 255
+        caption = "Scene"
     else:
-        varied = np.flatnonzero(np.ptp(values, axis=0) > 0)
-        if len(varied) < 3:
-            chosen = [varied[0] if len(varied) else 0] * 3
-            caption = f"Scene: band {chosen[0] + 1}"
-        else:  # With bands in the order of their wavelengths, this puts infrared in red.
-            places = [0, 1, 2] if count == 3 else [3, 2, 1] if 3 < len(varied) < 16 else None
-            chosen = list(
-                varied[places or (len(varied) * np.array([0.75, 0.45, 0.15])).astype(int)]
-            )
-            caption = "Scene: bands {}, {} and {} as RGB".format(*np.add(chosen, 1))
-            if count >= 16:  # These may be only some of the scene's bands.
-                caption = "Scene in false colour"
-        low, high = np.percentile(values[:, chosen], (2, 98), axis=0)
+        chosen, caption = _display_bands(values)
+        low, high = np.percentile(values[:, chosen], (2, 98), axis=0)  # A contrast stretch.
         shown = (bands[..., chosen] - low) / np.where(high > low, high - low, 1)
     return np.dstack([np.nan_to_num(shown).clip(0, 1), is_valid]), caption
 
 
-def _colour_bar(fig: FigureBase, axes: Sequence[Axes], values: np.ndarray, name: str) -> Any:
+def _is_8_bit(values: np.ndarray) -> bool:
+    return values.min() >= 0 and 1 < values.max() <= 255 and not (values % 1).any()
+
+
+def _display_bands(values: np.ndarray) -> tuple[list[int], str]:
+    """The bands of `[pixels, bands]` values to show as red, green and blue, and a caption."""
+    count = values.shape[1]
+    varying = np.flatnonzero(np.ptp(values, axis=0) > 0)
+    if len(varying) < 3:
+        band = varying[0] if len(varying) else 0
+        return [band] * 3, f"Scene: band {band + 1}"
+    # With bands in the order of their wavelengths, the last two cases show infrared as red.
+    if count == 3:
+        chosen = varying
+    elif 3 < len(varying) < _HYPERSPECTRAL:
+        chosen = varying[[3, 2, 1]]
+    else:
+        chosen = varying[(len(varying) * np.array([0.75, 0.45, 0.15])).astype(int)]
+    if count >= _HYPERSPECTRAL:  # The view may hold only some bands, so numbers would mislead.
+        return list(chosen), "Scene in false colour"
+    red, green, blue = chosen + 1
+    return list(chosen), f"Scene: bands {red}, {green} and {blue} as RGB"
+
+
+def _colour_bar(
+    fig: FigureBase, axes: Sequence[Axes], values: np.ndarray, name: str
+) -> ScalarMappable:
     known = values[np.isfinite(values)]
     low, high = np.percentile(known, (0.5, 99.5)) if len(known) else (0, 1)
     scale = ScalarMappable(Normalize(low, high), colormaps[UNSIGNED])
-    extend = "both" if len(known) and (known.min() < low or known.max() > high) else "neither"
+    is_clipped = ((known < low) | (known > high)).any()
+    extend = "both" if is_clipped else "neither"
     bar = fig.colorbar(scale, ax=axes, location="bottom", shrink=0.4, aspect=35, extend=extend)
     bar.set_label(legible(name, 60), **plain())
     return scale
 
 
-def _legend(fig: FigureBase, names: Sequence[str], table: np.ndarray) -> None:
+def _legend(fig: FigureBase, names: Sequence[str], palette: np.ndarray) -> None:
     texts = [legible(name) for name in names[:_MOST_NAMES]]
-    handles = [Patch(facecolor=table[k], edgecolor="0.3", linewidth=0.5) for k in range(len(texts))]
+    handles = [
+        Patch(facecolor=colour, edgecolor="0.3", linewidth=0.5) for colour in palette[: len(texts)]
+    ]
     if len(names) > _MOST_NAMES:
         texts.append(f"and {len(names) - _MOST_NAMES:,} more")
         handles.append(Patch(visible=False))
-    rows = -(-len(texts) // _LEGEND_COLUMNS)
-    options = {"ncols": -(-len(texts) // rows), "frameon": False, "fontsize": 9}
+    rows = math.ceil(len(texts) / _LEGEND_COLUMNS)
+    options = {"ncols": math.ceil(len(texts) / rows), "frameon": False, "fontsize": 9}
     legend = fig.legend(handles, ["name"] * len(texts), loc="outside lower center", **options)
     for entry, text in zip(legend.get_texts(), texts, strict=True):
         entry.set(text=text, **plain())

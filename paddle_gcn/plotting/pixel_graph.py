@@ -1,4 +1,4 @@
-"""A picture on its pixel graph, with the weights of Â."""
+"""An image on its pixel graph, with the weights of Â."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,33 +10,41 @@ from scipy import sparse
 from ..graph.graph import Graph
 from .canvas import COLOURS
 
-_ZOOM = 4
+_ZOOM = 4  # The side of an enlarged window, in pixels.
 
 
 def picture_on_graph(image: np.ndarray, graph: Graph, fig: FigureBase) -> None:
-    """The whole graph of an `[H, W, C]` picture of bytes, and two parts of it enlarged."""
-    shape, a_hat = image.shape[:2], sparse.triu(graph.renormalized(), format="coo")
-    colours = np.broadcast_to(image if image.shape[2] == 3 else image[..., :1], (*shape, 3)) / 255
-    size, steps = np.minimum(shape, _ZOOM), np.abs(np.diff(colours.mean(axis=2), append=0))
-    steps[:, -1] = 0
-    sharpest = np.array(np.unravel_index(steps.argmax(), shape))
-    corners = np.clip(sharpest - 1, 0, shape - size), np.zeros(2, int)
-    whole, *parts = fig.subplots(1, 3)
-    _draw(whole, colours, a_hat, corners[1], np.array(shape))
-    whole.set_title(f"{graph.num_nodes:,} pixels are the nodes", fontsize=10)
-    titles = "Enlarged, at the sharpest edge", "Enlarged, at a corner"
-    for ax, corner, title, colour in zip(parts, corners, titles, COLOURS[1:3], strict=True):
-        left, top = corner[::-1] - 0.5
-        whole.add_patch(
-            Rectangle((left, top), *size[::-1], fill=False, color=colour, lw=2, zorder=3)
-        )
-        _draw(ax, colours, a_hat, corner, size, is_labelled=True)
+    """The whole graph of an `[H, W, C]` uint8 image, and two enlarged windows of it."""
+    shape = image.shape[:2]
+    a_hat = sparse.triu(graph.renormalized(), format="coo")
+    if image.shape[2] != 3:
+        image = image[..., :1]
+    colours = np.broadcast_to(image, (*shape, 3)) / 255
+
+    contrast = np.abs(np.diff(colours.mean(axis=2), append=0))
+    contrast[:, -1] = 0
+    sharpest = np.array(np.unravel_index(contrast.argmax(), shape))
+    size = np.minimum(shape, _ZOOM)
+    origin = np.zeros(2, int)
+    corners = {
+        "Detail at the highest contrast": np.clip(sharpest - 1, 0, shape - size),
+        "Detail at a corner": origin,
+    }
+
+    whole, *details = fig.subplots(1, 3)
+    _draw(whole, colours, a_hat, origin, np.array(shape))
+    whole.set_title(f"One node for each of {graph.num_nodes:,} pixels", fontsize=10)
+    for ax, (title, corner), colour in zip(details, corners.items(), COLOURS[1:3], strict=True):
+        top, left = corner - 0.5
+        frame = Rectangle((left, top), size[1], size[0], fill=False, color=colour, lw=2, zorder=3)
+        whole.add_patch(frame)
+        _draw(ax, colours, a_hat, corner, size, with_weights=True)
         ax.set_title(title, fontsize=10)
         ax.spines[:].set(color=colour, linewidth=2)
     fig.suptitle(
-        "The first test image on its graph, with a GCN's weights Â = D̃^-1/2 (A + I) D̃^-1/2"
+        "The first test image as a graph, with the GCN edge weights Â = D̃^-1/2 (A + I) D̃^-1/2"
     )
-    fig.supxlabel("A number on a pixel is the weight of its own loop.", fontsize=9)
+    fig.supxlabel("The number on a node is the weight of its self-loop.", fontsize=9)
 
 
 def _draw(
@@ -45,30 +53,45 @@ def _draw(
     a_hat: sparse.coo_array,
     corner: np.ndarray,
     size: np.ndarray,
-    is_labelled: bool = False,
+    with_weights: bool = False,
 ) -> None:
+    """Draw the window of `size` pixels whose top left is `corner`. Both are (row, column)."""
     points = np.indices(colours.shape[:2]).reshape(2, -1).T
-    is_seen = ((points >= corner) & (points < corner + size)).all(axis=1)
-    touches = is_seen[a_hat.row] | is_seen[a_hat.col]
-    ends, colours = np.c_[a_hat.row, a_hat.col][touches], colours.reshape(-1, 3)
+    colours = colours.reshape(-1, 3)
+    is_visible = ((points >= corner) & (points < corner + size)).all(axis=1)
+    touches_window = is_visible[a_hat.row] | is_visible[a_hat.col]
+    edges = np.c_[a_hat.row, a_hat.col][touches_window]
     look = {"colors": COLOURS[5], "linewidths": min(1.5, 20 / size.max()), "zorder": 1}
-    ax.add_collection(LineCollection(list(points[ends][..., ::-1]), **look))
-    area = ((110 if is_labelled else 170) / size.max()) ** 2
+    ax.add_collection(LineCollection(list(points[edges][..., ::-1]), **look))
+    window_points = 110 if with_weights else 170
     ax.scatter(
-        points[is_seen, 1],
-        points[is_seen, 0],
-        s=area,
-        c=colours[is_seen],
+        points[is_visible, 1],
+        points[is_visible, 0],
+        s=(window_points / size.max()) ** 2,
+        c=colours[is_visible],
         edgecolors="0.5",
         linewidths=0.3,
     )
-    for pair, weight in zip(ends, a_hat.data[touches], strict=True) if is_labelled else ():
-        steps = np.subtract(*points[pair])
-        if is_seen[pair].all() and steps[0] * steps[1] >= 0:  # Of two diagonals that cross, one.
-            is_loop, (y, x) = pair[0] == pair[1], points[pair].mean(axis=0)
-            colour = "w" if is_loop and colours[pair[0]].mean() < 0.5 else "k"
-            box = None if is_loop else {"facecolor": "w", "edgecolor": "none", "pad": 1}
-            ax.text(x, y, f"{weight:.2f}", ha="center", va="center", c=colour, size=8, bbox=box)
-    (top, left), (bottom, right) = corner - 0.5, corner + size - 0.5
+    if with_weights:
+        for edge, weight in zip(edges, a_hat.data[touches_window], strict=True):
+            if is_visible[edge].all():
+                _write_weight(ax, weight, points[edge], colours[edge[0]])
+    top, left = corner - 0.5
+    bottom, right = corner + size - 0.5
     ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal", xlabel="column", ylabel="row")
     ax.locator_params(integer=True)
+
+
+def _write_weight(ax: Axes, weight: float, ends: np.ndarray, node_colour: np.ndarray) -> None:
+    """Write a weight halfway along its edge, which for a self-loop is on the node."""
+    down, across = ends[0] - ends[1]
+    if down * across < 0:  # Two diagonals cross here, and there is room for only one weight.
+        return
+    colour = "k"
+    box = None
+    if down or across:
+        box = {"facecolor": "w", "edgecolor": "none", "pad": 1}
+    elif node_colour.mean() < 0.5:
+        colour = "w"
+    y, x = ends.mean(axis=0)
+    ax.text(x, y, f"{weight:.2f}", ha="center", va="center", c=colour, size=8, bbox=box)

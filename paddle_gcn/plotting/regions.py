@@ -1,6 +1,4 @@
-"""An image as a graph of superpixels, and what a network makes of it."""
-
-from typing import Any
+"""An image as a graph of superpixels, their attributions, and the learned kernels."""
 
 import numpy as np
 import paddle
@@ -10,13 +8,14 @@ from matplotlib.figure import FigureBase
 
 from ..graph.graph import Graph
 from ..layers import compass
+from ..layers.monet import MoNetLayer
 from .canvas import COLOURS, image_panels, show_picture, signed_scale
 
-_STEPS = 32
+_STEPS = 32  # Of the integral in integrated gradients.
 
 
 def regions_and_edges(ax: Axes, image: np.ndarray, regions: np.ndarray, graph: Graph) -> None:
-    """`regions` is `[H, W]`, the node of each pixel."""
+    """Draw the superpixels and their graph. `regions` is `[H, W]`: the node of each pixel."""
     show_picture(ax, image)
     rows, columns = np.indices(regions.shape)
     borders = [
@@ -36,25 +35,32 @@ def regions_and_edges(ax: Axes, image: np.ndarray, regions: np.ndarray, graph: G
     ax.plot(*centres.T, "o", color=COLOURS[5], markersize=2.5)
 
 
-def evidence(network: Any, x: np.ndarray, graph: Graph, label: int) -> np.ndarray:
-    """Each region's share of a logit: integrated gradients from the same regions in black."""
-    shares = (np.arange(_STEPS, dtype=np.float32)[:, None, None] + 0.5) / _STEPS
-    colours = x * (np.arange(x.shape[1]) < x.shape[1] - 2)
-    path = paddle.to_tensor(np.concatenate(x - (1 - shares) * colours), stop_gradient=False)
+def evidence(network: paddle.nn.Layer, x: np.ndarray, graph: Graph, label: int) -> np.ndarray:
+    """Each superpixel's attribution for a logit, by integrated gradients.
+
+    The baseline has the same superpixels in black.
+    """
+    alphas = (np.arange(_STEPS, dtype=np.float32)[:, None, None] + 0.5) / _STEPS
+    is_colour = np.arange(x.shape[1]) < x.shape[1] - 2  # The last two features are the position.
+    colours = x * is_colour
+    path = paddle.to_tensor(np.concatenate(x - (1 - alphas) * colours), stop_gradient=False)
     logits = network(path, graph=Graph.batch([graph] * _STEPS))
-    slopes = paddle.grad(logits[:, label].sum(), path)[0].numpy().reshape(_STEPS, *x.shape)
-    return (slopes.mean(axis=0) * colours).sum(axis=1)
+    gradients = paddle.grad(logits[:, label].sum(), path)[0].numpy().reshape(_STEPS, *x.shape)
+    return (gradients.mean(axis=0) * colours).sum(axis=1)
 
 
-def offset_kernels(layer: Any, fig: FigureBase) -> None:
-    """Σₖ wₖ(u) Wₖ from channel 0, for the first filters of a `CompassLayer` or a `MoNetLayer`."""
-    offsets, weight = np.mgrid[-2:2:41j, -2:2:41j], layer.weight.numpy()[:, 0, :8]
+def offset_kernels(layer: compass.CompassLayer | MoNetLayer, fig: FigureBase) -> None:
+    """Draw the continuous kernel Σₖ wₖ(u) Wₖ from channel 0 to each of the first eight filters."""
+    offsets = np.mgrid[-2:2:41j, -2:2:41j]
+    weight = layer.weight.numpy()[:, 0, :8]
     if isinstance(layer, compass.CompassLayer):
-        gaussians, weight = np.array(compass.gaussians(*offsets)), weight[1:]
+        gaussians = np.array(compass.gaussians(*offsets))
+        weight = weight[1:]  # The first matrix is for the node itself.
     else:
-        means, widths = layer.means.numpy(), np.exp(layer.log_widths.numpy())
-        away = (offsets - means[..., None, None]) / widths[..., None, None]
-        gaussians = np.exp(-0.5 * (away**2).sum(axis=1))
+        means = layer.means.numpy()
+        widths = np.exp(layer.log_widths.numpy())
+        z_scores = (offsets - means[..., None, None]) / widths[..., None, None]
+        gaussians = np.exp(-0.5 * (z_scores**2).sum(axis=1))
     kernels = np.einsum("kf,kyx->fyx", weight, gaussians)
     titles = [f"filter {index}" for index in range(len(kernels))]
     image_panels(fig, kernels, titles, "weight", signed_scale(kernels))

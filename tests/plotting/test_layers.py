@@ -22,7 +22,7 @@ def images(fig):
         (pg.SpectralLayer, {}),
     ],
 )
-def test_a_drawn_response_is_the_layers_action_on_the_eigenvectors(family, options, float64):
+def test_the_frequency_response_is_the_layers_action_on_the_eigenvectors(family, options, float64):
     layer = family(GRID, 1, 3, activation=None, **options)
     values, vectors = np.linalg.eigh(GRID.laplacian().toarray())
     gains = np.einsum("knf,nk->fk", layer(tensor(vectors.T[..., None])).numpy(), vectors)
@@ -39,7 +39,7 @@ def test_gcn_shows_its_stencil_and_its_weights_as_they_are():
 
 
 @pytest.mark.parametrize("bias", [True, False])
-def test_gcn_speaks_of_a_bias_only_if_it_has_one(bias):
+def test_gcn_mentions_a_bias_only_if_it_has_one(bias):
     fig = plotting.filters(pg.GCNLayer(GRID, 1, 2, bias_attr=None if bias else False))
     assert ("bias" in fig.subfigs[1].get_suptitle()) == bias
 
@@ -54,14 +54,15 @@ def test_the_title_of_a_colour_layers_responses_fits_its_part_of_the_figure():
 
 @pytest.mark.parametrize("family", [pg.MoNetLayer, pg.SAGELayer, pg.ChebLayer])
 def test_impulse_responses_leave_out_bias_and_activation_and_share_a_scale(family, float64):
-    layer, lit = family(GRID, 1, 3), tensor(np.eye(63)[:, 31:32])
+    layer = family(GRID, 1, 3)
+    impulse = tensor(np.eye(63)[:, 31:32])
     layer.activation = None
-    expected = layer(lit).numpy().T.reshape(3, 7, 9)
+    expected = layer(impulse).numpy().T.reshape(3, 7, 9)
     layer.activation = "relu"
     layer.bias.set_value(paddle.ones([3]))
     fig = plotting.filters(layer)
-    reach = len(images(fig)[0]) // 2
-    close(images(fig), expected[:, 3 - reach : 4 + reach, 4 - reach : 5 + reach])
+    radius = len(images(fig)[0]) // 2
+    close(images(fig), expected[:, 3 - radius : 4 + radius, 4 - radius : 5 + radius])
     limit = np.abs(expected).max()
     close([ax.images[0].get_clim() for ax in fig.axes if ax.images], [[-limit, limit]] * 3)
 
@@ -84,8 +85,8 @@ def test_attention_maps_point_the_right_way_and_sum_to_one():
 
 def test_saliency_adds_up_to_the_rise_in_the_logit(digit_run, digits):
     network, x = pg.load_model(digit_run), pg.as_signal(digits.test_images[:1])
-    credit = plotting.saliency(network, x, label=0).images[0].get_array()
-    close(credit.sum(), (network(tensor(x)) - network(tensor(0 * x)))[0, 0], 0.05)
+    attributions = plotting.saliency(network, x, label=0).images[0].get_array()
+    close(attributions.sum(), (network(tensor(x)) - network(tensor(0 * x)))[0, 0], 0.05)
     assert all(weight.grad is None for weight in network.parameters())
 
 

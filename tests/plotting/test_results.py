@@ -16,7 +16,8 @@ HISTORY = [dict(zip(KEYS, row, strict=True)) for row in [(1, 0.5, 0.6, 2, 3), (2
 
 
 def test_curves_show_the_history_on_the_axes_given():
-    style, ax = dict(matplotlib.rcParams), Figure().subplots()
+    style = dict(matplotlib.rcParams)
+    ax = Figure().subplots()
     assert plotting.accuracy(HISTORY, ax=ax) is ax and not pyplot.get_fignums()
     close([line.get_xydata() for line in ax.lines], [[[1, 50], [2, 70]], [[1, 60], [2, 80]]])
     close([line.get_ydata() for line in plotting.loss(HISTORY).lines], [[2, 1], [3, 4]])
@@ -30,8 +31,8 @@ def test_the_confusion_matrix_has_true_classes_as_rows():
 
 
 def test_mistakes_come_worst_first():
-    pictures = np.arange(3.0)[:, None, None, None] * np.ones((2, 2, 1)) / 4
-    fig = plotting.mistakes(pictures, [0, 0, 0], [[0, 1.0], [3, 0], [0, 5]])
+    images = np.arange(3.0)[:, None, None, None] * np.ones((2, 2, 1)) / 4
+    fig = plotting.mistakes(images, [0, 0, 0], [[0, 1.0], [3, 0], [0, 5]])
     assert [ax.images[0].get_array()[0, 0] for ax in fig.axes] == [0.5, 0]
 
 
