@@ -1,1 +1,1 @@
-"""Paint labels, see the map and correct it. Only `viewer` needs napari, Qt or a screen."""
+"""Interactive segmentation from scribbles. Only `viewer` needs napari, Qt or a screen."""

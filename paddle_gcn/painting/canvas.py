@@ -1,4 +1,4 @@
-"""Scenes with the labels that were painted on them, and what is asked of both."""
+"""Scenes with the labels that were painted on them, and the checks of both."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,18 +14,18 @@ from ..tasks.pixels.data import SceneData, SceneInputs
 from ..tasks.pixels.io.scene import Scene
 from ..tasks.pixels.labels.several import Given
 
-MOST_SIDE = 4096  # Each update maps every pixel, so all scenes together fit such a square.
+MAX_TOTAL_SIDE = 4096  # Each update maps every pixel, so all scenes together may have 4096² pixels.
 LARGEST_LABEL = 65_534  # A map's file has 16 bits.
 
 
 class Canvas(NamedTuple):
     name: str
     scene: Scene
-    labels: np.ndarray  # [H, W] whole numbers. 0 is no label.
+    labels: np.ndarray  # [H, W] integers, where 0 means unlabelled.
 
 
-class Saved(NamedTuple):
-    """One save. Its `stamp` tells it from any other save to that folder."""
+class SavedPainting(NamedTuple):
+    """Identifies one save. The random `stamp` distinguishes saves to the same folder."""
 
     folder: Path
     stamp: str
@@ -33,31 +33,31 @@ class Saved(NamedTuple):
 
 @dataclass(frozen=True)
 class Painting:
-    """All that the user has made.
+    """The user's scenes, scribbles and settings.
 
     Attributes:
-        names: of some label values. The others are named by their number.
-        model: as `train_pixels` takes it.
+        names: the class names of some label values. The others are named by their number.
+        model: the `model` argument of `train_pixels`.
         saved: the save that it was opened from.
     """
 
     canvases: Sequence[Canvas]
     names: Mapping[int, str] = field(default_factory=dict)
     model: str = "auto"
-    saved: Saved | None = None
+    saved: SavedPainting | None = None
 
     def classes(self) -> dict[int, str]:
         """The name of each painted value, from the lowest up."""
         values = painted_values(canvas.labels for canvas in self.canvases)
         if not values:
-            raise ValueError("Nothing is painted yet. Paint a few strokes of each class.")
+            raise ValueError("Nothing is painted yet. Paint a few scribbles of each class.")
         for value in (values[0], values[-1]):
             if not 0 < value <= LARGEST_LABEL:
                 raise ValueError(f"A label is from 1 to {LARGEST_LABEL:,}, and one is {value:,}.")
         return {value: self.names.get(value, "").strip() or str(value) for value in values}
 
     def data(self, label_files: Sequence[Path] = ()) -> SceneData:
-        """To train on. With `label_files`, the labels are read from those."""
+        """The training data. With `label_files`, the labels are read from those files."""
         classes = self.classes()
         names = tuple(classes.values())
         if len(names) == 1:
@@ -68,16 +68,19 @@ class Painting:
         require_distinct(classes)
         parts = []
         for number, canvas in enumerate(self.canvases):
-            source = str(label_files[number]) if label_files else canvas.labels
-            title = f"the labels of {canvas.name}"
-            labels = Given(source if canvas.labels.any() else None, title, names, unlabelled=0)
+            source: object = canvas.labels
+            if not canvas.labels.any():
+                source = None
+            elif label_files:
+                source = str(label_files[number])
+            labels = Given(source, f"the labels of {canvas.name}", names, unlabelled=0)
             parts.append(
                 SceneInputs(canvas.scene, labels, Given(None, "no test labels"), canvas.name)
             )
         data = SceneData.of_parts(parts, "classification", None, None)
         if len(data.class_names) < 2:
             lost = [name for name in names if name not in data.class_names]
-            raise ValueError(f"The strokes of {some_of(lost)} lie where the scene has no data.")
+            raise ValueError(f"The scribbles of {some_of(lost)} lie where the scene has no data.")
         return data
 
 
@@ -96,11 +99,14 @@ def require_distinct(classes: Mapping[int, str]) -> None:
 
 def require_small(shapes: Sequence[Shape]) -> None:
     count = sum(map(math.prod, shapes))
-    if count <= MOST_SIDE**2:
+    if count <= MAX_TOTAL_SIDE**2:
         return
-    size = f"The scenes have {count:,}" if shapes[1:] else f"The scene has {size_text(shapes[0])}"
+    if len(shapes) > 1:
+        size = f"The scenes have {count:,}"
+    else:
+        size = f"The scene has {size_text(shapes[0])}"
     raise ValueError(
-        f"{size} pixels, and painting allows {MOST_SIDE**2:,} in all, such as "
-        f"{size_text((MOST_SIDE, MOST_SIDE))}. Paint on a crop, save, and map the rest with "
-        "paddle-gcn predict."
+        f"{size} pixels, and painting allows {MAX_TOTAL_SIDE**2:,} in all, such as "
+        f"{size_text((MAX_TOTAL_SIDE, MAX_TOTAL_SIDE))}. Paint on a crop, save, and map the rest "
+        "with paddle-gcn predict."
     )

@@ -1,4 +1,4 @@
-"""Work that runs off the window's thread, tells its progress, and can be stopped."""
+"""Background jobs, which run off the GUI thread, report their progress and can be stopped."""
 
 import logging
 import threading
@@ -12,15 +12,15 @@ from ..notices import collected
 
 
 class Stopped(Exception):
-    """Ends a job from within."""
+    """Raised inside a job after it has been asked to stop."""
 
 
-class Progress(NamedTuple):
+class JobProgress(NamedTuple):
     stage: str
-    share: float  # Of that stage, from 0 to 1.
+    share: float  # How much of the stage is done, from 0 to 1.
 
 
-class Ended(NamedTuple):
+class JobEnded(NamedTuple):
     """The last event of each job."""
 
     problem: str | None
@@ -28,10 +28,10 @@ class Ended(NamedTuple):
     notes: list[str]
 
 
-class Job:
-    """`listener` gets the job and each of its events, on the worker's thread."""
+class BackgroundJob:
+    """A handle on one background job. `listener(job, event)` is called on the worker's thread."""
 
-    def __init__(self, listener: Callable[["Job", object], None]) -> None:
+    def __init__(self, listener: Callable[["BackgroundJob", object], None]) -> None:
         self._listener = listener
         self._stop = threading.Event()
 
@@ -50,14 +50,15 @@ class Job:
         self._listener(self, event)
 
     def reach(self, stage: str, share: float) -> None:
+        """Report progress, or raise `Stopped` if the job should stop."""
         self.check()
-        self.tell(Progress(stage, share))
+        self.tell(JobProgress(stage, share))
 
 
-class Watching(Callback):
-    """Tells a job the progress of so many fits, and lets it stop them and their networks' maps."""
+class JobCallback(Callback):
+    """Reports the progress of `fits` fits to a job, which can stop training and prediction."""
 
-    def __init__(self, job: Job, stage: str, fits: int = 1) -> None:
+    def __init__(self, job: BackgroundJob, stage: str, fits: int = 1) -> None:
         super().__init__()
         self._job = job
         self.expect(stage, fits)
@@ -75,7 +76,7 @@ class Watching(Callback):
         self._job.reach(self._stage, self._epochs_done / (self._fits * self.params["epochs"]))
 
     def on_train_end(self, logs: object = None) -> None:
-        # A map calls the last layer for every few thousand pixels, which is finer than its tiles.
+        # Prediction calls the last layer every few thousand pixels, so it can stop within a tile.
         batch_loader = self.model.network
         batch_loader.network.output.register_forward_pre_hook(
             lambda layer, inputs: self._job.check()
@@ -83,14 +84,14 @@ class Watching(Callback):
 
 
 class Worker:
-    """Runs one job at a time, in order. A newer update stops the one before it, but no save."""
+    """Runs jobs one at a time, in order. A new update stops the last one, but never a save."""
 
-    def __init__(self, listener: Callable[[Job, object], None]) -> None:
+    def __init__(self, listener: Callable[[BackgroundJob, object], None]) -> None:
         self._listener = listener
         self._thread = ThreadPoolExecutor(1, "paddle_gcn-painting")
-        self._update = Job(listener)
+        self._update = BackgroundJob(listener)
 
-    def update(self, work: Callable[[Job], None]) -> Job:
+    def update(self, work: Callable[[BackgroundJob], None]) -> BackgroundJob:
         self.stop_update()
         self._update = self.submit(work)
         return self._update
@@ -98,13 +99,13 @@ class Worker:
     def stop_update(self) -> None:
         self._update.stop()
 
-    def submit(self, work: Callable[[Job], None]) -> Job:
-        job = Job(self._listener)
+    def submit(self, work: Callable[[BackgroundJob], None]) -> BackgroundJob:
+        job = BackgroundJob(self._listener)
         self._thread.submit(_run, work, job)
         return job
 
 
-def _run(work: Callable[[Job], None], job: Job) -> None:
+def _run(work: Callable[[BackgroundJob], None], job: BackgroundJob) -> None:
     problem = None
     is_stopped = False
     with collected(quiet=True) as notes:
@@ -113,12 +114,12 @@ def _run(work: Callable[[Job], None], job: Job) -> None:
         except Stopped:
             is_stopped = True
         except Exception as error:
-            problem = sentence(error)
-    job.tell(Ended(problem, is_stopped, notes))
+            problem = error_sentence(error)
+    job.tell(JobEnded(problem, is_stopped, notes))
 
 
-def sentence(error: Exception) -> str:
-    """For the user. The traceback of an error that no input explains goes to the log."""
+def error_sentence(error: Exception) -> str:
+    """An error as a sentence for the user. An unexpected error's traceback is also logged."""
     text = " ".join(str(error).split())
     if isinstance(error, MemoryError):
         text = "There is not enough memory. Paint on a smaller crop"

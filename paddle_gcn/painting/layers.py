@@ -1,4 +1,4 @@
-"""From a viewer's layers, as plain data, to scenes with their labels."""
+"""Turn a viewer's layers, given as plain data, into scenes with their labels."""
 
 import math
 from collections.abc import Sequence
@@ -12,17 +12,17 @@ from ..data.rasters.base import Shape, size_text
 from ..notices import collected, some_of
 from ..tasks.pixels.io.opening import infer_bands, open_scene
 from ..tasks.pixels.io.scene import Scene
-from ..tasks.pixels.io.sources import Source, open_sources
+from ..tasks.pixels.io.sources import BandSource, open_sources
 from .canvas import Canvas, require_small
 
 
 class ImageLayer(NamedTuple):
     name: str
-    data: ArrayLike  # It may be read only when it is used.
-    shape: tuple[int, ...]  # Without the axis of the colours.
+    data: ArrayLike  # It may be a lazy array.
+    shape: tuple[int, ...]  # Without the RGB axis.
     is_rgb: bool = False
     path: str | None = None  # The file that the viewer read it from.
-    scene: Scene | None = None  # If it only shows a scene that is open already.
+    scene: Scene | None = None  # Set if the layer is only a preview of a scene that we opened.
 
 
 class LabelsLayer(NamedTuple):
@@ -31,18 +31,18 @@ class LabelsLayer(NamedTuple):
     shape: tuple[int, ...]
 
 
-class Pair(NamedTuple):
-    """The images are the bands of one scene."""
+class LayerPair(NamedTuple):
+    """A labels layer, and the image layers that are the bands of its scene."""
 
     images: list[ImageLayer]
     labels: LabelsLayer
 
 
-def paired(layers: Sequence[ImageLayer | LabelsLayer]) -> list[Pair]:
-    """`layers` are listed from the bottom up. There is a pair for each labels layer, in order.
+def paired(layers: Sequence[ImageLayer | LabelsLayer]) -> list[LayerPair]:
+    """LayerPair each labels layer with its images. `layers` and the result go from the bottom up.
 
-    A labels layer takes the images between it and the labels layer below. If that leaves one
-    without any, each takes the images whose name begins its own.
+    A labels layer takes the images between it and the next labels layer below. If that leaves one
+    without an image, each takes the image whose name is the longest prefix of its own.
     """
     images = [each for each in layers if isinstance(each, ImageLayer)]
     if not images:
@@ -53,27 +53,27 @@ def paired(layers: Sequence[ImageLayer | LabelsLayer]) -> list[Pair]:
         if isinstance(layer, ImageLayer):
             below.append(layer)
         else:
-            pairs.append(Pair(below, layer))
+            pairs.append(LayerPair(below, layer))
             below = []
     if not pairs:
         raise ValueError("There is no labels layer. Add one, and paint on it.")
     if not all(pair.images for pair in pairs):
         pairs = _by_name(images, pairs)
-    pairs = [Pair(_one_scene(pair.images), pair.labels) for pair in pairs]
+    pairs = [LayerPair(_one_scene(pair.images), pair.labels) for pair in pairs]
     for pair in pairs:
         _require_one_size(pair)
     require_small([_grid(pair.labels.shape) for pair in pairs])
     return pairs
 
 
-def _by_name(images: list[ImageLayer], by_order: list[Pair]) -> list[Pair]:
+def _by_name(images: list[ImageLayer], by_order: list[LayerPair]) -> list[LayerPair]:
     if len(by_order) == 1:
-        return [Pair(images, by_order[0].labels)]
+        return [LayerPair(images, by_order[0].labels)]
     pairs = []
     for _, labels in by_order:
         fitting = [image for image in images if labels.name.startswith(image.name)]
         fitting.sort(key=lambda image: len(image.name))
-        pairs.append(Pair(fitting[-1:], labels))
+        pairs.append(LayerPair(fitting[-1:], labels))
     taken = {image.name for pair in pairs for image in pair.images}
     if len(taken) < len(pairs):
         alone = [pair.labels.name for pair in by_order if not pair.images]
@@ -85,21 +85,25 @@ def _by_name(images: list[ImageLayer], by_order: list[Pair]) -> list[Pair]:
 
 
 def _one_scene(images: list[ImageLayer]) -> list[ImageLayer]:
-    """A second colour picture or opened scene is another scene, and no further bands."""
-    whole = [k for k, image in enumerate(images) if image.is_rgb or image.scene is not None]
-    return images[whole[-2] + 1 :] if len(whole) > 1 else images
+    """The topmost scene's images. Two RGB images or opened scenes never form one scene."""
+    complete = [
+        index for index, image in enumerate(images) if image.is_rgb or image.scene is not None
+    ]
+    if len(complete) > 1:
+        return images[complete[-2] + 1 :]
+    return images
 
 
 def _grid(shape: tuple[int, ...]) -> Shape:
     return shape[-2], shape[-1]
 
 
-def _require_one_size(pair: Pair) -> None:
+def _require_one_size(pair: LayerPair) -> None:
     labels = pair.labels
     if math.prod(labels.shape[:-2]) > 1:
         raise ValueError(
-            f"{labels.name} is a stack of slices, and only flat scenes are mapped. If the slices "
-            "are channels, delete that layer and press Update, which adds a flat one."
+            f"{labels.name} is a stack of slices, and only 2-D scenes are mapped. If the slices "
+            "are channels, delete that layer and press Update, which adds a 2-D one."
         )
     for image in pair.images:
         if _grid(image.shape) != _grid(labels.shape):
@@ -110,8 +114,12 @@ def _require_one_size(pair: Pair) -> None:
             )
 
 
-def canvas_of(pair: Pair) -> Canvas:
-    """From the images' files if they hold the same values, since files know bands and gaps."""
+def canvas_of(pair: LayerPair) -> Canvas:
+    """The scene and the labels of a pair.
+
+    If the layers still equal their files, the files are read instead, since they also have band
+    names and nodata.
+    """
     shape = _grid(pair.labels.shape)
     labels = np.asarray(pair.labels.data).reshape(shape)
     first, *others = pair.images
@@ -119,13 +127,13 @@ def canvas_of(pair: Pair) -> Canvas:
         return Canvas(first.name, first.scene, labels)
     bands = np.concatenate([_bands_of(image) for image in pair.images], axis=2)
     sources = _sources_of(pair.images, shape)
-    if sources and _hold(sources, bands) and all(image.path for image in pair.images):
+    if sources and _files_equal(sources, bands) and all(image.path for image in pair.images):
         scene = Scene(sources, infer_bands(sources, None))
         return Canvas(scene.name, scene, labels)
     scene = open_scene(bands, shape)
-    places = [source.stored.place for source in sources if source.stored.shape == shape]
-    places += [image.scene.place for image in pair.images if image.scene]
-    scene.sources[0].stored.place = next(filter(None, places), None)
+    georeferences = [source.stored.place for source in sources if source.stored.shape == shape]
+    georeferences += [image.scene.place for image in pair.images if image.scene]
+    scene.sources[0].stored.place = next(filter(None, georeferences), None)
     scene = Scene(scene.sources, scene.schema)
     scene.name = first.name
     return Canvas(first.name, scene, labels)
@@ -142,8 +150,8 @@ def _bands_of(image: ImageLayer) -> np.ndarray:
     return values.reshape(-1, height, width).transpose(1, 2, 0)
 
 
-def _sources_of(images: list[ImageLayer], shape: Shape) -> list[Source]:
-    """Empty if the viewer has read a kind of file that we cannot."""
+def _sources_of(images: list[ImageLayer], shape: Shape) -> list[BandSource]:
+    """Open the layers' files. The list is empty if only the viewer can read their format."""
     paths = list(dict.fromkeys(image.path for image in images if image.path))
     try:
         with collected(quiet=True):
@@ -152,7 +160,8 @@ def _sources_of(images: list[ImageLayer], shape: Shape) -> list[Source]:
         return []
 
 
-def _hold(sources: list[Source], bands: np.ndarray) -> bool:
+def _files_equal(sources: list[BandSource], bands: np.ndarray) -> bool:
+    """Whether the files hold exactly these values."""
     if any(source.stored.shape != bands.shape[:2] for source in sources):
         return False
     stored = [

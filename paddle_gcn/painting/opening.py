@@ -19,7 +19,7 @@ _PERCENTILES = 1, 99
 def open_painting(
     paths: Sequence[PathLike], are_bands: bool = False, nodata: float | None = None
 ) -> Painting:
-    """Each file is a scene, unless they `are_bands` of one. A folder gives its scenes."""
+    """Open files or folders. Each file is a scene, or with `are_bands` a band of one scene."""
     if not paths:
         return sample()
     files = []
@@ -29,15 +29,16 @@ def open_painting(
                 raise ValueError(f"{path} is a saved painting; open it alone")
             return reopen(path)
         files += scenes_in(path) if path.is_dir() else [path]
+    files_by_scene = [files] if are_bands else [[file] for file in dict.fromkeys(files)]
     scenes = []
-    for bands in [files] if are_bands else [[file] for file in dict.fromkeys(files)]:
+    for bands in files_by_scene:
         scenes.append(open_scene(bands, nodata=nodata))
         require_small([scene.shape for scene in scenes])
     return Painting([Canvas(each.name, each, np.zeros(each.shape, np.uint16)) for each in scenes])
 
 
-def picture_of(scene: Scene) -> np.ndarray:
-    """Bytes to show: `[H, W]` grey, or `[H, W, 3]` colours. Training takes the scene itself."""
+def preview_of(scene: Scene) -> np.ndarray:
+    """A uint8 preview: `[H, W]` greyscale or `[H, W, 3]` RGB. Training uses the scene itself."""
     shown = _shown_bands(scene)
     height, width = scene.shape
     rows = range(0, height, 256)  # So that hundreds of bands are never in memory at once.
@@ -48,11 +49,14 @@ def picture_of(scene: Scene) -> np.ndarray:
     if not is_picture and has_data.any():
         low, high = np.percentile(values[has_data], _PERCENTILES, axis=0).astype(np.float32)
         values = 255 * (values - low) / np.where(high > low, high - low, 1)
-    picture = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
-    return picture[..., 0] if len(shown) == 1 else picture
+    preview = np.nan_to_num(values).clip(0, 255).astype(np.uint8)
+    if len(shown) == 1:
+        return preview[..., 0]
+    return preview
 
 
 def _shown_bands(scene: Scene) -> list[int]:
+    """The bands named red, green and blue, or else one or three that are chosen by position."""
     names = [name.casefold() for name in scene.band_names or ()]
     colours = "red", "green", "blue"
     if all(colour in names for colour in colours):

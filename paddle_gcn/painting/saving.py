@@ -1,4 +1,4 @@
-"""A saved painting: an ordinary run folder that also holds the labels, and a list of them."""
+"""Save and reopen a painting: a run folder that also holds the labels and `painting.json`."""
 
 import math
 import os
@@ -22,20 +22,20 @@ from ..tasks.pixels.io.folders import distinct
 from ..tasks.pixels.io.maps import map_file
 from ..tasks.pixels.io.opening import open_scene
 from ..tasks.pixels.io.scene import Scene
+from ..tasks.pixels.labels.grids import raster_labels
 from ..tasks.pixels.labels.legends import Legend, legend_for
-from ..tasks.pixels.labels.sheets import raster_sheet
 from ..tasks.pixels.training import train_pixels
-from .canvas import LARGEST_LABEL, Canvas, Painting, Saved, require_small
-from .jobs import Job, Stopped, Watching, sentence
+from .canvas import LARGEST_LABEL, Canvas, Painting, SavedPainting, require_small
+from .jobs import BackgroundJob, JobCallback, Stopped, error_sentence
 
 RECORD = "painting.json"
 
-_UNFIT = re.compile(r'^\.|[\x00-\x1f\\/:*?"<>|]')  # For a file's name.
+_ILLEGAL_IN_NAME = re.compile(r'^\.|[\x00-\x1f\\/:*?"<>|]')  # What a file name must not contain.
 _USUAL_FITS = 4  # Three folds and the final fit.
 
 
 class _Entry(msgspec.Struct, frozen=True):
-    """Paths within the folder are relative, so that it can be moved."""
+    """One scene of `painting.json`. Paths in the folder are relative, so that it can be moved."""
 
     name: str
     files: Annotated[list[str], msgspec.Meta(min_length=1)]
@@ -51,67 +51,88 @@ class _Record(msgspec.Struct, frozen=True):
     scenes: Annotated[list[_Entry], msgspec.Meta(min_length=1)]
 
 
-def save(painting: Painting, folder: PathLike, own: list[Saved], job: Job) -> None:
-    """Write the labels, add this save to `own`, and then train the run.
+def save(
+    painting: Painting, folder: PathLike, own: list[SavedPainting], job: BackgroundJob
+) -> None:
+    """Write the labels, append this save to `own`, and then train the run.
 
-    The labels are the user's work, so they are written even if the job is stopped or no run can
-    be trained. The only painting or run that is replaced is one of the `own` saves.
+    The labels are the user's work, so they are written even if the job is stopped or training
+    fails. `own` lists the saves that this window has made or opened, and only those may be
+    overwritten.
     """
     folder = resolved(folder)
     record = _write_labels(painting, folder, own)
-    own.append(Saved(folder, record.stamp))
+    own.append(SavedPainting(folder, record.stamp))
     try:
         job.check()
         _train(painting, folder, record, job)
     except (ValueError, OSError, Stopped) as error:
-        cause = "It was stopped." if isinstance(error, Stopped) else sentence(error)
-        run = "the run is not of these labels" if Run(folder).exists() else "there is no run"
+        cause = "It was stopped." if isinstance(error, Stopped) else error_sentence(error)
+        run = "there is no run"
+        if Run(folder).exists():
+            run = "the run there was not trained on them"
         raise ValueError(f"The labels are saved in {folder}, but {run}. {cause}") from error
 
 
-def _write_labels(painting: Painting, folder: Path, own: Sequence[Saved]) -> _Record:
+def _write_labels(painting: Painting, folder: Path, own: Sequence[SavedPainting]) -> _Record:
     classes = painting.classes()
     canvases = painting.canvases
     # `train-pixels` pairs a folder of scenes with one of labels by their stems.
-    stems = distinct([_UNFIT.sub("_", canvas.scene.name) for canvas in canvases])
+    stems = distinct([_ILLEGAL_IN_NAME.sub("_", canvas.scene.name) for canvas in canvases])
     entries = [_entry(canvas, stem, folder) for canvas, stem in zip(canvases, stems, strict=True)]
     inputs = [file for canvas in canvases for file in canvas.scene.files]
     targets = [entry.labels for entry in entries]
     for canvas, entry in zip(canvases, entries, strict=True):
-        targets += [] if _files_of(canvas.scene) else entry.files
+        if not _files_of(canvas.scene):
+            targets += entry.files
     _require_room(folder, entries, targets, own)
     require_writable([folder / target for target in targets], True, inputs)
 
-    sheet = raster_sheet(canvases[0].labels, "the labels", canvases[0].scene, True, 0)
-    legend = legend_for(sheet, list(classes), list(classes.values()), LARGEST_LABEL + 1)
+    first = canvases[0]
+    grid = raster_labels(first.labels, "the labels", first.scene, has_classes=True, unlabelled=0)
+    legend = legend_for(grid, list(classes), list(classes.values()), LARGEST_LABEL + 1)
     for canvas, entry in zip(canvases, entries, strict=True):
         _write_classes(folder / entry.labels, canvas, list(classes.values()), legend)
         if not _files_of(canvas.scene):
             _write_bands(folder / entry.files[0], canvas.scene)
-    record = _Record(1, uuid.uuid4().hex, dict(painting.names), painting.model, entries)
+    record = _Record(
+        version=1,
+        stamp=uuid.uuid4().hex,
+        names=dict(painting.names),
+        model=painting.model,
+        scenes=entries,
+    )
     write_atomically(folder / RECORD, msgspec.json.format(msgspec.json.encode(record)) + b"\n")
     return record
 
 
 def _entry(canvas: Canvas, stem: str, folder: Path) -> _Entry:
-    """A scene that has no file gets a copy."""
+    """The paths of a scene and its labels. A scene without a file is copied to `scenes/`."""
     files = []
     for file in _files_of(canvas.scene):
         path = resolved(file.parent) / file.name
-        files.append(path.relative_to(folder) if path.is_relative_to(folder) else path)
+        if path.is_relative_to(folder):
+            path = path.relative_to(folder)
+        files.append(path)
     names = [file.as_posix() for file in files] or [f"scenes/{stem}.tif"]
     return _Entry(canvas.name, names, f"labels/{stem}.tif", canvas.scene.schema.nodata)
 
 
 def _files_of(scene: Scene) -> list[Path]:
-    """Those that open it again. A MATLAB file's path does not say which of its arrays was read."""
+    """The files that reopen the scene.
+
+    There are none for a MATLAB file, since its path does not say which variable was read.
+    """
     files = [file for source in scene.sources for file in source.stored.files[:1]]
-    return [] if any(file.suffix.lower() == ".mat" for file in files) else files
+    if any(file.suffix.lower() == ".mat" for file in files):
+        return []
+    return files
 
 
 def _require_room(
-    folder: Path, entries: list[_Entry], targets: list[str], own: Sequence[Saved]
+    folder: Path, entries: list[_Entry], targets: list[str], own: Sequence[SavedPainting]
 ) -> None:
+    """Refuse a folder in which saving would overwrite anything but this painting's files."""
     advice = "Nothing was written. Choose a new folder."
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"{folder} is a file. {advice}")
@@ -122,13 +143,15 @@ def _require_room(
             raise ValueError(f"{folder} holds a painting that this window did not open. {advice}")
         scenes = {(each.labels, *each.files) for each in entries}
         for each in earlier.scenes:
-            if (each.labels, *each.files) in scenes:  # Not the labels of a namesake.
+            if (each.labels, *each.files) in scenes:  # Another scene may have the same name.
                 replaceable |= {each.labels, *each.files}
     elif Run(folder).latest().exists():
         raise ValueError(f"{folder} holds another run. {advice}")
     for target in targets:
         if target not in replaceable and os.path.lexists(folder / target):
-            raise ValueError(f"{folder / target} exists, and is not of this painting. {advice}")
+            raise ValueError(
+                f"{folder / target} exists, and is not part of this painting. {advice}"
+            )
 
 
 def _write_classes(path: Path, canvas: Canvas, names: list[str], legend: Legend) -> None:
@@ -145,8 +168,8 @@ def _write_bands(path: Path, scene: Scene) -> None:
             write(rows.start, 0, scene.read(rows, slice(0, scene.shape[1])))
 
 
-def _train(painting: Painting, folder: Path, record: _Record, job: Job) -> None:
-    """From the saved files, which the run can then name as its data."""
+def _train(painting: Painting, folder: Path, record: _Record, job: BackgroundJob) -> None:
+    """Train from the saved files, so that the run records them as its data."""
     canvases = [
         canvas._replace(scene=_scene_of(entry, folder, canvas.scene.shape))
         for canvas, entry in zip(painting.canvases, record.scenes, strict=True)
@@ -156,9 +179,9 @@ def _train(painting: Painting, folder: Path, record: _Record, job: Job) -> None:
     data = replace(painting, canvases=canvases).data(labels)
     data.source = str(scenes[0][0])
     data.read_with = infer_schema(scenes, labels).as_dict()
-    watching = Watching(job, "Saving", _USUAL_FITS)
+    callback = JobCallback(job, "Saving", _USUAL_FITS)
     train_pixels(
-        data, folder, model=painting.model, callbacks=[watching], overwrite=True, progress=False
+        data, folder, model=painting.model, callbacks=[callback], overwrite=True, progress=False
     )
 
 
@@ -181,7 +204,7 @@ def reopen(folder: PathLike) -> Painting:
             )
         labels = raster.whole().filled(0)[..., 0].astype(np.uint16)
         canvases.append(Canvas(entry.name, scene, labels))
-    return Painting(canvases, record.names, record.model, Saved(folder, record.stamp))
+    return Painting(canvases, record.names, record.model, SavedPainting(folder, record.stamp))
 
 
 def _scene_of(entry: _Entry, folder: Path, shape: Shape) -> Scene:
@@ -191,7 +214,8 @@ def _scene_of(entry: _Entry, folder: Path, shape: Shape) -> Scene:
             raise ValueError(
                 f"the scene {file} is gone; put it back, or correct its path in {folder / RECORD}"
             )
-    nodata = math.nan if entry.nodata is None else entry.nodata  # It was settled before.
+    # NaN skips the check for a fill value, which the scene passed when it was first opened.
+    nodata = math.nan if entry.nodata is None else entry.nodata
     return open_scene(files, shape, nodata)
 
 

@@ -13,9 +13,9 @@ from paddle_gcn.objectives import objective_named
 from paddle_gcn.tasks.pixels.data import SceneData, load_scene
 from paddle_gcn.tasks.pixels.labels import labelled
 from paddle_gcn.tasks.pixels.labels.legends import Legend
-from paddle_gcn.tasks.pixels.labels.reading import open_sheet
+from paddle_gcn.tasks.pixels.labels.reading import open_labels
 from paddle_gcn.tasks.pixels.labels.several import Given, LabelFiles
-from paddle_gcn.tasks.pixels.labels.values import census, infer_no_label
+from paddle_gcn.tasks.pixels.labels.values import infer_no_label, value_histogram
 
 COLOURS = np.array([(0, 0, 0), (0, 40, 255), (255, 30, 0)], np.uint8)
 
@@ -31,13 +31,13 @@ def test_the_bundled_scene_has_every_label():
 @pytest.mark.parametrize(
     ("values", "nodata", "unlabelled", "classes", "words"),
     [
-        ((0, 7, 300), None, None, (7, 300), "0 is taken as no label"),
-        ((255, 0, 1), None, None, (0, 1), "255 is taken as no label, and 0 is a class"),
-        ((9, 0, 1), 9, None, (0, 1), "nodata is taken as no label, and 0 is a class"),
-        ((np.nan, 1.0, 2.0), None, None, (1, 2), "nodata is taken"),
-        ((-1, 1, 2), None, None, (1, 2), "a negative value is taken"),
-        ((0, 1, 255), None, None, (0, 1), "255 is taken as no label, and 0 is a class"),
-        ((0, 128, 255), None, None, (128, 255), "0 is taken as no label, and 255 is a class"),
+        ((0, 7, 300), None, None, (7, 300), "0 is treated as unlabelled"),
+        ((255, 0, 1), None, None, (0, 1), "255 is treated as unlabelled, and 0 is a class"),
+        ((9, 0, 1), 9, None, (0, 1), "nodata is treated as unlabelled, and 0 is a class"),
+        ((np.nan, 1.0, 2.0), None, None, (1, 2), "nodata is treated"),
+        ((-1, 1, 2), None, None, (1, 2), "a negative value is treated"),
+        ((0, 1, 255), None, None, (0, 1), "255 is treated as unlabelled, and 0 is a class"),
+        ((0, 128, 255), None, None, (128, 255), "0 is treated as unlabelled, and 255 is a class"),
         ((0, 1, 2), 255, None, (0, 1, 2), "every pixel has a label"),
         ((2, 1, 255), 0, None, (1, 2, 255), "255 is a class"),
         ((0, 255, 255), None, None, (0, 255), "every pixel has a label"),
@@ -115,9 +115,9 @@ def test_a_palette_may_have_its_background_anywhere():
     assert_array_equal(SceneData("a", BANDS, "a.png").pixels, np.flatnonzero(LABELS))
 
 
-@pytest.mark.parametrize("paper", [(0, 0, 0, 0), (255, 255, 255, 255)])
-def test_soft_edges_make_no_classes(paper):
-    sharp = np.array([paper, *([*colour, 255] for colour in COLOURS[1:])], np.uint8)[LABELS]
+@pytest.mark.parametrize("background", [(0, 0, 0, 0), (255, 255, 255, 255)])
+def test_soft_edges_make_no_classes(background):
+    sharp = np.array([background, *([*colour, 255] for colour in COLOURS[1:])], np.uint8)[LABELS]
     soft = Image.fromarray(sharp).resize((130, 78), Image.Resampling.BILINEAR)
     soft.save("a.png")
     data = SceneData("a", np.ones((78, 130)), "a.png")
@@ -151,7 +151,7 @@ def test_lossy_labels_and_photos_are_refused():
             SceneData("a", BANDS, path)
 
 
-def test_patches_are_joined_across_strips(monkeypatch):
+def test_connected_components_are_joined_across_strips(monkeypatch):
     monkeypatch.setattr(rasters, "_STRIP_VALUES", 80)
     labels = BANDS[..., 0] % 3
     data = SceneData("a", BANDS, labels)
@@ -243,7 +243,7 @@ def test_a_thousand_classes_fit_beside_no_label():
 
 def test_a_mask_that_was_a_jpeg_is_refused_and_close_codes_are_not():
     Image.open(picture("a.jpg", np.uint8(255) * (LABELS > 0), quality=95)).save("a.png")
-    with pytest.raises(ValueError, match="noise of a JPEG"):
+    with pytest.raises(ValueError, match="JPEG artifacts"):
         SceneData("a", BANDS, "a.png")
     codes = np.uint8([241, 242, 243])[LABELS]
     assert SceneData("a", BANDS, picture("b.png", codes)).legend.values == (241, 242, 243)
@@ -275,7 +275,7 @@ def test_several_files_share_what_is_no_label():
     scene = SceneData("a", BANDS, LABELS).scene
     objective = objective_named("classification")
     files = [
-        census(open_sheet(labels, "labels", scene, objective, None), scene.shape)
+        value_histogram(open_labels(labels, "labels", scene, objective, None), scene.shape)
         for labels in (LABELS, np.uint8([0, 1, 255])[LABELS])
     ]
     assert infer_no_label(files[:1], None) == {0}

@@ -25,14 +25,14 @@ def write_tiles(path, scene, values, names=NAMES, legend=LEGEND, kind="classes")
                 write(top, left, values[top : top + 16, left : left + 16])
 
 
-@pytest.fixture(params=["placed", "plain"])
+@pytest.fixture(params=["georeferenced", "plain"])
 def scene(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return open_scene(geotiff("a.tif", BANDS) if request.param == "placed" else BANDS)
+    return open_scene(geotiff("a.tif", BANDS) if request.param == "georeferenced" else BANDS)
 
 
 @pytest.mark.parametrize(("values", "nodata"), [((3, 7), 0), ((0, 300), 65535), ((1, 70_000), 0)])
-def test_a_tiff_keeps_values_colours_names_and_place(scene, values, nodata):
+def test_a_tiff_keeps_values_colours_names_and_georeference(scene, values, nodata):
     write_tiles("map.TIF", scene, CLASSES, legend=Legend(values, COLOURS, nodata))
     with rasterio().open("map.TIF") as file:
         assert_array_equal(file.read(1), np.array([nodata, *values])[LABELS])

@@ -175,7 +175,7 @@ def test_a_georeferenced_file_names_the_extra(without_geo):
         open_scene("a.tif")
 
 
-def test_a_world_file_places_a_picture():
+def test_a_world_file_georeferences_an_image():
     rasterio()
     Path("a.pgw").write_text("2\n0\n0\n-2\n101\n499\n")
     scene = open_scene(picture("a.png", RGB))
@@ -186,7 +186,7 @@ def test_a_photo_is_read_upright():
     (exif := Image.Exif())[274] = 6
     picture("a.jpg", np.rot90(RGB), exif=exif)
     assert_array_equal(dense(load_scene("a.jpg", picture("b.png", LABELS))), LABELS)
-    with pytest.raises(ValueError, match="turned"):
+    with pytest.raises(ValueError, match="rotated"):
         load_scene("a.jpg", picture("c.png", np.rot90(LABELS)))
 
 

@@ -62,7 +62,7 @@ def in_degrees(name):
         upper_case,
     ],
 )
-def test_polygons_are_burned_with_their_names(save):
+def test_polygons_are_rasterized_with_their_names(save):
     data = load_scene("a.tif", save(), label_column="CROP")
     assert_array_equal(dense(data), LABELS)
     assert data.class_names == ["corn", "rye"] and data.shapes.max() == 2 and not data.notes
@@ -84,7 +84,7 @@ def test_lost_and_disputed_shapes_are_counted():
     shapes = [wkb(3, ring(*box)) for box in boxes]
     data = load_scene("a.tif", vector("b.gpkg", shapes, {"crop": ["a", "b", "c", "a", None]}))
     assert np.bincount(data.targets).tolist() == [12, 12]
-    for words in ("2 of 4 shapes hit no", "2 shapes overlap", "1 features lack", "left out: c"):
+    for words in ("2 of 4 shapes cover no", "2 shapes overlap", "1 features lack", "left out: c"):
         assert said(data, words)
 
 

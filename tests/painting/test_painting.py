@@ -16,9 +16,9 @@ from PIL import Image
 import paddle_gcn as pg
 from paddle_gcn.painting import updating
 from paddle_gcn.painting.canvas import Canvas, Painting
-from paddle_gcn.painting.jobs import Ended, Job, Progress, Stopped, Worker
+from paddle_gcn.painting.jobs import BackgroundJob, JobEnded, JobProgress, Stopped, Worker
 from paddle_gcn.painting.layers import ImageLayer, LabelsLayer, canvas_of, paired
-from paddle_gcn.painting.opening import open_painting, picture_of
+from paddle_gcn.painting.opening import open_painting, preview_of
 from paddle_gcn.painting.saving import save
 from paddle_gcn.painting.updating import Mapped, Scored, Updater
 from paddle_gcn.tasks.pixels import pyramid_cache
@@ -30,10 +30,10 @@ TRUTH = np.where(np.indices(SHAPE)[1] < 24, 2, 7)
 NOISE = np.random.default_rng(0).normal(0, 25, (*SHAPE, 3))
 PICTURE = (80 + 12 * TRUTH[..., None] + NOISE).clip(0, 255).astype(np.uint8)
 NAMES = {2: "水 & <b>", 7: "wood", 9: "not painted yet"}
-PLACE = {"crs": "EPSG:32615", "transform": rasterio.Affine(30, 0, 462405, 0, -30, 1741815)}
+GEOREFERENCE = {"crs": "EPSG:32615", "transform": rasterio.Affine(30, 0, 462405, 0, -30, 1741815)}
 
 
-def strokes():
+def scribbles():
     labels = np.zeros(SHAPE, np.uint16)
     labels[[5, 20, 35], 4:18] = 2
     labels[[5, 20, 35], 30:44] = 7
@@ -41,14 +41,14 @@ def strokes():
 
 
 def painting(labels=None, **options):
-    labels = strokes() if labels is None else labels
+    labels = scribbles() if labels is None else labels
     scene = open_scene(PICTURE)
     scene.name = "a"
     return Painting([Canvas("a", scene, labels)], **options)
 
 
 def quiet_job():
-    return Job(lambda job, event: None)
+    return BackgroundJob(lambda job, event: None)
 
 
 def stopped_job():
@@ -59,8 +59,8 @@ def stopped_job():
 
 def results(updater, painted):
     events = []
-    updater.update(painted, Job(lambda job, event: events.append(event)))
-    return [event for event in events if not isinstance(event, Progress)]
+    updater.update(painted, BackgroundJob(lambda job, event: events.append(event)))
+    return [event for event in events if not isinstance(event, JobProgress)]
 
 
 def save_labels(painted, folder, own):
@@ -70,7 +70,7 @@ def save_labels(painted, folder, own):
 
 def write_geotiff(path):
     profile = {"height": SHAPE[0], "width": SHAPE[1], "count": 3, "dtype": "uint8"}
-    with rasterio.open(path, "w", "GTiff", **profile, **PLACE) as file:
+    with rasterio.open(path, "w", "GTiff", **profile, **GEOREFERENCE) as file:
         file.write(PICTURE.transpose(2, 0, 1))
 
 
@@ -79,16 +79,16 @@ def image(name, shape=SHAPE):
 
 
 def labels_layer(name, shape=SHAPE):
-    return LabelsLayer(name, strokes(), shape)
+    return LabelsLayer(name, scribbles(), shape)
 
 
 # Updates
 
 
 def test_an_update_ends_with_the_map_and_the_score_of_train_pixels():
-    labels = strokes()
+    labels = scribbles()
     *_, mapped, scored = results(Updater(), painting(labels))
-    assert not list(Path().iterdir()) and (labels == strokes()).all()
+    assert not list(Path().iterdir()) and (labels == scribbles()).all()
     metrics = pg.train_pixels(pg.SceneData("a", PICTURE, labels), "run", progress=False)
     assert (mapped.maps[0].classes == np.array(Image.open("run/predictions.png"))).all()
     assert (mapped.maps[0].classes == TRUTH).mean() > 0.95
@@ -116,7 +116,7 @@ def test_a_later_update_keeps_the_features_and_the_choice(monkeypatch):
     assert usual.choice != other == chosen.choice
     assert (usual.maps[0].uncertainty != chosen.maps[0].uncertainty).any()
     monkeypatch.setattr(pyramid_cache, "Pyramid", None)  # Computing one would now fail.
-    labels = strokes()
+    labels = scribbles()
     labels[12, 4:10] = 2
     mapped, _ = results(updater, painting(labels))
     assert mapped.choice == other
@@ -125,7 +125,7 @@ def test_a_later_update_keeps_the_features_and_the_choice(monkeypatch):
 def test_an_unlabelled_scene_is_mapped_and_its_gaps_are_not():
     flipped = PICTURE[:, ::-1].astype(float)
     flipped[:3] = np.nan
-    labels = strokes()
+    labels = scribbles()
     labels[6:] = 0
     canvases = [Canvas("b", open_scene(flipped), 0 * labels), *painting(labels).canvases]
     *_, mapped, scored = results(Updater(), Painting(canvases, NAMES, "pixel"))
@@ -142,12 +142,12 @@ def test_a_stop_ends_an_update_within_its_stage(stage):
 
     def listener(job, event):
         events.append(event)
-        if isinstance(event, Progress) and event.stage == stage:
+        if isinstance(event, JobProgress) and event.stage == stage:
             job.stop()
 
     with pytest.raises(Stopped):
-        Updater().update(painting(), Job(listener))
-    assert events[-1] == Progress(stage, 0)
+        Updater().update(painting(), BackgroundJob(listener))
+    assert events[-1] == JobProgress(stage, 0)
     assert any(isinstance(event, Mapped) for event in events) == (stage == "Validating")
     assert not any(isinstance(event, Scored) for event in events)
 
@@ -177,7 +177,7 @@ def test_a_newer_update_replaces_a_waiting_one_but_no_save():
     worker.submit(lambda job: last.set())
     gate.set()
     assert last.wait(60) and done == ["save", "new"]
-    assert ends[1] == Ended(None, True, []) and "ZeroDivisionError" in ends[4].problem
+    assert ends[1] == JobEnded(None, True, []) and "ZeroDivisionError" in ends[4].problem
 
 
 # Bad input
@@ -186,11 +186,11 @@ def test_a_newer_update_replaces_a_waiting_one_but_no_save():
 @pytest.mark.parametrize(
     "labels, names, sentence",
     [
-        (0 * strokes(), {}, "Nothing is painted"),
-        (strokes() * (strokes() == 7), NAMES, "Only the class wood"),
-        (strokes(), {2: "wood ", 7: "wood"}, "2 and 7 are both named wood"),
-        (strokes() * np.int32(10_000), {}, "one is 70,000"),
-        (-strokes().astype(int), {}, "one is -7"),
+        (0 * scribbles(), {}, "Nothing is painted"),
+        (scribbles() * (scribbles() == 7), NAMES, "Only the class wood"),
+        (scribbles(), {2: "wood ", 7: "wood"}, "2 and 7 are both named wood"),
+        (scribbles() * np.int32(10_000), {}, "one is 70,000"),
+        (-scribbles().astype(int), {}, "one is -7"),
     ],
 )
 def test_labels_that_cannot_train_get_a_sentence(labels, names, sentence):
@@ -267,7 +267,7 @@ def test_a_layer_is_read_from_its_file_only_if_it_is_unchanged():
     for values, has_file in ((PICTURE, True), (255 - PICTURE, False)):
         (pair,) = paired([ImageLayer("a", values, SHAPE, True, "a.tif"), labels_layer("l")])
         scene = canvas_of(pair).scene
-        assert bool(scene.files) == has_file and scene.place.crs == PLACE["crs"]
+        assert bool(scene.files) == has_file and scene.place.crs == GEOREFERENCE["crs"]
         assert (scene.read(slice(None), slice(None)) == values).all()
 
 
@@ -276,9 +276,9 @@ def test_files_are_scenes_or_bands():
     for band in range(2):
         Image.fromarray(PICTURE[..., band]).save(f"in/{band}.png")
     assert [each.name for each in open_painting(["in"]).canvases] == ["0", "1"]
-    assert (picture_of(open_painting(["in/1.png"]).canvases[0].scene) == PICTURE[..., 1]).all()
+    assert (preview_of(open_painting(["in/1.png"]).canvases[0].scene) == PICTURE[..., 1]).all()
     (canvas,) = open_painting(["in/0.png", "in/1.png"], are_bands=True).canvases
-    assert canvas.scene.num_bands == 2 and picture_of(canvas.scene).shape == (*SHAPE, 3)
+    assert canvas.scene.num_bands == 2 and preview_of(canvas.scene).shape == (*SHAPE, 3)
     assert open_painting([]).data().class_names == ["gravel", "brick", "grass"]
 
 
@@ -290,13 +290,13 @@ def test_a_save_is_a_run_with_labels_that_train_pixels_reads():
     write_geotiff("in/a.tif")
     write_geotiff("in/no labels v1.2.tif")
     canvases = open_painting(["in"]).canvases
-    canvases[0].labels[:] = strokes()
+    canvases[0].labels[:] = scribbles()
     save(Painting(canvases, NAMES), "out", [], quiet_job())
     with rasterio.open("out/labels/a.tif") as file:
-        assert (file.crs, file.transform) == (PLACE["crs"], PLACE["transform"])
-        assert (file.read(1) == strokes()).all() and file.tags(1)["CLASS_2"] == NAMES[2]
+        assert (file.crs, file.transform) == (GEOREFERENCE["crs"], GEOREFERENCE["transform"])
+        assert (file.read(1) == scribbles()).all() and file.tags(1)["CLASS_2"] == NAMES[2]
     data = pg.load_scene("in", "out/labels")
-    assert data.pixels.tolist() == np.flatnonzero(strokes()).tolist()
+    assert data.pixels.tolist() == np.flatnonzero(scribbles()).tolist()
     assert json.loads(Path("out/config.json").read_bytes())["class_names"] == [NAMES[2], "wood"]
     pg.predict("out", "in", out="maps")
     assert (tifffile.imread("maps/no labels v1.2.tif") == TRUTH).mean() > 0.95
@@ -305,7 +305,7 @@ def test_a_save_is_a_run_with_labels_that_train_pixels_reads():
 
 
 def test_a_moved_folder_opens_with_its_labels_and_names_and_saves_again():
-    labels = strokes()
+    labels = scribbles()
     labels[0, :3] = 255, 300, 65_534
     save_labels(painting(labels, names=NAMES, model="pixel"), "out", [])
     shutil.move("out", "moved")
@@ -315,7 +315,7 @@ def test_a_moved_folder_opens_with_its_labels_and_names_and_saves_again():
     assert (canvas.scene.read(slice(None), slice(None)) == PICTURE).all()
     canvas.labels[0] = 0
     save(opened, "moved", [opened.saved], quiet_job())
-    assert (open_painting(["moved"]).canvases[0].labels == strokes()).all()
+    assert (open_painting(["moved"]).canvases[0].labels == scribbles()).all()
     assert json.loads(Path("moved/config.json").read_bytes())["model"] == "pixel"
 
 
@@ -324,7 +324,7 @@ def test_the_gaps_that_the_user_named_come_back():
     values[0] = -9999
     np.save("a.npy", values)
     opened = open_painting(["a.npy"], nodata=-9999)
-    opened.canvases[0].labels[:] = strokes()
+    opened.canvases[0].labels[:] = scribbles()
     save_labels(opened, "out", [])
     assert np.isnan(open_painting(["out"]).canvases[0].scene.read(slice(0, 1), slice(None))).all()
     Path("a.npy").rename("b.npy")
@@ -333,7 +333,7 @@ def test_the_gaps_that_the_user_named_come_back():
 
 
 def test_one_class_is_saved_without_a_run():
-    labels = strokes() * (strokes() == 2)
+    labels = scribbles() * (scribbles() == 2)
     with pytest.raises(ValueError, match="labels are saved .* no run. Only the class 2"):
         save(painting(labels), "out", [], quiet_job())
     assert (open_painting(["out"]).canvases[0].labels == labels).all()
@@ -355,5 +355,5 @@ def test_a_refused_save_changes_no_file():
     causes = {"theirs": "did not open", "masks": "exists", "file": "a file", "run": "another run"}
     for folder, cause in causes.items():
         with pytest.raises(ValueError, match=f"{cause}.* Nothing was written"):
-            save(painting(strokes()[::-1]), folder, first, quiet_job())
+            save(painting(scribbles()[::-1]), folder, first, quiet_job())
     assert contents() == before

@@ -1,4 +1,4 @@
-"""The raster reader that pictures and scenes share."""
+"""The raster reader, which image classification and semantic segmentation share."""
 
 from .base import Raster, Wanted
 from .formats import open_raster

@@ -1,4 +1,4 @@
-"""Raw values with a header file beside them, as ENVI and ESRI write them."""
+"""The ENVI and ESRI formats: a file of raw values, and a `.hdr` file that describes them."""
 
 import math
 import re
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...notices import some_of
 from .base import Raster
-from .files import companions
+from .files import find_sidecars
 from .geo import GdalRaster
 
 _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".envi")
@@ -14,19 +14,15 @@ _OFFSET = re.compile(rb"(?im)^\s*(?:header offset\s*=|skipbytes)\s*(\d+)")
 
 
 def open_envi(path: Path) -> Raster:
-    is_header = path.suffix.lower() == ".hdr"
-    others = companions(path, _ENVI_DATA if is_header else (".hdr",))
-    if is_header and len(others) != 1:
-        found = some_of([each.name for each in others]) or "none"
-        raise ValueError(f"{path} needs one data file beside it, and has {found}; name that file")
-    if not others:
-        raise ValueError(
-            f"{path} is no raster that can be read; use TIFF, JPEG 2000, ENVI with its .hdr, "
-            "Erdas .img, PNG, JPEG, .npy or .mat"
-        )
-    data, header = (others[0], path) if is_header else (path, others[0])
+    if path.suffix.lower() == ".hdr":
+        header = path
+        data = _data_file(header)
+    else:
+        data = path
+        header = _header_file(data)
     text = header.read_bytes()
-    raster = GdalRaster(data, "ENVI" if text.lstrip().startswith(b"ENVI") else "EHdr")
+    driver = "ENVI" if text.lstrip().startswith(b"ENVI") else "EHdr"
+    raster = GdalRaster(data, driver)
     size = math.prod(raster.shape) * raster.count * raster.dtype.itemsize
     offset = _OFFSET.search(text)
     if offset:
@@ -38,8 +34,27 @@ def open_envi(path: Path) -> Raster:
     return raster
 
 
+def _data_file(header: Path) -> Path:
+    files = find_sidecars(header, _ENVI_DATA)
+    if len(files) != 1:
+        found = some_of([each.name for each in files]) or "none"
+        raise ValueError(f"{header} needs one data file beside it, and has {found}; name that file")
+    return files[0]
+
+
+def _header_file(data: Path) -> Path:
+    """ENVI is the last format that is tried, so a file without a header is of no known format."""
+    headers = find_sidecars(data, (".hdr",))
+    if not headers:
+        raise ValueError(
+            f"{data} is not in a supported raster format; use TIFF, JPEG 2000, ENVI with its .hdr, "
+            "Erdas .img, PNG, JPEG, .npy or .mat"
+        )
+    return headers[0]
+
+
 def _bad_bands(raster: GdalRaster) -> tuple[int, ...]:
-    """The header's bad band list has 0 for each."""
+    """The indices of the bands that have 0 in the header's bad band list, `bbl`."""
     marks = re.findall(r"\d[\d.]*(?:[eE][-+]?\d+)?", raster.file.tags(ns="ENVI").get("bbl", ""))
     if len(marks) != raster.count:
         return ()

@@ -1,4 +1,4 @@
-"""A raster's file, and the files beside it."""
+"""Find a raster's file and its sidecar files, such as a world file or a header."""
 
 import contextlib
 import glob
@@ -12,8 +12,8 @@ from typing import TypeGuard
 from ...checks import PathLike
 
 _WORLD_FILES = (".tfw", ".tifw", ".tiffw", ".pgw", ".pngw", ".jgw", ".jpgw", ".jpegw", ".wld")
-# The errors of imagecodecs are RuntimeErrors.
-_DAMAGE = (
+# What decoders raise for a damaged file. The errors of imagecodecs are RuntimeErrors.
+_DECODING_ERRORS = (
     OSError,
     ValueError,
     EOFError,
@@ -28,10 +28,12 @@ _DAMAGE = (
 
 def local_file(source: PathLike) -> tuple[Path, str | None]:
     """The absolute path, and the variable or layer of `file.mat:name` or `file.gpkg:name`."""
-    text, part = os.path.expanduser(source), None
+    text = os.path.expanduser(source)
+    part = None
     start, _, end = text.rpartition(":")
     if start.lower().endswith((".mat", ".gpkg")) and not os.path.exists(text):
-        text, part = start, end
+        text = start
+        part = end
     if os.path.isdir(text):
         raise ValueError(f"{source} is a folder; name the files in it")
     if not os.path.isfile(text):
@@ -45,8 +47,8 @@ def is_path(source: object) -> TypeGuard[PathLike]:
 
 @contextlib.contextmanager
 def reading(path: Path, *others: type[Exception]) -> Iterator[None]:
-    """Name the file in the errors that a damaged one causes."""
-    damage: tuple[type[Exception], ...] = (*_DAMAGE, *others)
+    """Turn the errors that a damaged file causes into a ValueError that names the file."""
+    damage: tuple[type[Exception], ...] = (*_DECODING_ERRORS, *others)
     try:
         yield
     except damage as error:
@@ -54,15 +56,17 @@ def reading(path: Path, *others: type[Exception]) -> Iterator[None]:
         raise ValueError(f"cannot read {path}: {cause}") from error
 
 
-def companions(path: Path, endings: tuple[str, ...]) -> list[Path]:
-    """The files that have one of the endings after this one's stem or name, in any case."""
+def find_sidecars(path: Path, endings: tuple[str, ...]) -> list[Path]:
+    """The files named as `path` or its stem plus one of the endings, ignoring case."""
     names = {(start + end).lower() for start in (path.stem, path.name) for end in endings}
     near = sorted(path.parent.glob(f"{glob.escape(path.stem)}*"))
     return [each for each in near if each.name.lower() in names and each.is_file() and each != path]
 
 
 def has_world_file(path: Path) -> bool:
-    notes = companions(path, (".aux.xml",))
-    return bool(companions(path, _WORLD_FILES)) or any(
-        b"<GeoTransform>" in each.read_bytes() for each in notes
+    """Whether a sidecar file gives the georeference: a world file, or GDAL's `.aux.xml`."""
+    if find_sidecars(path, _WORLD_FILES):
+        return True
+    return any(
+        b"<GeoTransform>" in each.read_bytes() for each in find_sidecars(path, (".aux.xml",))
     )

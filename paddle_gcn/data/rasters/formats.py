@@ -1,4 +1,4 @@
-"""Open a local raster file with the one reader that its kind has."""
+"""Open a local raster file with the reader for its format."""
 
 from pathlib import Path
 
@@ -6,22 +6,23 @@ import numpy as np
 
 from .base import ArrayRaster, Raster, Wanted
 from .envi import open_envi
-from .files import companions, has_world_file, is_path, local_file, reading
+from .files import find_sidecars, has_world_file, is_path, local_file, reading
 from .geo import TIFF_MARKS, GdalRaster
 from .pillow import is_picture_name, open_picture
 from .tiff import open_tiff
 from .values import as_declared
 
-__all__ = ["companions", "is_path", "local_file", "open_raster"]
+__all__ = ["find_sidecars", "is_path", "local_file", "open_raster"]
 
+# GDAL's drivers, by the signature that a file starts with.
 _DRIVERS = {b"\0\0\0\x0cjP  ": "JP2OpenJPEG", b"EHFA_HEADER_TAG": "HFA"}
 _PICTURE_DRIVERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 
 
 def open_raster(source: object, wanted: Wanted, name: str = "the array") -> Raster:
-    """From a path, or from an array that messages call `name`.
+    """Open a path, or wrap an array. Messages refer to an array as `name`.
 
-    The values are those that a GIS or a viewer shows, with every band and bit.
+    The values are those that a GIS or an image viewer shows, with all bands at full bit depth.
     """
     if not is_path(source):
         return ArrayRaster(name, source, wanted)
@@ -34,6 +35,7 @@ def open_raster(source: object, wanted: Wanted, name: str = "the array") -> Rast
 
 
 def _stored(path: Path, variable: str | None, wanted: Wanted) -> Raster:
+    """The raster with its stored values. The file's first bytes or its suffix give the format."""
     with reading(path), path.open("rb") as file:
         start = file.read(16)
     if start.startswith(TIFF_MARKS):

@@ -1,4 +1,4 @@
-"""PNG, JPEG and the other formats of pictures."""
+"""PNG, JPEG and the other image formats that Pillow reads."""
 
 import contextlib
 import re
@@ -26,23 +26,29 @@ def is_picture_name(path: Path) -> bool:
 def opened_picture(
     path: Path, longest: int = MAX_SIDE
 ) -> Iterator[tuple[Image.Image, tuple[int, int]]]:
-    """The picture, and its upright (height, width). A JPEG decodes at no more than it must."""
+    """Yield the image, and its (height, width) after the EXIF orientation is applied.
+
+    A JPEG is decoded at a reduced size, if its sides then still have `longest` pixels.
+    """
     try:
         with reading(path, Image.DecompressionBombError), path.open("rb") as file:
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Ours follows.
+                # Our own limit on the size is checked below.
+                warnings.simplefilter("ignore", Image.DecompressionBombWarning)
                 image = Image.open(file, formats=_FORMATS)
             with image:
                 width, height = image.size
                 image.draft(None, (longest, longest))
                 if image.width * image.height > MAX_PIXELS:
                     raise ValueError(f"it has more than {MAX_PIXELS:,} pixels; shrink it")
-                # Pillow has already turned the size of a TIFF.
-                is_turned = image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8)
-                yield image, (width, height) if is_turned else (height, width)
+                # Pillow has already swapped the sides of a rotated TIFF.
+                if image.format != "TIFF" and _orientation(image) in (5, 6, 7, 8):
+                    yield image, (width, height)
+                else:
+                    yield image, (height, width)
     except ValueError as error:
         if isinstance(error.__cause__, Image.UnidentifiedImageError):
-            raise ValueError(f"{path} is no picture that can be read; use PNG or JPEG") from error
+            raise ValueError(f"{path} is not a readable image; use PNG or JPEG") from error
         raise
 
 
@@ -51,7 +57,7 @@ def _orientation(image: Image.Image) -> int:
 
 
 def upright(values: np.ndarray, orientation: int) -> np.ndarray:
-    """`[H, W, ...]` values as a viewer shows them, from the tag of EXIF and TIFF."""
+    """Rotate and flip `[H, W, ...]` values as the orientation tag of EXIF and TIFF says."""
     if orientation in (5, 6, 7, 8):
         values = values.swapaxes(0, 1)
     if orientation in (3, 4, 7, 8):
@@ -62,9 +68,15 @@ def upright(values: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def is_transparency(band: np.ndarray) -> bool:
-    """Programs mark any fourth band as alpha. A true one is opaque nearly wherever it shows."""
-    is_opaque = band.max() in (0, 1, 255, 32767, 65535) and band == band.max()
-    return bool(np.sum(is_opaque) >= 0.9 * np.count_nonzero(band))
+    """Whether a band is real alpha: 90% of its nonzero pixels are fully opaque.
+
+    Many programs mark any fourth band as alpha, even near infrared.
+    """
+    highest = band.max()
+    num_opaque = 0
+    if highest in (0, 1, 255, 32767, 65535):
+        num_opaque = int(np.sum(band == highest))
+    return bool(num_opaque >= 0.9 * np.count_nonzero(band))
 
 
 def open_picture(path: Path, wanted: Wanted) -> Raster:
@@ -94,7 +106,7 @@ def _opacity(image: Image.Image) -> np.ndarray:
 
 
 def _has_classes(image: Image.Image) -> bool:
-    """Entries of a palette that are partly clear are soft edges, and no classes."""
+    """Whether a palette's indices can be classes. Translucent entries are anti-aliased edges."""
     return image.mode == "P" and bool(np.isin(_opacity(image), (0, 255)).all())
 
 
@@ -117,10 +129,10 @@ def _colours(path: Path, image: Image.Image) -> Raster:
 
 
 def _deep_colours(path: Path, image: Image.Image) -> np.ndarray | None:
-    """The values of a file whose colours Pillow would cut to 8 bits."""
+    """The values of a 16-bit colour image, which Pillow would cut to 8 bits. Otherwise None."""
     if image.format == "PNG" and image.mode in ("RGB", "RGBA"):
         with path.open("rb") as file:
-            bits = file.read(25)[24]
+            bits = file.read(25)[24]  # The bit depth in the IHDR chunk.
         if bits == 16:
             import imagecodecs
 
@@ -131,7 +143,7 @@ def _deep_colours(path: Path, image: Image.Image) -> np.ndarray | None:
 
 
 def _deep_ppm(path: Path, image: Image.Image) -> np.ndarray | None:
-    """Pillow reads the header. The file's white becomes 65,535, as Pillow makes it for grey."""
+    """A PPM of over 8 bits. Its maximum value is scaled to 65,535, as Pillow does for greyscale."""
     decoder, _, offset, arguments = image.tile[0]  # type: ignore[attr-defined]
     if decoder == "raw" or arguments[-1] <= 255:
         return None

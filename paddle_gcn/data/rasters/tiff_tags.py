@@ -19,7 +19,7 @@ def palette(page: tifffile.TiffPage) -> dict[int, Colour] | None:
     colours = page.colormap
     if page.photometric != tifffile.PHOTOMETRIC.PALETTE or colours is None:
         return None
-    if colours.max() > 255:  # Some programs write bytes, against the standard.
+    if colours.max() > 255:  # The standard has 16 bits, but some programs write only 8.
         colours = colours // np.uint16(256)
     return dict(enumerate(map(tuple, colours.T.tolist())))
 
@@ -46,7 +46,7 @@ def scaling(page: tifffile.TiffPage, count: int) -> ScaleAndOffset:
 
 
 def names(file: tifffile.TiffFile, count: int) -> list[str] | None:
-    """From OME, ImageJ or GDAL."""
+    """The band names from the metadata of OME, ImageJ or GDAL."""
     series = file.series[0]
     found: list[str | None]
     if series.kind == "ome":
@@ -61,7 +61,7 @@ def names(file: tifffile.TiffFile, count: int) -> list[str] | None:
 
 
 def _gdal_items(page: tifffile.TiffPage, role: str) -> dict[int, str]:
-    """By band."""
+    """The items of GDAL's metadata tag that have this role, by the index of their band."""
     text = page.tags.valueof(_GDAL_METADATA)
     if not text:
         return {}

@@ -1,24 +1,25 @@
-"""From a raster's stored values to what they mean."""
+"""Convert a raster's stored values by its metadata: nodata, scale, offset and palette."""
 
 import numpy as np
 
-from .base import Raster, ScaleAndOffset, gaps
+from .base import Raster, ScaleAndOffset, nodata_mask
 
 _LOW_FILLS = (-999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31))
 _HIGH_FILLS = (9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1)
 
 
 def as_declared(raster: Raster, is_labels: bool = False) -> Raster:
-    """With its scale and offset, its palette or WhiteIsZero applied.
+    """The raster with its scale and offset, its palette or WhiteIsZero applied.
 
-    A palette and WhiteIsZero only say how labels look, so those keep their values.
+    A palette and WhiteIsZero only affect how labels are displayed, so labels ignore those two.
     """
     scaling = raster.scaling
     if scaling and (set(scaling.scales) != {1} or any(scaling.offsets)):
         return _Scaled(raster, scaling)
     if is_labels:
         return raster
-    if raster.palette and raster.dtype.kind in "bu" and raster.count - raster.has_alpha == 1:
+    has_one_band = raster.count - raster.has_alpha == 1
+    if raster.palette and raster.dtype.kind in "bu" and has_one_band:
         return _Coloured(raster)
     if raster.inverted_from is not None:
         return _Inverted(raster)
@@ -26,15 +27,15 @@ def as_declared(raster: Raster, is_labels: bool = False) -> Raster:
 
 
 def with_nodata(raster: Raster, nodata: float | None) -> Raster:
-    """With one more value that marks a gap."""
+    """The raster with `nodata` masked, in addition to what its file declares."""
     return raster if nodata is None else _Masked(raster, nodata)
 
 
 def fill_value(values: np.ndarray) -> float | None:
-    """A usual mark of gaps, such as −9999, if it lies far beyond all the other values.
+    """A common nodata value, such as −9999, if it lies far from all the other values.
 
-    Masked values and NaN do not count. A high value can also be a saturated pixel, so it must be
-    common, and the others must be more than a mask's few levels.
+    Masked values and NaN are ignored. A high value could also be a saturated pixel or a class of a
+    mask, so it must make up over 1% of the values, and the others must have more than two levels.
 
     >>> fill_value(np.array([1.5, -9999, 3])), fill_value(np.array([-9000, -9999, 3]))
     (-9999.0, None)
@@ -57,7 +58,7 @@ def fill_value(values: np.ndarray) -> float | None:
 
 
 class _Converted(Raster):
-    """Another raster, with a change to each pixel."""
+    """A wrapper that converts each window of another raster as it is read."""
 
     def __init__(self, source: Raster) -> None:
         self.describe_as(source)
@@ -76,10 +77,10 @@ class _Masked(_Converted):
         self.nodata = nodata
 
     def converted(self, window: np.ma.MaskedArray) -> np.ma.MaskedArray:
-        is_gap = gaps(window.data, self.nodata)
-        if self.has_alpha:  # Opaque is no gap.
-            is_gap[..., -1] = False
-        return np.ma.MaskedArray(window.data, is_gap | np.ma.getmaskarray(window))
+        is_nodata = nodata_mask(window.data, self.nodata)
+        if self.has_alpha:  # An opaque alpha value, such as 255, may equal the nodata value.
+            is_nodata[..., -1] = False
+        return np.ma.MaskedArray(window.data, is_nodata | np.ma.getmaskarray(window))
 
 
 class _Scaled(_Converted):
@@ -99,13 +100,15 @@ class _Scaled(_Converted):
 
 
 class _Coloured(_Converted):
+    """The indices of a palette, converted to RGB."""
+
     def __init__(self, source: Raster) -> None:
         super().__init__(source)
         assert source.palette
         # The last row is for the indices that have no colour.
         self.colours = np.zeros((max(source.palette) + 2, 3), np.uint8)
         self.colours[list(source.palette)] = list(source.palette.values())
-        self.count = 3 + source.has_alpha
+        self.count = 4 if source.has_alpha else 3
         self.dtype = np.dtype(np.uint8)
         self.names = None
         self.palette = None
@@ -115,11 +118,13 @@ class _Coloured(_Converted):
         values = self.colours.take(window.data[..., 0].astype(np.intp), axis=0, mode="clip")
         if self.has_alpha:
             values = np.dstack([values, window.data[..., 1].clip(max=255).astype(np.uint8)])
-        is_gap = np.ma.getmaskarray(window)[..., :1]
-        return np.ma.MaskedArray(values, is_gap.repeat(self.count, axis=2))
+        is_nodata = np.ma.getmaskarray(window)[..., :1]
+        return np.ma.MaskedArray(values, is_nodata.repeat(self.count, axis=2))
 
 
 class _Inverted(_Converted):
+    """A WhiteIsZero TIFF, inverted so that 0 is black."""
+
     def __init__(self, source: Raster) -> None:
         super().__init__(source)
         self.black = np.array(source.inverted_from, source.dtype)

@@ -1,4 +1,4 @@
-"""A row for each class: a button in its colour, which takes up its brush, and its name."""
+"""The list of classes. Each row has a coloured button that selects its brush, and a name field."""
 
 from collections.abc import Iterable, Mapping
 
@@ -7,7 +7,7 @@ from qtpy.QtCore import Signal
 from qtpy.QtGui import QColor, QIcon, QPixmap
 from qtpy.QtWidgets import QFormLayout, QLineEdit, QPushButton, QScrollArea, QWidget
 
-_MOST_ROWS = 100
+_MAX_ROWS = 100
 
 
 class ClassList(QScrollArea):
@@ -34,7 +34,7 @@ class ClassList(QScrollArea):
 
     def include(self, values: Iterable[int]) -> None:
         for value in values:
-            if value > 0 and value not in self.fields and len(self.fields) < _MOST_ROWS:
+            if value > 0 and value not in self.fields and len(self.fields) < _MAX_ROWS:
                 self._add_row(value)
 
     def add_class(self) -> None:

@@ -5,14 +5,14 @@ import sys
 
 from ..canvas import Painting
 
-_TITLE = "Paint (paddle-gcn)"  # As napari names it, so that its menu opens no second one.
+_TITLE = "Paint (paddle-gcn)"  # napari's own title for it, so its menu opens no second panel.
 _PROBE = "from qtpy.QtWidgets import QApplication; QApplication([])"
 
 
 def show(painting: Painting) -> None:
-    """Returns when the window is closed."""
+    """Open the viewer, and return when its window is closed."""
     _require_qt()
-    import napari  # Only now, since a missing library of Qt would end this in a traceback.
+    import napari  # After the check, since a missing Qt library makes this import fail.
 
     from .widget import PaintWidget
 

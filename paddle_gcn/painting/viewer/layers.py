@@ -11,15 +11,16 @@ from napari.utils import Colormap, CyclicLabelColormap
 from ...tasks.pixels.io.scene import Scene
 from ..canvas import Canvas, require_small
 from ..layers import ImageLayer, LabelsLayer
-from ..opening import picture_of
-from ..updating import Map
+from ..opening import preview_of
+from ..updating import SceneMap
 
-# Not in the layers' metadata, which napari copies with a layer.
+# The scene that an image previews, and the labels that a map layer was predicted from. They are
+# kept here and not in the layers' metadata, because napari copies that when it duplicates a layer.
 _scenes: weakref.WeakKeyDictionary[Image, Scene] = weakref.WeakKeyDictionary()
 _outputs: weakref.WeakKeyDictionary[Layer, weakref.ref[Labels]] = weakref.WeakKeyDictionary()
 
-_GAP = 1.05  # From one scene to the next, as a multiple of the largest.
-# Of napari's own first five, three are purple. None of these is the yellow of "unsure".
+_GAP = 1.05  # The spacing of the scenes, as a multiple of the largest one's size.
+# Three of napari's first five colours are purple. These differ more, and avoid "unsure"'s yellow.
 _COLOURS = "#1f6fe0 #e0301e #12a150 #b04fd8 #22d3e0 #ff8a1f #ff9ecb #7a4a24 #1b2a80 #a8f0b8"
 _UNSURE = Colormap(
     [[1, 1, 0, 0], [1, 1, 0, 0], [1, 1, 0, 1]], controls=[0, 0.5, 1], name="paddle-gcn unsure"
@@ -37,7 +38,7 @@ def painted(viewer: Viewer) -> list[Labels]:
 
 
 def plain(layer: Layer) -> ImageLayer | LabelsLayer:
-    """It shares the layer's array."""
+    """A layer as plain data, which shares the layer's array."""
     data = layer.data[0] if layer.multiscale else layer.data
     if isinstance(layer, Labels):
         return LabelsLayer(layer.name, data, data.shape)
@@ -46,15 +47,15 @@ def plain(layer: Layer) -> ImageLayer | LabelsLayer:
 
 
 def add_canvases(viewer: Viewer, canvases: Sequence[Canvas]) -> None:
-    """In a grid, below what is shown already."""
+    """Add each scene and its labels, in a grid below the existing layers."""
     top = viewer.layers.extent.world[1][-2] * _GAP if viewer.layers else 0
     step = _GAP * np.max([canvas.scene.shape for canvas in canvases], axis=0)
     columns = int(np.ceil(np.sqrt(len(canvases))))
     added = []
     for number, canvas in enumerate(canvases):
         corner = np.round(step * divmod(number, columns) + (top, 0))
-        picture = picture_of(canvas.scene)
-        image = viewer.add_image(picture, name=canvas.name, rgb=picture.ndim == 3, translate=corner)
+        preview = preview_of(canvas.scene)
+        image = viewer.add_image(preview, name=canvas.name, rgb=preview.ndim == 3, translate=corner)
         _scenes[image] = canvas.scene
         added.append(_add_labels(viewer, image, canvas.labels))
     viewer.layers.selection.active = added[0]
@@ -62,7 +63,7 @@ def add_canvases(viewer: Viewer, canvases: Sequence[Canvas]) -> None:
 
 
 def add_empty_labels(viewer: Viewer) -> None:
-    """For the topmost image."""
+    """Add an empty labels layer for the topmost image."""
     image = inputs(viewer)[-1]
     height, width = plain(image).shape[-2:]
     require_small([(height, width)])
@@ -80,8 +81,8 @@ def _add_labels(viewer: Viewer, image: Image, values: np.ndarray) -> Labels:
     return layer
 
 
-def show_map(viewer: Viewer, labels: Labels, found: Map) -> None:
-    """Directly below the labels, which stay selected, so that the brush stays in the hand."""
+def show_map(viewer: Viewer, labels: Labels, found: SceneMap) -> None:
+    """Show a map directly below its labels, which stay selected so that the user can paint on."""
     if labels not in viewer.layers:
         return
     selected = list(viewer.layers.selection)
@@ -98,7 +99,7 @@ def show_map(viewer: Viewer, labels: Labels, found: Map) -> None:
             layer.data = values
             _align(layer, labels)
         if kind is Labels:
-            layer.editable = False  # The next update would wipe out strokes on the map.
+            layer.editable = False  # The next update would wipe out scribbles on the map.
             _match_colours(layer, labels)
     if list(viewer.layers.selection) != selected:
         viewer.layers.selection.clear()

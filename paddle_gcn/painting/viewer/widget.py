@@ -1,4 +1,4 @@
-"""The panel beside the picture. It reads the layers, and leaves all work to the worker."""
+"""The plugin's dock widget. It reads the layers, and leaves all slow work to the worker."""
 
 import functools
 from pathlib import Path
@@ -13,28 +13,28 @@ from ...checks import PathLike
 from ...notices import some_of
 from ...tasks.pixels.presets import PIXEL_PRESETS
 from ...tasks.pixels.pyramid_cache import keeping_pyramids
-from ..canvas import Painting, Saved, painted_values
-from ..jobs import Ended, Job, Progress, Worker, sentence
-from ..layers import Pair, canvas_of, paired
+from ..canvas import Painting, SavedPainting, painted_values
+from ..jobs import BackgroundJob, JobEnded, JobProgress, Worker, error_sentence
+from ..layers import LayerPair, canvas_of, paired
 from ..opening import open_painting
 from ..saving import save
 from ..updating import Mapped, Scored, Updater
 from . import layers
 from .classes import ClassList
 
-_SETTLING_MS = 30  # One stroke sends several events.
-_MOST_LISTED = 4
+_SETTLING_MS = 30  # One brush stroke sends several events, so wait for the last.
+_MAX_LISTED = 4
 _FIRST_UPDATE = "Updating… After installing, the first time takes up to half a minute."
 
 
 class _Messenger(QObject):
-    """Brings the worker's events to the window's thread. It outlives a closed widget."""
+    """Passes the worker's events to the GUI thread. It outlives a closed widget."""
 
     told = Signal(object, object)
 
 
 class PaintWidget(QtWidgets.QWidget):
-    """`mapped` is emitted whenever new maps are shown."""
+    """The panel with the classes and the buttons. It emits `mapped` when it shows new maps."""
 
     mapped = Signal()
 
@@ -42,9 +42,10 @@ class PaintWidget(QtWidgets.QWidget):
         super().__init__()
         self._viewer = napari_viewer
         self._updater = Updater()
-        self._saves: list[Saved] = []
-        self._updates: dict[Job, list[Labels]] = {}  # Those that have not ended, with their layers.
-        self._saving: dict[Job, PathLike] = {}
+        self._saves: list[SavedPainting] = []
+        # The unfinished updates, with their labels layers.
+        self._updates: dict[BackgroundJob, list[Labels]] = {}
+        self._saving: dict[BackgroundJob, PathLike] = {}
         self._last_labels: list[np.ndarray] = []
         messenger = _Messenger()
         messenger.told.connect(self._on_event, Qt.ConnectionType.QueuedConnection)
@@ -69,7 +70,7 @@ class PaintWidget(QtWidgets.QWidget):
         self.live = QtWidgets.QCheckBox("Update after each stroke")
         self.live.toggled.connect(self._on_stroke)
         self.progress = QtWidgets.QProgressBar()
-        self.status = _text("Paint a few strokes of each class, and press Update.")
+        self.status = _text("Paint a few scribbles of each class, and press Update.")
         self.score = _text()
         self.details = _text()
         self.saved = _text()  # Apart from the status, so that no update hides a refusal.
@@ -110,7 +111,7 @@ class PaintWidget(QtWidgets.QWidget):
         self.setMinimumWidth(280)
 
     def changeEvent(self, event: QEvent) -> None:
-        """napari does not delete a panel that is closed, but only takes it from its parent."""
+        """Stop when the panel is closed. napari then only removes its parent."""
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self.live.setChecked(False)
             self._timer.stop()
@@ -143,7 +144,7 @@ class PaintWidget(QtWidgets.QWidget):
         try:
             self.show_painting(open_painting(paths))
         except Exception as error:
-            self.status.setText(sentence(error))
+            self.status.setText(error_sentence(error))
 
     def update_map(self) -> None:
         self._worker.stop_update()
@@ -158,7 +159,7 @@ class PaintWidget(QtWidgets.QWidget):
         self._updates[self._worker.update(work)] = layers.painted(self._viewer)
         names = [layer.name for layer in layers.inputs(self._viewer)]
         self.details.setText(_pairing_text(pairs, names))
-        self.score.setEnabled(False)  # It is of the earlier labels.
+        self.score.setEnabled(False)  # The score shown belongs to the earlier labels.
         self._show_busy()
 
     def save_to(self, folder: PathLike) -> None:
@@ -209,22 +210,25 @@ class PaintWidget(QtWidgets.QWidget):
 
     # The layers
 
-    def _snapshot(self) -> list[Pair]:
-        """With copies of the labels, since the user paints on. Empty after telling a problem."""
+    def _snapshot(self) -> list[LayerPair]:
+        """The scenes' layers, with copies of the labels, since the user keeps painting.
+
+        If the layers do not fit, it shows the problem and returns an empty list.
+        """
         try:
             if layers.inputs(self._viewer) and not layers.painted(self._viewer):
                 layers.add_empty_labels(self._viewer)
             pairs = paired([layers.plain(layer) for layer in layers.inputs(self._viewer)])
             copies = [each.labels._replace(data=np.array(each.labels.data)) for each in pairs]
         except Exception as error:
-            self.status.setText(sentence(error))
+            self.status.setText(error_sentence(error))
             return []
         self._list_classes()
-        return [Pair(pair.images, copy) for pair, copy in zip(pairs, copies, strict=True)]
+        return [LayerPair(pair.images, copy) for pair, copy in zip(pairs, copies, strict=True)]
 
     def _watch_layers(self) -> None:
         for layer in layers.painted(self._viewer):
-            # Undo and redo only redraw, which is `set_data`. napari connects a method only once.
+            # Undo and redo emit only `set_data`. napari ignores a repeated connection.
             for event in (layer.events.paint, layer.events.set_data):
                 event.connect(self._on_stroke)
             for event in (layer.events.selected_label, layer.events.colormap):
@@ -254,12 +258,12 @@ class PaintWidget(QtWidgets.QWidget):
 
     # The worker's events
 
-    def _on_event(self, job: Job, event: object) -> None:
-        if isinstance(event, Ended):
+    def _on_event(self, job: BackgroundJob, event: object) -> None:
+        if isinstance(event, JobEnded):
             self._on_end(job, event)
         elif job.is_stopped:
             return
-        elif isinstance(event, Progress):
+        elif isinstance(event, JobProgress):
             self.progress.setValue(round(100 * min(1, event.share)))
             self.progress.setFormat(f"{event.stage} %p%")
         elif isinstance(event, Mapped):
@@ -268,14 +272,14 @@ class PaintWidget(QtWidgets.QWidget):
             choice = event.choice
             self.status.setText(
                 f"Mapped by the {choice.network} network, with smoothing {choice.spreading:g}. "
-                "Yellow is unsure."
+                "Yellow marks uncertain pixels."
             )
             self.mapped.emit()
         elif isinstance(event, Scored):
             self.score.setText(event.text)
             self.score.setEnabled(True)
 
-    def _on_end(self, job: Job, ended: Ended) -> None:
+    def _on_end(self, job: BackgroundJob, ended: JobEnded) -> None:
         if job in self._saving:
             folder = self._saving.pop(job)
             self.saved.setText(ended.problem or f"The labels and the run are saved in {folder}.")
@@ -283,7 +287,7 @@ class PaintWidget(QtWidgets.QWidget):
             del self._updates[job]
             if not job.is_stopped:
                 self.status.setText(ended.problem or self.status.text())
-                notes = [f"Note: {note}." for note in ended.notes[:_MOST_LISTED]]
+                notes = [f"Note: {note}." for note in ended.notes[:_MAX_LISTED]]
                 self.details.setText("\n".join([self.details.text(), *notes]).strip())
         self._show_busy()
 
@@ -296,7 +300,7 @@ class PaintWidget(QtWidgets.QWidget):
 
 
 def _update(
-    updater: Updater, pairs: list[Pair], names: dict[int, str], model: str, job: Job
+    updater: Updater, pairs: list[LayerPair], names: dict[int, str], model: str, job: BackgroundJob
 ) -> None:
     job.check()
     updater.update(Painting(list(map(canvas_of, pairs)), names, model), job)
@@ -304,32 +308,32 @@ def _update(
 
 def _save(
     updater: Updater,
-    pairs: list[Pair],
+    pairs: list[LayerPair],
     names: dict[int, str],
     model: str,
     folder: PathLike,
-    saves: list[Saved],
-    job: Job,
+    saves: list[SavedPainting],
+    job: BackgroundJob,
 ) -> None:
     with keeping_pyramids(updater.pyramids):
         save(Painting(list(map(canvas_of, pairs)), names, model), folder, saves, job)
 
 
-def _pairing_text(pairs: list[Pair], layer_names: list[str]) -> str:
-    """Of the layers whose names do not say it already."""
+def _pairing_text(pairs: list[LayerPair], layer_names: list[str]) -> str:
+    """Say which images each labels layer uses, unless its name shows that already."""
     images = {pair.labels.name: " + ".join(each.name for each in pair.images) for pair in pairs}
     lines = [f"{name}: on {own}" for name, own in images.items() if name != f"{own} labels"]
-    if len(lines) > _MOST_LISTED:
-        lines[_MOST_LISTED:] = [f"and {len(lines) - _MOST_LISTED:,} more"]
+    if len(lines) > _MAX_LISTED:
+        lines[_MAX_LISTED:] = [f"and {len(lines) - _MAX_LISTED:,} more"]
     used = {*images, *(image.name for pair in pairs for image in pair.images)}
     unused = [name for name in layer_names if name not in used]
     if unused:
-        lines.append(f"Not mapped, for lack of a labels layer: {some_of(unused, _MOST_LISTED)}")
+        lines.append(f"Not mapped, for lack of a labels layer: {some_of(unused, _MAX_LISTED)}")
     return "\n".join(lines)
 
 
 def _text(text: str = "") -> QtWidgets.QLabel:
-    """Names from the user stay text, and a long path does not widen the panel."""
+    """A plain-text label, so that users' names are not read as HTML. It never widens the panel."""
     label = QtWidgets.QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
     label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     label.setMinimumWidth(1)

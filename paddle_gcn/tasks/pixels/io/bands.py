@@ -1,4 +1,4 @@
-"""What a run knows of its bands. It holds for every scene that the run reads."""
+"""The schema of a run's bands, which applies to every scene that the run reads."""
 
 from typing import Annotated, Literal
 
@@ -6,16 +6,16 @@ from msgspec import Meta, Struct
 
 
 class BandSchema(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The bands' names and their number are beside it, in the run's config.
+    """How to read the bands. Their names and their number are in the run's config.
 
     Attributes:
         raw, shallow: as in `Wanted`.
-        grid: which of several files gives the scene its grid.
-        nodata: a stored value that marks a gap, although the files do not declare it.
-        left_out: the places, from 0, of the files' bands that are not used.
-        levels: for each band that is used, the median and the 99th percentile of its absolute
-            values other than 0. They show its units. If empty, the units are unknown.
-        are_bytes: whether all values are bytes.
+        grid: which of a scene's files defines its grid.
+        nodata: a stored value that means nodata, although the files do not declare it.
+        left_out: the indices, from 0, of the files' bands that are not used.
+        levels: for each band that is used, the median and the 99th percentile of its nonzero
+            absolute values. They show its units. If empty, the units are unknown.
+        are_bytes: whether all bands are uint8.
     """
 
     raw: bool = False

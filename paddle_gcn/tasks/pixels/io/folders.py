@@ -1,4 +1,4 @@
-"""The scenes in a folder, and a name for the map of each."""
+"""List the scenes in a folder, and name the map of each."""
 
 import collections
 import itertools
@@ -18,7 +18,7 @@ _SIDECAR = re.compile(
 
 
 def scenes_in(folder: Path) -> list[Path]:
-    """In the order of their names. Subfolders are not searched."""
+    """The scene files, sorted by name. Subfolders are not searched."""
     entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
     headers = {each.stem.lower() for each in entries if each.suffix.lower() == ".hdr"}
     scenes = []
@@ -35,12 +35,14 @@ def scenes_in(folder: Path) -> list[Path]:
     if not scenes:
         raise ValueError(f"{folder} holds no scene, such as a .tif or .png file")
     if others:
-        note(f"{folder}: these are not known as scenes, and are left out: {some_of(others)}")
+        note(
+            f"{folder}: these are not in a known scene format, and are left out: {some_of(others)}"
+        )
     return scenes
 
 
 def stems_of(files: Sequence[Path]) -> list[str]:
-    """a.png and a.jpg become a-png and a-jpg, so that each map tells its scene."""
+    """The files' stems. a.png and a.jpg become a-png and a-jpg, so that their maps differ."""
     counts = collections.Counter(file.stem.casefold() for file in files)
     return [
         file.stem if counts[file.stem.casefold()] == 1 else f"{file.stem}-{file.suffix[1:]}"
@@ -49,7 +51,7 @@ def stems_of(files: Sequence[Path]) -> list[str]:
 
 
 def distinct(stems: Sequence[str]) -> list[str]:
-    """Repeats get a number. Some file systems ignore the case of letters."""
+    """Add a number to each repeated stem. Case is ignored, as some file systems ignore it."""
     taken: dict[str, str] = {}
     for stem in stems:
         names = (numbered_path(Path(), stem, number).name for number in itertools.count(1))

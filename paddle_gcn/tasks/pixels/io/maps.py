@@ -1,4 +1,4 @@
-"""Write a map tile by tile, on its scene's grid, and whole or not at all."""
+"""Write a map on its scene's grid, tile by tile. The file is replaced atomically."""
 
 import contextlib
 import os
@@ -22,15 +22,22 @@ from .scene import Scene
 Write = Callable[[int, int, np.ndarray], None]
 
 _KINDS = ("classes", "values", "flags", "confidence")
-_METADATA_TAG, _NODATA_TAG = 42112, 42113
+_METADATA_TAG = 42112
+_NODATA_TAG = 42113
 
 
 class _Layout(NamedTuple):
+    """The bands, the data type and the legend of a map's file."""
+
     bands: list[str]
     dtype: np.dtype
     nodata: float
     colours: dict[int, tuple[int, int, int]]
     classes: dict[int, str]
+
+    @property
+    def photometric(self) -> str:
+        return "palette" if self.colours else "minisblack"
 
 
 def map_suffix(scene: Scene, has_classes: bool) -> str:
@@ -47,25 +54,31 @@ def map_file(
     overwrite: bool = True,
     inputs: Sequence[Path] = (),
 ) -> Iterator[Write]:
-    """Yields `write(top, left, tile)`.
+    """Yield a function `write(top, left, tile)`.
 
-    A tile of "classes" is `[h, w]` places in `names`, or −1. One of "values", "flags" or
-    "confidence" is `[h, w, K]` with a band for each name, or NaN. The map never replaces a file of
-    the scene, or one of the other `inputs`.
+    For the kind "classes", a tile is `[h, w]` indices into `names`, with −1 for nodata. For
+    "values", "flags" and "confidence", it is `[h, w, K]` with a band for each name, and NaN for
+    nodata. The map never replaces a file of the scene, or one of the other `inputs`.
     """
     require_choice("kind", kind, _KINDS)
     path = expanded(path)
     is_png = path.suffix.lower() == ".png"
     layout = _layout(list(map(printable, names)), legend, kind, is_png)
     _require_suitable(path, layout)
-    writer = _png if is_png else _geotiff if scene.place else _plain_tiff
+    if is_png:
+        writer = _png
+    elif scene.place:
+        writer = _geotiff
+    else:
+        writer = _plain_tiff
     values = np.array([*layout.classes, layout.nodata], layout.dtype)
 
     def stored(tile: np.ndarray) -> np.ndarray:
         if kind == "classes":
             return values[tile][..., None]
-        if layout.dtype == np.uint8:  # Grey starts at 1, since 0 is nodata.
-            tile = tile if kind == "flags" else np.rint(tile * 255).clip(1, 255)
+        if layout.dtype == np.uint8:
+            if kind != "flags":  # Confidence starts at 1, since 0 is nodata.
+                tile = np.rint(tile * 255).clip(1, 255)
             tile = np.where(np.isnan(tile), layout.nodata, tile)
         return np.atleast_3d(tile).astype(layout.dtype, copy=False)
 
@@ -73,22 +86,28 @@ def map_file(
     inputs += [sidecar for file in inputs for sidecar in sidecars(file)]
     target = resolved(path)
     files = [path, target.with_name(f"{target.name}.aux.xml")]
-    stale = [*_stale_files(target), *(_stale_files(path) if path.is_symlink() else [])]
+    stale = _stale_files(target)
+    if path.is_symlink():
+        stale += _stale_files(path)
     with replacing(files, overwrite=overwrite, inputs=inputs, stale=stale) as (partial, metadata):
         with writer(partial, scene, layout, path) as write:
             yield lambda top, left, tile: write(top, left, stored(tile))
         if scene.place:
-            lost_place = scene.place if is_png or not _has_crs(partial, scene.place) else None
+            # The sidecar file holds whatever the map's own format cannot.
+            georeference = None
+            if is_png or not _has_crs(partial, scene.place):
+                georeference = scene.place
             classes = layout.classes if layout.dtype != np.uint32 else {}
-            if lost_place or classes:
+            if georeference or classes:
                 with writing(files[1]):
-                    metadata.write_bytes(_auxiliary_xml(lost_place, classes))
+                    metadata.write_bytes(_auxiliary_xml(georeference, classes))
 
 
 def _stale_files(path: Path) -> list[Path]:
-    """A GIS would show an older map's statistics and overviews for the new one."""
+    """The sidecars of an older map. A GIS would show their statistics and overviews."""
     found = [resolved(each.parent) / each.name for each in sidecars(path)]
-    erdas = resolved(path.parent) / f"{path.stem}.aux"  # It may be of another file with this stem.
+    # An Erdas .aux may belong to another file with this stem, so look for our name in it.
+    erdas = resolved(path.parent) / f"{path.stem}.aux"
     if erdas.is_file():
         with erdas.open("rb") as file:
             start = file.read(1 << 16)
@@ -98,14 +117,18 @@ def _stale_files(path: Path) -> list[Path]:
 
 
 def _layout(names: list[str], legend: Legend | None, kind: str, is_png: bool) -> _Layout:
-    if kind == "flags" or (kind == "confidence" and is_png):
-        return _Layout(names, np.dtype("uint8"), 255 if kind == "flags" else 0, {}, {})
+    if kind == "flags":
+        return _Layout(names, np.dtype("uint8"), nodata=255, colours={}, classes={})
+    if kind == "confidence" and is_png:
+        return _Layout(names, np.dtype("uint8"), nodata=0, colours={}, classes={})
     if kind != "classes":
-        return _Layout(names, np.dtype("float32"), np.nan, {}, {})
+        return _Layout(names, np.dtype("float32"), nodata=np.nan, colours={}, classes={})
     if legend is None:
         raise ValueError("a map of classes needs a legend")
     dtype = np.min_scalar_type(max(*legend.values, legend.nodata))
-    colours = dict(zip(legend.values, legend.colours, strict=True)) if dtype.itemsize < 4 else {}
+    colours = {}
+    if dtype.itemsize < 4:  # A palette has at most 65,536 entries.
+        colours = dict(zip(legend.values, legend.colours, strict=True))
     classes = dict(zip(legend.values, names, strict=True))
     return _Layout(["class"], dtype, legend.nodata, colours, classes)
 
@@ -114,7 +137,7 @@ def _require_suitable(path: Path, layout: _Layout) -> None:
     if path.suffix.lower() not in (".tif", ".tiff", ".png") or path.is_dir():
         raise ValueError(f"a map is a file that ends in .tif or .png, got {path}")
     if path.suffix.lower() == ".png" and (len(layout.bands) > 1 or layout.dtype.itemsize > 2):
-        raise ValueError(f"{path}: a PNG holds one band of small whole numbers; use .tif")
+        raise ValueError(f"{path}: a PNG holds only one band of 8-bit or 16-bit integers; use .tif")
 
 
 @contextlib.contextmanager
@@ -142,13 +165,19 @@ def _colour_table(layout: _Layout) -> np.ndarray:
 def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
     assert scene.place
     failure = f"cannot write {target}"
-    (height, width), count = scene.shape, len(layout.bands)
-    profile = {"height": height, "width": width, "count": count, "dtype": layout.dtype.name}
-    profile |= {
+    height, width = scene.shape
+    profile = {
+        "height": height,
+        "width": width,
+        "count": len(layout.bands),
+        "dtype": layout.dtype.name,
         "nodata": layout.nodata,
-        "photometric": "palette" if layout.colours else "minisblack",
+        "photometric": layout.photometric,
+        "tiled": True,
+        "compress": "deflate",
+        "zlevel": 1,
+        "interleave": "band",
     }
-    profile |= {"tiled": True, "compress": "deflate", "zlevel": 1, "interleave": "band"}
     with gdal(failure, GDAL_PAM_ENABLED=False) as rasterio:
         file = rasterio.open(
             path, "w", "GTiff", BIGTIFF="IF_SAFER", **profile, **scene.place._asdict()
@@ -169,7 +198,7 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterato
     finally:
         with gdal(failure, GDAL_PAM_ENABLED=False):
             file.close()
-    # GDAL writes the last blocks as it closes, and only logs it if the disk is then full.
+    # GDAL writes the last blocks on closing, and merely logs a full disk. So read the file back.
     with (
         gdal(f"{failure}, as the disk may be full") as rasterio,
         rasterio.open(path, driver="GTiff") as file,
@@ -180,8 +209,9 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterato
 
 @contextlib.contextmanager
 def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
-    """Uncompressed, so that each row of a tile has a known place. It needs no GDAL."""
-    count, root = len(layout.bands), ElementTree.Element("GDALMetadata")
+    """Write without GDAL. The file is uncompressed, so each row has a known offset."""
+    count = len(layout.bands)
+    root = ElementTree.Element("GDALMetadata")
     for band, name in enumerate(layout.bands):
         marks = {"name": "DESCRIPTION", "sample": str(band), "role": "description"}
         # GDAL unescapes these texts twice.
@@ -190,16 +220,21 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iter
         marks = {"name": f"CLASS_{value}", "sample": "0"}
         ElementTree.SubElement(root, "Item", marks).text = name.replace("&", "&amp;")
     tags = {_METADATA_TAG: ElementTree.tostring(root), _NODATA_TAG: str(layout.nodata).encode()}
+    shape: tuple[int, ...] = scene.shape
+    planar_config = None
+    if count > 1:
+        shape = (*scene.shape, count)
+        planar_config = "contig"
     colormap = None
     if layout.colours:
         colormap = _colour_table(layout).T.astype(np.uint16) * 257  # From 8 to 16 bits.
     with writing(target):
         start, _ = tifffile.imwrite(  # type: ignore[misc]
             path,
-            shape=(*scene.shape, count) if count > 1 else scene.shape,
+            shape=shape,
             dtype=layout.dtype,
-            photometric="palette" if layout.colours else "minisblack",
-            planarconfig="contig" if count > 1 else None,
+            photometric=layout.photometric,
+            planarconfig=planar_config,
             colormap=colormap,
             extratags=[(tag, "s", 0, text, True) for tag, text in tags.items()],
             metadata=None,
@@ -215,22 +250,22 @@ def _plain_tiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iter
     yield write
 
 
-def _has_crs(path: Path, place: Georeference) -> bool:
-    """The tags of a GeoTIFF cannot hold every CRS. A rotated pole is one that they lose."""
+def _has_crs(path: Path, georeference: Georeference) -> bool:
+    """Whether the file kept the CRS. GeoTIFF tags cannot hold some, such as a rotated pole."""
     with (
         gdal(f"cannot read {path}", GDAL_PAM_ENABLED=False) as rasterio,
         rasterio.open(path, driver="GTiff") as file,
     ):
-        return not place.crs or file.crs == place.crs
+        return not georeference.crs or file.crs == georeference.crs
 
 
-def _auxiliary_xml(place: Georeference | None, classes: dict[int, str]) -> bytes:
-    """What a GIS needs and the map's own format has no room for, as GDAL's `.aux.xml`."""
+def _auxiliary_xml(georeference: Georeference | None, classes: dict[int, str]) -> bytes:
+    """GDAL's `.aux.xml` sidecar, with the georeference and the class names for a GIS."""
     root = ElementTree.Element("PAMDataset")
-    if place and place.crs:
-        ElementTree.SubElement(root, "SRS").text = place.crs.to_wkt(version="WKT2_2019")
-    if place:
-        numbers = ", ".join(map(repr, place.transform.to_gdal()))
+    if georeference and georeference.crs:
+        ElementTree.SubElement(root, "SRS").text = georeference.crs.to_wkt(version="WKT2_2019")
+    if georeference:
+        numbers = ", ".join(map(repr, georeference.transform.to_gdal()))
         ElementTree.SubElement(root, "GeoTransform").text = numbers
     if classes:
         band = ElementTree.SubElement(root, "PAMRasterBand", band="1")

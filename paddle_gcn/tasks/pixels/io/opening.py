@@ -1,4 +1,4 @@
-"""Open a scene: infer the schema of its bands, or follow that of a run."""
+"""Open a scene, either by inferring the schema of its bands or by following that of a run."""
 
 import math
 import re
@@ -13,9 +13,10 @@ from ....data.rasters.base import Shape, strips
 from ....notices import collected, listed, note, some_of
 from .bands import BandSchema
 from .scene import Scene
-from .sources import FROM_FILE, Source, names_of, open_sources
+from .sources import FROM_FILE, BandSource, names_of, open_sources
 
-# The nearest usual units, 8 and 12 bits, differ 16 times. Seasons and exposures differ by less.
+# Values that differ by this factor are in other units. The closest common units, 8 and 12 bits,
+# differ by a factor of 16, while seasons and exposures differ by less than 10.
 _OTHER_UNITS = 10
 
 
@@ -25,9 +26,9 @@ def open_scene(
     nodata: float | None = None,
     schema: BandSchema | None = None,
 ) -> Scene:
-    """A scene to train on, from an array, a path, or the paths of its bands.
+    """Open a scene to train on, from an array, a path, or the paths of its bands.
 
-    `shape` is that of its labels. A run that resumes passes its `schema`.
+    `shape` is the shape of its labels. A run that resumes passes its stored `schema`.
     """
     if not isinstance(nodata, Real | None):
         raise ValueError(f"nodata= must be a number, got {nodata!r}")
@@ -41,26 +42,22 @@ def open_scene(
     return Scene(sources, schema)
 
 
-def infer_bands(sources: Sequence[Source], nodata: float | None) -> BandSchema:
-    """`nodata` is the user's. NaN says that no value marks a gap."""
-    for source in sources if nodata is None else ():
-        fill = _fill_of(source)
-        if fill is not None:
-            raise ValueError(
-                f"{source.stored.name} has the value {fill:.0f} far from all its others, and does "
-                f"not declare it as nodata; pass nodata={fill:.0f} to leave those pixels out, or "
-                "nodata=nan if it is data"
-            )
+def infer_bands(sources: Sequence[BandSource], nodata: float | None) -> BandSchema:
+    """Infer the schema. `nodata` is the user's option, where NaN means that all values are data."""
+    if nodata is None:
+        for source in sources:
+            _refuse_undeclared_fill(source)
     schema = BandSchema(nodata=_finite(nodata))
     count = sum(source.count(schema) for source in sources)
-    left_out = sorted({*_marked_bad(sources, schema), *_empty(sources, schema, range(count))})
+    left_out = sorted({*_marked_bad(sources, schema), *_empty_bands(sources, schema, range(count))})
     if left_out and len(left_out) < count:
         note(
             f"{sources[0].stored.name}: these bands have no data or are marked as bad, and are "
             f"left out: {_titles(sources, schema, left_out)}"
         )
         schema = replace(schema, left_out=tuple(left_out))
-    return _measured(sources, schema, [k for k in range(count) if k not in schema.left_out])
+    used = [band for band in range(count) if band not in schema.left_out]
+    return _with_levels(sources, schema, used)
 
 
 def open_like(
@@ -70,70 +67,91 @@ def open_like(
     num_bands: int,
     keeps_units: bool = True,
 ) -> Scene:
-    """A scene with the bands that a run was trained on, in their order.
+    """Open a scene with the bands that a run was trained on, in the same order.
 
-    Fine-tuning can learn other units, so it passes `keeps_units=False`.
+    A scene in other units is refused. Fine-tuning can adapt to them, so it passes
+    `keeps_units=False`.
     """
     if isinstance(given, Scene):
-        sources = [each.shallow() if schema.shallow else each for each in given.sources]
-        # Labels lie on its grid, and where it has data.
-        own = given.schema
-        nodata = schema.nodata if own.nodata is None else own.nodata
-        schema = replace(schema, grid=own.grid, nodata=nodata)
+        sources = list(given.sources)
+        if schema.shallow:
+            sources = [source.shallow() for source in sources]
+        # Its labels are already aligned with it, so it keeps its grid and its nodata value.
+        schema = replace(schema, grid=given.schema.grid)
+        if given.schema.nodata is not None:
+            schema = replace(schema, nodata=given.schema.nodata)
     else:
         wanted = Wanted(bands=num_bands + len(schema.left_out), shallow=schema.shallow)
         sources = open_sources(given, wanted)
-    order = _matched(sources, schema, list(band_names or []), num_bands)
+    order = _match_bands(sources, schema, list(band_names or []), num_bands)
     found = schema
     if schema.levels:
         if not isinstance(given, Scene):
             schema = _with_fill(sources, schema)
         _require_data(sources, schema, order)
-        found = _measured(sources, schema, order)
+        found = _with_levels(sources, schema, order)
         if keeps_units:
             _require_units(sources, found, schema)
     if not isinstance(given, Scene):
         return Scene(sources, found, order)
-    if band_names and given.band_names:  # The places of the run's files do not hold for these.
+    if band_names and given.band_names:  # The run's band indices do not apply to these files.
         found = replace(found, left_out=given.schema.left_out)
     else:
         count = sum(source.count(schema) for source in sources)
         found = replace(found, left_out=tuple(sorted(set(range(count)) - set(order))))
-    with collected(quiet=True):  # Its grids have had their notes.
+    with collected(quiet=True):  # The notes on resampling were given when it was first opened.
         return Scene(sources, found, order)
 
 
 def _finite(nodata: float | None) -> float | None:
-    return float(nodata) if nodata is not None and math.isfinite(nodata) else None
+    if nodata is None or not math.isfinite(nodata):
+        return None
+    return float(nodata)
 
 
-def _fill_of(source: Source) -> float | None:
+def _fill_of(source: BandSource) -> float | None:
     return fill_value(source.stored_sample[..., : source.stored.count - source.has_transparency])
 
 
-def _with_fill(sources: Sequence[Source], schema: BandSchema) -> BandSchema:
-    """A fill value that the training scene did not have is no data that the run knows."""
-    reach = max(high for _, high in schema.levels)
+def _refuse_undeclared_fill(source: BandSource) -> None:
+    fill = _fill_of(source)
+    if fill is not None:
+        raise ValueError(
+            f"{source.stored.name} has the value {fill:.0f} far from all its others, and does "
+            f"not declare it as nodata; pass nodata={fill:.0f} to leave those pixels out, or "
+            "nodata=nan if it is data"
+        )
+
+
+def _with_fill(sources: Sequence[BandSource], schema: BandSchema) -> BandSchema:
+    """Treat a new scene's undeclared fill value as nodata, unless it was data in training."""
+    highest_in_training = max(high for _, high in schema.levels)
     for source in sources:
         fill = _fill_of(source)
-        if fill is not None and fill != schema.nodata and abs(fill) != reach:
+        if fill is not None and fill != schema.nodata and abs(fill) != highest_in_training:
             note(f"{source.stored.name}: {fill:.0f} is far from all other values, so it is nodata")
             return replace(schema, nodata=fill)
     return schema
 
 
-def _marked_bad(sources: Sequence[Source], schema: BandSchema) -> list[int]:
-    places: list[int] = []
+def _marked_bad(sources: Sequence[BandSource], schema: BandSchema) -> list[int]:
+    """The indices of the bands that their files mark as bad."""
+    indices: list[int] = []
     start = 0
     for source in sources:
-        places += [start + band for band in source.stored.bad_bands]
+        indices += [start + band for band in source.stored.bad_bands]
         start += source.count(schema)
-    return places
+    return indices
 
 
-def _empty(sources: Sequence[Source], schema: BandSchema, among: Sequence[int]) -> list[int]:
-    """The places of the bands without any data. Only those that a sample misses are read whole."""
-    places: list[int] = []
+def _empty_bands(
+    sources: Sequence[BandSource], schema: BandSchema, among: Sequence[int]
+) -> list[int]:
+    """The indices of the bands without any data.
+
+    A band is read in full only if its sample has no data.
+    """
+    indices: list[int] = []
     start = 0
     for source in sources:
         raster = source.raster(schema)
@@ -142,21 +160,21 @@ def _empty(sources: Sequence[Source], schema: BandSchema, among: Sequence[int]) 
         for rows in strips(raster.shape, raster.count):
             if not bands:
                 break
-            is_gap = np.ma.getmaskarray(raster.read(rows, slice(0, raster.shape[1])))
-            bands = [band for band in bands if is_gap[..., band].all()]
-        places += [start + band for band in bands]
+            is_nodata = np.ma.getmaskarray(raster.read(rows, slice(0, raster.shape[1])))
+            bands = [band for band in bands if is_nodata[..., band].all()]
+        indices += [start + band for band in bands]
         start += len(sample)
-    return places
+    return indices
 
 
-def _titles(sources: Sequence[Source], schema: BandSchema, places: Sequence[int]) -> str:
+def _titles(sources: Sequence[BandSource], schema: BandSchema, indices: Sequence[int]) -> str:
     names = names_of(sources, schema)
-    return some_of([names[place] if names else f"band {place + 1}" for place in places])
+    return some_of([names[index] if names else f"band {index + 1}" for index in indices])
 
 
-def _require_data(sources: Sequence[Source], schema: BandSchema, order: list[int]) -> None:
-    """A tile that lies wholly outside the data is no fault."""
-    empty = _empty(sources, schema, order)
+def _require_data(sources: Sequence[BandSource], schema: BandSchema, order: list[int]) -> None:
+    """Refuse a scene in which some bands are empty. If all are, it is just a tile of nodata."""
+    empty = _empty_bands(sources, schema, order)
     if empty and len(empty) < len(order):
         raise ValueError(
             f"{sources[0].stored.name} has no data in {_titles(sources, schema, empty)}, which "
@@ -164,20 +182,23 @@ def _require_data(sources: Sequence[Source], schema: BandSchema, order: list[int
         )
 
 
-def _measured(sources: Sequence[Source], schema: BandSchema, order: list[int]) -> BandSchema:
-    """With the units of these bands."""
+def _with_levels(sources: Sequence[BandSource], schema: BandSchema, order: list[int]) -> BandSchema:
+    """The schema with the median and the 99th percentile of these bands, which show their units."""
     sample = [values for source in sources for values in source.sample(schema)]
     levels = []
     for band in order:
-        sizes = np.abs(sample[band][sample[band] != 0].astype(float))
-        median, high = np.percentile(sizes, [50, 99]).tolist() if len(sizes) else (0.0, 0.0)
-        levels.append((median, high))
+        magnitudes = np.abs(sample[band][sample[band] != 0].astype(float))
+        if len(magnitudes):
+            median, high = np.percentile(magnitudes, [50, 99]).tolist()
+            levels.append((median, high))
+        else:
+            levels.append((0.0, 0.0))
     are_bytes = all(sample[band].dtype == np.uint8 for band in order)
     return replace(schema, levels=tuple(levels), are_bytes=are_bytes)
 
 
-def _require_units(sources: Sequence[Source], found: BandSchema, trained: BandSchema) -> None:
-    """Other units move the usual and the high values alike, in most bands."""
+def _require_units(sources: Sequence[BandSource], found: BandSchema, trained: BandSchema) -> None:
+    """Refuse other units, which scale both the median and the 99th percentile of most bands."""
     if found.are_bytes and trained.are_bytes:
         return
     new = np.array(found.levels)
@@ -195,33 +216,33 @@ def _require_units(sources: Sequence[Source], found: BandSchema, trained: BandSc
         )
 
 
-def _matched(
-    sources: Sequence[Source], schema: BandSchema, wanted: list[str], num_bands: int
+def _match_bands(
+    sources: Sequence[BandSource], schema: BandSchema, wanted: list[str], num_bands: int
 ) -> list[int]:
-    """The place of each of the run's bands: by its name, or else by its position."""
+    """The index of each of the run's bands, matched by name or else by position."""
     name = sources[0].stored.files[0].stem if sources[0].stored.files else "the scene"
     count = sum(source.count(schema) for source in sources)
     given = names_of(sources, schema) or []
-    usual = list(range(count))
+    by_position = list(range(count))
     if count == num_bands + len(schema.left_out):
-        usual = [place for place in usual if place not in schema.left_out]
+        by_position = [index for index in by_position if index not in schema.left_out]
 
-    exact = {each: place for place, each in enumerate(given)}
-    loose = {_key(each): place for place, each in enumerate(given)}
+    exact = {each: index for index, each in enumerate(given)}
+    loose = {_key(each): index for index, each in enumerate(given)}
     found = [exact.get(each, loose.get(_key(each), -1)) for each in wanted]
     if wanted and -1 not in found and len(set(found)) == len(found):
-        if found != usual:
-            note(f"{name}: these bands are taken, by their names: {some_of(wanted)}")
+        if found != by_position:
+            note(f"{name}: these bands are selected by their names: {some_of(wanted)}")
         return found
 
     problem = (
         f"the bands of {name} are {listed(given, count)}, and the run was trained on "
         f"{listed(wanted, num_bands)}"
     )
-    missing = [each for each, place in zip(wanted, found, strict=True) if place == -1]
+    missing = [each for each, index in zip(wanted, found, strict=True) if index == -1]
     if 0 < len(missing) < len(wanted):
         raise ValueError(f"{problem}; give it the missing bands: {some_of(missing)}")
-    if len(usual) != num_bands or len(missing) < len(wanted):
+    if len(by_position) != num_bands or len(missing) < len(wanted):
         raise ValueError(f"{problem}; give it the same bands")
     if all(names and not names[0].endswith(FROM_FILE) for names in (given, wanted)):
         raise ValueError(
@@ -233,9 +254,9 @@ def _matched(
             f"the bands of {name}, {listed(given, count)}, are matched by position to the run's "
             f"{listed(wanted, num_bands)}"
         )
-    return usual
+    return by_position
 
 
 def _key(name: str) -> str:
-    """B02 is b2."""
+    """Normalise a band's name for comparison, so that B02 matches b2."""
     return re.sub(r"[\s_]|(?<!\d)0+(?=\d)", "", name.removesuffix(FROM_FILE).casefold())

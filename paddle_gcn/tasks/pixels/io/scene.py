@@ -1,4 +1,4 @@
-"""One large picture with any number of bands, from an array or from files."""
+"""A scene: one large image with any number of bands, from an array or from files."""
 
 import functools
 from collections.abc import Sequence
@@ -10,19 +10,19 @@ from ....data.rasters.base import require_size
 from ....data.rasters.geo import finest, on_grid
 from ..areas import uniform_pixel_area
 from .bands import BandSchema
-from .sources import Source, names_of
+from .sources import BandSource, names_of
 
 
 class Scene:
-    """The bands of some rasters on one grid, read by a schema and without any guess.
+    """The bands of one or more rasters on a common grid, read as a schema says.
 
     Args:
-        order: the places of the bands to take, among those of all sources. By default they are
-            those that the schema does not leave out.
+        order: the indices of the bands to read, counted across all sources. By default they are
+            the bands that the schema does not leave out.
     """
 
     def __init__(
-        self, sources: Sequence[Source], schema: BandSchema, order: Sequence[int] | None = None
+        self, sources: Sequence[BandSource], schema: BandSchema, order: Sequence[int] | None = None
     ) -> None:
         self.sources = sources
         self.schema = schema
@@ -50,39 +50,40 @@ class Scene:
 
     @functools.cached_property
     def pixel_area(self) -> float | None:
-        """In square metres, if all pixels have the same."""
+        """The area of a pixel in square metres, or None unless all pixels have the same."""
         return uniform_pixel_area(self.place, self.shape)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ndarray:
-        """`[h, w, C]` float32. A pixel that lacks any band is NaN in all."""
+        """A `[h, w, C]` float32 window. A pixel with nodata in any band is NaN in all bands."""
         down = range(self.shape[0])[rows]
         across = range(self.shape[1])[columns]
         size = len(down[::step]), len(across[::step])
         values = np.empty((*size, self.num_bands), np.float32)
         if not values.size:
             return values
-        is_gap = np.zeros(size, bool)
+        is_nodata = np.zeros(size, bool)
         order = np.array(self.order)
         start = 0
         for raster, count in zip(self._rasters, self._counts, strict=True):
-            places = np.flatnonzero((start <= order) & (order < start + count))
-            bands = _as_slice(order[places] - start)
+            indices = np.flatnonzero((start <= order) & (order < start + count))
+            bands = _as_slice(order[indices] - start)
             start += count
-            if not len(places):
+            if not len(indices):
                 continue
             window = raster.read(
                 slice(down.start, down.stop), slice(across.start, across.stop), step
             )
-            with np.errstate(over="ignore"):  # Only gaps are too large for float32.
-                values[..., _as_slice(places)] = window.data[..., bands]
-            is_gap |= np.ma.getmaskarray(window)[..., bands].any(axis=2)
-            if count < raster.count:
-                is_gap |= window.data[..., -1] == 0
-        values[is_gap] = np.nan
+            with np.errstate(over="ignore"):  # Only nodata values are too large for float32.
+                values[..., _as_slice(indices)] = window.data[..., bands]
+            is_nodata |= np.ma.getmaskarray(window)[..., bands].any(axis=2)
+            if count < raster.count:  # The extra band is alpha, where 0 is transparent.
+                is_nodata |= window.data[..., -1] == 0
+        values[is_nodata] = np.nan
         return values
 
 
-def _as_slice(places: np.ndarray) -> slice | np.ndarray:
-    """A slice copies several times faster than a list of the same places."""
-    is_run = len(places) and (np.diff(places) == 1).all()
-    return slice(places[0], places[-1] + 1) if is_run else places
+def _as_slice(indices: np.ndarray) -> slice | np.ndarray:
+    """Consecutive indices as a slice, which copies several times faster than an index array."""
+    if len(indices) and (np.diff(indices) == 1).all():
+        return slice(indices[0], indices[-1] + 1)
+    return indices

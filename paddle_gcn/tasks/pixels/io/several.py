@@ -1,4 +1,4 @@
-"""Several scenes with the same bands, of which only some are open at a time."""
+"""Limit how many scenes are open at a time, when a run has many."""
 
 import functools
 import math
@@ -10,14 +10,14 @@ from ....data.rasters import Wanted
 from ....data.rasters.files import is_path
 from ....notices import collected
 from .scene import Scene
-from .sources import Source, open_sources
+from .sources import BandSource, open_sources
 
 _MOST_OPEN_FILES = 64
 _MOST_OPEN_VALUES = 1 << 27
 
 
 class ClosedScene(Scene):
-    """It holds no file and no pixel, and opens its `paths` again to read."""
+    """A scene that holds no open file and no pixels. It reopens its `paths` to read."""
 
     def __init__(self, scene: Scene, paths: object) -> None:
         kept = {key: value for key, value in vars(scene).items() if key not in _OF_AN_OPEN_SCENE}
@@ -25,7 +25,7 @@ class ClosedScene(Scene):
         self.paths = paths
 
     @property
-    def sources(self) -> Sequence[Source]:  # type: ignore[override]
+    def sources(self) -> Sequence[BandSource]:  # type: ignore[override]
         return _opened(self).sources
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ndarray:
@@ -43,7 +43,10 @@ def _opened(scene: ClosedScene) -> Scene:
 
 
 def few_open(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
-    """Each scene comes with what it was opened from. Those past a limit are closed, if files."""
+    """Keep the first scenes open, and close those past a limit if they can be reopened.
+
+    Each scene is paired with the path, paths or array that it was opened from.
+    """
     scenes: list[Scene] = []
     files = 0
     values = 0
@@ -52,11 +55,14 @@ def few_open(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
         values += math.prod(scene.shape) * scene.num_bands
         paths = given.paths if isinstance(given, ClosedScene) else given
         is_on_disk = is_path(paths) or (isinstance(paths, list) and bool(scene.files))
-        is_past = files > _MOST_OPEN_FILES or values > _MOST_OPEN_VALUES
-        scenes.append(ClosedScene(scene, paths) if scenes and is_past and is_on_disk else scene)
+        is_past_limit = files > _MOST_OPEN_FILES or values > _MOST_OPEN_VALUES
+        if scenes and is_past_limit and is_on_disk:
+            scenes.append(ClosedScene(scene, paths))
+        else:
+            scenes.append(scene)
     return scenes
 
 
 def title_of(scene: Scene) -> str:
-    """For messages."""
+    """How messages refer to a scene."""
     return str(scene.files[0]) if scene.files else scene.name

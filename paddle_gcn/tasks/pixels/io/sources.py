@@ -15,55 +15,57 @@ from ....data.rasters.values import as_declared, with_nodata
 from ....notices import note
 from .bands import BandSchema
 
-FROM_FILE = " (file)"  # Ends a band's name that is only a part of its file's name.
+FROM_FILE = " (file)"  # The suffix of a band name that was derived from a file name.
 
 _SAMPLE_VALUES = 1 << 20
 _ALPHA_SIDE = 256
 
 
-class Source:
-    """A raster with its stored values. A `BandSchema` says what they mean."""
+class BandSource:
+    """One file or array of a scene, with its stored values. A `BandSchema` interprets them."""
 
     def __init__(self, stored: Raster) -> None:
         self.stored = stored
         self.has_transparency = _has_transparency(stored)
 
-    def shallow(self) -> "Source":
-        """With the 8 bits that Pillow keeps of a picture's colours."""
+    def shallow(self) -> "BandSource":
+        """This source with its colours cut to 8 bits, as Pillow reads them."""
         if not self.stored.is_picture or self.stored.dtype == np.uint8:
             return self
-        return Source(open_raster(self.stored.files[0], Wanted(raw=True, shallow=True)))
+        return BandSource(open_raster(self.stored.files[0], Wanted(raw=True, shallow=True)))
 
     def raster(self, schema: BandSchema) -> Raster:
-        return _meant(self.stored, schema)
+        return _interpreted(self.stored, schema)
 
     def count(self, schema: BandSchema) -> int:
-        """Of its bands of data."""
+        """The number of bands, not counting an alpha band."""
         return self.raster(schema).count - self.has_transparency
 
     @functools.cached_property
     def stored_sample(self) -> np.ma.MaskedArray:
-        """`[h, w, C]`, evenly spread. A small raster is whole."""
+        """`[h, w, C]` evenly spaced pixels, or all pixels of a small raster."""
         size = math.prod(self.stored.shape) * self.stored.count
         return self.stored.whole(math.ceil(math.sqrt(size / _SAMPLE_VALUES)))
 
     def sample(self, schema: BandSchema) -> list[np.ndarray]:
-        """For each band of data, some of its values, without gaps."""
+        """A sample of each band's values, without nodata and without the alpha band."""
         small = bands_last(self.stored.name, self.stored_sample)
         small.describe_as(self.stored)
         small.shape = self.stored_sample.shape[:2]
         small.files = ()
-        values = _meant(small, schema).whole()
+        values = _interpreted(small, schema).whole()
         return [values[..., band].compressed() for band in range(self.count(schema))]
 
 
-def _meant(stored: Raster, schema: BandSchema) -> Raster:
+def _interpreted(stored: Raster, schema: BandSchema) -> Raster:
     raster = with_nodata(stored, schema.nodata)
-    return raster if schema.raw else as_declared(raster)
+    if schema.raw:
+        return raster
+    return as_declared(raster)
 
 
-def open_sources(given: object, wanted: Wanted) -> list[Source]:
-    """From an array, a path, or the paths of the bands."""
+def open_sources(given: object, wanted: Wanted) -> list[BandSource]:
+    """Open an array, a path, or a list of paths with the bands of one scene."""
     parts = [given]
     if isinstance(given, list | tuple) and all(map(is_path, given)):
         parts = list(given)
@@ -71,23 +73,23 @@ def open_sources(given: object, wanted: Wanted) -> list[Source]:
         raise ValueError("a scene needs one or more files")
     if len(parts) > 1:
         wanted = wanted._replace(bands=None)
-    return [Source(open_raster(each, wanted._replace(raw=True), "the scene")) for each in parts]
+    return [BandSource(open_raster(each, wanted._replace(raw=True), "the scene")) for each in parts]
 
 
 def _has_transparency(raster: Raster) -> bool:
-    """GDAL marks any fourth band of bytes as alpha, also one of near infrared."""
+    """Whether the last band is real alpha. GDAL marks even a near-infrared band as alpha."""
     if not raster.has_alpha:
         return False
     alpha = raster.whole(max(1, max(raster.shape) // _ALPHA_SIDE)).data[..., -1]
     if raster.is_picture or is_transparency(alpha):
-        note(f"{raster.name}: the alpha band is no data, and pixels that it hides are left out")
+        note(f"{raster.name}: the alpha band is used as a mask, so transparent pixels are left out")
         return True
     note(f"{raster.name}: the last band is marked as alpha, but it varies, so it is read as data")
     return False
 
 
-def names_of(sources: Sequence[Source], schema: BandSchema) -> list[str] | None:
-    """Of all bands of data: as the files declare them, or else from the names of the files."""
+def names_of(sources: Sequence[BandSource], schema: BandSchema) -> list[str] | None:
+    """The names of all bands, from the files' metadata or else from the file names."""
     counts = [source.count(schema) for source in sources]
     names: list[str] = []
     for source, count in zip(sources, counts, strict=True):
@@ -96,7 +98,7 @@ def names_of(sources: Sequence[Source], schema: BandSchema) -> list[str] | None:
         return names
     if len(sources) == 1:
         return None
-    # What all the files' names share is the place and the date. The rest tells the band.
+    # The words that all file names share are the location and the date. The rest names the band.
     words = [re.findall(r"[^\W_]+", source.stored.files[0].stem) for source in sources]
     shared = set.intersection(*map(set, words))
     stems = ["_".join(word for word in each if word not in shared) for each in words]
@@ -106,4 +108,6 @@ def names_of(sources: Sequence[Source], schema: BandSchema) -> list[str] | None:
             names.append(stem + FROM_FILE)
         else:
             names += [f"{stem} {band + 1}{FROM_FILE}" for band in range(count)]
-    return names if len(set(names)) == len(names) and all(stems) else None
+    if len(set(names)) < len(names) or not all(stems):
+        return None
+    return names

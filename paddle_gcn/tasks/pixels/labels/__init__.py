@@ -1,1 +1,1 @@
-"""The labels of a scene, from rasters or shapes."""
+"""Read the labels of a scene from masks, scribbles or vector shapes."""

@@ -1,4 +1,4 @@
-"""Which columns of a file of shapes hold the labels, and what their cells say."""
+"""Find the label columns in a vector file's attribute table, and read their cells."""
 
 from collections.abc import Sequence
 
@@ -11,8 +11,10 @@ from ....data.text import decode
 from ....notices import note, some_of
 from .shapes import ShapeFile
 
-_DBF_NAME = 10  # A Shapefile cuts the name of a column to so many letters.
-_CELL_END = "\0\n"  # No cell of a Shapefile has a NUL, and a message counts the lines.
+_DBF_NAME = 10  # A Shapefile truncates column names to this length.
+# Cells are joined by this to be decoded at once. No cell of a Shapefile contains a NUL, and the
+# newline makes the line number in a decoding error equal the row.
+_CELL_END = "\0\n"
 
 
 def infer_column(files: Sequence[ShapeFile]) -> str | None:
@@ -20,7 +22,7 @@ def infer_column(files: Sequence[ShapeFile]) -> str | None:
     shared = [name for name in files[0].columns if all(_find(file, name) for file in files)]
     keys = {name: column_key(name) for name in shared}
     sure = [name for name in shared if keys[name] in SURE_LABEL_COLUMNS]
-    # Among shapes, y is a coordinate.
+    # In a vector file, a column named y is a coordinate and not a label.
     likely = [name for name in shared if keys[name] in LABEL_COLUMNS and keys[name] != "y"]
     chosen = sure or likely or shared
     if len(chosen) != 1:
@@ -40,7 +42,7 @@ def has_columns(file: ShapeFile, columns: Sequence[str]) -> bool:
 def read_columns(
     file: ShapeFile, columns: Sequence[str], unlabelled: float | None, known: Sequence[str] = ()
 ) -> Written:
-    """The cells of each shape, with "" for what is missing. `known` are a run's classes."""
+    """The cells of each shape, with "" where one is missing. `known` has a run's class names."""
     table = np.empty((len(file.geometries), len(columns)), object)
     blank = "" if unlabelled is None else label_text(unlabelled)
     names = []
@@ -53,7 +55,10 @@ def read_columns(
 
 
 def refuse_unclear_numbers(written: Written) -> None:
-    """A file of shapes has columns of numbers, so no option says what a comma in text means."""
+    """Refuse text such as "1,234".
+
+    Vector formats have numeric columns, so there is no option to say what the comma means.
+    """
     for (row, _), text in np.ndenumerate(written.cells):
         try:
             if "," in text:
@@ -64,6 +69,7 @@ def refuse_unclear_numbers(written: Written) -> None:
 
 
 def _find(file: ShapeFile, column: str) -> str | None:
+    """The file's own spelling of a column's name, or None if it has no such column."""
     if column in file.columns:
         return column
     by_case = {name.casefold(): name for name in file.columns}
@@ -75,7 +81,10 @@ def _find(file: ShapeFile, column: str) -> str | None:
 
 
 def _column(file: ShapeFile, column: str) -> tuple[str, Sequence[object]]:
-    """Its name as the file spells it, and its cells. `a.b` is the member b of the objects in a."""
+    """A column's name as the file spells it, and its cells.
+
+    The name `a.b` means the member b of the JSON objects in the column a.
+    """
     name = _find(file, column)
     if name is not None:
         return name, _decoded(file, name)
@@ -88,7 +97,7 @@ def _column(file: ShapeFile, column: str) -> tuple[str, Sequence[object]]:
 
 
 def _decoded(file: ShapeFile, name: str) -> Sequence[object]:
-    """Only a column that is read must decode."""
+    """A column's cells as text. Decoding is lazy, so unused columns may have any encoding."""
     values = file.columns[name]
     if not any(isinstance(cell, bytes) for cell in values):
         return values
@@ -97,11 +106,13 @@ def _decoded(file: ShapeFile, name: str) -> Sequence[object]:
 
 
 def _text(cell: object, known: Sequence[str]) -> str:
-    if cell is None or cell != cell:
+    if cell is None or cell != cell:  # NaN differs from itself.
         return ""
     if isinstance(cell, dict) and str(cell) not in known:
-        # QuPath's class is an object with a colour, and a name or the names of its parts.
+        # QuPath's classification is an object with a colour, and a name or a list of names.
         parts = cell.get("names")
-        name = ": ".join(map(str, parts)) if isinstance(parts, list) else cell.get("name", cell)
+        if isinstance(parts, list):
+            return ": ".join(map(str, parts))
+        name = cell.get("name", cell)
         return "" if name is None else str(name)
     return str(cell)

@@ -1,4 +1,4 @@
-"""LabelMe's shapes, which lie on a picture's own pixels and so need no GIS library."""
+"""Read and rasterize LabelMe's shapes. They are in pixel coordinates, so they need no GDAL."""
 
 import base64
 import io
@@ -10,37 +10,38 @@ from PIL import Image
 from skimage import draw
 
 _IGNORED = "__ignore__"
-_FEWEST_POINTS = {
+_MIN_POINTS = {
     "polygon": 3, "rectangle": 2, "oriented_rectangle": 4, "circle": 2, "line": 2, "linestrip": 2,
     "point": 1, "points": 1, "mask": 1,
 }  # fmt: skip
-_FARTHEST = 1e6  # No picture is so wide.
+_FARTHEST = 1e6  # No image is this wide, so a larger coordinate is an error.
 
 
 class Drawing(NamedTuple):
     kind: str
-    points: np.ndarray  # [n, 2] of x and y, from the picture's top left corner.
+    points: np.ndarray  # [n, 2] of x and y, from the image's top left corner.
     mask: np.ndarray | None = None  # Its top left corner is the first point.
 
 
 def read_labelme(
     content: dict[str, Any],
 ) -> tuple[list[object], list[Drawing], tuple[int, int] | None]:
-    """The label and the drawing of each shape, and the picture's height and width."""
+    """The label and the geometry of each shape, and the image's height and width."""
     shapes = content["shapes"]
     labels = [None if shape["label"] == _IGNORED else shape["label"] for shape in shapes]
-    size = content.get("imageHeight"), content.get("imageWidth")
-    drawn_size = (int(content["imageHeight"]), int(content["imageWidth"])) if all(size) else None
+    drawn_size = None
+    if content.get("imageHeight") and content.get("imageWidth"):
+        drawn_size = int(content["imageHeight"]), int(content["imageWidth"])
     return labels, list(map(_drawing, shapes)), drawn_size
 
 
 def _drawing(shape: dict[str, Any]) -> Drawing:
     kind = shape.get("shape_type") or "polygon"
-    if kind not in _FEWEST_POINTS:
+    if kind not in _MIN_POINTS:
         raise ValueError(f"it has a shape of the unknown type {kind!r}")
     points = np.array(shape["points"], float).reshape(len(shape["points"]), 2)
     if not (abs(points) < _FARTHEST).all():
-        raise ValueError(f"a point of {shape['label']!r} lies far outside the picture")
+        raise ValueError(f"a point of {shape['label']!r} lies far outside the image")
     if kind != "mask":
         return Drawing(kind, points)
     try:
@@ -54,7 +55,7 @@ def topmost(drawings: Sequence[Drawing], rows: slice, width: int) -> np.ndarray:
     """The index of the shape on each pixel, or −1. As in LabelMe, later ones cover earlier ones."""
     indices = np.full((rows.stop - rows.start, width), -1, np.int32)
     for index, drawing in enumerate(drawings):
-        if len(drawing.points) < _FEWEST_POINTS[drawing.kind]:
+        if len(drawing.points) < _MIN_POINTS[drawing.kind]:
             continue
         low, high = _bounds(drawing)
         y = np.arange(max(low[1], rows.start), min(high[1], rows.stop))
@@ -66,7 +67,7 @@ def topmost(drawings: Sequence[Drawing], rows: slice, width: int) -> np.ndarray:
 
 
 def _bounds(drawing: Drawing) -> tuple[np.ndarray, np.ndarray]:
-    """The first column and row that it may cover, and those past the last."""
+    """The bounding box: its first column and row, and those just past its last."""
     points = drawing.points
     if drawing.mask is not None:
         corner = points[0].astype(int)
@@ -79,7 +80,7 @@ def _bounds(drawing: Drawing) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _covered(drawing: Drawing, x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Which pixels of those columns and rows it covers. An area covers those with their centre."""
+    """A mask over the rows `y` and columns `x`. An area covers a pixel if it holds its centre."""
     points = drawing.points
     if drawing.mask is not None:
         left, top = points[0].astype(int)

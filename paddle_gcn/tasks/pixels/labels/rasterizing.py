@@ -1,4 +1,4 @@
-"""Turn polygons, lines and points into labels on a scene's grid."""
+"""Rasterize polygons, lines and points onto a scene's grid."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -11,25 +11,25 @@ from ....notices import note, some_of
 from ....objectives import Objective
 from ..io.scene import Scene
 from .columns import read_columns, refuse_unclear_numbers
+from .grids import LabelGrid
 from .labelme import Drawing, topmost
 from .shapes import ShapeFile
-from .sheets import Sheet
 
 ShapeIndices = Callable[[slice], np.ndarray]
 """For some rows of a scene, the index of the shape that labels each pixel, or −1."""
 
-_FIRST_COLLECTION = 4  # shapely's type ids from here on have parts.
+_FIRST_COLLECTION = 4  # shapely's type ids from 4 up are multi-part geometries and collections.
 
 
-def vector_sheet(
+def vector_labels(
     file: ShapeFile,
     scene: Scene,
     objective: type[Objective],
     columns: Sequence[str],
     unlabelled: float | None,
     known: Sequence[str] = (),
-) -> Sheet:
-    """`known` are the classes or the targets of a run."""
+) -> LabelGrid:
+    """Rasterize a vector file's labels. `known` has the class or target names of a run."""
     written = read_columns(file, columns, unlabelled, known)
     if (written.cells == "").all():
         raise ValueError(f"{file.name} has no shape with a value for {some_of(columns)}")
@@ -45,24 +45,27 @@ def vector_sheet(
         indices = _drawn(file, drawings, scene)
     else:
         values, indices = _rasterized(file, values, scene)
+    # The index −1, for a pixel without a shape, selects the masked row at the end.
     table = np.ma.concatenate([values, np.ma.masked_all((1, values.shape[1]), values.dtype)])
     cached = functools.lru_cache(1)(lambda top, bottom: indices(slice(top, bottom)))
-    return Sheet(
+    texts = dict(enumerate(names)) if objective.has_classes else None
+    return LabelGrid(
         file.name,
         lambda rows: table[cached(rows.start, rows.stop)],
         count=values.shape[1],
         names=names,
-        texts=dict(enumerate(names)) if objective.has_classes else None,
+        texts=texts,
         shapes=lambda rows: cached(rows.start, rows.stop),
         column=columns[0],
     )
 
 
 def _drawn(file: ShapeFile, drawings: list[Drawing], scene: Scene) -> ShapeIndices:
+    """Rasterize LabelMe's shapes, whose coordinates are already in pixels."""
     if file.drawn_size and file.drawn_size != tuple(scene.shape):
         raise ValueError(
             f"{file.name} was drawn on {size_text(file.drawn_size)} pixels (rows × columns), and "
-            f"the scene has {size_text(scene.shape)}; use the picture that it was drawn on"
+            f"the scene has {size_text(scene.shape)}; use the image that it was drawn on"
         )
     indices = functools.partial(topmost, drawings, width=scene.shape[1])
     is_seen = np.zeros(len(drawings) + 1, bool)
@@ -75,7 +78,7 @@ def _drawn(file: ShapeFile, drawings: list[Drawing], scene: Scene) -> ShapeIndic
 def _rasterized(
     file: ShapeFile, values: np.ma.MaskedArray, scene: Scene
 ) -> tuple[np.ma.MaskedArray, ShapeIndices]:
-    """Each point, line or polygon of a feature is a shape of its own, with the feature's values."""
+    """Rasterize GIS features. Each part of a feature becomes a shape with the feature's values."""
     parts, features = _single_parts(np.array(file.geometries, object))
     has_value = ~np.ma.getmaskarray(values)[features].all(axis=1)
     parts = parts[has_value]
@@ -94,7 +97,7 @@ def _rasterized(
 
 
 def _single_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points, lines and polygons that can be drawn, and the feature of each."""
+    """Split the features into valid points, lines and polygons, with each one's feature index."""
     import shapely
 
     parts, features = shapely.get_parts(geometries, return_index=True)
@@ -102,6 +105,7 @@ def _single_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         parts, parents = shapely.get_parts(parts, return_index=True)
         features = features[parents]
     is_usable = ~shapely.is_empty(parts)
+    # A point needs 1 coordinate, a line 2, and the closed ring of a polygon 4.
     is_usable &= shapely.get_num_coordinates(parts) >= 2 ** shapely.get_dimensions(parts)
     coordinates, owners = shapely.get_coordinates(parts, return_index=True)
     is_usable[owners[~np.isfinite(coordinates).all(axis=1)]] = False
@@ -109,7 +113,7 @@ def _single_parts(geometries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _in_pixels(file: ShapeFile, parts: np.ndarray, scene: Scene) -> tuple[np.ndarray, str]:
-    """The parts with columns and rows as their coordinates, and their own extent in words."""
+    """The parts in pixel coordinates, and a description of their original extent for messages."""
     import shapely
 
     name = file.name
@@ -119,10 +123,11 @@ def _in_pixels(file: ShapeFile, parts: np.ndarray, scene: Scene) -> tuple[np.nda
     extent = extent_text(x, y, crs)
     if not scene.place:
         note(f"the scene is not georeferenced, so the coordinates of {name} are taken as pixels")
-        y = -y if y.mean() < 0 else y  # A GIS shows such a picture below its x axis.
+        if y.mean() < 0:  # A GIS shows an image without a georeference at negative y.
+            y = -y
     else:
         if bool(crs) != bool(scene.place.crs):
-            note(f"only one of {name} and the scene has a CRS, which is taken for both")
+            note(f"only one of {name} and the scene has a CRS, which is used for both")
         try:
             x, y = applied(~scene.place.transform, *moved(x, y, crs, scene.place.crs))
         except ValueError as error:
@@ -131,7 +136,7 @@ def _in_pixels(file: ShapeFile, parts: np.ndarray, scene: Scene) -> tuple[np.nda
 
 
 class _Rasterizer:
-    """`labels` numbers the distinct values of the parts."""
+    """Rasterizes strips of rows. `labels` has an integer for the label of each part."""
 
     def __init__(self, parts: np.ndarray, labels: np.ndarray, width: int) -> None:
         import shapely
@@ -143,7 +148,10 @@ class _Rasterizer:
         self.low, self.high = np.hsplit(shapely.bounds(parts), 2)
 
     def ends(self, rows: slice) -> list[np.ndarray]:
-        """The parts of the highest and of the lowest label on each pixel, or −1."""
+        """For each pixel, the covering parts with the highest and the lowest label, or −1.
+
+        If their labels differ, shapes with conflicting labels overlap there.
+        """
         reaches = (self.high >= (0, rows.start)) & (self.low <= (self.width, rows.stop))
         near = self.order[reaches[self.order].all(axis=1)]
         size = rows.stop - rows.start, self.width
@@ -165,34 +173,36 @@ class _Rasterizer:
 
 
 def _report(file: ShapeFile, rasterizer: _Rasterizer, scene: Scene, extent: str) -> None:
+    """Note the shapes that cover no pixel and the conflicting overlaps. Raise if all miss."""
     name = file.name
-    is_seen, is_disputed = np.zeros((2, len(rasterizer.parts)), bool)
-    disputed = 0
+    is_seen, is_conflicting = np.zeros((2, len(rasterizer.parts)), bool)
+    num_conflicting = 0
     for rows in strips(scene.shape):
         ends = np.stack(rasterizer.ends(rows))
         ends = ends[:, ends[0] >= 0]
         differ = rasterizer.labels[ends[0]] != rasterizer.labels[ends[1]]
         is_seen[ends] = True
-        is_disputed[ends[:, differ]] = True
-        disputed += differ.sum()
+        is_conflicting[ends[:, differ]] = True
+        num_conflicting += differ.sum()
     if file.hits is not None:
         file.hits.append(is_seen)
     elif not is_seen.any():
-        if ((rasterizer.high > 0) & (rasterizer.low < scene.shape[::-1])).all(axis=1).any():
-            raise ValueError(f"no shape of {name} holds the centre of a pixel; draw larger ones")
+        overlaps = (rasterizer.high > 0) & (rasterizer.low < scene.shape[::-1])
+        if overlaps.all(axis=1).any():
+            raise ValueError(f"no shape of {name} covers the centre of a pixel; draw larger ones")
         with gdal(name) as rasterio:
-            place = scene.place or Georeference(None, rasterio.Affine.identity())
-        raise no_overlap(name, extent, scene.shape, place)
+            georeference = scene.place or Georeference(None, rasterio.Affine.identity())
+        raise no_overlap(name, extent, scene.shape, georeference)
     else:
         note_missed(name, is_seen)
-    if disputed:
+    if num_conflicting:
         note(
-            f"{name}: {is_disputed.sum():,} shapes overlap one with another label, and the "
-            f"{disputed:,} pixels that they share are left out"
+            f"{name}: {is_conflicting.sum():,} shapes overlap one with another label, and the "
+            f"{num_conflicting:,} pixels that they share are left out"
         )
 
 
 def note_missed(name: str, is_seen: np.ndarray) -> None:
     if not is_seen.all():
         share = f"{(~is_seen).sum():,} of {len(is_seen):,}"
-        note(f"{name}: {share} shapes hit no pixel of their own, and are left out")
+        note(f"{name}: {share} shapes cover no pixel or are hidden by others, and are left out")

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,13 +13,13 @@ from ..io.scene import Scene
 from ..io.several import title_of
 from . import joining
 from .columns import has_columns, infer_column
+from .grids import LabelGrid
 from .labelled import Labelled, NoLabels, class_pixels
 from .legends import Legend
 from .rasterizing import note_missed
-from .reading import Shapes, on_scene, open_sheet, read_known, read_measured
+from .reading import VectorLabels, on_scene, open_labels, read_known, read_measured
 from .shapes import is_vector
-from .sheets import Sheet
-from .values import census, class_values
+from .values import class_values, value_histogram
 
 Result = TypeVar("Result")
 
@@ -27,8 +27,8 @@ Result = TypeVar("Result")
 class Given(NamedTuple):
     """One scene's labels as a path or an array, with the options to read them."""
 
-    source: Any  # None if the scene has none.
-    name: str  # Of an array, for messages.
+    source: object  # None if the scene has no labels.
+    name: str  # How messages refer to an array.
     class_names: tuple[str, ...] | None = None
     unlabelled: float | None = None
     column: str | Sequence[str] | None = None
@@ -36,17 +36,18 @@ class Given(NamedTuple):
     raw: bool = False
 
 
-class Classes(NamedTuple):
-    labels: dict[int, Labelled]  # By the scene's number.
+class ClassLabels(NamedTuple):
+    labels: dict[int, Labelled]  # By the index of the scene.
     names: list[str]
     legend: Legend
-    has_blank: bool  # Whether a value or a colour was taken as no label.
+    has_blank: bool  # Whether some value or colour was treated as unlabelled.
 
 
 class LabelFiles:
-    """The labels of each of some scenes. `known` and `legend` are those of a run.
+    """Reads the labels of several scenes.
 
-    Among several scenes, one whose file labels nothing is passed over with a note.
+    `known` and `legend` are the class or target names and the legend of an existing run. If there
+    are several label files, one that labels no pixel is skipped with a note.
     """
 
     def __init__(
@@ -63,87 +64,101 @@ class LabelFiles:
         self._legend = legend
         self._given = {number: each for number, each in enumerate(given) if each.source is not None}
         self._has_one = len(self._given) == 1
-        self._shapes: dict[str, Shapes] = {}
-        self._last: tuple[int, Sheet] | None = None
+        self._shapes: dict[str, VectorLabels] = {}
+        self._last: tuple[int, LabelGrid] | None = None
         list(self._each(self._read_shapes))
         self._choose_column()
 
-    def classes(self) -> Classes:
-        """The first pass infers what the values mean, and the second gathers the pixels."""
-        found = dict(self._each(self._census))
+    def classes(self) -> ClassLabels:
+        """The labels for classification.
+
+        The files are read twice: first to infer what their values mean, and then to collect the
+        pixels.
+        """
+        found = dict(self._each(self._histogram))
         self._note_missed()
         files = list(found.values())
         by_colour = joining.have_unlike_palettes(files)
         if by_colour:
             note("the labels' palettes differ, so their classes are joined by colour")
         marks = joining.no_labels(files, by_colour, self._known, self._legend)
-        censuses = [each.census for each in files]
-        values = [class_values(*pair, self._legend) for pair in zip(censuses, marks, strict=True)]
+        histograms = [each.histogram for each in files]
+        values = [
+            class_values(each, no_label, self._legend)
+            for each, no_label in zip(histograms, marks, strict=True)
+        ]
         values_of = dict(zip(found, values, strict=True))
 
         def gathered(number: int) -> Labelled:
-            counts = found[number].census.counts
+            counts = found[number].histogram.counts
             sizes = {value: counts[value] for value in values_of[number]}
-            return class_pixels(self._sheet(number), self._scenes[number], sizes)
+            return class_pixels(self._grid(number), self._scenes[number], sizes)
 
         labels = dict(self._each(gathered))
-        sheets = [each.sheet for each in censuses]
+        grids = [each.grid for each in histograms]
         names = joining.value_names(files, values, by_colour)
-        names = joining.one_spelling(sheets, names, self._known)
+        names = joining.one_spelling(grids, names, self._known)
         name_of = dict(zip(found, names, strict=True))
         kept = {number: np.unique(own.values).astype(np.int64) for number, own in labels.items()}
         used = [{value: name_of[n][value] for value in kept[n].tolist()} for n in labels]
-        is_placed = all(scene.is_georeferenced for scene in self._scenes)
-        classes, legend = joining.joined_legend(
-            [found[number].census.sheet for number in labels],
-            used,
-            2 ** (32 if is_placed else 16) - 1,
-        )
-        # Shapes that hit no pixel have a class too.
-        declared = [(sheet.texts or {}) | table for sheet, table in zip(sheets, names, strict=True)]
-        joining.note_lost(sheets, declared, classes)
+        # The map is a GeoTIFF of up to 32 bits, or else a PNG of up to 16.
+        bits = 32 if all(scene.is_georeferenced for scene in self._scenes) else 16
+        used_grids = [found[number].histogram.grid for number in labels]
+        classes, legend = joining.joined_legend(used_grids, used, largest=2**bits - 1)
+        # Include the classes of shapes that cover no pixel, so that the note lists them.
+        declared = [(grid.texts or {}) | table for grid, table in zip(grids, names, strict=True)]
+        joining.note_lost(grids, declared, classes)
         number_of = {name: number for number, name in enumerate(classes)}
         for (number, own), table in zip(list(labels.items()), used, strict=True):
             numbers = np.array([number_of[name] for name in table.values()], np.int64)
-            places = np.searchsorted(kept[number], own.values[:, 0])
-            labels[number] = own._replace(values=numbers[places])
+            indices = np.searchsorted(kept[number], own.values[:, 0])
+            labels[number] = own._replace(values=numbers[indices])
         has_blank = any(
-            each.sheet.colours or len(own) < len(each.counts)
-            for each, own in zip(censuses, values, strict=True)
+            each.grid.colours or len(own) < len(each.counts)
+            for each, own in zip(histograms, values, strict=True)
         )
-        return Classes(labels, classes, legend, has_blank)
+        return ClassLabels(labels, classes, legend, has_blank)
 
     def measured(self) -> tuple[dict[int, Labelled], list[str]]:
-        """The targets are those of the first scene, and the others are matched to them by name."""
+        """The labels and the target names for regression or multi-label classification.
+
+        The first scene defines the targets, and those of the others are matched to them by name.
+        """
         names: list[str] = []
 
         def read(number: int) -> Labelled:
-            sheet = self._sheet(number, names)
+            grid = self._grid(number, names)
             given = self._given[number].class_names
             scene = self._scenes[number]
-            own, found = read_measured(sheet, scene, self._kind, given, self._known or names)
+            own, found = read_measured(grid, scene, self._kind, given, self._known or names)
             if not names:
                 names.extend(found)
                 return own
-            return own._replace(values=self._kind(names).matched(sheet.name, own.values, found))
+            return own._replace(values=self._kind(names).matched(grid.name, own.values, found))
 
         labels = dict(self._each(read))
         self._note_missed()
         return labels, names
 
     def numbered(self) -> dict[int, Labelled]:
-        """As the labels of the run are."""
+        """The labels, with the class indices or the order of targets that the run has."""
 
         def read(number: int) -> Labelled:
-            run = self._known, self._legend, self._kind
-            unlabelled = self._given[number].unlabelled
-            return read_known(self._sheet(number), self._scenes[number], *run, unlabelled)
+            return read_known(
+                self._grid(number),
+                self._scenes[number],
+                class_names=self._known,
+                legend=self._legend,
+                kind=self._kind,
+                unlabelled=self._given[number].unlabelled,
+            )
 
         labels = dict(self._each(read))
         self._note_missed()
         return labels
 
     def _each(self, read: Callable[[int], Result]) -> Iterator[tuple[int, Result]]:
+        """Call `read` for each labelled scene, and name the scene in errors."""
         names = [self._name(number) for number in self._given]
         for number in list(self._given):
             title = title_of(self._scenes[number])
@@ -166,49 +181,61 @@ class LabelFiles:
         given = self._given[number]
         return str(given.source) if is_path(given.source) else given.name
 
-    def _opened(self, number: int) -> Sheet | Shapes:
-        source, name, _, unlabelled, column, encoding, raw = self._given[number]
-        scene = self._scenes[number]
-        return open_sheet(source, name, scene, self._kind, unlabelled, column, encoding, raw)
+    def _opened(self, number: int) -> LabelGrid | VectorLabels:
+        given = self._given[number]
+        return open_labels(
+            given.source,
+            given.name,
+            self._scenes[number],
+            self._kind,
+            unlabelled=given.unlabelled,
+            column=given.column,
+            encoding=given.encoding,
+            raw=given.raw,
+        )
 
     def _read_shapes(self, number: int) -> None:
+        """Read a vector file once, even if it labels several scenes."""
         name = self._name(number)
         if name in self._shapes:
             self._shapes[name].file.hits = []
         elif is_vector(self._given[number].source):
             shapes = self._opened(number)
-            assert isinstance(shapes, Shapes)
+            assert isinstance(shapes, VectorLabels)
             self._shapes[name] = shapes
 
     def _choose_column(self) -> None:
-        """One for all files, unless the user or the run has chosen."""
+        """Infer one label column for all vector files, unless the user or the run names it."""
         stored = [self._legend.column] if self._legend else self._known
         unclear = {
             name: shapes
             for name, shapes in self._shapes.items()
             if not shapes.columns and not has_columns(shapes.file, stored)
         }
-        column = infer_column([each.file for each in unclear.values()]) if unclear else None
+        if not unclear:
+            return
+        column = infer_column([each.file for each in unclear.values()])
         if column is not None:
             self._shapes |= {
                 name: each._replace(columns=[column]) for name, each in unclear.items()
             }
 
-    def _sheet(self, number: int, names: Sequence[str] = ()) -> Sheet:
+    def _grid(self, number: int, names: Sequence[str] = ()) -> LabelGrid:
+        """The labels on a scene's grid. Only the latest scene's are cached."""
         if self._last is None or self._last[0] != number:
             labels = self._shapes.get(self._name(number)) or self._opened(number)
-            sheet = on_scene(labels, self._scenes[number], self._known or names, self._legend)
-            sheet.share = 1 / len(self._scenes)
-            self._last = number, sheet
+            grid = on_scene(labels, self._scenes[number], self._known or names, self._legend)
+            grid.share = 1 / len(self._scenes)
+            self._last = number, grid
         return self._last[1]
 
-    def _census(self, number: int) -> joining.Found:
-        """Without the pixels, which the second pass reads again."""
-        sheet = self._sheet(number)
-        found = census(sheet, self._scenes[number].shape)
-        bare = dataclasses.replace(sheet, read=_unread, shapes=None)
+    def _histogram(self, number: int) -> joining.CountedLabels:
+        """Count the label values. The pixels are dropped, since the second pass rereads them."""
+        grid = self._grid(number)
+        found = value_histogram(grid, self._scenes[number].shape)
+        bare = dataclasses.replace(grid, read=_unread, shapes=None)
         given = self._given[number]
-        return joining.Found(found._replace(sheet=bare), given.class_names, given.unlabelled)
+        return joining.CountedLabels(found._replace(grid=bare), given.class_names, given.unlabelled)
 
     def _note_missed(self) -> None:
         for shapes in self._shapes.values():
@@ -217,4 +244,4 @@ class LabelFiles:
 
 
 def _unread(rows: slice) -> np.ma.MaskedArray:
-    raise AssertionError("a census keeps no pixels")
+    raise AssertionError("a histogram keeps no pixels")

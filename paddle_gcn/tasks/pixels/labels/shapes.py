@@ -1,4 +1,4 @@
-"""Read the polygons, lines and points of a local file, with their table."""
+"""Read a local vector file: its polygons, lines and points, and its attribute table."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 from ....checks import PathLike
-from ....data.rasters.formats import companions, is_path, local_file
+from ....data.rasters.formats import find_sidecars, is_path, local_file
 from ....data.reading import require_fits
 from ....data.text import decode, read_text
 from ....extras import require_extra
@@ -34,41 +34,42 @@ _OTHER_FORMATS = {
     ".roi": "an ImageJ or ENVI region",
     ".topojson": "TopoJSON",
 }
-# Other kinds of JSON, by a key that each has.
+# Unsupported JSON formats, by a key that identifies each.
 _OTHER_JSON = {"annotations": "COCO JSON", "arcs": "TopoJSON", "geometryType": "Esri JSON"}
 _FORMATS_READ = (
-    "labels are read from a raster, a picture, a Shapefile, a GeoPackage, GeoJSON or LabelMe JSON, "
+    "labels are read from a raster, an image, a Shapefile, a GeoPackage, GeoJSON or LabelMe JSON, "
     "so export it as one of those"
 )
-# The first code, since a compound CRS names that of the heights last. A version may precede it.
+# A compound CRS lists its horizontal CRS first, so take the first code. A version may precede it.
 _CRS_CODE = re.compile(r"(?i)(EPSG|ESRI)\D+(?:[\d.]+[:/])?(\d+)")
-_DBF_CODE_PAGE = 29  # The offset of that byte in the header.
-_NO_CODE_PAGE = (b"", b"\0", b"\x57")  # 0x57 is whichever one the writer's system had.
+_DBF_CODE_PAGE = 29  # The offset of the code page byte in a .dbf header.
+_NO_CODE_PAGE = (b"", b"\0", b"\x57")  # 0x57 only means the writing system's default code page.
 _AS_BYTES = "ISO-8859-1"  # It has a character for each byte, so no byte is lost.
 
 
 @dataclass
 class ShapeFile:
-    """Shapes with a row of cells each. They belong to no scene until they are rasterized."""
+    """The geometries and attributes of a vector file, independent of any scene."""
 
     name: str
     columns: dict[str, list[object]]
     geometries: list[Geometry | None] | list[Drawing]
     crs: str | None = None
-    drawn_size: tuple[int, int] | None = None  # Of the picture that LabelMe showed.
-    encoding: str | None = None  # Of the cells that are still bytes.
-    hits: list[np.ndarray] | None = None  # If it labels several scenes: its shapes in each.
+    drawn_size: tuple[int, int] | None = None  # The size of the image that LabelMe showed.
+    encoding: str | None = None  # For the cells that are not yet decoded.
+    # If the file labels several scenes: for each scene, which shapes cover any of its pixels.
+    hits: list[np.ndarray] | None = None
 
 
 def is_vector(source: object) -> bool:
-    """Whether labels are no raster. `read_shapes` says so if it cannot read their format."""
+    """Whether the labels are a vector file or a table. `read_shapes` refuses unsupported ones."""
     if not is_path(source):
         return False
     return local_file(str(source))[0].suffix.lower() in (*_SUFFIXES, *_OTHER_FORMATS)
 
 
 def read_shapes(source: PathLike, columns: list[str], encoding: str | None) -> ShapeFile:
-    """`columns` are those that will be asked for, which may tell a GeoPackage's layers apart."""
+    """Read a vector file. In a GeoPackage, the wanted `columns` can identify the layer."""
     path, layer = local_file(source)
     suffix = path.suffix.lower()
     if suffix in _OTHER_FORMATS:
@@ -114,12 +115,11 @@ def _by_gdal(
     _require_plain_file(path, name)
     is_shapefile = path.suffix.lower() == ".shp"
     as_bytes = is_shapefile and bool(encoding or not _declares_encoding(path))
+    read_as = _AS_BYTES if as_bytes else None
     try:
+        layer = None if is_shapefile else _chosen_layer(path, name, layer, columns)
         meta, _, geometries, table = pyogrio.raw.read(
-            path,
-            layer=None if is_shapefile else _chosen_layer(path, name, layer, columns),
-            force_2d=True,
-            encoding=_AS_BYTES if as_bytes else None,
+            path, layer=layer, force_2d=True, encoding=read_as
         )
     except UnicodeError as error:
         raise ValueError(f"{name} has text of another encoding; pass encoding=") from error
@@ -133,28 +133,30 @@ def _by_gdal(
             ]
             for key, column in cells.items()
         }
-    shapes = [] if geometries is None else shapely.from_wkb(geometries, on_invalid="fix").tolist()
+    shapes = []
+    if geometries is not None:
+        shapes = shapely.from_wkb(geometries, on_invalid="fix").tolist()
     return ShapeFile(name, cells, shapes, meta["crs"], encoding=encoding)
 
 
 def _require_plain_file(path: Path, name: str) -> None:
-    """pyogrio cannot name a driver, so the content must choose one that follows no address."""
+    """Check the file's signature, since pyogrio picks the driver and some drivers fetch URLs."""
     suffix = path.suffix.lower()
     with path.open("rb") as file:
         if not file.read(16).startswith(_SIGNATURES[suffix]):
-            raise ValueError(f"{name} is not what {suffix} stands for; export it again")
-    for part in (".shx", ".dbf") if suffix == ".shp" else ():
-        if not companions(path, (part,)):
+            raise ValueError(f"{name} is not a valid {suffix} file; export it again")
+    for part in (".shx", ".dbf"):
+        if suffix == ".shp" and not find_sidecars(path, (part,)):
             raise ValueError(f"{name} lacks its {part} file; keep a Shapefile's files together")
-    if "!" in str(path):  # To pyogrio, the rest is a file within an archive.
+    if "!" in str(path):  # pyogrio would read the rest as a path within an archive.
         raise ValueError(f"{name} cannot be opened with a ! in its path; rename it")
 
 
 def _declares_encoding(shapefile: Path) -> bool:
-    with companions(shapefile, (".dbf",))[0].open("rb") as file:
+    with find_sidecars(shapefile, (".dbf",))[0].open("rb") as file:
         file.seek(_DBF_CODE_PAGE)
         has_code_page = file.read(1) not in _NO_CODE_PAGE
-    return has_code_page or any(each.stat().st_size for each in companions(shapefile, (".cpg",)))
+    return has_code_page or any(each.stat().st_size for each in find_sidecars(shapefile, (".cpg",)))
 
 
 def _chosen_layer(path: Path, name: str, layer: str | None, columns: list[str]) -> str:
@@ -183,11 +185,11 @@ def _parsed(path: Path, text: str) -> Any:
     except json.JSONDecodeError as error:
         found = text[error.pos : error.pos + 20].partition("\n")[0]
         raise ValueError(
-            f"{path} is no JSON, at {found!r} in line {error.lineno} ({error.msg}); JSON has no "
-            "comments, no text around it and no comma after a last item"
+            f"{path} is not valid JSON, at {found!r} in line {error.lineno} ({error.msg}); "
+            "JSON allows no comments, no text around it and no comma after a last item"
         ) from None
     except RecursionError:
-        raise ValueError(f"{path} is no JSON that can be read: it is nested too deeply") from None
+        raise ValueError(f"{path} cannot be read, since its JSON is nested too deeply") from None
 
 
 def _from_json(path: Path, encoding: str | None) -> ShapeFile:
@@ -210,11 +212,11 @@ def _from_json(path: Path, encoding: str | None) -> ShapeFile:
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         kind = "GeoJSON" if is_geojson else "LabelMe JSON"
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} is no {kind} that can be read: {cause}") from error
+        raise ValueError(f"{path} is not valid {kind}: {cause}") from error
 
 
 def _from_geojson(name: str, content: dict[str, Any]) -> ShapeFile:
-    """Not by GDAL, which would fetch a CRS that the file gives as a link."""
+    """Parse GeoJSON without GDAL, which would download a CRS that the file gives as a link."""
     import shapely
 
     features = content.get("features", [content])
@@ -225,11 +227,12 @@ def _from_geojson(name: str, content: dict[str, Any]) -> ShapeFile:
     if content.get("crs"):
         return ShapeFile(name, columns, geometries, _crs_code(content["crs"]))
     are_degrees = not (abs(shapely.get_coordinates(geometries)) > (360, 90)).any()
-    return ShapeFile(name, columns, geometries, "EPSG:4326" if are_degrees else None)
+    crs = "EPSG:4326" if are_degrees else None
+    return ShapeFile(name, columns, geometries, crs)
 
 
 def _geometry(content: dict[str, Any] | None) -> Geometry | None:
-    """None for a line or a ring of too few points, which a slip of the mouse leaves."""
+    """The geometry, or None for a line or ring with too few points, as a stray click leaves."""
     import shapely
 
     if not content:
