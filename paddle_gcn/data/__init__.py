@@ -1,1 +1,1 @@
-"""What the readers of all tasks share. None imports Paddle."""
+"""Code that the file readers of all tasks share. Nothing here imports Paddle."""

@@ -1,4 +1,4 @@
-"""Rows of whole numbers from 0 to 255, as a table of pixels has.
+"""A fast path for tables of pixels, whose numbers are whole and from 0 to 255.
 
 pandas makes 64-bit columns of them, which takes twice as long as NumPy's reader needs for bytes.
 """
@@ -12,7 +12,7 @@ import numpy as np
 def read_bytes(
     text: str, start: int, separator: str, width: int, numbers: Sequence[int], texts: Sequence[int]
 ) -> tuple[np.ndarray, dict[int, np.ndarray]] | None:
-    """The numbers and the texts from `start` on, or None unless each line is one plain row."""
+    """The `numbers` and `texts` columns from `start` on, or None if a line is not a plain row."""
     if text.find('"', start) >= 0:
         return None
     cells: dict[int, list[str]] = {column: [] for column in texts}
@@ -39,7 +39,7 @@ def read_bytes(
 
 
 def _lines(text: str, start: int) -> Iterator[str]:
-    """One at a time, since a list of them would be another copy of the text."""
+    """Yield the lines one at a time, since a list of them would be another copy of the text."""
     last = len(text)
     while last > start and text[last - 1] in "\r\n":
         last -= 1

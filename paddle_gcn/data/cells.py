@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 
 MISSING = frozenset(["", "?", "na", "n/a", "#n/a", "#na", "<na>", "nan", "null", "\\n", "-", "—"])
-LARGEST = 1e38  # Of what float32 holds.
+LARGEST = 1e38  # About the largest value that float32 holds.
 
 Decimal = Literal["point", "comma", "either"]
-"""The decimal mark. The other mark groups thousands; with "either", neither does in `1,234`."""
+"""The decimal mark. The other mark groups thousands. With "either", `1,234` has decimals."""
 
 _TRUTH = {"true": 1, "false": 0, "wahr": 1, "falsch": 0, "vrai": 1, "faux": 0}
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
@@ -23,7 +23,7 @@ _BRACKETS = "[]", "()", "{}"
 
 
 class AmbiguousNumber(ValueError):
-    """Such as 1,234, where nothing says which mark is the decimal one."""
+    """A number such as 1,234, in a file that does not show which mark is the decimal mark."""
 
 
 def is_missing(cell: str) -> bool:
@@ -31,7 +31,7 @@ def is_missing(cell: str) -> bool:
 
 
 def number(cell: str, decimal: Decimal | None = "either") -> float | None:
-    """The value of a cell, or None if it is no number.
+    """The value of a cell, or None if it is not a number.
 
     True is 1, 5% is 0.05, and (5) is −5 as in accounts. Currency signs are dropped.
     """
@@ -47,7 +47,9 @@ def number(cell: str, decimal: Decimal | None = "either") -> float | None:
         return None
     if "_" in text or not abs(value) < LARGEST:  # Python reads 1_0 as 10.
         return None
-    return value / 100 if cell.endswith("%") else value
+    if cell.endswith("%"):
+        return value / 100
+    return value
 
 
 def _without_grouping(text: str, decimal: Decimal | None) -> str:
@@ -58,13 +60,14 @@ def _without_grouping(text: str, decimal: Decimal | None) -> str:
     if _MAYBE_THOUSANDS.fullmatch(text):
         if decimal is None:
             raise AmbiguousNumber
-        if decimal in ("either", "comma" if mark == "," else "point"):
+        mark_name = "comma" if mark == "," else "point"
+        if decimal in ("either", mark_name):
             return text
     return text.replace(mark, "")
 
 
 def shows_decimal_mark(text: str) -> bool:
-    """Whether a number with a mark can only have decimals: 0,5 does, and 1,234 and 0,1 do not."""
+    """Whether the mark in a number must be decimal: it is in 0,5, but not in 1,234 or 0,1."""
     is_pair_of_flags = re.fullmatch("[01],[01]", text)
     return not (is_pair_of_flags or _MAYBE_THOUSANDS.fullmatch(text))
 
@@ -74,7 +77,7 @@ def numbers(
     decimal: Decimal | None,
     error: Callable[[int, str], ValueError],
 ) -> np.ndarray:
-    """float64, with NaN for what is missing. `error` takes a cell's index and what is wrong."""
+    """float64, with NaN for missing values. `error` takes a cell's index and the problem."""
     values: dict[str, float] = {}
     for index, cell in enumerate(cells):
         if cell in values:
@@ -113,7 +116,9 @@ def items(cell: str, at_spaces: bool = True) -> list[str]:
         if cell[:1] in ("'", '"'):
             return [single or double for single, double in _QUOTED.findall(cell)]
     if has_separator(cell):
-        parts = [part.strip() for part in _LIST_SEPARATOR.split(cell)]
+        found = [item.strip() for item in _LIST_SEPARATOR.split(cell)]
+    elif at_spaces:
+        found = cell.split()
     else:
-        parts = cell.split() if at_spaces else [cell]
-    return [part for part in parts if part]
+        found = [cell]
+    return [item for item in found if item]

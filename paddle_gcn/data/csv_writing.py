@@ -1,4 +1,4 @@
-"""Write a table that a spreadsheet shows as it is."""
+"""Write CSV that a spreadsheet displays unchanged."""
 
 import csv
 import io
@@ -14,7 +14,9 @@ def to_csv(rows: Sequence[Sequence[object]]) -> bytes:
     out = io.StringIO()
     csv.writer(out).writerows([_without_formula(str(cell)) for cell in row] for row in rows)
     text = out.getvalue()
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
+    if text.isascii():
+        return text.encode("ascii")
+    return text.encode("utf-8-sig", errors="backslashreplace")
 
 
 def _without_formula(cell: str) -> str:

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 from .cells import Decimal, shows_decimal_mark
@@ -50,21 +50,23 @@ def _dialect(separator: str, header: Row, rows: list[Row]) -> Dialect:
 
 
 def find_decimal(text: str, separator: str) -> Decimal | None:
-    """None says that the numbers do not settle it."""
+    """The decimal mark that the table's numbers show, or None if they leave it ambiguous."""
     may_have_commas = separator != "," or '"' in text
-    with_commas = _fractions(text if may_have_commas else "", ",", separator)
+    with_commas = _fractions(text, ",", separator) if may_have_commas else iter(())
     first_comma = next(with_commas, None)
     if first_comma is None and separator != ";":  # Semicolons are usual where commas are decimal.
         return "point"
-    has_commas = first_comma and any(map(shows_decimal_mark, chain([first_comma], with_commas)))
+    has_commas = False
+    if first_comma is not None:
+        has_commas = any(map(shows_decimal_mark, chain([first_comma], with_commas)))
     has_points = any(map(shows_decimal_mark, _fractions(text, ".", separator)))
-    if bool(has_commas) == has_points:
+    if has_commas == has_points:
         return None
     return "comma" if has_commas else "point"
 
 
 def _fractions(text: str, mark: str, separator: str) -> Iterator[str]:
-    """The cells such as 12,5 or 1.234,5."""
+    """The cells that are numbers with one `mark`, such as 12,5 or 1.234,5 for a comma."""
     if mark not in text:
         return
     whole = r"\d{1,3}(?:[.,]\d{3}){1,9}|\d{1,40}"
@@ -78,12 +80,12 @@ def _fractions(text: str, mark: str, separator: str) -> Iterator[str]:
 
 
 def _accepted_header(rows: list[Row], is_header: Callable[[list[str]], bool]) -> Row | None:
-    for index, (row, below) in enumerate(islice(pairwise([*rows, *rows[-1:]]), _MOST_TITLE_ROWS)):
-        are_split = [len(each.cells) > 1 for each in rows[index + 1 :]]
-        is_table = min(len(row.cells), len(below.cells)) > 1 and 2 * sum(are_split) >= len(
-            are_split
-        )
-        if is_table and is_header(row.cells):
+    """The first row that `is_header` accepts, if the separator splits it and most rows below it."""
+    for index, row in enumerate(rows[:_MOST_TITLE_ROWS]):
+        are_split = [len(below.cells) > 1 for below in rows[index + 1 :]]
+        is_next_split = not are_split or are_split[0]
+        are_most_split = 2 * sum(are_split) >= len(are_split)
+        if len(row.cells) > 1 and is_next_split and are_most_split and is_header(row.cells):
             return row
     return None
 
@@ -100,6 +102,7 @@ def _commonest_separator(samples: dict[str, list[Row]]) -> str:
 
 
 def _first_full_row(source: object, text: str, rows: list[Row]) -> Row:
+    """The first row with about as many filled cells as most rows have. Titles have fewer."""
     rows = [row for row in rows if not _COMMENT.match(row.cells[0])]
     if not rows and len(text) > MAX_CELL_LENGTH:
         raise ValueError(f"{source} begins with a cell of over {MAX_CELL_LENGTH:,} characters")
@@ -112,7 +115,7 @@ def _first_full_row(source: object, text: str, rows: list[Row]) -> Row:
 
 
 def _sample(text: str, separator: str) -> list[Row]:
-    """The first rows that hold anything."""
+    """The first rows that are not blank."""
     ends = [0]
 
     def lines() -> Iterator[str]:

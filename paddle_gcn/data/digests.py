@@ -19,7 +19,7 @@ def of_texts(texts: Iterable[object]) -> np.ndarray:
 
 
 def of_rows(matrix: np.ndarray | sparse.csr_array) -> np.ndarray:
-    """One for each row, as float32. A dense and a sparse matrix of equal values agree."""
+    """A hash of each row, taken as float32. A dense and a sparse matrix give equal hashes."""
     count, width = matrix.shape
     if isinstance(matrix, sparse.csr_array):
         rows = np.repeat(np.arange(count), np.diff(matrix.indptr))
@@ -33,12 +33,12 @@ def of_rows(matrix: np.ndarray | sparse.csr_array) -> np.ndarray:
 
 
 def combined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """One for each ordered pair."""
+    """A hash of each ordered pair of hashes."""
     return _scrambled(_scrambled(first) + second)
 
 
 def sum_by(digests: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
-    """One for each group, whatever the order of its members."""
+    """A hash of each group, which does not depend on the order of its members."""
     sums = np.zeros(count, np.uint64)
     np.add.at(sums, groups, digests)
     return sums
@@ -54,7 +54,9 @@ def with_neighbours(nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
 def _of_cells(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
     values = np.nan_to_num(np.asarray(values, np.float32), nan=np.inf)
     keys = values.view(np.uint32) | (columns.astype(np.uint64) << np.uint64(32))
-    return _scrambled(keys) * (values != 0)
+    hashes = _scrambled(keys)
+    hashes *= values != 0  # Zeros add nothing, since a sparse matrix does not store them.
+    return hashes
 
 
 def _scrambled(keys: np.ndarray) -> np.ndarray:

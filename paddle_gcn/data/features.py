@@ -2,46 +2,62 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
 
 from ..notices import note, some_of
 
+FeatureMatrix: TypeAlias = np.ndarray | sparse.csr_array
+
 Kind = list[str] | int | None
-"""What a column holds: these words, one-hot; a list of so many numbers; or one number."""
+"""What a column holds: these categories, a vector of this length, or (None) one number."""
 
 
 def names_of(column: str, kind: Kind) -> list[str]:
-    """The features that a column becomes."""
+    """The names of the features that a column becomes."""
+    if kind is None:
+        return [column]
     if isinstance(kind, int):
-        return [f"{column}[{place}]" for place in range(kind)]
-    return [column] if kind is None else [f"{column}={value}" for value in kind]
+        return [f"{column}[{index}]" for index in range(kind)]
+    return [f"{column}={category}" for category in kind]
 
 
-class Features(NamedTuple):
-    """Those of a data set or of a run. A name that no column accounts for is a column itself."""
+class Origin(NamedTuple):
+    """Where a feature comes from."""
+
+    column: str
+    component: str  # The category, or the index in a vector. It is empty for a plain number.
+
+
+class FeatureSchema(NamedTuple):
+    """The features of a data set or of a run. A name that is from no column is a column itself."""
 
     width: int
     names: list[str] | None
     columns: dict[str, Kind]
 
-    def origins(self) -> dict[str, tuple[str, str]]:
-        """The column of each feature, and which word or place of that column it stands for."""
-        known = {
-            name: (column, kind[place].casefold() if isinstance(kind, list) else f"{place}/{kind}")
-            for column, kind in self.columns.items()
-            for place, name in enumerate(names_of(column, kind) if kind else ())
-        }
-        return {name: known.get(name, (name, "")) for name in self.names or ()}
+    def origins(self) -> dict[str, Origin]:
+        """The origin of each feature, by its name."""
+        known = {}
+        for column, kind in self.columns.items():
+            if not kind:
+                continue
+            for index, name in enumerate(names_of(column, kind)):
+                component = kind[index].casefold() if isinstance(kind, list) else f"{index}/{kind}"
+                known[name] = Origin(column, component)
+        return {name: known.get(name) or Origin(name, "") for name in self.names or ()}
 
     def kinds(self) -> dict[str, Kind]:
-        """How to read the columns of new data."""
+        """The kind of each column, which says how to read it in new data."""
         return {column: self.columns.get(column) for column, _ in self.origins().values()}
 
+    def categorical_columns(self) -> set[str]:
+        return {column for column, kind in self.kinds().items() if isinstance(kind, list)}
 
-def require_features(source: str, features: Any, nodes: int, channels: int) -> None:
+
+def require_features(source: str, features: FeatureMatrix, nodes: int, channels: int) -> None:
     if features.shape != (nodes, channels) or not channels:
         raise ValueError(f"{source} needs [{nodes}, C] features, got {list(features.shape)}")
     if not np.isfinite([features.min(), features.max()]).all():
@@ -50,11 +66,11 @@ def require_features(source: str, features: Any, nodes: int, channels: int) -> N
 
 def require_names(source: str, names: Sequence[str] | None, channels: int) -> None:
     if names and (len(names) != channels or len(set(names)) != channels):
-        raise ValueError(f"{source} needs a name of its own for each of its {channels} features")
+        raise ValueError(f"{source} needs a unique name for each of its {channels} features")
 
 
 def paired(given: Collection[str], wanted: Collection[str]) -> dict[str, str]:
-    """The wanted name for each given one: itself, or the only one alike but for case and spaces."""
+    """Map given names to wanted ones: exactly, or else uniquely up to case and spaces."""
     pairs = {name: name for name in set(given) & set(wanted)}
     spare_given = _by_key(name for name in given if name not in pairs)
     spare_wanted = _by_key(name for name in wanted if name not in pairs)
@@ -65,8 +81,8 @@ def paired(given: Collection[str], wanted: Collection[str]) -> dict[str, str]:
     return pairs
 
 
-def matching(source: str, given: Features, wanted: Features) -> sparse.csr_array | None:
-    """The matrix that puts given features in the wanted order, if they differ."""
+def matching(source: str, given: FeatureSchema, wanted: FeatureSchema) -> sparse.csr_array | None:
+    """The 0/1 matrix M for which `features @ M` has the wanted columns, or None if they match."""
     if given.names is None or not wanted.names:
         if given.width != wanted.width:
             problem = f"has {given.width} features, and the run was trained on {wanted.width}"
@@ -76,26 +92,47 @@ def matching(source: str, given: Features, wanted: Features) -> sparse.csr_array
         return None
     if list(given.names) == wanted.names:
         return None
-    have, need = given.origins(), wanted.origins()
-    renamed = paired(*({column for column, _ in each.values()} for each in (have, need)))
-    by_name = {name: place for place, name in enumerate(have)}
-    by_origin = {(renamed.get(c), part): place for place, (c, part) in enumerate(have.values())}
-    found = np.array([by_name.get(name, by_origin.get(need[name], -1)) for name in need])
-    # New data need not have every word of a column, but it must have the column.
-    worded = {column for column, kind in wanted.kinds().items() if isinstance(kind, list)}
-    present = {renamed.get(c) for c, kind in given.kinds().items() if isinstance(kind, list)}
-    present |= {need[name][0] for name in need.keys() & have.keys()}
-    absent = dict.fromkeys(c for (c, _), n in zip(need.values(), found, strict=True) if n < 0)
-    if missing := [column for column in absent if column not in worded or column not in present]:
+
+    given_origins = given.origins()
+    wanted_origins = wanted.origins()
+    wanted_column_of = paired(given.kinds(), wanted.kinds())
+    index_by_name = {name: index for index, name in enumerate(given_origins)}
+    index_by_origin = {
+        (wanted_column_of.get(origin.column), origin.component): index
+        for index, origin in enumerate(given_origins.values())
+    }
+    # For each wanted feature, its index among the given ones, or −1.
+    indices = np.array(
+        [
+            index_by_name.get(name, index_by_origin.get(origin, -1))
+            for name, origin in wanted_origins.items()
+        ]
+    )
+
+    # New data need not have every category of a column, but it must have the column.
+    present = {wanted_column_of.get(column) for column in given.categorical_columns()}
+    present |= {origin.column for name, origin in wanted_origins.items() if name in given_origins}
+    may_be_incomplete = wanted.categorical_columns() & present
+    incomplete = dict.fromkeys(
+        origin.column
+        for origin, index in zip(wanted_origins.values(), indices, strict=True)
+        if index < 0
+    )
+    missing = [column for column in incomplete if column not in may_be_incomplete]
+    if missing:
         raise ValueError(f"{source} lacks features that the run was trained on: {some_of(missing)}")
-    if unused := [given.names[place] for place in np.setdiff1d(np.arange(len(have)), found)]:
-        note(f"left out, since the run was not trained on them: {some_of(unused)}")
-    kept, shape = np.flatnonzero(found >= 0), (given.width, wanted.width)
-    return sparse.csr_array((np.ones(len(kept), np.float32), (found[kept], kept)), shape)
+    unused = [given.names[index] for index in np.setdiff1d(np.arange(len(given_origins)), indices)]
+    if unused:
+        reason = "the run was not trained on them"
+        note(f"these features are left out, since {reason}: {some_of(unused)}")
+
+    matched = np.flatnonzero(indices >= 0)
+    ones = np.ones(len(matched), np.float32)
+    return sparse.csr_array((ones, (indices[matched], matched)), shape=(given.width, wanted.width))
 
 
 def _by_key(names: Iterable[str]) -> dict[str, list[str]]:
-    """Signs count here, unlike in `plain_name`: a+b is another feature than a-b."""
+    """Group names up to case and spaces. Unlike in `plain_name`, a+b differs from a-b."""
     groups: dict[str, list[str]] = {}
     for name in names:
         groups.setdefault(re.sub(r"[\s_]", "", name.casefold()), []).append(name)

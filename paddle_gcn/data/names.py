@@ -5,7 +5,7 @@ import unicodedata
 
 TRAIN, VALIDATION, TEST = SPLITS = ("train", "validation", "test")
 
-# As `column_key` gives them, the most telling first.
+# In the form that `column_key` gives, and in order of preference.
 SURE_LABEL_COLUMNS = (
     "label", "labels", "class", "classlabel", "classname", "classification", "标签", "类别",
 )  # fmt: skip
@@ -30,7 +30,9 @@ def plain_name(name: str) -> str:
 def column_key(name: str) -> str:
     """A column's plain name, without a remark in brackets at its end."""
     before, bracket, _ = name.partition("(")
-    return plain_name(before if bracket and name.endswith(")") else name)
+    if bracket and name.endswith(")"):
+        return plain_name(before)
+    return plain_name(name)
 
 
 def split_word(word: str) -> str | None:
@@ -48,5 +50,5 @@ def split_in_name(name: str) -> str | None:
 
 
 def is_sum_name(name: str) -> bool:
-    """Whether a row of this name is what a spreadsheet adds below the data."""
+    """Whether a row of this name is a total or a mean that a spreadsheet adds below the data."""
     return bool(_SUM_WORDS.fullmatch(plain_name(name)))

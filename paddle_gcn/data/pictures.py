@@ -1,4 +1,4 @@
-"""From a file, a PIL image or an array to upright bytes, with the bands that a network takes."""
+"""Decodes an image (a file, a PIL image or an array) to upright uint8 values for a network."""
 
 import contextlib
 import functools
@@ -27,11 +27,11 @@ _PNG_DEPTH = 24  # The byte of the header that holds the bits of a sample.
 
 
 class Decoding(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """How stored values become bytes. A run stores it. What is None is decided by the pictures."""
+    """How stored values become bytes. A run stores it. A field that is None is inferred."""
 
     white: Annotated[float, Meta(gt=0)] | None = None
     bands: Annotated[int, Meta(ge=1)] | None = None  # With 1 or 3, one more band is transparency.
-    whites: tuple[float, ...] = ()  # If given, pictures take the first that holds their values.
+    whites: tuple[float, ...] = ()  # If given, an image takes the first that covers its values.
     # A file's values as it declares them; as its first page stores them; or as Pillow reads them.
     values: Literal["declared", "stored", "pillow"] = "declared"
 
@@ -41,17 +41,18 @@ AnyDecoding = TypeVar("AnyDecoding", bound=Decoding)
 
 class _Values(NamedTuple):
     array: np.ndarray  # Upright `[..., H, W, C]`.
-    has_alpha: bool | None = None  # None says that only the values can tell.
+    has_alpha: bool | None = None  # None means that it must be inferred from the values.
 
 
 def as_bands(pixels: np.ndarray, bands: int | None = None) -> np.ndarray:
-    """`[..., H, W, C]` from that, from `[..., C, H, W]`, or from one `[H, W]`."""
+    """Channels-last `[..., H, W, C]`, from that, from `[..., C, H, W]` or from one `[H, W]`."""
     if pixels.ndim not in (2, 3, 4) or not pixels.size or pixels.dtype.kind not in "biuf":
-        raise ValueError(f"a picture must be [H, W] or [H, W, C] numbers, got {list(pixels.shape)}")
+        raise ValueError(f"an image must be [H, W] or [H, W, C] numbers, got {list(pixels.shape)}")
     pixels = np.atleast_3d(pixels)
     first, _, last = pixels.shape[-3:]
     usual = (1, 3, bands)
-    if last in usual or (first not in usual and last <= max(first, 4)):
+    could_be_last = first not in usual and last <= max(first, 4)
+    if last in usual or could_be_last:
         return pixels
     return np.ascontiguousarray(np.moveaxis(pixels, -3, -1))
 
@@ -68,14 +69,14 @@ def picture_size(picture: Picture, how: Decoding) -> Size:
 
 
 def decided(source: object, pictures: Iterable[Picture], how: AnyDecoding) -> AnyDecoding:
-    """The bands and the white of a set of files, PIL images and `[..., H, W, C]` arrays."""
+    """Infer the bands and the white level of files, PIL images and `[..., H, W, C]` arrays."""
     data_bands: Counter[int | None] = Counter()  # None stands for grey or colour.
     with_alpha = set()
-    of_colours = []
-    of_all_bands = []
+    colour_ranges = []
+    full_ranges = []
     for picture in pictures:
         values = None
-        with contextlib.suppress(ValueError):  # It is named when the picture is prepared.
+        with contextlib.suppress(ValueError):  # A bad file is reported later, when it is read.
             values = _values(picture, how)
         if values is None:
             data_bands[None] += 1
@@ -85,18 +86,29 @@ def decided(source: object, pictures: Iterable[Picture], how: AnyDecoding) -> An
         has_alpha = count in (2, 4) and _is_alpha(values)
         if has_alpha:
             with_alpha.add(count)
-        data_bands[None if has_alpha or count in (1, 3) else count] += 1
-        if array.dtype != np.uint8 or not isinstance(picture, Path):  # A file of bytes has 255.
-            of_all_bands.append(Range.of(array))
-            of_colours.append(Range.of(array[..., :-1]) if count in (2, 4) else of_all_bands[-1])
+        is_grey_or_colour = has_alpha or count in (1, 3)
+        if is_grey_or_colour:
+            data_bands[None] += 1
+        else:
+            data_bands[count] += 1
+        if array.dtype == np.uint8 and isinstance(picture, Path):
+            continue  # The white level of an 8-bit file is 255.
+        full_range = Range.of(array)
+        full_ranges.append(full_range)
+        if count in (2, 4):
+            colour_ranges.append(Range.of(array[..., :-1]))
+        else:
+            colour_ranges.append(full_range)
     bands = how.bands or _usual_bands(source, data_bands, with_alpha)
-    ranges = of_colours if bands in (None, 1, 3) else of_all_bands
+    ranges = colour_ranges if bands in (None, 1, 3) else full_ranges
     if not ranges or how.whites:
         return replace(how, bands=bands)
     found = functools.reduce(Range.joined, ranges)
     white = float(white_of(source, found, how.white, how.whites))
     are_bytes = not found.is_deep and white == 255
-    return replace(how, white=None if are_bytes else white, bands=bands)
+    if are_bytes:
+        return replace(how, white=None, bands=bands)
+    return replace(how, white=white, bands=bands)
 
 
 def _is_alpha(values: _Values) -> bool:
@@ -110,8 +122,10 @@ def _usual_bands(
 ) -> int | None:
     bands = max(data_bands, key=data_bands.__getitem__, default=None)
     if bands is not None:
-        remedy = f"; if the last is transparency, pass bands={bands - 1}" if bands < 5 else ""
-        note(f"{source}: all {bands} bands are kept{remedy}")
+        message = f"{source}: all {bands} bands are kept"
+        if bands < 5:
+            message += f"; if the last is transparency, pass bands={bands - 1}"
+        note(message)
     elif with_alpha:
         note(
             f"{source}: the last band is transparency; if it is data, pass bands={max(with_alpha)}"
@@ -120,7 +134,7 @@ def _usual_bands(
 
 
 def to_bytes(values: np.ndarray, how: Decoding) -> np.ndarray:
-    """`[..., C]` values, with white as 255. Transparency has a scale of its own."""
+    """Scale `[..., C]` values to uint8, with white as 255. Alpha is scaled separately."""
     colours = _colours(values, how)
     white = how.white or white_of("the data", Range.of(colours), None, how.whites)
     if values.dtype == np.uint8 and white >= 255:
@@ -141,19 +155,22 @@ def _colours(values: np.ndarray, how: Decoding) -> np.ndarray:
 def read_picture(
     picture: Picture, longest: int, how: Decoding
 ) -> tuple[Image.Image | np.ndarray, Size]:
-    """Upright RGBA of about `longest` pixels a side at most, or else the bytes of other bands.
+    """The upright image, and its full size.
 
-    The full size comes with it.
+    A grey or colour image is RGBA, reduced to about `longest` pixels a side at most. An image with
+    other bands is a uint8 array.
     """
     if isinstance(picture, Path) and picture.is_dir():
-        raise ValueError(f"{picture} holds no pictures")
+        raise ValueError(f"{picture} holds no images")
     is_colour = how.bands in (None, 1, 3)
     values = _values(picture, how)
     if values is not None:
         array = _in_bytes(values.array, how)
         if array.shape[2] > 4 or not is_colour:
             return array, (array.shape[0], array.shape[1])
-        picture = Image.fromarray(array[..., 0] if array.shape[2] == 1 else array)
+        if array.shape[2] == 1:
+            array = array[..., 0]
+        picture = Image.fromarray(array)
     if isinstance(picture, Path):
         with opened_picture(picture, longest) as (stored, size):
             image = ImageOps.exif_transpose(stored)
@@ -167,27 +184,28 @@ def read_picture(
 
 
 def _in_bytes(array: np.ndarray, how: Decoding) -> np.ndarray:
-    """One picture. If it is plainly on another scale than the run's, it gets its own white."""
+    """One image as uint8. If its scale clearly differs from the run's, it gets its own white."""
     if array.dtype == np.uint8:
         return array
-    white = white_of("a picture", Range.of(_colours(array, how)), how.white, how.whites)
+    white = white_of("an image", Range.of(_colours(array, how)), how.white, how.whites)
     return to_bytes(array, replace(how, white=white))
 
 
 def resized(picture: Image.Image | np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-    """What `read_picture` gives, stretched to `[H, W, C]` bytes. RGBA is laid on white."""
+    """Resize the result of `read_picture` to `[H, W, C]` uint8. RGBA is composited on white."""
     height, width, channels = shape
     if isinstance(picture, np.ndarray):
         layers = list(map(Image.fromarray, np.moveaxis(picture, 2, 0)))
     else:
         flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
-        layers = [flat.convert("RGB" if channels == 3 else "L")]
+        mode = "RGB" if channels == 3 else "L"
+        layers = [flat.convert(mode)]
     small = [layer.resize((width, height), Image.Resampling.BILINEAR) for layer in layers]
     return np.dstack([np.asarray(layer) for layer in small])
 
 
 def _values(picture: Picture, how: Decoding) -> _Values | None:
-    """None says that Pillow's 8-bit modes hold all of the picture, which is the fast way."""
+    """The image's values, or None if Pillow's 8-bit modes lose nothing, which is the fast path."""
     if isinstance(picture, np.ndarray):
         return _Values(picture)
     if isinstance(picture, Image.Image):
@@ -226,8 +244,10 @@ def _is_more_than_stored(path: Path, raster: Raster) -> bool:
 def _of_raster(raster: Raster, how: Decoding) -> _Values:
     whole = raster.whole()
     array = whole.filled(0) if how.values == "declared" else np.nan_to_num(whole.data)
+    if raster.has_alpha and raster.is_picture:
+        return _Values(array, has_alpha=True)
     if raster.has_alpha:
-        return _Values(array, True if raster.is_picture else None)
+        return _Values(array, has_alpha=None)
     if how.bands in (1, 3) and raster.count not in (1, 3):
         kept = 3 if raster.count > 2 else 1
         note(f"of a file with {raster.count} bands, {kept} are read")

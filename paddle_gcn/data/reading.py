@@ -1,8 +1,8 @@
-"""How to read a user's files where they do not say it, and the sizes that are refused."""
+"""The user's options for reading files, and the limits on their size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..checks import PathLike
 from .cells import Decimal
@@ -10,13 +10,13 @@ from .cells import Decimal
 MAX_BYTES = 2 << 30
 MAX_CLASSES = 1000
 MAX_SIDE = 256  # Of the images that a network takes.
-MAX_PIXELS = 80_000_000  # Of one picture file.
+MAX_PIXELS = 80_000_000  # Of one image file.
 
 PIXEL_ORDERS = "interleaved", "planar"  # Of the colours in a flat row.
 
 
 class Reading(NamedTuple):
-    """The user's options. They settle what `infer_schema` would guess, or override a run's."""
+    """The user's options. They replace the guesses of `infer_schema`, or a stored schema."""
 
     data_dir: PathLike | None = None
     offline: bool = False
@@ -33,16 +33,23 @@ class Reading(NamedTuple):
     pixel_order: str | None = None
 
 
-def column_names(names: Any) -> list[str]:
-    """From one column or several, by name or by number."""
-    return list(map(str, [names] if isinstance(names, str | Integral) else names))
+def column_names(names: str | int | Iterable[str | int]) -> list[str]:
+    """A list of strings from one column or several, each given by name or by number."""
+    if isinstance(names, str | int | Integral):
+        return [str(names)]
+    return list(map(str, names))
 
 
-def one_or_more(columns: Any) -> str | list[str] | None:
-    names = [] if columns is None else column_names(columns)
+def one_or_more(columns: str | int | Iterable[str | int] | None) -> str | list[str] | None:
+    """The label columns as a schema stores them: None, one name, or a list of several."""
+    if columns is None:
+        return None
+    names = column_names(columns)
     if len(set(names)) < len(names):
         raise ValueError(f"label_column= names a column twice: {', '.join(names)}")
-    return names if len(names) > 1 else next(iter(names), None)
+    if len(names) > 1:
+        return names
+    return next(iter(names), None)
 
 
 def require_fits(source: object, num_bytes: int) -> None:

@@ -16,18 +16,18 @@ import requests
 from ..checks import PathLike
 from .names import plain_name
 
-# A RuntimeError is a password, or a compression that Python lacks.
+# zipfile raises RuntimeError for an encrypted file, or for a compression that Python lacks.
 BAD_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, RuntimeError
 _TIMEOUT_SECONDS = (4, 8)  # To connect, and between bytes.
 _PAUSES = 0, 1, 3  # Seconds before each try.
 
 
 class Unavailable(ValueError):
-    """A data set is neither on this machine nor to be downloaded."""
+    """A data set is not on this machine, and cannot be downloaded."""
 
 
 def candidate_folders(data_dir: PathLike | None, name: str) -> Iterator[Path]:
-    """Where the data directory may hold `name`: the layouts of torchvision and PyG, then itself."""
+    """The folders that may hold `name`: as in torchvision and PyG, then the directory itself."""
     data_dir = data_dir or os.environ.get("PADDLE_GCN_DATA")
     if not data_dir:
         return
@@ -57,22 +57,26 @@ def download(name: str, file: str, mirrors: Sequence[str], md5: str | None, offl
     if offline or os.environ.get("PADDLE_GCN_OFFLINE", "").lower() not in ("", "0", "false", "no"):
         raise Unavailable(f"{name} is not on this machine and downloads are off; {remedy}")
     target.unlink(missing_ok=True)
-    if mirror := os.environ.get("PADDLE_GCN_MIRROR"):
-        mirrors = [f"{mirror.rstrip('/')}/{name}/"]
+    custom_mirror = os.environ.get("PADDLE_GCN_MIRROR")
+    if custom_mirror:
+        mirrors = [f"{custom_mirror.rstrip('/')}/{name}/"]
     causes = {}
     # pooch's retry_if_failed would also repeat a 404, a wrong checksum and a missing network, with
     # pauses, and would finish with one mirror before it tried the next.
     for pause in _PAUSES:
-        time.sleep(pause * bool(mirrors))
-        again = []
+        if not mirrors:
+            break
+        time.sleep(pause)
+        to_retry = []
         for mirror in mirrors:
             print(f"Downloading {mirror}{file}", file=sys.stderr)
             try:
                 return _fetch(mirror + file, target, md5)
             except (OSError, ValueError) as error:
-                causes[mirror], may_pass = _diagnosis(error)
-                again += [mirror] * may_pass
-        mirrors = again
+                causes[mirror], is_transient = _diagnosis(error)
+                if is_transient:
+                    to_retry.append(mirror)
+        mirrors = to_retry
     failures = "; ".join(f"{mirror}: {cause}" for mirror, cause in causes.items())
     raise Unavailable(f"cannot download {file} of {name} ({failures}); {remedy}")
 
@@ -83,16 +87,20 @@ def _diagnosis(error: Exception) -> tuple[str, bool]:
         status = error.response.status_code
         return f"HTTP status {status}", status >= 500 or status in (408, 429)
     if isinstance(error, requests.exceptions.SSLError):
-        is_untrusted = "CERTIFICATE" in str(error).upper()
-        return "its certificate is not trusted" if is_untrusted else "TLS failed", not is_untrusted
+        if "CERTIFICATE" in str(error).upper():
+            return "its certificate is not trusted", False
+        return "TLS failed", True
     if isinstance(error, requests.exceptions.ProxyError):
-        return "the proxy does not pass it on", False
+        return "the proxy does not forward the request", False
     if isinstance(error, ValueError | requests.TooManyRedirects) and isinstance(error, OSError):
         return str(error), False  # A wrong address.
     if isinstance(error, requests.RequestException):
-        never_connected = "Max retries exceeded" in str(error)
-        return ("no connection", False) if never_connected else ("the transfer broke off", True)
-    return "wrong checksum" if "hash" in str(error) else str(error), False
+        if "Max retries exceeded" in str(error):
+            return "no connection", False
+        return "the transfer was interrupted", True
+    if "hash" in str(error):
+        return "wrong checksum", False
+    return str(error), False
 
 
 @contextlib.contextmanager
@@ -108,9 +116,10 @@ def dropped_if_bad(paths: Sequence[Path]) -> Iterator[None]:
 
 def _fetch(url: str, target: Path, md5: str | None) -> Path:
     downloader: Any = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)
-    known_hash = md5 and f"md5:{md5}"
+    known_hash = f"md5:{md5}" if md5 else None
     logger = pooch.get_logger()  # Its advice is for programmers who call pooch.
-    was_disabled, logger.disabled = logger.disabled, True
+    was_disabled = logger.disabled
+    logger.disabled = True
     try:
         pooch.retrieve(url, known_hash, target.name, target.parent, downloader=downloader)
     finally:

@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     """Some columns of a table, without its blank rows and its repeated headers."""
 
     lines: np.ndarray  # [n], from 1.
-    numbers: np.ndarray  # [n, K] float32, with NaN for what is missing.
+    numbers: np.ndarray  # [n, K] float32, with NaN for missing values.
     texts: dict[int, np.ndarray]  # [n] strings for each column.
 
 
@@ -55,7 +55,7 @@ class Table:
         """The header is the first row that `is_header` accepts, or else the first full row."""
         text = read_text(path, encoding)
         if "\0" in text:
-            raise ValueError(f"{path} is no table of text; save it as CSV, or check encoding=")
+            raise ValueError(f"{path} is not a text table; save it as CSV, or check encoding=")
         dialect = find_dialect(path, text, is_header)
         return cls(path, text, dialect, decimal or find_decimal(text, dialect.separator))
 
@@ -72,15 +72,15 @@ class Table:
         first = self.dialect.header.cells
         if self.has_header:
             return first
-        width = max(map(_used_width, [first, *(row.cells for row in self.dialect.sample)]))
+        width = max(map(used_width, [first, *(row.cells for row in self.dialect.sample)]))
         return [f"column {number}" for number in range(1, width + 1)]
 
     @property
     def sample(self) -> list[list[str]]:
         """The first rows of data, each as wide as the header."""
-        rows = (
-            self.dialect.sample if self.has_header else [self.dialect.header, *self.dialect.sample]
-        )
+        rows = self.dialect.sample
+        if not self.has_header:
+            rows = [self.dialect.header, *rows]
         width = len(self.header)
         return [(row.cells + [""] * width)[:width] for row in rows]
 
@@ -103,10 +103,12 @@ class Table:
             number = int(name)
             if 0 < number <= len(header):
                 return number - 1
-            if -_used_width(header) <= number < 0:
-                return _used_width(header) + number
+            if -used_width(header) <= number < 0:
+                return used_width(header) + number
         has_letters = any(map(str.isalpha, name))
-        index = self.column([column_key(name)]) if has_letters else None
+        index = None
+        if has_letters:
+            index = self.column([column_key(name)])
         if index is None:
             columns = some_of(list(filter(None, header)))
             raise ValueError(f"{self.path} has no column {name!r} for {option}= (it has {columns})")
@@ -116,7 +118,7 @@ class Table:
         return ValueError(f"{self.path}, line {line}: {message}")
 
     def read(self, numbers: Sequence[int] = (), texts: Sequence[int] | None = None) -> Rows:
-        """Those columns as numbers, and those as text. By default all the others are text."""
+        """Read the columns `numbers` and `texts`. By default, all other columns are text."""
         if texts is None:
             texts = sorted(set(range(len(self.header))) - set(numbers))
         chunks = [
@@ -147,36 +149,44 @@ class Table:
     @property
     def _start(self) -> int:
         """Where the data begins in the text."""
-        return self.dialect.header.end if self.has_header else self.dialect.header.start
+        if self.has_header:
+            return self.dialect.header.end
+        return self.dialect.header.start
 
     @property
     def _first_line(self) -> int:
         return len(self.text[: self._start].splitlines()) + 1
 
     def parse(self, texts: np.ndarray, lines: np.ndarray, name: str) -> np.ndarray:
-        """A column of text as float64, with NaN for what is missing."""
+        """A column of text as float64, with NaN for missing values."""
         return cells.numbers(
             texts, self.decimal, lambda row, problem: self.error(lines[row], f"{name} {problem}")
         )
 
     def _frames(self, numbers: Sequence[int]) -> Iterator[tuple[pandas.DataFrame, np.ndarray]]:
-        """Some rows at a time, with their lines. A column of numbers is parsed if it is plain."""
+        """Chunks of rows, with their line numbers. pandas parses `numbers` where it can."""
         import pandas
 
         header = self.dialect.header
         next_line = self._first_line
-        # One more than any row should have, so that a longer row shows.
+        # One column more than any row should have, so that a row that is too long is detected.
         width = 1 + max(len(row.cells) for row in (header, *self.dialect.sample))
-        is_unclear = self.decimal is None and "." in self.text  # pandas would take it as decimal.
-        plain = set() if is_unclear else set(numbers)
+        as_text = set(range(width))
+        # pandas would silently take an ambiguous point as the decimal mark.
+        is_point_ambiguous = self.decimal is None and "." in self.text
+        if not is_point_ambiguous:
+            as_text -= set(numbers)
+        separator = r"\s+" if self.dialect.separator == " " else self.dialect.separator
+        decimal_mark = "," if self.decimal == "comma" else "."
+        body = io.BytesIO((self.text[self._start :] or "\n").encode())
         try:
             reader = pandas.read_csv(
-                io.BytesIO((self.text[self._start :] or "\n").encode()),
-                sep=r"\s+" if self.dialect.separator == " " else self.dialect.separator,
+                body,
+                sep=separator,
                 names=range(width),
                 index_col=False,
-                dtype={column: object for column in range(width) if column not in plain},
-                decimal="," if self.decimal == "comma" else ".",
+                dtype=dict.fromkeys(as_text, object),
+                decimal=decimal_mark,
                 keep_default_na=False,
                 na_values=[""],
                 skipinitialspace=True,
@@ -185,23 +195,32 @@ class Table:
                 chunksize=max(1, _CELLS_AT_ONCE // width),
             )
             for frame in _without_warnings(reader):
-                heights = self._heights(frame)
-                lines = next_line + np.cumsum(heights) - heights
-                next_line += int(heights.sum())
+                line_counts = self._line_counts(frame)
+                lines = next_line + np.cumsum(line_counts) - line_counts
+                next_line += int(line_counts.sum())
                 is_data = self._is_data(frame, lines)
-                yield (frame, lines) if is_data.all() else (frame[is_data], lines[is_data])
+                if is_data.all():
+                    yield frame, lines
+                else:
+                    yield frame[is_data], lines[is_data]
         except pandas.errors.ParserError as error:
             raise self._parser_error(str(error)) from None
 
-    def _heights(self, frame: pandas.DataFrame) -> np.ndarray:
-        """The lines of each row. A quoted cell may have several."""
-        heights = np.ones(len(frame), np.int64)
-        for column in _text_columns(frame) if '"' in self.text else ():
+    def _line_counts(self, frame: pandas.DataFrame) -> np.ndarray:
+        """The number of lines in each row. A quoted cell may span several."""
+        counts = np.ones(len(frame), np.int64)
+        if '"' not in self.text:
+            return counts
+        for column in _text_columns(frame):
             texts = frame[column].tolist()
-            heights += [text.count("\n") if isinstance(text, str) else 0 for text in texts]
-        return heights
+            counts += [text.count("\n") if isinstance(text, str) else 0 for text in texts]
+        return counts
 
     def _is_data(self, frame: pandas.DataFrame, lines: np.ndarray) -> np.ndarray:
+        """Which rows are data: not blank, not a repeated header and not a Markdown code fence.
+
+        Fast tests pick the suspect rows, and only those are examined. A long row is an error.
+        """
         header = self.header
         is_filled = frame.notna().to_numpy()
         is_long = is_filled[:, len(header) :].any(axis=1)
@@ -210,20 +229,21 @@ class Table:
         is_like_header = (frame[first] == header[first]).to_numpy()
         may_be_blank = is_data & (is_filled.sum(axis=1) < 2)
         if may_be_blank.any():
-            is_plain = [text[:3] not in ("", "```") for text in _strings(frame[0].to_numpy(object))]
-            may_be_blank &= ~np.array(is_plain)
+            first_cells = _strings(frame[0].to_numpy(object))
+            may_be_blank &= np.array([not text or text.startswith("```") for text in first_cells])
         for row in np.flatnonzero(is_long | is_like_header | may_be_blank):
             found = _strings(frame.iloc[row].to_numpy(object))
-            if _used_width(found) > len(header):
-                problem = f"{_used_width(found)} cells, but the header has {len(header)}"
+            if used_width(found) > len(header):
+                problem = f"{used_width(found)} cells, but the header has {len(header)}"
                 raise self.error(lines[row], problem)
-            is_header = list(found[: len(header)]) == header  # Joined files repeat it.
+            is_header = list(found[: len(header)]) == header  # Concatenated files repeat it.
             is_data[row] = any(found) and not (is_header or found[0].startswith("```"))
         return is_data
 
     def _numbers(
         self, frame: pandas.DataFrame, columns: list[int], lines: np.ndarray
     ) -> np.ndarray:
+        """The columns as float32. Those that pandas could not parse follow the rules of `cells`."""
         values = np.empty((len(frame), len(columns)), np.float32)
         is_plain = ~np.isin(columns, _text_columns(frame))
         with np.errstate(over="ignore"):
@@ -256,7 +276,7 @@ class Table:
         open_quote = re.search(r"inside string starting at row (\d+)", message)
         if open_quote:
             return self.error(lines_above + int(open_quote[1]) + 1, "a quote is not closed")
-        return ValueError(f"{self.path} is no CSV that can be read ({message.strip()})")
+        return ValueError(f"{self.path} cannot be read as CSV ({message.strip()})")
 
 
 def _without_warnings(reader: Iterator[pandas.DataFrame]) -> Iterator[pandas.DataFrame]:
@@ -275,9 +295,10 @@ def _text_columns(frame: pandas.DataFrame) -> list[int]:
 
 
 def _strings(values: np.ndarray) -> np.ndarray:
-    """pandas has NaN for an empty cell."""
+    """The cells as stripped text. pandas has NaN for an empty cell, and NaN differs from itself."""
     return np.array([str(value).strip() if value == value else "" for value in values], object)
 
 
-def _used_width(row: Sequence[str] | np.ndarray) -> int:
+def used_width(row: Sequence[str] | np.ndarray) -> int:
+    """The length of a row without its trailing empty cells."""
     return max((number for number, cell in enumerate(row, start=1) if cell), default=0)

@@ -14,7 +14,7 @@ def with_vectors(written: Written) -> Written:
     filled = [text for text in dict.fromkeys(texts) if not cells.is_missing(text)]
     if not filled or not all(map(_is_vector, filled)):
         return written
-    return _spread(written, texts)
+    return _as_columns(written, texts)
 
 
 def with_tags(written: Written, known: Sequence[str]) -> Written:
@@ -28,22 +28,36 @@ def with_tags(written: Written, known: Sequence[str]) -> Written:
     if not any(texts) or (not known and _are_mistyped_flags(texts)):
         return written
     at_spaces = not any(cells.has_separator(text) for text in texts)
-    tags = {text: [text] if text in known else cells.items(text, at_spaces) for text in texts}
+    tags = {}
+    for text in dict.fromkeys(texts):
+        if text in known:  # The name of a run's label may contain a separator.
+            tags[text] = [text]
+        else:
+            tags[text] = cells.items(text, at_spaces)
     lists = [each for text, each in tags.items() if not cells.is_missing(text)]
-    is_binary = all(_is_flag(tag) for each in lists for tag in each)
+    if _are_indicator_vectors(lists, known):
+        return _as_columns(written, texts)
+    return _as_multi_hot(written, texts, tags, known)
+
+
+def _are_indicator_vectors(lists: list[list[str]], known: Sequence[str]) -> bool:
+    """Whether lists such as `0,1` are multi-hot vectors, and not the tags "0" and "1"."""
+    items = [item for each in lists for item in each]
+    if not all(map(_is_flag, items)):
+        return False
     has_repeats = any(len(set(each)) < len(each) for each in lists)
-    are_known = all(label_text(tag) in known for each in lists for tag in each)
-    has_one_length = len(set(map(len, lists))) <= 1
-    if is_binary and (has_repeats or (has_one_length and not are_known)):
-        return _spread(written, texts)
-    return _as_flags(written, texts, tags, known)
+    if has_repeats:  # An example does not have the same tag twice.
+        return True
+    have_one_length = len(set(map(len, lists))) <= 1
+    are_known_tags = all(label_text(item) in known for item in items)
+    return have_one_length and not are_known_tags
 
 
 def _one_column(written: Written) -> list[str]:
-    """Its cells as text, or none if they are numbers or in several columns."""
+    """The cells as text. The list is empty if they are numbers, or in several columns."""
     if written.cells.shape[1] != 1 or written.cells.dtype.kind in "biuf":
         return []
-    return ["" if cell is None else str(cell).strip() for cell in written.cells[:, 0]]
+    return written.texts(0)
 
 
 def _is_flag(text: str) -> bool:
@@ -57,26 +71,28 @@ def _is_vector(text: str) -> bool:
     return is_list and are_numbers and cells.number(text) is None
 
 
-def _spread(written: Written, texts: list[str]) -> Written:
+def _as_columns(written: Written, texts: list[str]) -> Written:
+    """Expand each vector to a column for each position. All must have the commonest length."""
     rows = [[] if cells.is_missing(text) else cells.items(text) for text in texts]
-    width = int(np.argmax(np.bincount([len(row) for row in rows if row], minlength=2)[1:])) + 1
+    rows_by_length = np.bincount([len(row) for row in rows if row], minlength=2)
+    width = 1 + int(np.argmax(rows_by_length[1:]))
     for number, row in enumerate(rows):
         if len(row) not in (0, width):
             raise written.error(number, f"{len(row)} labels, but most rows have {width}")
-    spread = np.array([row or [""] * width for row in rows], object)
+    table = np.array([row or [""] * width for row in rows], object)
     names = written.names if width == 1 else None
-    return written._replace(cells=spread, names=names, decimal="either")
+    return written._replace(cells=table, names=names, decimal="either")
 
 
 def _are_mistyped_flags(texts: list[str]) -> bool:
-    """A fraction, or one stray value among 0 and 1, is a mistake to report and no tag."""
+    """A fraction, or one stray value among 0 and 1, is a mistake to report, and not a tag."""
     others = [text for text in texts if not _is_flag(text)]
     has_fractions = any("." in text and cells.number(text) is not None for text in set(others))
     is_stray = len(others) == 1 and cells.number(others[0].replace(",", "|")) is not None
     return has_fractions or (is_stray and len(texts) > 2)
 
 
-def _as_flags(
+def _as_multi_hot(
     written: Written, texts: list[str], tags: dict[str, list[str]], known: Sequence[str]
 ) -> Written:
     spelled = [tag for text in texts for tag in tags[text]]

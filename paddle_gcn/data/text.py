@@ -19,7 +19,7 @@ def decode(source: object, content: bytes, encoding: str | None) -> str:
         text, _ = webencodings.decode(content, stated, errors="strict")
         return unicodedata.normalize("NFC", text)
     except (LookupError, TypeError, AssertionError):
-        raise ValueError(f"{name!r} is no text encoding; check encoding=") from None
+        raise ValueError(f"{name!r} is not a text encoding; check encoding=") from None
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise ValueError(

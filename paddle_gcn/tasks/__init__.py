@@ -1,7 +1,13 @@
-"""What an example is. Each task is one folder, whose `task.py` has a class of the same name."""
+"""The tasks. Each is one folder, whose `task.py` has a `Task` class of the same name."""
+
+from __future__ import annotations
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..runs.folder import Run
+    from ..runs.task import Task
 
 # Each task with the command that trains it. The first task that holds a run opens it.
 COMMANDS = {
@@ -14,11 +20,13 @@ COMMANDS = {
 
 
 def task_named(name: str) -> Any:
-    return getattr(importlib.import_module(f".{name}.task", __name__), name.capitalize())
+    """The `Task` subclass of that name. Its module, and so Paddle, is imported only now."""
+    module = importlib.import_module(f".{name}.task", __name__)
+    return getattr(module, name.capitalize())
 
 
-def task_of(run: Any) -> Any:
-    """The class for a `Run`."""
+def task_of(run: Run) -> type[Task]:
+    """The task class that can open a run."""
     config = run.read_config()
     for name in COMMANDS:
         if task_named(name).holds(run, config):

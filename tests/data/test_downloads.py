@@ -75,7 +75,8 @@ def test_only_the_unnamed_default_falls_back_to_the_sample(mirror, capsys):
 
 
 def test_a_tu_set_downloads_and_a_bad_one_is_dropped(mirror):
-    (folder := mirror[0] / "RINGS").mkdir()
+    folder = mirror[0] / "RINGS"
+    folder.mkdir()
     (folder / "RINGS.zip").write_text("<html>")
     with pytest.raises(ValueError, match="RINGS.zip is damaged"):
         pg.load_graphs("RINGS")
@@ -86,20 +87,21 @@ def test_a_tu_set_downloads_and_a_bad_one_is_dropped(mirror):
 
 
 @pytest.mark.parametrize("trouble", [503, "hang up"])
-def test_a_passing_failure_is_tried_again(trouble, served, mirror, monkeypatch, capfd):
+def test_a_transient_failure_is_retried(trouble, served, mirror, monkeypatch, capfd):
     def flaky(handler):
         if next(calls) >= 2:
             return real(handler)
         return handler.send_error(trouble) if trouble == 503 else None
 
-    calls, real = itertools.count(), SimpleHTTPRequestHandler.do_GET
+    calls = itertools.count()
+    real = SimpleHTTPRequestHandler.do_GET
     monkeypatch.setattr(SimpleHTTPRequestHandler, "do_GET", flaky)
     monkeypatch.setattr(sources, "_PAUSES", (0, 0, 0))
     monkeypatch.setattr(pooch.get_logger(), "handlers", [logging.StreamHandler()])
     path = sources.download("mnist", mnist._FILES[1], [], None, offline=False)
     assert path.read_bytes() == (served / mnist._FILES[1]).read_bytes()
-    said = capfd.readouterr().err
-    assert said.count("Downloading") == 3 and "hash" not in said
+    printed = capfd.readouterr().err
+    assert printed.count("Downloading") == 3 and "hash" not in printed
 
 
 def test_a_missing_file_is_asked_for_once_and_its_status_is_shown(mirror):

@@ -31,10 +31,17 @@ def ring(count):
 @pytest.mark.parametrize("has_index", [False, True])
 @pytest.mark.parametrize("prefix", ["", "n"])
 def test_an_adjacency_matrix_is_refused_as_one(count, has_header, has_index, prefix):
-    nodes(ids := [f"{prefix}{n}" for n in range(count)])
-    rows = [[node] * has_index + list(row) for node, row in zip(ids, ring(count), strict=True)]
-    write("edges.csv", [[""] * has_index + ids] * has_header + rows)
-    with pytest.raises(ValueError, match=r"adjacency matrix; .* source,target"):
+    ids = [f"{prefix}{n}" for n in range(count)]
+    nodes(ids)
+    header = list(ids)
+    rows = ring(count).tolist()
+    if has_index:
+        header = ["", *header]
+        rows = [[node, *row] for node, row in zip(ids, rows, strict=True)]
+    if has_header:
+        rows = [header, *rows]
+    write("edges.csv", rows)
+    with pytest.raises(ValueError, match=r"looks like an adjacency matrix; .* source,target"):
         pg.load_nodes(".")
 
 
@@ -42,9 +49,9 @@ def test_an_adjacency_matrix_is_refused_as_one(count, has_header, has_index, pre
     ("rows", "cause"),
     [
         ([range(6), range(1, 7)], "6 columns and no header"),
-        ([[0, 1, 2], [1, 3], [2, 4, 5]], "lists of neighbours"),
-        ([[0, 1], [1, 3, 4], [2, 4]], "lists of neighbours"),
-        ([[n, (n + 1) % 9, (n - 1) % 9] for n in range(9)], "lists of neighbours"),
+        ([[0, 1, 2], [1, 3], [2, 4, 5]], "adjacency lists"),
+        ([[0, 1], [1, 3, 4], [2, 4]], "adjacency lists"),
+        ([[n, (n + 1) % 9, (n - 1) % 9] for n in range(9)], "adjacency lists"),
         ([[9, 2], [0, 1], [1, 2]], "line 1: this may count the nodes and edges"),
         ([[9, 9, 2], [0, 1, 1], [1, 2, 1]], "line 1: this may count the nodes and edges"),
     ],
@@ -89,8 +96,8 @@ def test_matrix_market_gives_its_matrix(ids, form):
     [
         ("5 5 1\n1 2 1", "5×5 and real, for 4 nodes"),
         ("4 4 1\n1 2 -1", "negative"),
-        ("4 4 2\n1 2 1", "is no Matrix Market file"),
-        ("4 4 1\n1 7 1", "is no Matrix Market file"),
+        ("4 4 2\n1 2 1", "is not a Matrix Market file"),
+        ("4 4 1\n1 7 1", "is not a Matrix Market file"),
         ("4 4 9000000000\n1 2 1", "the limit is 2 GiB"),
     ],
 )
@@ -123,7 +130,8 @@ def test_a_vector_in_a_cell_gives_its_features(written, rng):
     x = rng.integers(-3, 4, (6, 7)) / 2
     nodes(range(6), bag=list(map(written, x.tolist())))
     write("edges.csv", [[0, 1]])
-    close((data := pg.load_nodes(".")).features, x)
+    data = pg.load_nodes(".")
+    close(data.features, x)
     assert data.feature_names[:2] == ["bag[0]", "bag[1]"]
 
 
@@ -134,7 +142,8 @@ def test_lists_of_indices_are_named(cells):
     with pytest.raises(ValueError, match=r"bag as features, .* lists .* ignore_columns="):
         pg.load_nodes(".")
     nodes(range(4), bag=cells, age=[5, 9, 5, 30])
-    assert (data := pg.load_nodes(".")).feature_names == ["age"]
+    data = pg.load_nodes(".")
+    assert data.feature_names == ["age"]
     assert any("lists" in note and "bag" in note for note in data.notes)
 
 
@@ -145,7 +154,7 @@ def test_one_list_among_numbers_is_a_mistake():
         pg.load_nodes(".")
 
 
-def test_unclear_numbers_never_become_words():
+def test_unclear_numbers_never_become_categories():
     write("edges.csv", [[0, 1]])
     nodes(range(6), debt=["(5)", "(7)"] * 3)
     close(pg.load_nodes(".").features[:2], [[-5], [-7]])

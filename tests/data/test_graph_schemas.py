@@ -29,10 +29,10 @@ def train(data):
 
 
 def confidences(*args):
-    return [answer["confidence"] for answer in pg.predict(*args)]
+    return [prediction["confidence"] for prediction in pg.predict(*args)]
 
 
-def test_gaps_in_new_data_get_the_median_of_the_training_data():
+def test_missing_values_in_new_data_get_the_median_of_the_training_data():
     train(pg.load_nodes(write("old", age=[10, 20, 90])))
     expected = confidences("run", write("filled", age=[20, 70]))
     assert confidences("run", write("gaps", AGE=["NA", 70])) == expected
@@ -87,7 +87,7 @@ def test_a_column_number_is_not_sought_among_the_first_rows_values():
 
 def test_another_file_is_not_called_a_damaged_zip():
     Path("set.csv").write_text("smiles,y\nCCO,1.1\n")
-    with pytest.raises(ValueError, match="is no TU data set, which is a folder or a zip"):
+    with pytest.raises(ValueError, match="is not a TU data set, which is a folder or a zip"):
         pg.load_graphs("set.csv")
 
 
@@ -107,7 +107,7 @@ def test_an_older_run_of_a_gb_18030_table_evaluates_predicts_and_resumes(cli):
     shutil.copytree(ROOT / "tests/fixtures/format_3/gb18030", ".", dirs_exist_ok=True)
     expected = json.loads(Path("expected.json").read_bytes())
     assert pg.evaluate("run")["accuracy"] == expected["accuracy"]
-    assert [answer["label"] for answer in pg.predict("run", "towns")] == expected["label"]
+    assert [prediction["label"] for prediction in pg.predict("run", "towns")] == expected["label"]
     close(confidences("run", "towns"), expected["confidence"], 1e-5)
     assert cli("train-nodes", "--resume", "--out", "stopped")[0] == 0
     close(confidences("stopped", "towns"), expected["confidence"], 2e-2)

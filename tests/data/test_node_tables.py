@@ -32,7 +32,7 @@ def load(nodes=NODES, edges=EDGES, saved_as="utf-8", **options):
     return pg.load_nodes(".", **options)
 
 
-def shouting(text):
+def with_upper_case_header(text):
     header, rest = text.split("\n", 1)
     return f"{header.upper()}\n{rest}"
 
@@ -48,7 +48,7 @@ def shouting(text):
         (lambda text: text.replace(",", ", "), "gbk"),
         (lambda text: "Our graph,,\n\n" + text.replace("\n", "\n,,\n\n"), "utf-8"),
         (lambda text: text.replace("\n", ",,\n"), "utf-8"),
-        (shouting, "utf-8"),
+        (with_upper_case_header, "utf-8"),
     ],
 )
 def test_what_spreadsheets_save_gives_one_graph(saved, encoding):
@@ -143,9 +143,11 @@ def test_each_kind_of_column_is_read_as_what_it_is(capsys):
     data = load(table(label="ab", **columns), PAIR)
     assert data.feature_names == ["Gender=F", "Gender=M", "age", "paid"]
     close(data.features[:3], [[0, 1, 20, 1200.5], [1, 0, 30, 3], [1, 0, 30, 1200.5]])
-    said = capsys.readouterr().err
-    assert all(word in said for word in ("rows: facebook_id, no", "values: Remarks", "median, 30"))
-    assert all(note in said for note in data.notes)
+    printed = capsys.readouterr().err
+    assert all(
+        word in printed for word in ("rows: facebook_id, no", "values: Remarks", "median, 30")
+    )
+    assert all(note in printed for note in data.notes)
 
 
 @pytest.mark.parametrize(("yes", "no"), [(1, 0), (True, False), ("1.0", "0.0")])
@@ -158,7 +160,7 @@ def test_masks_are_the_split(yes, no):
         [2, 5],
     ]
     assert data.feature_names == []
-    with pytest.raises(ValueError, match="line 2: test_mask puts the node in a second part"):
+    with pytest.raises(ValueError, match="line 2: test_mask puts the node in a second split"):
         load(table(label="ab", train_mask=[yes], test_mask=[yes, no]), PAIR)
 
 

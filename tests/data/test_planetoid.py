@@ -16,7 +16,8 @@ TEST = [9, 6, 7]  # Out of order and with a gap, as in Citeseer.
 def write_planetoid(folder, protocol=2):
     """Node n has the one feature n and the label n % 2."""
     folder.mkdir()
-    features, labels = np.arange(10.0)[:, None], np.eye(2, dtype=int)[np.arange(10) % 2]
+    features = np.arange(10.0)[:, None]
+    labels = np.eye(2, dtype=int)[np.arange(10) % 2]
     neighbours = defaultdict(list, {n: [] for n in range(10)} | {0: [1, 1, 0], 8: [9]})
     parts = {"y": labels[:2], "ally": labels[:6], "ty": labels[TEST], "graph": neighbours}
     parts |= {"allx": sparse.csr_matrix(features[:6]), "tx": sparse.csr_matrix(features[TEST])}
@@ -31,8 +32,9 @@ def test_gaps_in_the_test_indices_keep_labels_aligned(protocol):
     data = pg.load_nodes("Citeseer", data_dir=write_planetoid(Path("data"), protocol))
     close(data.features[:, 0], [0, 1, 2, 3, 4, 5, 6, 7, 0, 9])
     assert data.labels.tolist() == [0, 1, 0, 1, 0, 1, 0, 1, -1, 1]
-    parts = data.train.tolist(), data.validation.tolist(), data.test.tolist()
-    assert parts == ([0, 1], [2, 3, 4, 5], [6, 7, 9])
+    assert data.train.tolist() == [0, 1]
+    assert data.validation.tolist() == [2, 3, 4, 5]
+    assert data.test.tolist() == [6, 7, 9]
     assert data.graph.adjacency.data.tolist() == [1] * 4
 
 

@@ -79,7 +79,7 @@ def test_an_encoding_is_stated_and_never_guessed(encoding, word):
         ("a,b\n" + "1,2\n" * 99 + "3,4,5,6,7", "line 101: 5 cells"),
         ('a,b\n1,2\n3,"4\n5,6', "line 3: a quote is not closed"),
         (f"a,b\n1,2\n3,{'x' * 140_000}\n", "line 3: a cell is longer than 131,072"),
-        ("a,b\n1,2".encode("utf-16-le"), "no table of text"),
+        ("a,b\n1,2".encode("utf-16-le"), "not a text table"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -211,7 +211,8 @@ def test_a_stray_number_among_flags_is_no_tag(stray):
 )
 def test_plain_bytes_are_read_as_bytes_with_the_same_values(row, dtype):
     table = table_of(f"Title\r\n0;1;a\r\n1;2;x\r\n{row}\r\n5;6;z\r\n\r\n")
-    fast, usual = table.read_pixels([1, 0], [2]), table.read([1, 0], [2])
+    fast = table.read_pixels([1, 0], [2])
+    usual = table.read([1, 0], [2])
     assert fast.numbers.dtype == dtype and fast.numbers.tolist() == usual.numbers.tolist()
     assert fast.lines.tolist() == usual.lines.tolist()
     assert fast.texts[2].tolist() == usual.texts[2].tolist()

@@ -27,7 +27,8 @@ def test_without_node_labels_the_degree_is_the_feature():
 
 
 def test_label_columns_and_attributes_join():
-    labels, attributes = "5, 0\r\n7, 0\r\n5, 1\r\n5, 0\r\n5, 0\r\n\r\n", "0.5\n-2e1\n0\n0\n0\n"
+    labels = "5, 0\r\n7, 0\r\n5, 1\r\n5, 0\r\n5, 0\r\n\r\n"
+    attributes = "0.5\n-2e1\n0\n0\n0\n"
     data = load(node_labels=labels, node_attributes=attributes)
     close(data.features[0], [[1, 0, 1, 0, 0.5], [0, 1, 1, 0, -20]])
 
@@ -76,7 +77,8 @@ def test_edge_labels_and_attributes_follow_their_edges():
 
 @pytest.mark.parametrize("model", ["gine", "gated"])
 def test_a_class_that_only_the_edge_labels_show_is_learned(model, no_figures):
-    nodes, classes = np.arange(80), np.arange(40) % 2
+    nodes = np.arange(80)
+    classes = np.arange(40) % 2
     texts = {
         "A": [f"{a + 1}, {a + 2}" for a in nodes[::2]],
         "graph_indicator": nodes // 2 + 1,

@@ -20,8 +20,8 @@ LABELS = np.arange(300) % 3
 def nodes(features, same=0.05, other=0.002):
     chance = np.where(LABELS[:, None] == LABELS, same, other)
     a = np.triu(np.random.default_rng(0).random((300, 300)) < chance, 1)
-    parts = np.split(np.arange(300), [150, 210])
-    return pg.NodeData("toy", pg.Graph(a + a.T), features, LABELS.copy(), list("abc"), *parts)
+    splits = np.split(np.arange(300), [150, 210])
+    return pg.NodeData("toy", pg.Graph(a + a.T), features, LABELS.copy(), list("abc"), *splits)
 
 
 def train(data, out="run", **options):
@@ -40,11 +40,9 @@ def test_sparse_features_train_as_dense_ones_do(model, rng):
 def test_sparse_features_stay_sparse(monkeypatch):
     x = sparse.csr_array((np.ones(300), (np.arange(300), LABELS * 9_000)), (300, 20_000))
     monkeypatch.setattr(sparse.csr_array, "toarray", None)
-    assert (
-        train(data := nodes(x), model="gat")["test_accuracy"]
-        == pg.evaluate("run", data)["accuracy"]
-        > 0.9
-    )
+    data = nodes(x)
+    metrics = train(data, model="gat")
+    assert metrics["test_accuracy"] == pg.evaluate("run", data)["accuracy"] > 0.9
 
 
 def test_a_large_column_does_not_erase_the_flags(rng):
@@ -56,25 +54,23 @@ def test_a_large_column_does_not_erase_the_flags(rng):
 def test_a_graph_without_features_learns_from_its_edges(same, other):
     data = nodes(None, same, other)
     metrics = train(data, epochs=60)
-    said = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy().argmax(axis=1)
-    assert metrics["test_accuracy"] == (said == LABELS)[data.test].mean() > 0.85
+    predicted = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy().argmax(axis=1)
+    assert metrics["test_accuracy"] == (predicted == LABELS)[data.test].mean() > 0.85
     assert pg.evaluate("run", data)["accuracy"] == metrics["test_accuracy"]
 
 
 def test_no_held_out_label_reaches_the_network():
-    data, changed = nodes(np.ones((300, 1), "f")), LABELS.copy()
-    changed[150:] = 0
-    first, second = (
-        train(data, "a", epochs=5),
-        train(dataclasses.replace(data, labels=changed), "b", epochs=5),
-    )
-    assert [e["train_loss"] for e in first["history"]] == [
-        e["train_loss"] for e in second["history"]
-    ]
-    assert pg.predict("a", data) == pg.predict("a", dataclasses.replace(data, labels=changed))
-    assert (
-        train(nodes(None, 0.03, 0.03), "c")["history"][-1]["train_accuracy"] < 0.6
-    )  # Nor its own.
+    data = nodes(np.ones((300, 1), "f"))
+    labels = LABELS.copy()
+    labels[150:] = 0
+    changed = dataclasses.replace(data, labels=labels)
+    losses = [epoch["train_loss"] for epoch in train(data, "a", epochs=5)["history"]]
+    changed_losses = [epoch["train_loss"] for epoch in train(changed, "b", epochs=5)["history"]]
+    assert losses == changed_losses
+    assert pg.predict("a", data) == pg.predict("a", changed)
+    # Where the edges are random, only a node's own label could give a high training accuracy.
+    last_epoch = train(nodes(None, 0.03, 0.03), "c")["history"][-1]
+    assert last_epoch["train_accuracy"] < 0.6
 
 
 def test_a_run_without_features_labels_new_nodes_and_exports():
@@ -86,19 +82,16 @@ def test_a_run_without_features_labels_new_nodes_and_exports():
     assert len(pg.export("run", "model")) == 2
 
 
-def test_a_run_without_features_spreads_the_labels_of_the_new_data():
-    train(data := nodes(None, 0.1), epochs=60)
+def test_a_run_without_features_propagates_the_labels_of_the_new_data():
+    data = nodes(None, 0.1)
+    train(data, epochs=60)
     renamed = dataclasses.replace(data, labels=(LABELS + 1) % 3)
     assert pg.evaluate("run", renamed)["accuracy"] > 0.85
 
 
-def test_one_hot_features_that_are_not_the_nodes_own_are_features():
-    assert (
-        train(nodes(np.eye(300, dtype="f")[LABELS], 0.01, 0.01), model="sage", epochs=60)[
-            "test_accuracy"
-        ]
-        == 1
-    )
+def test_one_hot_features_that_are_not_the_identity_are_features():
+    data = nodes(np.eye(300, dtype="f")[LABELS], 0.01, 0.01)
+    assert train(data, model="sage", epochs=60)["test_accuracy"] == 1
 
 
 def test_fine_tuning_keeps_the_sampled_neighbours():

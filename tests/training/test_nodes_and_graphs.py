@@ -22,11 +22,12 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 def communities(seed=0):
     """Three communities, whose features alone say little."""
-    rng, labels = np.random.default_rng(seed), np.arange(300) % 3
+    rng = np.random.default_rng(seed)
+    labels = np.arange(300) % 3
     a = np.triu(rng.random((300, 300)) < np.where(labels == labels[:, None], 0.12, 0.002), 1)
     x = np.float32(50 + np.eye(3)[labels] + rng.normal(size=(300, 3)))
-    parts = np.split(np.arange(300), [150, 210])
-    return pg.NodeData("toy", pg.Graph(a + a.T), x, labels, list("abc"), *parts)
+    splits = np.split(np.arange(300), [150, 210])
+    return pg.NodeData("toy", pg.Graph(a + a.T), x, labels, list("abc"), *splits)
 
 
 def train(data, out="run", **options):
@@ -39,10 +40,10 @@ def test_a_node_model_learns_and_keeps_its_best_epoch(model):
     metrics = train(data, model=model)
     low, high = (0.45, 0.8) if model.startswith("mlp") else (0.85, 1)
     assert low < metrics["test_accuracy"] <= high
-    right = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy().argmax(1)
-    right = right == data.labels
-    assert right[data.test].mean() == metrics["test_accuracy"]
-    assert right[data.validation].mean() == max(
+    logits = pg.load_model("run")(tensor(data.features), graph=data.graph).numpy()
+    is_correct = logits.argmax(1) == data.labels
+    assert is_correct[data.test].mean() == metrics["test_accuracy"]
+    assert is_correct[data.validation].mean() == max(
         e["validation_accuracy"] for e in metrics["history"]
     )
 
@@ -57,7 +58,7 @@ def test_training_stops_early_and_runs_have_seeds_of_their_own():
     assert len(metrics["history"]) < 1000
 
 
-def test_test_labels_have_no_say():
+def test_test_labels_do_not_affect_the_weights():
     data = communities()
     train(data, "a", runs=2, epochs=15)
     data.labels[data.test] = 0
@@ -66,7 +67,8 @@ def test_test_labels_have_no_say():
 
 
 def test_sampled_sage_never_sees_held_out_nodes_and_labels_a_new_graph():
-    data, new = communities(), communities(seed=1)
+    data = communities()
+    new = communities(seed=1)
     features = data.features.copy()
     features[data.test] = features[data.test[::-1]]
     options = {"model": "sage-sampled", "batch_size": 32, "epochs": 8, "neighbours": [5, 5]}
@@ -74,7 +76,8 @@ def test_sampled_sage_never_sees_held_out_nodes_and_labels_a_new_graph():
     second = train(dataclasses.replace(data, features=features), "b", **options)["history"]
     close([e["train_loss"] for e in first], [e["train_loss"] for e in second], 1e-6)
 
-    network, x = pg.load_model("a"), tensor(new.features)
+    network = pg.load_model("a")
+    x = tensor(new.features)
     logits = network(x, graph=new.graph)
     assert (logits.numpy().argmax(axis=1) == new.labels).mean() > 0.9
     some = np.array([7, 2])
@@ -100,7 +103,8 @@ def test_a_graph_model_tells_rings_from_chains(options):
     metrics = pg.train_graphs(data, "run", folds=2, epochs=40, progress=False, **options)
     assert metrics["test_accuracy"] > 0.9 and np.sum(metrics["confusion"]) == 40
     assert [trial["epoch"] for trial in metrics["trials"]] == [40, 40]
-    network, x = pg.load_model("run"), [tensor(each) for each in data.features[:3]]
+    network = pg.load_model("run")
+    x = [tensor(each) for each in data.features[:3]]
     alone = [network(x[n], graph=data.graphs[n]) for n in range(3)]
     close(
         network(paddle.concat(x), graph=pg.Graph.batch(data.graphs[:3])), paddle.concat(alone), 1e-4
@@ -108,8 +112,10 @@ def test_a_graph_model_tells_rings_from_chains(options):
 
 
 def test_a_fold_is_seen_only_after_training(monkeypatch):
-    data, seen = pg.load_graphs(write_molecules(Path("RINGS"))), []
-    forward, fit = graphs.OnGraphs.forward, trainer.fit
+    data = pg.load_graphs(write_molecules(Path("RINGS")))
+    seen = []
+    forward = graphs.GraphBatchLoader.forward
+    fit = trainer.fit
 
     def watched_fit(*arguments, **options):
         seen.append(set())
@@ -123,7 +129,7 @@ def test_a_fold_is_seen_only_after_training(monkeypatch):
         return forward(self, numbers)
 
     monkeypatch.setattr(trainer, "fit", watched_fit)
-    monkeypatch.setattr(graphs.OnGraphs, "forward", watched_forward)
+    monkeypatch.setattr(graphs.GraphBatchLoader, "forward", watched_forward)
     pg.train_graphs(data, "run", folds=3, epochs=2, progress=False)
     for k in range(3):
         fold = set(np.flatnonzero(fold_numbers(data.labels, 3, 0) == k).tolist())
@@ -143,12 +149,15 @@ def test_the_energy_by_depth_is_that_of_the_dense_formula_and_falls():
 
 
 def test_the_laplacian_penalty_makes_neighbours_agree(monkeypatch):
-    data, (architecture, recipe) = communities(), NODE_PRESETS["mlp-laplacian"]
+    data = communities()
+    architecture, recipe = NODE_PRESETS["mlp-laplacian"]
 
     def roughness(out):
         train(data, out, model="mlp-laplacian")
-        beliefs = softmax(pg.load_model(out)(tensor(data.features), graph=data.graph).numpy(), 1)
-        return np.square(np.subtract(*beliefs[data.graph.edges])).mean()
+        probabilities = softmax(
+            pg.load_model(out)(tensor(data.features), graph=data.graph).numpy(), 1
+        )
+        return np.square(np.subtract(*probabilities[data.graph.edges])).mean()
 
     with_penalty = roughness("a")
     monkeypatch.setitem(
@@ -158,7 +167,8 @@ def test_the_laplacian_penalty_makes_neighbours_agree(monkeypatch):
 
 
 def test_top_k_decides_how_many_nodes_reach_the_readout(monkeypatch):
-    data, sizes = pg.load_graphs(write_molecules(Path("RINGS"))), []
+    data = pg.load_graphs(write_molecules(Path("RINGS")))
+    sizes = []
     pg.train_graphs(data, "run", folds=2, epochs=1, top_k=0.5, progress=False)
     monkeypatch.setattr(
         whole_graph, "readout", lambda x, *rest: sizes.append(x.shape[-2]) or pg.readout(x, *rest)
@@ -167,9 +177,10 @@ def test_top_k_decides_how_many_nodes_reach_the_readout(monkeypatch):
     assert sizes[0] == 16 and 8 in sizes
 
 
-def test_a_bag_of_words_counts_by_its_shares(rng):
+def test_a_bag_of_words_is_row_normalised(rng):
     data = communities()
     words = np.float32(rng.random((300, 200)) < 0.05)
     train(dataclasses.replace(data, features=words), epochs=2)
-    network, lengths = pg.load_model("run"), np.float32(rng.integers(1, 9, (300, 1)))
+    network = pg.load_model("run")
+    lengths = np.float32(rng.integers(1, 9, (300, 1)))
     close(*(network(tensor(x), graph=data.graph) for x in (words, words * lengths)), 1e-5)

@@ -1,1 +1,1 @@
-"""Whole graphs, such as molecules."""
+"""Graph classification and regression, such as on molecules."""

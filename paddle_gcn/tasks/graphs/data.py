@@ -5,7 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ...data.features import Features, Kind, matching, require_features, require_names
+from ...data.features import (
+    FeatureMatrix,
+    FeatureSchema,
+    Kind,
+    matching,
+    require_features,
+    require_names,
+)
 from ...graph.graph import Graph
 from ...objectives import DEFAULT, objective_named
 
@@ -21,12 +28,12 @@ class GraphData:
         name: shown in the run's summary.
         graphs: a `Graph` for each example.
         features: an array for each graph.
-        labels: an integer for each graph, or see `objective`.
+        labels: an integer for each graph. See `objective` for other targets.
         class_names: a name for each label.
         feature_names, edge_feature_names: optional, a name for each column.
         ids: optional, a name for each graph.
-        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
-            them.
+        source, read_with, notes: the path, the schema and the assumptions of the reader that loaded
+            the data. A run keeps them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
         columns: as in `NodeData`, for the features of both nodes and edges.
@@ -57,34 +64,51 @@ class GraphData:
         vars(self)["labels"] = objective.checked(self.name, self.labels, len(self.graphs))
         if len(self.features) != len(self.graphs):
             raise ValueError(f"{self.name} needs one array of features for each graph")
+        channels = self.features[0].shape[-1]
         for graph, features in zip(self.graphs, self.features, strict=True):
-            require_features(self.name, features, graph.num_nodes, self.features[0].shape[-1])
-        require_names(self.name, self.feature_names, self.features[0].shape[-1])
+            require_features(self.name, features, graph.num_nodes, channels)
+        require_names(self.name, self.feature_names, channels)
 
 
-def with_features(data: GraphData, wanted: Features) -> GraphData:
+def with_features(data: GraphData, wanted: FeatureSchema) -> GraphData:
     """The same data with the node features that a run was trained on, in their order."""
-    given = Features(data.features[0].shape[1], data.feature_names, data.columns)
-    if (order := matching(data.name, given, wanted)) is None:
+    given = FeatureSchema(data.features[0].shape[1], data.feature_names, data.columns)
+    selection = matching(data.name, given, wanted)
+    if selection is None:
         return data
-    features, columns = [each @ order for each in data.features], data.columns | wanted.kinds()
-    return replace(data, features=features, feature_names=wanted.names, columns=columns)
+    return replace(
+        data,
+        features=[x @ selection for x in data.features],
+        feature_names=wanted.names,
+        columns=data.columns | wanted.kinds(),
+    )
 
 
-def with_edge_features(data: GraphData, wanted: Features) -> GraphData:
-    """Likewise for the edges."""
-    first, count = data.graphs[0].edge_features, wanted.width
-    if first is None and any(graph.num_edges for graph in data.graphs):
-        raise ValueError(f"{data.name} has no edge features, and the run was trained on {count}")
-    given = Features(0 if first is None else first.shape[1], data.edge_feature_names, data.columns)
-    order = np.zeros((0, count)) if first is None else matching(data.name, given, wanted)
-    if order is None:
+def with_edge_features(data: GraphData, wanted: FeatureSchema) -> GraphData:
+    """The same data with the edge features that a run was trained on, in their order."""
+    first = data.graphs[0].edge_features
+    selection: FeatureMatrix | None
+    if first is None:
+        if any(graph.num_edges for graph in data.graphs):
+            raise ValueError(
+                f"{data.name} has no edge features, and the run was trained on {wanted.width}"
+            )
+        selection = np.zeros((0, wanted.width))  # Also the features of a graph without edges.
+    else:
+        given = FeatureSchema(first.shape[1], data.edge_feature_names, data.columns)
+        selection = matching(data.name, given, wanted)
+    if selection is None:
         return data
 
     def rebuilt(old: Graph) -> Graph:
-        features = order if old.edge_features is None else old.edge_features @ order
-        more = {"positions": old.positions, "edge_features": features}
-        return Graph.from_edges(old.edges, old.num_nodes, old.weights, **more)
+        features = selection if old.edge_features is None else old.edge_features @ selection
+        return Graph.from_edges(
+            old.edges, old.num_nodes, old.weights, positions=old.positions, edge_features=features
+        )
 
-    graphs, columns = list(map(rebuilt, data.graphs)), data.columns | wanted.kinds()
-    return replace(data, graphs=graphs, edge_feature_names=wanted.names, columns=columns)
+    return replace(
+        data,
+        graphs=list(map(rebuilt, data.graphs)),
+        edge_feature_names=wanted.names,
+        columns=data.columns | wanted.kinds(),
+    )

@@ -46,8 +46,8 @@ def load_graphs(
 def load_for_run(
     dataset: PathLike, stored: GraphSchema, given: Reading, is_own_data: bool, needs_labels: bool
 ) -> GraphData:
-    """Read data as a run's schema says, but for the options that are given now."""
-    if not is_own_data:  # Other files may be saved in another way.
+    """Read data with a run's stored schema. Options that are `given` now override it."""
+    if not is_own_data:  # Other files may have another encoding and decimal mark.
         stored = msgspec.structs.replace(stored, encoding=None, decimal=None)
     schema = _with_options(stored, given.encoding, given.decimal)
     with collected() as notes, opened(dataset, given.data_dir, given.offline) as source:

@@ -21,27 +21,33 @@ class GraphClassifier(TakesGraph):
     def __init__(self, spec: GraphSpec) -> None:
         super().__init__()
         self.spec = spec
-        family, width = LAYERS[spec.layer], spec.hidden
-        inputs = [spec.num_signals] + [width] * (spec.depth - 1)
+        layer_type = LAYERS[spec.layer]
+        width = spec.hidden
+        input_widths = [spec.num_signals] + [width] * (spec.depth - 1)
         options = spec.options | {"activation": None}
-        self.layers = paddle.nn.LayerList([family(None, size, width, **options) for size in inputs])
-        self.norms = paddle.nn.LayerList([paddle.nn.BatchNorm1D(width) for _ in inputs])
-        ratio = spec.top_k
-        self.pool = None if ratio is None else TopKPool(None, width, ratio=ratio)
-        self.hidden = DenseLayer(width * len(inputs), width, activation="relu")
+        self.layers = paddle.nn.LayerList(
+            [layer_type(None, channels, width, **options) for channels in input_widths]
+        )
+        self.norms = paddle.nn.LayerList([paddle.nn.BatchNorm1D(width) for _ in input_widths])
+        self.pool = None if spec.top_k is None else TopKPool(None, width, ratio=spec.top_k)
+        self.hidden = DenseLayer(width * spec.depth, width, activation="relu")
         self.output = DenseLayer(width, spec.num_classes)
 
     @traced_forward
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        spec, summaries = self.spec, []
-        x, graph = scaled(x, spec.scaling), require_graph(self, graph)
+        spec = self.spec
+        x = scaled(x, spec.scaling)
+        graph = require_graph(self, graph)
+        middle = (len(self.layers) - 1) // 2
+        readouts = []
         for index, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
             x = paddle.nn.functional.relu(norm(layer(x, graph=graph)))
-            if self.pool is not None and index == (len(self.layers) - 1) // 2:
+            if self.pool is not None and index == middle:
                 x, kept = self.pool(x, graph=graph)
                 graph = graph.subgraph(kept)
-            summaries.append(readout(x, graph, spec.readout))
-        # Sums grow with the graph, and one constant keeps them near 1 without losing its size.
-        unit = spec.mean_nodes if spec.readout == "sum" else 1
-        hidden = self.hidden(paddle.concat(summaries, axis=1) / unit)
+            readouts.append(readout(x, graph, spec.readout))
+        # Sums grow with the graph. Dividing by the mean size keeps them near 1, and still tells a
+        # large graph from a small one.
+        divisor = spec.mean_nodes if spec.readout == "sum" else 1
+        hidden = self.hidden(paddle.concat(readouts, axis=1) / divisor)
         return self.output(ops.dropout(hidden, spec.dropout, self.training))

@@ -21,23 +21,23 @@ if TYPE_CHECKING:
 class GraphOptions(Options):
     model: str | Network | None = option(
         None,
-        'A preset\'s name; the default is "gin". It may also be a function that builds your own '
-        "network. That is called as `network(x, graph=batch)` with the `[N, C]` features as they "
-        "are, and gives a row of outputs for each graph.",
+        'The name of a preset; by default "gin". It may also be a function that builds a custom '
+        "network. The network is called as `network(x, graph=batch)` with the unscaled `[N, C]` "
+        "features, and returns a row of outputs for each graph.",
     )
-    folds: int | None = option(None, "The folds of the cross-validation; by default 10.", COUNT)
+    folds: int | None = option(None, "The number of cross-validation folds; by default 10.", COUNT)
     split: Sequence[ArrayLike] | None = option(
-        None, "In place of folds, the numbers of the training, validation and test graphs."
+        None, "The indices of the training, validation and test graphs, instead of folds."
     )
     readout: str | None = option(
         None,
-        "A preset's pooling over the nodes, which is sum by default, or mean or max.",
+        "The global pooling of a preset: sum (the default), mean or max.",
         {"type": str.lower, "choices": READOUTS},
         shapes_network=True,
     )
     top_k: float | None = option(
         None,
-        "The share of the nodes that a preset's `TopKPool` keeps after the middle layer.",
+        "The fraction of the nodes that a preset's `TopKPool` keeps after the middle layer.",
         {"type": flags.positive, "metavar": "SHARE"},
         shapes_network=True,
     )
@@ -47,4 +47,4 @@ class GraphOptions(Options):
         if self.readout is not None:
             require_choice("readout", self.readout, READOUTS)
         if self.split is not None and self.folds is not None:
-            raise ValueError("split= takes the place of folds=; give only one")
+            raise ValueError("split= replaces folds=; give only one")

@@ -1,6 +1,6 @@
-"""The named networks for whole graphs. Plain data, which the command's help can read."""
+"""The presets for graph classification. They are plain data, so `--help` needs no Paddle."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -18,8 +18,6 @@ from ...specs import (
 
 READOUTS = ("sum", "mean", "max")
 
-_UNKNOWN: dict[str, Any] = {"num_signals": 1, "num_classes": 2, "scaling": UNSCALED}
-
 
 class GraphSpec(NetworkSpec, frozen=True, kw_only=True):
     hidden: Width
@@ -31,11 +29,25 @@ class GraphSpec(NetworkSpec, frozen=True, kw_only=True):
     mean_nodes: Positive
 
 
-_WHOLE: dict[str, Any] = {"hidden": 32, "depth": 4, "dropout": 0.2, "readout": "sum", "top_k": None}
-GRAPH_PRESETS = {
-    layer: Preset(
-        GraphSpec(layer=layer, options={}, mean_nodes=1.0, **_WHOLE, **_UNKNOWN),
-        Recipe(100, 0.005, batch_size=32, one_cycle=True, weight_decay=0.02),
+def _preset(layer: str) -> Preset:
+    architecture = GraphSpec(
+        layer=layer,
+        options={},
+        hidden=32,
+        depth=4,
+        dropout=0.2,
+        readout="sum",
+        top_k=None,
+        # Training replaces these four with values from the data.
+        num_signals=1,
+        num_classes=2,
+        scaling=UNSCALED,
+        mean_nodes=1.0,
     )
-    for layer in ("gin", "gcn", "gine", "gated")
-}
+    recipe = Recipe(
+        epochs=100, learning_rate=0.005, batch_size=32, one_cycle=True, weight_decay=0.02
+    )
+    return Preset(architecture, recipe)
+
+
+GRAPH_PRESETS = {layer: _preset(layer) for layer in ("gin", "gcn", "gine", "gated")}

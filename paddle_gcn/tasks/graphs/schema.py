@@ -1,4 +1,4 @@
-"""All that was inferred about a TU data set."""
+"""The schema of a TU data set: everything that was inferred about its files."""
 
 from typing import Any, Literal
 
@@ -16,12 +16,12 @@ class GraphSchema(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults
     decimal: Decimal | None = None  # Without one, each file's separators settle it.
     targets: TargetFile | None = None
 
-    # A run's config has these already.
+    # These are filled in from the run's config.
     objective: str = DEFAULT
     class_names: list[str] = []  # Empty if the labels decide them.
-    uses_degrees: bool = False  # As the features, in place of the nodes' labels and attributes.
+    uses_degrees: bool = False  # Whether degrees replace node labels and attributes as features.
 
     def stored(self) -> dict[str, Any]:
-        """What `read_with` holds."""
-        own = GraphSchema(encoding=self.encoding, decimal=self.decimal, targets=self.targets)
-        return dict(msgspec.to_builtins(own))
+        """The part of the schema that a run stores as `read_with`."""
+        stored = GraphSchema(encoding=self.encoding, decimal=self.decimal, targets=self.targets)
+        return dict(msgspec.to_builtins(stored))

@@ -1,8 +1,7 @@
-"""The task of whole graphs: each is an example, and folds or a fixed split test them."""
+"""The graph task: each graph is an example, tested by cross-validation or on a fixed split."""
 
 import os
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -10,7 +9,7 @@ import paddle
 
 from ...checks import as_array
 from ...data import digests
-from ...data.features import Features, Kind
+from ...data.features import FeatureSchema, Kind
 from ...data.reading import Reading
 from ...data.splits import fold_numbers, hold_out
 from ...graph.graph import Graph
@@ -33,7 +32,7 @@ from .presets import GRAPH_PRESETS, GraphSpec
 from .schema import GraphSchema
 
 _VALIDATION_SHARE = 0.1
-_REFINEMENTS = 3
+_REFINEMENTS = 3  # Weisfeiler-Lehman iterations in a graph's hash.
 
 
 class GraphConfig(Config, frozen=True, kw_only=True):
@@ -48,10 +47,12 @@ class GraphConfig(Config, frozen=True, kw_only=True):
 
 class Graphs(Task):
     config: GraphConfig
-    name, config_type, presets = "graphs", GraphConfig, GRAPH_PRESETS
+    name = "graphs"
+    config_type = GraphConfig
+    presets = GRAPH_PRESETS
     read_with = GraphSchema
 
-    def load(self, dataset: Any, given: Reading, needs_labels: bool = True) -> GraphData:
+    def load(self, dataset: object, given: Reading, needs_labels: bool = True) -> GraphData:
         if isinstance(dataset, GraphData):
             return dataset
         if not isinstance(dataset, str | os.PathLike):
@@ -66,21 +67,28 @@ class Graphs(Task):
         return load_for_run(dataset, schema, given, self.began_with(dataset), needs_labels)
 
     def matched(self, data: GraphData) -> GraphData:
-        config, width = self.config, self.config.architecture.num_signals
-        data = with_features(data, Features(width, config.feature_names, config.columns))
-        if width := config.fields.get("edge_features", 0):
-            wanted = Features(width, config.edge_feature_names, config.columns)
-            return with_edge_features(data, wanted)
-        return data
+        config = self.config
+        wanted = FeatureSchema(
+            config.architecture.num_signals, config.feature_names, config.columns
+        )
+        data = with_features(data, wanted)
+        edge_width = config.fields.get("edge_features", 0)
+        if not edge_width:
+            return data
+        wanted = FeatureSchema(edge_width, config.edge_feature_names, config.columns)
+        return with_edge_features(data, wanted)
 
     @staticmethod
     def checksum(data: GraphData) -> int:
-        parts = ((g.edges, g.weights, g.edge_features) for g in data.graphs)
-        of_edges = (array for part in parts for array in part if array is not None)
-        return checksum(data.labels, *data.features, *of_edges)
+        edge_arrays = []
+        for graph in data.graphs:
+            edge_arrays += [graph.edges, graph.weights]
+            if graph.edge_features is not None:
+                edge_arrays.append(graph.edge_features)
+        return checksum(data.labels, *data.features, *edge_arrays)
 
     def identities(self, data: GraphData) -> Identities:
-        """A graph is known by its Weisfeiler-Lehman hash, so its nodes may be numbered anew."""
+        """A graph is identified by its Weisfeiler-Lehman hash, which ignores the node order."""
         batch = Graph.batch(data.graphs)
         nodes = digests.of_rows(np.concatenate(data.features))
         if "edge_features" in self.config.fields and batch.edge_features is not None:
@@ -98,55 +106,66 @@ class Graphs(Task):
         return GraphClassifier(architecture)
 
     def batch_loader(self, network: paddle.nn.Layer, data: GraphData) -> BatchLoader:
-        return OnGraphs(network, data)
+        return GraphBatchLoader(network, data)
 
     def trial_specs(self, data: GraphData) -> list[TrialSpec]:
-        config, trial_specs = self.config, []
-        for k, (train, validation, test) in enumerate(self._splits(data)):
-            spec, label = config.architecture, f"fold {k + 1}/{config.folds}"
+        config = self.config
+        trial_specs = []
+        for fold, (train, validation, test) in enumerate(self._splits(data)):
+            spec = config.architecture
             if not (config.init or config.is_own):
-                features = np.concatenate([data.features[number] for number in train])
+                features = np.concatenate([data.features[index] for index in train])
                 scaling = choose_scaling(features, allow_rows=False)
                 spec = spec.changed(scaling=scaling, mean_nodes=len(features) / len(train))
-            trial_spec = TrialSpec(config.seed + k, spec, train, validation, test)
-            trial_specs.append(trial_spec if config.split else trial_spec._replace(label=label))
+            label = None if config.split else f"fold {fold + 1}/{config.folds}"
+            trial_specs.append(TrialSpec(config.seed + fold, spec, train, validation, test, label))
         return trial_specs
 
-    def _splits(self, data: GraphData) -> Iterator[Any]:
-        config, strata = self.config, self.objective.strata(data.labels)
+    def _splits(self, data: GraphData) -> Iterator[tuple[np.ndarray, ...]]:
+        """The training, validation and test graphs of each fold, or of the given split."""
+        config = self.config
         if config.split:
-            yield [np.array(part, np.int64) for part in config.split]
+            yield tuple(np.array(indices, np.int64) for indices in config.split)
             return
-        known = np.flatnonzero(strata >= 0)
-        numbers = fold_numbers(strata[known], config.folds, config.seed)
-        for k in range(config.folds):
-            test, rest = known[numbers == k], known[numbers != k]
-            train, validation = hold_out(strata[rest], _VALIDATION_SHARE, config.seed + k)
+        strata = self.objective.strata(data.labels)
+        labelled = np.flatnonzero(strata >= 0)
+        fold_of_graph = fold_numbers(strata[labelled], config.folds, config.seed)
+        for fold in range(config.folds):
+            test = labelled[fold_of_graph == fold]
+            rest = labelled[fold_of_graph != fold]
+            train, validation = hold_out(strata[rest], _VALIDATION_SHARE, config.seed + fold)
             yield rest[train], rest[validation], test
 
     def describe(self, data: GraphData, trial_specs: list[TrialSpec]) -> list[str]:
-        config, nodes = self.config, sum(graph.num_nodes for graph in data.graphs)
-        how = ", as given" if config.split else f" in the first of {len(trial_specs)} folds"
+        config = self.config
+        nodes = sum(graph.num_nodes for graph in data.graphs)
         lines = [
             f"Data: {data.name}, {len(data.graphs):,} graphs with {nodes:,} nodes",
             f"Features: {listed(data.feature_names, config.architecture.num_signals)}",
         ]
-        if (given := data.graphs[0].edge_features) is not None:
-            use = "" if "edge_features" in config.fields else f", which {config.model} does not use"
-            lines.append(f"Edge features: {listed(data.edge_feature_names, given.shape[1])}{use}")
-        return [*lines, trial_specs[0].split() + how]
+        edge_features = data.graphs[0].edge_features
+        if edge_features is not None:
+            line = f"Edge features: {listed(data.edge_feature_names, edge_features.shape[1])}"
+            if "edge_features" not in config.fields:
+                line += f", which {config.model} does not use"
+            lines.append(line)
+        if config.split:
+            lines.append(f"{trial_specs[0].split()}, as given")
+        else:
+            lines.append(f"{trial_specs[0].split()} in the first of {len(trial_specs)} folds")
+        return lines
 
-    def predict(self, inputs: Any, given: Reading, options: PredictOptions) -> list[Prediction]:
-        data = _of_pairs(inputs) or self.load(
-            only_one(inputs, self.name), given, needs_labels=False
-        )
+    def predict(self, inputs: object, given: Reading, options: PredictOptions) -> list[Prediction]:
+        data = _from_pairs(inputs)
+        if data is None:
+            data = self.load(only_one(inputs, self.name), given, needs_labels=False)
         ids = data.ids or range(len(data.graphs))
         predictions = self.predictions(self.outputs(data), options)
         return [
             {"id": graph} | prediction for graph, prediction in zip(ids, predictions, strict=True)
         ]
 
-    def tested(self, dataset: Any, given: Reading) -> Tested | None:
+    def tested(self, dataset: object, given: Reading) -> Tested | None:
         if dataset is None:
             return None
         data = self.matched(self.load(dataset, given))
@@ -159,34 +178,40 @@ class Graphs(Task):
         return Tested([(outputs, targets[test])], left_out=len(labelled) - len(test))
 
     def exportable(self) -> Exportable:
-        config, spec, fields = self.config, self.config.architecture, self.config.fields
+        config = self.config
+        spec = config.architecture
+        fields = config.fields
         pairs = [random_graph(n, spec.num_signals, fields, spec.scaling) for n in (9, 5, 30, 12)]
         names = {"feature_names": config.feature_names}
         if "edge_features" in fields:
             names["edge_feature_names"] = config.edge_feature_names
-        samples = [_of_pairs(pairs[:1]), _of_pairs(pairs[1:])]
+        samples = [_from_pairs(pairs[:1]), _from_pairs(pairs[1:])]
         return exportable_network(self, graph_inputs(spec.num_signals, fields), samples, names)
 
 
-class OnGraphs(BatchLoader):
+class GraphBatchLoader(BatchLoader):
+    """Joins the graphs of a batch into one disjoint graph, and concatenates their features."""
+
     def __init__(self, network: paddle.nn.Layer, data: GraphData) -> None:
         super().__init__(network, len(data.graphs))
         self._data = data
 
     def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Graph]:
-        data, numbers = self._data, rows.tolist()
-        x = np.concatenate([data.features[number] for number in numbers], dtype=np.float32)
-        return x, Graph.batch(data.graphs[number] for number in numbers)
+        data = self._data
+        indices = rows.tolist()
+        x = np.concatenate([data.features[index] for index in indices], dtype=np.float32)
+        return x, Graph.batch(data.graphs[index] for index in indices)
 
 
-def _of_pairs(inputs: Any) -> GraphData | None:
-    """The data set of one `(x, graph)` pair or a list of them, if the inputs are that."""
+def _from_pairs(inputs: object) -> GraphData | None:
+    """The data set of one `(x, graph)` pair or a list of them. Other inputs give None."""
 
-    def is_pair(value: Any) -> bool:
+    def is_pair(value: object) -> bool:
         return isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], Graph)
 
     pairs = [inputs] if is_pair(inputs) else inputs
     if not (isinstance(pairs, list | tuple) and pairs and all(map(is_pair, pairs))):
         return None
-    features, graphs = [as_array(x).astype(np.float32) for x, _ in pairs], [g for _, g in pairs]
-    return GraphData("the input", graphs, features, np.full(len(pairs), -1), [])
+    features = [as_array(x).astype(np.float32) for x, _ in pairs]
+    graphs = [graph for _, graph in pairs]
+    return GraphData("the input", graphs, features, labels=np.full(len(pairs), -1), class_names=[])

@@ -1,8 +1,10 @@
-"""Start a run on whole graphs: from the user's options to its config."""
+"""Train on a set of graphs: turn the user's options into a run's config."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...checks import PathLike, as_array, require_count
 from ...notices import note
@@ -16,16 +18,17 @@ from .data import GraphData
 from .options import GraphOptions
 from .task import GraphConfig, Graphs
 
-_READ_EDGE_FEATURES = ("gine", "gated")
+_LAYERS_WITH_EDGE_FEATURES = ("gine", "gated")
 _FOLDS = 10
 
 
 @with_keywords(GraphOptions)
 def train_graphs(data: GraphData, out: PathLike, options: GraphOptions) -> dict[str, Any]:
-    """Cross-validate a network on stratified folds, write the folder `out`, and return its metrics.
+    """Train a graph classification or regression model, write the folder `out`, and return metrics.
 
-    Each fold is tested once, after the last epoch. A tenth of the other graphs is held out for
-    validation, and the folder keeps the network that did best there.
+    It uses stratified cross-validation. Each fold is tested once, after the last epoch. A tenth of
+    the other graphs is held out for validation, and the folder keeps the network with the best
+    validation score.
 
     Args:
         data: the labelled graphs.
@@ -50,7 +53,7 @@ class GraphTrainer(Trainer):
         if strata.max() < 0:
             raise ValueError(
                 f"{data.name} has no labels for its graphs; add them, or if it has "
-                "numbers to predict, pass objective=regression"
+                "regression targets, pass objective=regression"
             )
         if options.split is None:
             folds = _FOLDS if options.folds is None else options.folds
@@ -63,7 +66,7 @@ class GraphTrainer(Trainer):
             num_signals=data.features[0].shape[1], num_classes=len(data.class_names)
         )
         fields = fields_of(data.graphs)
-        if spec.layer in _READ_EDGE_FEATURES and not start.earlier:
+        if spec.layer in _LAYERS_WITH_EDGE_FEATURES and not start.earlier:
             spec = spec.changed(options={"num_edge_features": fields.get("edge_features", 0)})
         if not start.is_own:
             fields.pop("positions", None)
@@ -86,23 +89,39 @@ class GraphTrainer(Trainer):
 def _require_folds(name: str, strata: np.ndarray, folds: int, has_classes: bool) -> None:
     if require_count("folds", folds, minimum=2) > len(strata):
         raise ValueError(f"{name} has {len(strata)} graphs; ask for fewer folds")
-    if len(np.unique(strata)) < 1 + has_classes or np.bincount(strata).max() < 4:
+    fewest_strata = 2 if has_classes else 1
+    if len(np.unique(strata)) < fewest_strata or np.bincount(strata).max() < 4:
         wanted = "two or more classes of four graphs each" if has_classes else "more graphs"
         raise ValueError(f"{name} is too small: give {wanted}")
 
 
-def _checked_split(split: Any, is_known: np.ndarray) -> Any:
-    parts, count = [as_array(part) for part in split], len(is_known)
-    if len(parts) != 3 or any(p.ndim != 1 or (p.size and p.dtype.kind not in "iu") for p in parts):
-        raise ValueError("split= must be three lists of graph numbers: train, validation and test")
-    used = np.concatenate([part.astype(np.int64) for part in parts])
-    if len(outside := used[(used < 0) | (used >= count)]):
+def _checked_split(
+    split: Sequence[ArrayLike], is_labelled: np.ndarray
+) -> tuple[list[int], list[int], list[int]]:
+    """The user's training, validation and test indices, without the unlabelled graphs."""
+    splits = [as_array(indices) for indices in split]
+    if len(splits) != 3 or not all(map(_is_index_list, splits)):
+        raise ValueError("split= must be three lists of graph indices: train, validation and test")
+
+    count = len(is_labelled)
+    used = np.concatenate([indices.astype(np.int64) for indices in splits])
+    outside = used[(used < 0) | (used >= count)]
+    if len(outside):
         raise ValueError(f"split= names graph {outside[0]}, but the graphs are 0 to {count - 1}")
-    if (uses := np.bincount(used, minlength=1)).max() > 1:
-        raise ValueError(f"split= has graph {uses.argmax()} twice; a graph is in one part at most")
-    if unknown := int((~is_known[used]).sum()):
-        note(f"{unknown:,} graphs of the split have no label, and are left out")
-    train, validation, test = ([n for n in part.tolist() if is_known[n]] for part in parts)
+    uses = np.bincount(used, minlength=1)
+    if uses.max() > 1:
+        raise ValueError(f"split= has graph {uses.argmax()} twice; a graph is in one split at most")
+    num_unlabelled = int((~is_labelled[used]).sum())
+    if num_unlabelled:
+        note(f"{num_unlabelled:,} graphs of the split have no label, and are left out")
+
+    train, validation, test = (
+        [index for index in indices.tolist() if is_labelled[index]] for indices in splits
+    )
     if not (train and validation):
         raise ValueError("split= needs labelled graphs for training and for validation")
     return train, validation, test
+
+
+def _is_index_list(array: np.ndarray) -> bool:
+    return array.ndim == 1 and (array.size == 0 or array.dtype.kind in "iu")

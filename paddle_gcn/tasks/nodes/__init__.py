@@ -1,1 +1,1 @@
-"""The nodes of one graph."""
+"""Node classification and regression on one graph."""

@@ -7,14 +7,21 @@ import numpy as np
 from scipy import sparse
 
 from ...checks import as_array
-from ...data.features import Features, Kind, matching, require_features, require_names
+from ...data.features import (
+    FeatureSchema,
+    Kind,
+    matching,
+    require_features,
+    require_names,
+)
 from ...data.reading import require_fits
 from ...graph.graph import Graph
 from ...graph.inputs import as_nodes
 from ...notices import note, some_of
 from ...objectives import DEFAULT, objective_named
 
-_MOST_ONE_HOT_NODES, _RANDOM_CHANNELS = 4096, 256
+_MOST_ONE_HOT_NODES = 4096
+_RANDOM_CHANNELS = 256
 
 
 @dataclass(frozen=True)
@@ -25,21 +32,22 @@ class NodeData:
         name: shown in the run's summary.
         graph: a `Graph` of N nodes.
         features: an array, a SciPy sparse matrix, or None for a graph that has none.
-        labels: an integer for each node, or see `objective`.
+        labels: an integer for each node. See `objective` for other targets.
         class_names: a name for each label.
-        train, validation, test: lists of labelled nodes. Training needs the first two.
+        train, validation, test: the indices of labelled nodes. Training needs the first two.
         node_ids: optional, a name for each node.
         feature_names: optional. A run keeps them, and matches new data to them.
-        source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
-            them.
+        source, read_with, notes: the path, the schema and the assumptions of the reader that loaded
+            the data. A run keeps them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
             `[examples, K]` numbers, NaN is a missing one, and `class_names` names the K columns.
-        columns: optional. For a one-hot column its words, such as `{"city": ["Lima", "Oslo"]}` for
-            the features "city=Lima" and "city=Oslo". New data may then lack some of the words.
-        is_split_drawn: whether a reader drew the split, since the files give none.
+        columns: optional, the categories of each one-hot encoded column, such as
+            `{"city": ["Lima", "Oslo"]}` for the features "city=Lima" and "city=Oslo". New data may
+            then lack some of the categories.
+        is_split_drawn: whether the reader drew a random split, since the files give none.
 
-    >>> labels, parts = np.array([0, 1, 0, 1]), np.split(np.arange(4), [2, 3])
-    >>> NodeData("mine", pg.grid_graph(2, 2), np.eye(4), labels, ["a", "b"], *parts).name
+    >>> labels, splits = np.array([0, 1, 0, 1]), np.split(np.arange(4), [2, 3])
+    >>> NodeData("mine", pg.grid_graph(2, 2), np.eye(4), labels, ["a", "b"], *splits).name
     'mine'
     """
 
@@ -63,92 +71,123 @@ class NodeData:
     def __post_init__(self) -> None:
         nodes = self.graph.num_nodes
         if self.features is None:
-            vars(self).update(features=_own_vectors(nodes), feature_names=[])
+            vars(self).update(features=_identity_features(nodes), feature_names=[])
         elif sparse.issparse(self.features):
             vars(self).update(features=sparse.csr_array(self.features, dtype=np.float32))
         require_features(self.name, self.features, nodes, self.features.shape[-1])
         require_names(self.name, self.feature_names, self.features.shape[-1])
         objective = objective_named(self.objective)(self.class_names)
         splits = self.train, self.validation, self.test
-        used = np.concatenate([as_nodes(part, nodes, "a split") for part in splits])
+        in_splits = np.concatenate([as_nodes(split, nodes, "a split") for split in splits])
         labels = as_array(self.labels)
         if objective.has_classes and labels.shape == (nodes,) and labels.dtype.kind in "iu":
-            # Outside the split, any other number also stands for no label.
-            is_stray = (labels < 0) | (labels >= len(self.class_names))
-            is_stray[used] = False
-            labels = np.where(is_stray, np.int64(-1), labels.astype(np.int64))
-        vars(self)["labels"] = labels = objective.checked(self.name, labels, nodes)
-        if len(unknown := used[objective.strata(labels[used]) < 0]):
-            raise ValueError(f"{self.name} has node {unknown[0]} in its split, but with no label")
-        if len(used) and np.bincount(used).max() > 1:
+            # For a node outside the splits, any number that is no class also means unlabelled.
+            is_unlabelled = (labels < 0) | (labels >= len(self.class_names))
+            is_unlabelled[in_splits] = False
+            labels = np.where(is_unlabelled, np.int64(-1), labels.astype(np.int64))
+        labels = objective.checked(self.name, labels, nodes)
+        vars(self).update(labels=labels)
+
+        unlabelled = in_splits[objective.strata(labels[in_splits]) < 0]
+        if len(unlabelled):
+            raise ValueError(
+                f"{self.name} has node {unlabelled[0]} in its split, but with no label"
+            )
+        if len(in_splits) and np.bincount(in_splits).max() > 1:
             raise ValueError(f"{self.name} has a node twice in train, validation and test")
 
 
-def _own_vectors(num_nodes: int) -> np.ndarray:
+def _identity_features(num_nodes: int) -> np.ndarray:
+    """A vector that identifies each node: one-hot, or random if the graph is large."""
     if num_nodes <= _MOST_ONE_HOT_NODES:
         return np.eye(num_nodes, dtype=np.float32)
-    require_fits("a vector for each node", 4 * num_nodes * _RANDOM_CHANNELS)
-    return np.random.RandomState(0).standard_normal((num_nodes, _RANDOM_CHANNELS)).astype("f4")
+    require_fits("a feature vector for each node", 4 * num_nodes * _RANDOM_CHANNELS)
+    random = np.random.RandomState(0)
+    return random.standard_normal((num_nodes, _RANDOM_CHANNELS)).astype(np.float32)
 
 
 def has_features(data: NodeData) -> bool:
-    """Whether the features tell anything: they are not all alike, nor each node's own one-hot."""
-    x, (nodes, channels) = data.features, data.features.shape
-    if data.feature_names == [] or abs(x.max(axis=0) - x.min(axis=0)).max() == 0:
+    """Whether the features are informative: neither constant nor a diagonal matrix."""
+    if data.feature_names == []:
         return False
-    return not (nodes == channels == (x != 0).sum() and x.diagonal().all())
+    x = data.features
+    is_constant = abs(x.max(axis=0) - x.min(axis=0)).max() == 0
+    if is_constant:
+        return False
+    nodes, channels = x.shape
+    is_diagonal = nodes == channels == (x != 0).sum() and x.diagonal().all()
+    return not is_diagonal
 
 
-def with_features(data: NodeData, wanted: Features) -> NodeData:
+def with_features(data: NodeData, wanted: FeatureSchema) -> NodeData:
     """The same data with the features that a run was trained on, in their order."""
-    given = Features(data.features.shape[1], data.feature_names, data.columns)
-    if (order := matching(data.name, given, wanted)) is None:
+    given = FeatureSchema(data.features.shape[1], data.feature_names, data.columns)
+    selection = matching(data.name, given, wanted)
+    if selection is None:
         return data
-    columns = data.columns | wanted.columns
     return replace(
-        data, features=data.features @ order, feature_names=wanted.names, columns=columns
+        data,
+        features=data.features @ selection,
+        feature_names=wanted.names,
+        columns=data.columns | wanted.columns,
     )
 
 
-def with_own_vectors(data: NodeData, known: list[str] | None, count: int) -> NodeData:
-    """The same data, where each node has the vector that a run of `count` nodes gave it."""
+def with_identity_features(data: NodeData, known: list[str] | None, count: int) -> NodeData:
+    """The same data, where each node has the feature vector that it had in a run.
+
+    That run had `count` nodes, whose ids were `known`.
+    """
     if known is None or data.node_ids is None:
         if data.graph.num_nodes != count:
             raise ValueError(
-                f"the run knows {count:,} nodes by their place, and cannot take others"
+                f"the run identifies its {count:,} nodes by their index, and cannot take others"
             )
         if data.node_ids is not None:
             note("the run has no ids for its nodes, so they are matched by their rows")
         return data
-    places, ids = {node: place for place, node in enumerate(known)}, list(map(str, data.node_ids))
-    if new := [node for node in ids if node not in places]:
+    index_of = {node: index for index, node in enumerate(known)}
+    ids = list(map(str, data.node_ids))
+    new = [node for node in ids if node not in index_of]
+    if new:
         raise ValueError(
             f"the run has a vector for each of its own nodes, and none for {some_of(new)}; "
             "train again, or train model=gcn, which takes new nodes"
         )
-    vectors = _own_vectors(len(known))[[places[node] for node in ids]]
+    vectors = _identity_features(len(known))[[index_of[node] for node in ids]]
     return replace(data, features=vectors, feature_names=[])
 
 
 def run_order(ids: list[str], known: list[str] | None) -> np.ndarray:
-    """The rows of `ids` in the order of a run's `known` ids. New nodes come last."""
-    places = {node: place for place, node in enumerate(known or ())}
-    return np.argsort([places.get(str(node), len(places)) for node in ids], kind="stable")
+    """The indices that sort `ids` into the order of a run's `known` ids. New nodes come last."""
+    index_of = {node: index for index, node in enumerate(known or ())}
+    return np.argsort([index_of.get(str(node), len(index_of)) for node in ids], kind="stable")
 
 
 def reordered(data: NodeData, order: np.ndarray) -> NodeData:
-    """The same data, whose node n is the former `order[n]`."""
+    """The same data with permuted nodes: node n is the former node `order[n]`."""
     if (np.diff(order) > 0).all():
         return data
-    old, places = data.graph, np.argsort(order)
+    old = data.graph
+    new_index = np.argsort(order)
     positions = None if old.positions is None else old.positions[order]
-    more = {"positions": positions, "edge_features": old.edge_features}
-    parts = {n: places[np.asarray(getattr(data, n), int)] for n in ("train", "validation", "test")}
+    graph = Graph.from_edges(
+        new_index[old.edges],
+        old.num_nodes,
+        old.weights,
+        positions=positions,
+        edge_features=old.edge_features,
+    )
+    node_ids = data.node_ids
+    if node_ids:
+        node_ids = [node_ids[row] for row in order]
     return replace(
         data,
-        graph=Graph.from_edges(places[old.edges], old.num_nodes, old.weights, **more),
+        graph=graph,
         features=data.features[order],
         labels=data.labels[order],
-        node_ids=data.node_ids and [data.node_ids[row] for row in order],
-        **parts,
+        node_ids=node_ids,
+        train=new_index[np.asarray(data.train, int)],
+        validation=new_index[np.asarray(data.validation, int)],
+        test=new_index[np.asarray(data.test, int)],
     )

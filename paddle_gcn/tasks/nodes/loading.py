@@ -40,20 +40,20 @@ def load_nodes(
     decimal: Decimal | None = None,
     objective: str = DEFAULT,
 ) -> NodeData:
-    """Load one graph with labelled nodes. Each guess is printed, and kept in the data's `notes`.
+    """Load one graph with labelled nodes. Each assumption is printed, and kept in `notes`.
 
     Args:
         dataset: "cora", "citeseer", "pubmed", or a folder with `nodes.csv` and `edges.csv`.
-        data_dir: where a named data set lies.
-        offline: download nothing.
-        directed: only an edge's target gathers. Otherwise an edge joins its nodes both ways.
+        data_dir: the folder that holds a named data set.
+        offline: whether to forbid downloads.
+        directed: whether messages pass only from source to target. Otherwise they pass both ways.
         nodes, edges: the two tables, if they have other names. With both, `dataset` is not needed.
             The edges may also be a Matrix Market file.
-        id_column, label_column: columns of the nodes, by name or by number from 1. Regression
-            and "multilabel" take a list of label columns too.
-        ignore_columns: columns of the nodes that are no features.
-        encoding: of tables that are not UTF-8, such as "gbk".
-        decimal: "point" or "comma", for a table that leaves open what 1.234 means.
+        id_column, label_column: columns of the node table, by name or by number from 1. Regression
+            and multi-label classification also take a list of label columns.
+        ignore_columns: columns of the node table that are not features.
+        encoding: the encoding of tables that are not UTF-8, such as "gbk".
+        decimal: the decimal mark, "point" or "comma", for a table in which 1.234 is ambiguous.
         objective: as in `NodeData`.
 
     >>> load_nodes("my_graph").graph
@@ -61,12 +61,14 @@ def load_nodes(
     """
     if dataset is None and not (nodes and edges):
         raise ValueError("give dataset= or both nodes= and edges=")
+    if id_column is not None:
+        id_column = str(id_column)  # It may be a number.
     given = Reading(
         data_dir=data_dir,
         offline=offline,
         encoding=encoding,
         decimal=decimal,
-        id_column=None if id_column is None else str(id_column),
+        id_column=id_column,
         label_column=one_or_more(label_column),
         ignore_columns=column_names(ignore_columns),
         nodes=nodes,
@@ -94,7 +96,7 @@ def load_nodes(
 def load_for_run(
     dataset: PathLike, stored: NodeSchema, given: Reading, is_own_data: bool, needs_labels: bool
 ) -> NodeData:
-    """Read data as a run's schema says, but for the options that are given now."""
+    """Read data with a run's stored schema. Options that are `given` now override it."""
     folder = _folder(dataset)
     has_tables = given.nodes or (is_own_data and stored.nodes)
     if not has_tables and _is_planetoid(dataset, folder):
@@ -102,7 +104,9 @@ def load_for_run(
             raise ValueError(f"{dataset} has one class for each node, and this run has no classes")
         return _load_planetoid(dataset, folder, given)
 
-    schema = _with_options(stored if is_own_data else _for_other_files(stored), given)
+    if not is_own_data:
+        stored = _for_other_files(stored)
+    schema = _with_options(stored, given)
     with collected() as notes:
         node_file = _file_of_run(folder, "nodes", schema.nodes, given.nodes)
         edge_file = _file_of_run(folder, "edges", schema.edges, given.edges)
@@ -128,23 +132,29 @@ def _with_options(schema: NodeSchema, given: Reading) -> NodeSchema:
 
 
 def _require_given_columns(table: Table, given: Reading, schema: NodeSchema) -> None:
-    """Only a stored column may be absent. One that the user names now is never passed over."""
-    features = paired(table.header, schema.columns or {})
+    """Check that each column that the user names now exists, and is not one of the run's features.
+
+    Only a column that comes from the stored schema may be absent.
+    """
+    feature_titles = paired(table.header, schema.columns or {})
     for option in ("id_column", "label_column", "ignore_columns"):
         for name in column_names(getattr(given, option) or ()):
-            if table.header[table.chosen(name, option)] in features:
+            column = table.chosen(name, option)  # Raises if there is no such column.
+            if table.header[column] in feature_titles:
                 raise ValueError(f"the run began with {name} as a feature; drop {option}=")
 
 
 def _for_other_files(stored: NodeSchema) -> NodeSchema:
-    """New data brings its own files, which may be saved in another way."""
+    """The schema for new data, whose files may have another encoding and decimal mark."""
     node_file = Path(stored.nodes).name
     edge_file = Path(stored.edges).name
-    are_distinct = node_file != edge_file
+    if node_file == edge_file:  # One folder cannot hold both, so the usual names apply.
+        node_file = ""
+        edge_file = ""
     return msgspec.structs.replace(
         stored,
-        nodes=node_file if are_distinct else "",
-        edges=edge_file if are_distinct else "",
+        nodes=node_file,
+        edges=edge_file,
         encoding=None,
         edge_encoding=None,
         decimal=None,
@@ -161,12 +171,14 @@ def _file(folder: Path, kind: str, given: PathLike | None) -> Path:
 def _file_of_run(folder: Path, kind: str, stored: str, given: PathLike | None) -> Path:
     if given:
         path = Path(given).expanduser()
-        return path if path.is_file() else given_file(folder, kind, given)
+        if path.is_file():
+            return path
+        return given_file(folder, kind, given)
     if (folder / stored).is_file():
         return folder / stored
     path = usual_file(folder, kind, "add it")
     if stored:
-        note(f"the {kind} are from {path.name}")
+        note(f"the {kind} are read from {path.name}")
     return path
 
 
@@ -187,10 +199,12 @@ def _folder(dataset: PathLike) -> Path:
 
 
 def _load_planetoid(dataset: PathLike, folder: Path, given: Reading) -> NodeData:
-    """The format fixes all that a schema would hold."""
+    """The Planetoid format is fixed, so it needs no schema."""
     names = planetoid.names_in(folder)
     if _is_named(dataset):
-        data_dir = "." if given.data_dir is None and names else given.data_dir
+        data_dir = given.data_dir
+        if data_dir is None and names:  # The working directory has a folder of that name.
+            data_dir = "."
         return planetoid.load_named(str(dataset).lower(), data_dir, given.offline)
     if len(names) > 1:
         raise ValueError(f"{folder} holds {', '.join(names)}; name one, and pass it as data_dir=")

@@ -22,17 +22,24 @@ _MOST_NEIGHBOURS = 1_000_000
 class NodeOptions(Options):
     model: str | Network | None = option(
         None,
-        'The name of a preset; by default "gcn". It may also be your own network, or a function '
-        "that builds one, which several runs need. It is called as `network(x, graph=graph)` with "
-        "the `[N, C]` features as they are, and gives a row of outputs for each node.",
+        'The name of a preset; by default "gcn". It may also be a custom network, or a function '
+        "that builds one, which is required for several runs. It is called as "
+        "`network(x, graph=graph)` with the unscaled `[N, C]` features, and returns a row of "
+        "outputs for each node.",
     )
-    runs: int = option(1, "How many seeds to train, for a mean and a standard deviation.", COUNT)
+    runs: int = option(
+        1, "The number of seeds to train, for a mean and a standard deviation.", COUNT
+    )
     dropout: float | None = option(
-        None, "A preset's dropout rate.", {"type": flags.share, "metavar": "P"}, shapes_network=True
+        None,
+        "The dropout rate of a preset.",
+        {"type": flags.share, "metavar": "P"},
+        shapes_network=True,
     )
     neighbours: Sequence[int] | None = option(
         None,
-        "For sage-sampled, how many neighbours to sample at each hop. It has a layer for each hop.",
+        "The number of neighbours that sage-sampled samples at each hop. The network has one "
+        "layer for each hop.",
         COUNT | {"nargs": "+"},
     )
     depths: Sequence[int] = option(
@@ -46,7 +53,8 @@ class NodeOptions(Options):
         require_count("runs", self.runs, maximum=_MOST_RUNS)
         for depth in self.depths:
             require_count("each of depths", depth, maximum=_MOST_DEPTH)
-        if self.neighbours is not None and not len(self.neighbours):
-            raise ValueError("neighbours= needs a number for each hop")
-        for count in () if self.neighbours is None else self.neighbours:
-            require_count("neighbours", count, maximum=_MOST_NEIGHBOURS)
+        if self.neighbours is not None:
+            if not len(self.neighbours):
+                raise ValueError("neighbours= needs a number for each hop")
+            for count in self.neighbours:
+                require_count("neighbours", count, maximum=_MOST_NEIGHBOURS)

@@ -1,4 +1,4 @@
-"""All that was inferred about a table of nodes and a table of edges."""
+"""The schema of a graph: everything that was inferred about its node table and its edge table."""
 
 from typing import Annotated, Any
 
@@ -23,7 +23,7 @@ class EdgeSchema(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
 
 
 class NodeSchema(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A column of the nodes is given by its name or, if that is not unique, its number from 1."""
+    """A node column is identified by its name or, if that is not unique, by its number from 1."""
 
     nodes: str = ""
     encoding: str | None = None
@@ -32,14 +32,14 @@ class NodeSchema(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     label_column: str | list[str] = ""
     ignore_columns: list[str] = []
     split_columns: list[str] = []
-    fill_values: dict[str, float] = {}  # For gaps. A column without one takes its own median.
+    fill_values: dict[str, float] = {}  # For missing values. The default is the column's median.
 
     edges: str = ""
     edge_encoding: str | None = None
     edge_decimal: Decimal | None = None
     edge_layout: EdgeSchema | None = None
 
-    # A run's config has these already.
+    # These are filled in from the run's config.
     directed: bool = False
     objective: str = DEFAULT
     class_names: list[str] = []  # Empty if the labels decide them.
@@ -47,8 +47,8 @@ class NodeSchema(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=
     node_ids: list[str] | None = None  # The order in which a random split is drawn.
 
     def stored(self) -> dict[str, Any]:
-        """What `read_with` holds."""
-        own = msgspec.structs.replace(
+        """The part of the schema that a run stores as `read_with`."""
+        stored = msgspec.structs.replace(
             self, objective=DEFAULT, class_names=[], columns=None, node_ids=None
         )
-        return dict(msgspec.to_builtins(own))
+        return dict(msgspec.to_builtins(stored))

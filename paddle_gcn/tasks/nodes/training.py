@@ -1,5 +1,6 @@
-"""Start a run on the nodes of one graph: from the user's options to its config."""
+"""Train on the nodes of one graph: turn the user's options into a run's config."""
 
+import math
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,21 +15,24 @@ from ...training.trainer import Trainer
 from ..scaling import choose_scaling
 from .data import NodeData, has_features
 from .depth import study_depth
+from .label_propagation import require_propagation_fits
 from .options import NodeOptions
-from .spreading import require_spread_fits
 from .task import NodeConfig, Nodes
 
-_HIDDEN_PARTS = 4  # Without features, each step predicts a quarter of the labels from the rest.
-_MULTILABEL_PENALTY = 0.2  # Of the preset's.
-_FEWEST_HIDDEN = 64  # Independent targets need more units than classes do.
+_MASKED_BATCHES = (
+    4  # With label propagation, a step predicts a quarter of the labels from the rest.
+)
+_MULTILABEL_L2_FACTOR = 0.2  # Multiplies the preset's L2 penalty.
+_FEWEST_HIDDEN = 64  # Independent targets need more hidden units than classes do.
 
 
 @with_keywords(NodeOptions)
 def train_nodes(data: NodeData, out: PathLike, options: NodeOptions) -> dict[str, Any]:
-    """Train a network `runs` times from `seed` on, write the folder `out`, and return its metrics.
+    """Train a node classification or regression model, write the folder `out`, and return metrics.
 
-    Each run stops early on the validation nodes and restores its best weights. The folder keeps
-    the run that validated best, with its prediction for every node.
+    The network is trained `runs` times, with consecutive seeds from `seed` on. Each run stops early
+    on the validation nodes and restores its best weights. The folder keeps the run with the best
+    validation score, with its prediction for every node.
 
     Args:
         data: the graph, with its training and validation nodes.
@@ -56,17 +60,18 @@ class NodeTrainer(Trainer):
         is_new_preset = not (start.is_own or start.earlier)
         can_propagate = is_new_preset and not recipe.neighbours and spec.layer != "dense"
         if can_propagate and has_classes and not has_features(data):
-            require_spread_fits(data.graph.num_nodes, spec.num_classes)
+            require_propagation_fits(data.graph.num_nodes, spec.num_classes)
             spec = spec.changed(labelled_nodes=data.graph.num_nodes, num_signals=spec.num_classes)
-            hidden_labels = -(-len(data.train) // _HIDDEN_PARTS)
-            recipe = recipe.changed(batch_size=min(recipe.batch_size, hidden_labels))
+            num_masked = math.ceil(len(data.train) / _MASKED_BATCHES)
+            recipe = recipe.changed(batch_size=min(recipe.batch_size, num_masked))
         elif is_new_preset:
             spec = spec.changed(scaling=choose_scaling(data.features, allow_rows=True))
         fields = fields_of([data.graph])
         if not start.is_own:
             fields = {name: width for name, width in fields.items() if name == "weights"}
         ids = list(map(str, data.node_ids)) if data.node_ids else None
-        if start.earlier and start.earlier.has_own_vectors:  # The ids say whose each vector is.
+        if start.earlier and start.earlier.has_identity_features:
+            # The earlier run's order of ids says which feature vector belongs to which node.
             ids = start.earlier.node_ids or ids
         return start.config(
             NodeConfig,
@@ -84,7 +89,7 @@ class NodeTrainer(Trainer):
         )
 
     def fit_all(self) -> None:
-        """After the seeds, a network of each depth is measured, and not stored."""
+        """Train each seed, and then a network of each of `depths`, which is only measured."""
         super().fit_all()
         first = self.trial_specs[0]
         score = self.task.objective.score
@@ -92,10 +97,9 @@ class NodeTrainer(Trainer):
             architecture = replace(first.architecture, depth=depth)
             label = f"seed {first.seed}, {depth} layers"
             fitted = self.fit(first._replace(architecture=architecture, label=label))
-            validated = fitted.scorer.kept(fitted.history)[f"validation_{score}"]
-            self.metrics.depths.append(
-                study_depth(self.data, fitted.batch_loader) | {score: validated}
-            )
+            validation_score = fitted.scorer.kept(fitted.history)[f"validation_{score}"]
+            measurements = study_depth(self.data, fitted.batch_loader)
+            self.metrics.depths.append(measurements | {score: validation_score})
             self.end_fit()
 
 
@@ -115,14 +119,14 @@ def _require_suitable(data: NodeData, options: NodeOptions, start: Initializatio
 
 
 def _adapted(start: Initialization, data: NodeData) -> Initialization:
-    """A preset is tuned for classification. This fits it to regression or multi-label."""
+    """Adapt a preset, which is tuned for classification, to regression or multi-label data."""
     is_new_preset = not (start.is_own or start.earlier)
-    # The loss is a mean over the outputs, so the whole penalty would swamp the share of each.
+    # The loss is a mean over the outputs, so the L2 penalty is divided by their number too.
     recipe = start.recipe.changed(l2=start.recipe.l2 / len(data.class_names))
     if data.objective == "multilabel":
         # Most labels are rare: their gradients are small, and the prior alone takes long to learn.
         recipe = recipe.changed(
-            l2=_MULTILABEL_PENALTY * recipe.l2,
+            l2=_MULTILABEL_L2_FACTOR * recipe.l2,
             epochs=2 * recipe.epochs,
             starts_at_prior=is_new_preset,
         )

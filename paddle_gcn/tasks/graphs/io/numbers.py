@@ -1,28 +1,35 @@
 """One file of a TU data set: rows of numbers, as programs and spreadsheets save them.
 
-These are no `Table`: one line may mix its separators, an empty line may be a missing target, and
-node numbers need float64. NumPy's parser does all that.
+`Table` does not fit these files: one line may mix separators, an empty line may be a missing
+target, and node numbers need float64. So NumPy parses them.
 """
 
 import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ....data.cells import Decimal
 from ....data.labels import Written
 from ....data.reading import require_fits
+from ....data.tables import used_width
 from ....notices import note
 
 _HAS_NUMBER = re.compile(r"(^|[,;|\t]) *[-+.\d][-+.\deE ]*([,;|\t]|$)")
 
 
+class _Row(NamedTuple):
+    line: int  # From 1.
+    text: str
+
+
 def read_numbers(file: Path, text: str, decimal: Decimal | None) -> np.ndarray:
-    """`[rows, columns]` float64. Unless `decimal` says, 0,5 is a half beside other separators."""
+    """`[rows, columns]` float64. By default, 0,5 means 0.5 if the file has another separator."""
     text = _plain(text)
-    is_data = (_HAS_NUMBER.search(line) and line[0] != "#" for line in io.StringIO(text))
-    top = next((place for place, found in enumerate(is_data) if found), 0)
+    top = _first_true(_HAS_NUMBER.search(line) and line[0] != "#" for line in io.StringIO(text))
     *skipped, body = text.split("\n", top)
     if re.search(r"\w", "".join(skipped)):
         note(f"{file.name}: the text above line {top + 1} is left out")
@@ -42,28 +49,38 @@ def read_numbers(file: Path, text: str, decimal: Decimal | None) -> np.ndarray:
 def read_targets(
     file: Path, text: str, decimal: Decimal | None, counts: tuple[int, ...]
 ) -> Written:
-    """The same for targets, which may be missing. There must be one of `counts` rows."""
-    lines = _with_points(_plain(text), decimal).removesuffix("\n").split("\n")
-    every = [(line, text) for line, text in enumerate(lines, 1) if not text.startswith("#")]
-    filled = [row for row in every if row[1].strip()]
-    is_data = (_HAS_NUMBER.search(text) or "nan" in text.lower() for _, text in filled)
-    top = next((place for place, found in enumerate(is_data) if found), 0)
-    # An empty line is a missing target only if the count asks for that.
-    title = set(filled[:top])
-    choices = filled, filled[top:], every, [row for row in every if row not in title]
-    rows = next((each for each in choices if len(each) in counts), None)
-    if rows is None:
-        raise ValueError(f"{file} has {len(filled) - top:,} rows, but should have {counts[0]:,}")
-    if top and filled[0] not in rows:
-        note(f"{file.name}: the text above line {rows[0][0]} is left out")
-    cells = [re.split(r" *[,;|\t] *| +", text.strip(" \xa0")) for _, text in rows]
-    width = max(max(n for n, cell in enumerate(["0", *each]) if cell) for each in cells) or 1
-    for (line, text), each in zip(rows, cells, strict=True):
-        if len(each) < width and text.strip():
-            raise ValueError(f"{file}, line {line}: {len(each)} targets, but others have {width}")
+    """A file of targets, some of which may be missing. It must have one of `counts` rows."""
+    rows = _target_rows(file, _with_points(_plain(text), decimal), counts)
+    cells = [re.split(r" *[,;|\t] *| +", row.text.strip(" \xa0")) for row in rows]
+    width = max(1, *map(used_width, cells))
+    for row, targets in zip(rows, cells, strict=True):
+        if len(targets) < width and row.text.strip():
+            problem = f"{len(targets)} targets, but other lines have {width}"
+            raise ValueError(f"{file}, line {row.line}: {problem}")
     require_fits(file, 8 * len(cells) * width)
-    table = np.array([(each + [""] * width)[:width] for each in cells], object)
-    return Written(file, table, None, [line for line, _ in rows])
+    table = np.array([(targets + [""] * width)[:width] for targets in cells], object)
+    return Written(file, table, lines=[row.line for row in rows])
+
+
+def _target_rows(file: Path, text: str, counts: tuple[int, ...]) -> list[_Row]:
+    """The lines that hold targets. An empty line is a missing target only if the count needs it."""
+    lines = text.removesuffix("\n").split("\n")
+    rows = [_Row(number, line) for number, line in enumerate(lines, 1) if not line.startswith("#")]
+    filled = [row for row in rows if row.text.strip()]
+    top = _first_true(_HAS_NUMBER.search(row.text) or "nan" in row.text.lower() for row in filled)
+    title = set(filled[:top])
+    without_title = [row for row in rows if row not in title]
+    for candidate in (filled, filled[top:], rows, without_title):
+        if len(candidate) in counts:
+            if top and filled[0] not in candidate:
+                note(f"{file.name}: the text above line {candidate[0].line} is left out")
+            return candidate
+    raise ValueError(f"{file} has {len(filled) - top:,} rows, but should have {counts[0]:,}")
+
+
+def _first_true(conditions: Iterable[object]) -> int:
+    """The index of the first true condition, or 0 if there is none."""
+    return next((index for index, condition in enumerate(conditions) if condition), 0)
 
 
 def _plain(text: str) -> str:
@@ -71,6 +88,7 @@ def _plain(text: str) -> str:
 
 
 def _with_points(body: str, decimal: Decimal | None) -> str:
+    """Replace decimal commas with points."""
     if decimal == "point" or not re.search(r"\d,\d", body):
         return body
     if decimal == "comma" or re.search(r"\d[;\t|]|\d,\d+, \d", body):
@@ -91,4 +109,4 @@ def _first_mistake(body: str, first_line: int) -> str:
                 f"line {line}: {len(cells)} numbers, but the lines above have {width}; give each "
                 "line the same count, and write decimals with a point"
             )
-    return "it is no table of numbers"
+    return "it is not a table of numbers"

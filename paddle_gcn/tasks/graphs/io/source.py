@@ -12,7 +12,7 @@ from ....data.sources import BAD_ARCHIVE, candidate_folders, download, dropped_i
 from ....data.text import decode
 
 _MIRRORS = ("https://www.chrsmrrs.com/graphkerneldatasets/",)
-_MARK = "_graph_indicator.txt"
+_INDICATOR = "_graph_indicator.txt"
 
 Files = dict[str, Callable[[], bytes]]  # Readers by file name.
 
@@ -23,7 +23,7 @@ class Source:
     def __init__(self, location: Path, files: Files, wanted: str | None = None) -> None:
         names = [name for name in _names(files) if not wanted or name.lower() == wanted.lower()]
         if len(names) != 1:
-            raise ValueError(f"{location} must hold one NAME{_MARK}, and holds {len(names)}")
+            raise ValueError(f"{location} must hold one NAME{_INDICATOR}, and holds {len(names)}")
         self.location = location
         self.name = names[0]
         self.given_path: str | None = None  # None for a data set that was asked for by name.
@@ -61,9 +61,9 @@ def _at_path(path: Path, stack: contextlib.ExitStack) -> Source | None:
     if path.is_file():
         if path.suffix.lower() != ".zip" and not zipfile.is_zipfile(path):
             raise ValueError(
-                f"{path} is no TU data set, which is a folder or a zip file with NAME_A.txt and "
-                f"NAME{_MARK}; give one of those, or build a pg.GraphData from other files, as the "
-                "example molecules.py does"
+                f"{path} is not a TU data set, which is a folder or a zip file with NAME_A.txt "
+                f"and NAME{_INDICATOR}; give one of those, or build a pg.GraphData from other "
+                "files, as the example molecules.py does"
             )
         return stack.enter_context(_unzipped(path))
     if path.is_dir():
@@ -78,7 +78,7 @@ def _by_name(
     name: str, data_dir: PathLike | None, offline: bool, stack: contextlib.ExitStack
 ) -> Source:
     if not re.fullmatch(r"\w[\w-]*", name):
-        raise ValueError(f"{name} is no TU data set: it has no NAME{_MARK}; check the path")
+        raise ValueError(f"{name} is not a TU data set: it has no NAME{_INDICATOR}; check the path")
     for folder in candidate_folders(data_dir, name):
         files = _files_in(folder)
         if name.lower() in map(str.lower, _names(files)):
@@ -111,4 +111,4 @@ def _unzipped(path: Path) -> Iterator[Source]:
 
 
 def _names(files: Files) -> list[str]:
-    return [file[: -len(_MARK)] for file in files if file.lower().endswith(_MARK)]
+    return [file[: -len(_INDICATOR)] for file in files if file.lower().endswith(_INDICATOR)]

@@ -16,7 +16,7 @@ from .numbers import read_numbers, read_targets
 from .source import Source
 
 LOG_DEGREE = "log degree"
-_MOST_DEGREES = 64
+_MAX_DEGREE = 64  # Higher degrees share the one-hot feature of this one.
 
 
 def infer_schema(source: Source, options: GraphSchema) -> GraphSchema:
@@ -62,18 +62,19 @@ def read(source: Source, schema: GraphSchema, needs_labels: bool = True) -> Grap
 
     order = np.argsort(graph_of_node, kind="stable")
     edges = np.argsort(order)[_edges(source, schema, graph_of_node)]
-    of_edges = _Features(source)
+    of_edges = _FeatureBuilder(source)
     if len(edges):
         of_edges.add_files(schema, "edge", len(edges))
-    whole = _undirected(edges, len(order), of_edges.stacked() if of_edges.values else None)
+    edge_features = of_edges.stacked() if of_edges.values else None
+    whole = _undirected(edges, len(order), edge_features)
 
-    of_nodes = _Features(source)
+    of_nodes = _FeatureBuilder(source)
     if not schema.uses_degrees:
         of_nodes.add_files(schema, "node", len(order))
     if of_nodes.values:
         features = of_nodes.stacked()[order]
     else:
-        of_nodes.add_one_hot("degree", whole.degrees.clip(0, _MOST_DEGREES))
+        of_nodes.add_one_hot("degree", whole.degrees.clip(0, _MAX_DEGREE))
         of_nodes.values[LOG_DEGREE] = np.log1p(whole.degrees)
         features = of_nodes.stacked()
 
@@ -93,8 +94,8 @@ def read(source: Source, schema: GraphSchema, needs_labels: bool = True) -> Grap
     )
 
 
-class _Features:
-    """Those of the nodes or of the edges, by name."""
+class _FeatureBuilder:
+    """Collects the named feature columns of the nodes or of the edges."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -114,9 +115,11 @@ class _Features:
     def add_one_hot(self, name: str, column: np.ndarray) -> None:
         distinct = np.unique(column)
         require_fits(self._source.location, 4 * len(column) * (len(self.values) + len(distinct)))
-        words = list(map(label_text, distinct))
-        self.columns[name] = words
-        self.values.update(zip(names_of(name, words), column == distinct[:, None], strict=True))
+        categories = list(map(label_text, distinct))
+        self.columns[name] = categories
+        self.values.update(
+            zip(names_of(name, categories), column == distinct[:, None], strict=True)
+        )
 
     def stacked(self) -> np.ndarray:
         return np.stack(list(self.values.values()), axis=1, dtype=np.float32)
@@ -133,7 +136,7 @@ def _table(source: Source, schema: GraphSchema, part: str, *row_counts: int) -> 
         is_wrong = (values % 1 != 0) | (abs(values) > 2**53)
         if is_wrong.any():
             raise ValueError(
-                f"{file} holds {values[is_wrong][0]:g}, which numbers no node or graph"
+                f"{file} holds {values[is_wrong][0]:g}, which is not a node or graph number"
             )
     if part.startswith("graph") and values.shape[1] > 1:
         raise ValueError(
@@ -144,7 +147,7 @@ def _table(source: Source, schema: GraphSchema, part: str, *row_counts: int) -> 
 
 
 def _edges(source: Source, schema: GraphSchema, graph_of_node: np.ndarray) -> np.ndarray:
-    """`[E, 2]` nodes, from 0."""
+    """`[E, 2]` node indices, from 0."""
     edges = _table(source, schema, "A").astype(int) - 1
     if not len(edges):
         return edges.reshape(0, 2)
@@ -152,7 +155,7 @@ def _edges(source: Source, schema: GraphSchema, graph_of_node: np.ndarray) -> np
     if edges.shape[1] != 2 or edges.min() < 0 or edges.max() >= num_nodes:
         raise ValueError(f"{source.path('A')} must hold pairs of nodes from 1 to {num_nodes}")
     if (graph_of_node[edges[:, 0]] != graph_of_node[edges[:, 1]]).any():
-        raise ValueError(f"{source.path('A')} joins nodes of different graphs; fetch it again")
+        raise ValueError(f"{source.path('A')} joins nodes of different graphs; download it again")
     return edges
 
 
@@ -165,7 +168,8 @@ def _targets(source: Source, schema: GraphSchema, ids: np.ndarray, needs_labels:
         return Written(name, np.full((len(ids), width), ""))
 
     # A graph without nodes is not in the indicator, but may have a row here.
-    row_counts = len(ids), ids[-1] if ids[0] > 0 else len(ids)
+    num_with_empty = ids[-1] if ids[0] > 0 else len(ids)
+    row_counts = (len(ids), num_with_empty)
     if objective.has_classes:
         # The format has no mark for a missing label, so −1 is a class like any other.
         labels = _table(source, schema, part, *row_counts)
@@ -178,15 +182,19 @@ def _targets(source: Source, schema: GraphSchema, ids: np.ndarray, needs_labels:
     if num_empty <= 0:
         return written
     note(f"{name}: {num_empty:,} graphs have no nodes, and are left out")
-    lines = None if written.lines is None else np.asarray(written.lines)[ids - 1]
-    return written._replace(cells=written.cells[ids - 1], lines=lines)
+    rows = ids - 1
+    if written.lines is not None:
+        written = written._replace(lines=np.asarray(written.lines)[rows])
+    return written._replace(cells=written.cells[rows])
 
 
 def _undirected(edges: np.ndarray, num_nodes: int, features: np.ndarray | None) -> Graph:
     """A repeated row is one edge, with the mean of the features."""
     keys = edges[:, 0] * num_nodes + edges[:, 1]
-    _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    order = np.argsort(firsts)
+    _, first_rows, edge_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    order = np.argsort(first_rows)  # The order of the file.
     if features is not None:
-        features = (membership(kinds).row_mean().to_matrix() @ features)[order].astype(np.float32)
-    return Graph.from_edges(edges[firsts[order]].T, num_nodes, edge_features=features).symmetrized()
+        means = membership(edge_of_row).row_mean().to_matrix() @ features
+        features = means[order].astype(np.float32)
+    distinct_edges = edges[first_rows[order]]
+    return Graph.from_edges(distinct_edges.T, num_nodes, edge_features=features).symmetrized()

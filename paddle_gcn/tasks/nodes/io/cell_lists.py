@@ -16,9 +16,10 @@ _FEWEST_SPACED = 6  # Fewer numbers with only spaces between them may be a telep
 
 
 def list_length(texts: Collection[str]) -> int | None:
-    """The length of the cells' vectors. It is 0 for other lists, and None if they are no lists."""
-    some = list(islice(filter(_is_list, texts), 2))  # One among numbers is a typing mistake.
-    if len(some) < min(2, len(texts)):
+    """The length of the cells' vectors. It is 0 for other lists, and None for other cells."""
+    # A single list among numbers is a typing mistake, so two are needed.
+    first_lists = list(islice(filter(_is_list, texts), 2))
+    if len(first_lists) < min(2, len(texts)):
         return None
     lengths = set()
     are_indices = True
@@ -27,7 +28,9 @@ def list_length(texts: Collection[str]) -> int | None:
             return None
         lengths.add(len(items))
         are_indices = are_indices and _may_be_indices(items)
-    return 0 if are_indices or len(lengths) > 1 else lengths.pop()
+    if are_indices or len(lengths) > 1:
+        return 0
+    return lengths.pop()
 
 
 def vectors(nodes: Columns, column: int, length: int) -> np.ndarray:
@@ -60,4 +63,7 @@ def _is_list(text: str) -> bool:
 
 
 def _may_be_indices(items: list[str]) -> bool:
-    return all(map(str.isdecimal, items)) and all(a < b for a, b in pairwise(map(float, items)))
+    """Whether the items are increasing whole numbers."""
+    if not all(map(str.isdecimal, items)):
+        return False
+    return all(a < b for a, b in pairwise(map(float, items)))

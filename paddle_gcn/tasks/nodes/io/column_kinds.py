@@ -1,4 +1,4 @@
-"""Infers what each column of a node table holds: numbers, words, vectors, or no feature."""
+"""Infers what each column of a node table holds: numbers, categories, vectors, or no feature."""
 
 import re
 from collections import Counter
@@ -12,8 +12,8 @@ from ....notices import note, some_of
 from .cell_lists import list_length
 from .source import Columns
 
-_MOST_WORDS = 256  # Of a column that becomes one-hot.
-_MOST_WORDS_IN_A_CELL = 4  # On average. More make a sentence.
+_MOST_CATEGORIES = 256  # Of a column that is one-hot encoded.
+_MOST_WORDS_IN_A_CELL = 4  # On average. Longer cells are free text.
 _LISTS = "they hold lists of indices or of unequal length, where a vector is needed"
 _ROW_NUMBERS = "they only number the rows"
 _ID_NAME = re.compile(
@@ -41,12 +41,12 @@ def infer_kinds(nodes: Columns, candidates: list[int]) -> dict[str, Kind]:
         problem = f"cannot read {some_of(left_out[_LISTS])} as features, since {_LISTS}"
         raise table.error(table.header_line, f"{problem}; rewrite them, or use ignore_columns=")
     for reason, names in left_out.items():
-        note(f"{table.path.name}: left out, since {reason}: {some_of(names)}")
+        note(f"{table.path.name}: these columns are left out, since {reason}: {some_of(names)}")
     return kinds
 
 
 def _kind(nodes: Columns, column: int, name: str) -> Kind | str:
-    """What the column holds, or else why it is left out."""
+    """The kind of the column or, as a string, the reason why it is left out."""
     num_rows = len(nodes.lines)
     if column not in nodes.texts:
         distinct = np.unique(nodes.numbers[column])
@@ -63,9 +63,13 @@ def _kind(nodes: Columns, column: int, name: str) -> Kind | str:
         return length or _LISTS
     parsed = {text: cells.number(text) for text in counts}
     values = {text: value for text, value in parsed.items() if value is not None}
-    if 2 * sum(counts[text] for text in values) > counts.total():
-        return _ROW_NUMBERS if _are_ids(np.array(list(values.values())), num_rows, name) else None
-    return [] if _are_categories(counts) else "they are free text, or have too many values"
+    is_mostly_numeric = 2 * sum(counts[text] for text in values) > counts.total()
+    if is_mostly_numeric:
+        distinct = np.array(list(values.values()))
+        return _ROW_NUMBERS if _are_ids(distinct, num_rows, name) else None
+    if _are_categories(counts):
+        return []  # The categories are collected when the column is read.
+    return "they are free text, or have too many values"
 
 
 def _are_ids(distinct: np.ndarray, num_rows: int, name: str) -> bool:
@@ -77,7 +81,9 @@ def _are_ids(distinct: np.ndarray, num_rows: int, name: str) -> bool:
 
 def _are_categories(counts: Counter[str]) -> bool:
     filled = counts.total()
-    most = min(_MOST_WORDS, max(filled / 2, min(filled - 1, 3)))
+    # Categories repeat: twice on average or, in a table of a few rows, at least one of them.
+    most_repeating = max(filled / 2, min(filled - 1, 3))
+    most = min(_MOST_CATEGORIES, most_repeating)
     num_distinct = len({text.casefold() for text in counts})
     mean_words = sum(len(text.split()) for text in counts) / len(counts)
     return num_distinct <= most and mean_words <= _MOST_WORDS_IN_A_CELL

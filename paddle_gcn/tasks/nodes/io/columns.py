@@ -1,4 +1,4 @@
-"""From the columns of a node table to features: numbers and vectors as they are, words one-hot."""
+"""Turns a node table's columns into features. Categorical columns are one-hot encoded."""
 
 from collections import Counter
 
@@ -12,13 +12,13 @@ from ..schema import NodeSchema
 from .cell_lists import vectors
 from .source import Columns
 
-_MOST_DENSE = 1 << 26
+_MOST_DENSE = 1 << 26  # A matrix with more entries stays sparse, if over 90% of them are 0.
 
 
 def read_features(
     nodes: Columns, candidates: list[int], schema: NodeSchema
 ) -> tuple[np.ndarray | sparse.csr_array | None, dict[str, Kind]]:
-    """`[N, C]` features, and the columns that give them, with the words that this table has."""
+    """`[N, C]` features, and the kind of each column, with the categories that this table has."""
     table = nodes.table
     header = table.header
     wanted = schema.columns or {}
@@ -48,7 +48,9 @@ def read_features(
     features = sparse.hstack(blocks, "csr", np.float32)
     size = features.shape[0] * features.shape[1]
     is_sparse = size > max(_MOST_DENSE, 10 * features.nnz)
-    return features if is_sparse else features.toarray(), kinds
+    if is_sparse:
+        return features, kinds
+    return features.toarray(), kinds
 
 
 def median(nodes: Columns, column: int) -> float:
@@ -62,7 +64,7 @@ def median(nodes: Columns, column: int) -> float:
 
 
 def _numbers(nodes: Columns, column: int) -> np.ndarray:
-    """With NaN for gaps."""
+    """A column's numbers, with NaN for missing values."""
     if column not in nodes.numbers:
         texts = nodes.text(column)
         table = nodes.table
@@ -75,18 +77,18 @@ def _numbers(nodes: Columns, column: int) -> np.ndarray:
 
 def _filled(nodes: Columns, column: int, fill_value: float | None) -> np.ndarray:
     values = _numbers(nodes, column)
-    is_gap = np.isnan(values)
-    if is_gap.any():
+    is_missing = np.isnan(values)
+    if is_missing.any():
         if fill_value is None:
             fill_value = median(nodes, column)
-        values = np.where(is_gap, fill_value, values)
-        gaps = f"{is_gap.sum():,} gaps in {nodes.table.header[column]}"
-        note(f"{nodes.table.path.name}: {gaps} get the median, {fill_value:g}")
+        values = np.where(is_missing, fill_value, values)
+        missing = f"{is_missing.sum():,} missing values in {nodes.table.header[column]}"
+        note(f"{nodes.table.path.name}: {missing} are filled with the median, {fill_value:g}")
     return values.astype(np.float32)
 
 
 def _one_hot(texts: np.ndarray) -> tuple[sparse.coo_array, list[str]]:
-    """An empty cell sets no value. Letter case makes no difference."""
+    """The one-hot block and its categories. Case is ignored, and an empty cell gives zeros."""
     words = {text: label_text(text) for text, _ in Counter(texts).most_common()}
     spellings: dict[str, str] = {}
     for word in words.values():

@@ -24,20 +24,20 @@ _WEIGHT = ("weight", "weights", "edgeweight", "w", "权重")
 
 def open_edges(path: Path, schema: NodeSchema) -> Columns:
     def is_header(row: list[str]) -> bool:
-        return _named_ends(row) is not None
+        return _named_endpoints(row) is not None
 
     return Columns(Table.open(path, is_header, schema.edge_encoding, schema.edge_decimal))
 
 
 def infer_layout(edges: Columns, ids: NodeIds, stored: EdgeSchema | None) -> EdgeSchema:
-    """A `stored` layout holds for a file with the same header."""
+    """Infer the columns of the edge table. A `stored` layout is kept if the header is the same."""
     table = edges.table
     if matrices.is_matrix_market(table):
         return EdgeSchema(is_matrix_market=True)
     header = table.header
     if stored and stored.header == header:
         return stored
-    ends = _named_ends(header)
+    ends = _named_endpoints(header)
     if ends is None:
         matrices.refuse_matrix(table, ids)
         if len(header) > 1 and all(matrices.is_data(text, ids) for text in header[:2]):
@@ -54,9 +54,11 @@ def read_edges(edges: Columns, ids: NodeIds, layout: EdgeSchema) -> Graph:
         return matrices.read_matrix_market(edges.table, ids)
     if edges.table.has_header and not layout.header:
         edges.drop_header()
-    weight_columns = [] if layout.weight is None else [layout.weight]
-    edges.load(texts=[layout.source, layout.target, *weight_columns])
-    ends = _ends(edges, ids, layout)
+    columns = [layout.source, layout.target]
+    if layout.weight is not None:
+        columns.append(layout.weight)
+    edges.load(texts=columns)
+    ends = _endpoints(edges, ids, layout)
     name = edges.table.path.name
 
     if layout.weight is None:
@@ -74,8 +76,8 @@ def read_edges(edges: Columns, ids: NodeIds, layout: EdgeSchema) -> Graph:
     return graph
 
 
-def _ends(edges: Columns, ids: NodeIds, layout: EdgeSchema) -> np.ndarray:
-    """`[2, E]` rows of the node table."""
+def _endpoints(edges: Columns, ids: NodeIds, layout: EdgeSchema) -> np.ndarray:
+    """The `[2, E]` sources and targets, as rows of the node table."""
     texts = np.stack([edges.text(layout.source), edges.text(layout.target)])
     ends = ids.rows(texts.ravel()).reshape(texts.shape)
     if (ends >= 0).all():
@@ -91,7 +93,7 @@ def _ends(edges: Columns, ids: NodeIds, layout: EdgeSchema) -> np.ndarray:
 
 
 def _weights(edges: Columns, column: int) -> np.ndarray:
-    """From the text, since a graph's weights are float64."""
+    """Parsed from the text, since `Table.read` gives float32 and a graph's weights are float64."""
     weights = edges.table.parse(edges.text(column), edges.lines, "the weight")
     if np.isnan(weights).any():
         note(f"{edges.table.path.name}: an empty weight is taken as 1")
@@ -102,32 +104,34 @@ def _weights(edges: Columns, column: int) -> np.ndarray:
     return weights
 
 
-def _named_ends(header: list[str]) -> list[int] | None:
+def _named_endpoints(header: list[str]) -> list[int] | None:
     keys = list(map(column_key, header))
     ends = []
     for pattern in (_SOURCE, _TARGET):
         found = [column for column, key in enumerate(keys) if pattern.fullmatch(key)]
-        plainest = [column for column in found if keys[column] in ("source", "target")] or found
-        if len(plainest) != 1:
+        preferred = [column for column in found if keys[column] in ("source", "target")] or found
+        if len(preferred) != 1:
             return None
-        ends += plainest
+        ends += preferred
     return ends
 
 
 def _layout_without_header(edges: Columns, ids: NodeIds) -> EdgeSchema:
     edges.drop_header()
     first = edges.table.sample[0]
-    is_weighted = len(first) == 3 and cells.number(first[2]) is not None
-    layout = EdgeSchema(weight=2 if is_weighted else None)
+    layout = EdgeSchema()
+    message = f"{edges.table.path.name} has no header: its first two columns are the edges"
+    if len(first) == 3 and cells.number(first[2]) is not None:
+        layout = EdgeSchema(weight=2)
+        message += ", with weights in the third"
     matrices.refuse_other_rows(edges, ids)
-    weights = ", with weights in the third" if is_weighted else ""
-    note(f"{edges.table.path.name} has no header: its first two columns are the edges{weights}")
+    note(message)
     _note_unused(edges.table, layout)
     return layout
 
 
 def _columns_of_ids(edges: Columns, ids: NodeIds) -> list[int]:
-    """The source and the target under other names: the only two columns that can be."""
+    """Find a source and a target with unusual names: the only two columns that can hold ids."""
     table = edges.table
     header = table.header
     weight = table.column(_WEIGHT)

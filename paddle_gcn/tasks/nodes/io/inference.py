@@ -1,4 +1,4 @@
-"""Every guess about a graph's two tables. `reader.read` then follows the schema."""
+"""Infers the schema of a graph's two tables. `reader.read` then follows it without guessing."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace as replace_table
@@ -34,7 +34,7 @@ _LABEL_NAMES = (*SURE_LABEL_COLUMNS, "category", *LABEL_COLUMNS)
 
 
 class _Roles(NamedTuple):
-    """The columns of one node table."""
+    """The role of each column of a node table, by index. `others` are candidate features."""
 
     id: int
     labels: list[int]
@@ -49,27 +49,36 @@ def infer_schema(source: Source, options: NodeSchema) -> NodeSchema:
     table = nodes.table
     ignored = [table.chosen(name, "ignore_columns") for name in options.ignore_columns]
     labels = [table.chosen(name, "label_column") for name in _label_columns(options)]
-    given_id = [table.chosen(options.id_column, "id_column")] if options.id_column else []
-    load_columns(nodes, options, {*labels, *given_id}, set(ignored) - {*labels, *given_id})
+    id_column = None
+    if options.id_column:
+        id_column = table.chosen(options.id_column, "id_column")
+    _load_used_columns(nodes, options, id_column, labels, ignored)
 
-    free = _without(table, ignored)
-    labels = labels or [_usual_label(nodes, free, options.objective)]
-    id_column = given_id[0] if given_id else _usual_id(nodes, free, labels)
+    searchable = _without(table, ignored)
+    if not labels:
+        labels = [_usual_label(nodes, searchable, options.objective)]
+    if id_column is None:
+        id_column = _usual_id(nodes, searchable, labels)
     _refuse_row_of_sums(nodes, id_column, labels, options.objective)
     roles = _roles(nodes, options, id_column, labels, ignored)
+
     kinds = infer_kinds(nodes, roles.others)
     header = table.header
-    numeric = [column for column in roles.others if kinds.get(header[column], []) is None]
-    fill_values = {header[column]: median(nodes, column) for column in numeric}
+    fill_values = {}
+    for column in roles.others:
+        name = header[column]
+        is_numeric = name in kinds and kinds[name] is None
+        if is_numeric:
+            fill_values[name] = median(nodes, column)
     return _completed(source, replace(options, columns=kinds, fill_values=fill_values), roles)
 
 
 def adapt_schema(
     source: Source, stored: NodeSchema, is_own_data: bool, needs_labels: bool
 ) -> NodeSchema:
-    """A run's schema, with the layout of these files. What each feature holds is never guessed.
+    """Adapt a run's schema to the layout of these files. The kinds of its features stay as stored.
 
-    New data may lack the labels, call them and the ids by usual names, and bring its own split.
+    New data may lack the labels, use the usual names for labels and ids, and have its own split.
     """
     nodes = source.nodes
     table = nodes.table
@@ -79,29 +88,43 @@ def adapt_schema(
     ignored = _present(table, stored.ignore_columns, features)
     label_names = _label_columns(stored)
     labels = _present(table, label_names, features)
-    if needs_labels and len(labels) < len(label_names) > 1:
+    has_several_targets = len(label_names) > 1
+    if needs_labels and has_several_targets and len(labels) < len(label_names):
         missing = [name for name in label_names if not _present(table, [name], features)]
-        raise table.error(table.header_line, f"{missing[0]} is missing; add it")
-    given_id = _present(table, [stored.id_column] if stored.id_column else [], features)
-    load_columns(nodes, stored, {*labels, *given_id}, set(ignored) - {*labels, *given_id})
+        raise table.error(table.header_line, f"the column {missing[0]} is missing; add it")
+    id_column = None
+    if stored.id_column:
+        id_column = next(iter(_present(table, [stored.id_column], features)), None)
+    _load_used_columns(nodes, stored, id_column, labels, ignored)
 
-    free = _without(table, {*ignored, *features})
-    if not labels and len(label_names) < 2:
-        labels = _other_label(free, label_names, needs_labels)
-    id_column = given_id[0] if given_id else _usual_id(nodes, free, labels)
+    searchable = _without(table, {*ignored, *features})
+    if not labels and not has_several_targets:
+        labels = _other_label(searchable, label_names, needs_labels)
+    if id_column is None:
+        id_column = _usual_id(nodes, searchable, labels)
     if not is_own_data:
         _refuse_row_of_sums(nodes, id_column, labels, stored.objective)
     roles = _roles(nodes, stored, id_column, labels, ignored)
-    if stored.columns is None:  # They are matched by position.
+    if stored.columns is None:  # The run has no feature names, so they are matched by position.
         names = [header[column] for column in roles.others]
         numeric = [name for name in names if column_key(name) != "name"]
         stored = replace(stored, columns=dict.fromkeys(numeric))
     else:
         unused = [header[column] for column in roles.others if column not in features]
         if unused:
-            reason = "the run was not trained on them"
-            note(f"{table.path.name}: left out, since {reason}: {some_of(unused)}")
+            problem = "these columns are left out, since the run was not trained on them"
+            note(f"{table.path.name}: {problem}: {some_of(unused)}")
     return _completed(source, stored, roles)
+
+
+def _load_used_columns(
+    nodes: Columns, schema: NodeSchema, id_column: int | None, labels: list[int], ignored: list[int]
+) -> None:
+    """Parse the table once. Ids and labels are read as text, even if they are also ignored."""
+    as_text = set(labels)
+    if id_column is not None:
+        as_text.add(id_column)
+    load_columns(nodes, schema, as_text=as_text, ignored=set(ignored) - as_text)
 
 
 def _label_columns(schema: NodeSchema) -> list[str]:
@@ -109,7 +132,7 @@ def _label_columns(schema: NodeSchema) -> list[str]:
 
 
 def _present(table: Table, names: Sequence[str], features: Collection[int]) -> list[int]:
-    """Those of the named columns that this table has. A run's feature is never one of them."""
+    """The indices of the named columns that this table has, except for the run's features."""
     found = []
     for name in names:
         try:
@@ -120,16 +143,17 @@ def _present(table: Table, names: Sequence[str], features: Collection[int]) -> l
 
 
 def _without(table: Table, columns: Collection[int]) -> Table:
-    """The table in which those columns have no name, so that no guess finds them."""
+    """The table with the names of `columns` blanked, so that a search by name skips them."""
     row = table.dialect.header
     names = ["" if column in columns else name for column, name in enumerate(row.cells)]
     return replace_table(table, dialect=table.dialect._replace(header=row._replace(cells=names)))
 
 
 def _usual_label(nodes: Columns, table: Table, objective: str) -> int:
+    """The label column, found by its name. One of mostly distinct classes is refused."""
     header = table.header
     sure = [name for name in header if column_key(name) in SURE_LABEL_COLUMNS]
-    remedy = "name the one with label_column="
+    remedy = "name the label column with label_column="
     if len(sure) > 1:
         raise table.error(table.header_line, f"{' or '.join(sure)} may hold the labels; {remedy}")
     column = table.column(_LABEL_NAMES)
@@ -148,16 +172,20 @@ def _usual_label(nodes: Columns, table: Table, objective: str) -> int:
 
 
 def _other_label(table: Table, stored_names: list[str], needs_labels: bool) -> list[int]:
-    """The labels of new data that lacks the run's own column."""
+    """The label column of new data that lacks the run's label column, if there is one."""
     was_usual = all(column_key(name) in LABEL_COLUMNS for name in stored_names)
-    column = table.column(_LABEL_NAMES if was_usual else SURE_LABEL_COLUMNS)
-    if column is None and needs_labels:
+    candidates = _LABEL_NAMES if was_usual else SURE_LABEL_COLUMNS
+    column = table.column(candidates)
+    if column is not None:
+        return [column]
+    if needs_labels:
         name = stored_names[0] if stored_names else "label"
         raise table.error(table.header_line, f"no column is named {name}; add the labels")
-    return [] if column is None else [column]
+    return []
 
 
 def _usual_id(nodes: Columns, table: Table, labels: list[int]) -> int:
+    """The id column: one with a usual name, a unique one named like `user_id`, or a row index."""
     named = table.column(ID_COLUMNS)
     if named is not None:
         return named
@@ -171,7 +199,9 @@ def _usual_id(nodes: Columns, table: Table, labels: list[int]) -> int:
     if not found and is_first_an_index and can_be_ids(0):
         return 0
     if len(found) != 1:
-        raise table.error(table.header_line, "no column is named id; name the one with id_column=")
+        raise table.error(
+            table.header_line, "no column is named id; name the id column with id_column="
+        )
     return found[0]
 
 
@@ -189,9 +219,10 @@ def _roles(
     """Sort the remaining columns into the split and the candidates for features."""
     header = nodes.table.header
     file = nodes.table.path.name
-    label_names = some_of([header[column] for column in labels])
-    labelled = f", and the labels from {label_names}" if labels else ""
-    note(f"{file}: the ids are from {header[id_column] or 'the first column'}{labelled}")
+    sources = f"the ids are from {header[id_column] or 'the first column'}"
+    if labels:
+        sources += f", and the labels from {some_of([header[column] for column in labels])}"
+    note(f"{file}: {sources}")
 
     used = {id_column, *labels, *ignored}
     features = paired(header, schema.columns or {})
@@ -214,21 +245,25 @@ def _roles(
 
 
 def _completed(source: Source, schema: NodeSchema, roles: _Roles) -> NodeSchema:
+    """The schema with the file names, the roles of the columns and the layout of the edges."""
     table = source.nodes.table
     header = table.header
 
     def reference(column: int) -> str:
         """By name, since new data may have its columns in another order."""
         name = header[column]
-        return name if table.has_header and name and header.count(name) == 1 else str(column + 1)
+        is_unique_name = table.has_header and name and header.count(name) == 1
+        return name if is_unique_name else str(column + 1)
 
-    is_id_named = bool(header[roles.id] or schema.id_column)
+    id_column = ""  # A first column without a name.
+    if header[roles.id] or schema.id_column:
+        id_column = reference(roles.id)
     layout = infer_layout(source.edges, NodeIds(source.nodes, roles.id), schema.edge_layout)
     return replace(
         schema,
         nodes=source.file_name(source.nodes),
         decimal=table.decimal,
-        id_column=reference(roles.id) if is_id_named else "",
+        id_column=id_column,
         label_column=one_or_more(list(map(reference, roles.labels))) or "",
         ignore_columns=list(map(reference, sorted(set(roles.ignored)))),
         split_columns=list(map(reference, roles.splits)),

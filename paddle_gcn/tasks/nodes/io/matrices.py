@@ -1,4 +1,4 @@
-"""Graphs that are no list of edges: Matrix Market is read, and other layouts are refused."""
+"""Graph files that are not edge lists: Matrix Market is read, and other layouts are refused."""
 
 import io
 import re
@@ -19,7 +19,7 @@ _MOST_UNNAMED_COLUMNS = 4  # The two ends, a weight and a time.
 _REMEDY = (
     "give a row for each edge under the header source,target, or a Matrix Market file as edges="
 )
-_OTHER_LAYOUT = f"may hold a matrix, or lists of neighbours; {_REMEDY}"
+_OTHER_LAYOUT = f"may hold an adjacency matrix or adjacency lists; {_REMEDY}"
 
 
 def is_matrix_market(table: Table) -> bool:
@@ -32,7 +32,9 @@ def read_matrix_market(table: Table, ids: NodeIds) -> Graph:
     try:
         matrix = _matrix(table.text.strip().encode() + b"\n", len(ids))
     except (ValueError, OverflowError) as error:
-        raise ValueError(f"{table.path} is no Matrix Market file of this graph: {error}") from None
+        raise ValueError(
+            f"{table.path} is not a Matrix Market file of this graph: {error}"
+        ) from None
     order = np.arange(len(ids))
     meaning = "the first row of the nodes"
     for first in (0, 1):
@@ -57,20 +59,23 @@ def _matrix(content: bytes, num_nodes: int) -> sparse.coo_array:
 
 
 def is_data(text: str, ids: NodeIds) -> bool:
-    """Whether a cell of the first row is no title."""
+    """Whether a cell of the first row is data, and not a column name."""
     return text in ids or cells.number(text) is not None
 
 
 def refuse_matrix(table: Table, ids: NodeIds) -> None:
-    """A row and a column for each node, with their names or without."""
+    """Refuse an adjacency matrix, with or without the names of its rows and columns."""
     width = len(table.header)
     sizes = len(ids), len(ids) + 1
-    if width < 3 or width not in sizes or not all(is_data(text, ids) for text in table.header[1:]):
+    if width < 3 or width not in sizes:
+        return
+    if not all(is_data(text, ids) for text in table.header[1:]):
         return
     rows = table.without_header().read(texts=[0, 1])
     ends = {*rows.texts[0], *rows.texts[1]}
     joins_all = len(ends) == len(ids) and all(text in ids for text in ends)
-    if len(rows.lines) in sizes and not (joins_all and width in (3, len(ids))):
+    is_square_edge_list = joins_all and width in (3, len(ids))
+    if len(rows.lines) in sizes and not is_square_edge_list:
         raise ValueError(f"{table.path} looks like an adjacency matrix; {_REMEDY}")
 
 

@@ -16,7 +16,7 @@ class NodeIds:
         is_wrong = self._index.duplicated() | (texts == "")
         if is_wrong.any():
             row = is_wrong.argmax()
-            problem = f"the id {texts[row]!r} is empty or repeated; give each node its own"
+            problem = f"the id {texts[row]!r} is empty or repeated; give each node a unique id"
             raise nodes.table.error(nodes.lines[row], problem)
 
     def __len__(self) -> int:
@@ -36,9 +36,8 @@ class NodeIds:
         if (rows < 0).any():  # Pasted text has other spaces, such as no-break ones.
             spaced = pandas.Index([_with_plain_spaces(name) for name in self.names], dtype=object)
             if spaced.is_unique:
-                rows[rows < 0] = spaced.get_indexer(
-                    list(map(_with_plain_spaces, distinct[rows < 0]))
-                )
+                unmatched = list(map(_with_plain_spaces, distinct[rows < 0]))
+                rows[rows < 0] = spaced.get_indexer(unmatched)
         return np.asarray(rows[codes], np.int64)
 
     def similar(self, text: str) -> str | None:

@@ -17,18 +17,26 @@ from .column_kinds import is_id_name
 from .source import Columns
 from .split_columns import masked_split
 
+# Columns with these names may hold ids, labels or the split, so they are first read as text.
 _TEXT_NAMES = {"", *ID_COLUMNS, *LABEL_COLUMNS, *SPLIT_COLUMNS}
 
 
 def open_nodes(path: Path, schema: NodeSchema) -> Columns:
+    """Open a node table. Its header is the first row that names the id and another known column.
+
+    If the ids and the labels are both given by number, the table may have no header.
+    """
     labels = column_names(schema.label_column)
-    given = [schema.id_column, *(labels or [""])]
-    is_numbered = all(name.removeprefix("-").isdecimal() for name in given)
-    id_keys = set(ID_COLUMNS)
+    is_numbered = bool(labels) and all(map(_is_column_number, [schema.id_column, *labels]))
+    is_for_run = bool(schema.class_names)  # New data for a run may also use the usual names.
+
+    id_keys = set()
     if schema.id_column:
-        id_keys = {column_key(schema.id_column), *(ID_COLUMNS if schema.class_names else ())}
+        id_keys.add(column_key(schema.id_column))
+    if is_for_run or not schema.id_column:
+        id_keys.update(ID_COLUMNS)
     other_keys = set(map(column_key, [*labels, *(schema.columns or ())]))
-    if schema.class_names or not schema.label_column:
+    if is_for_run or not schema.label_column:
         other_keys.update(LABEL_COLUMNS)
 
     def is_header(row: list[str]) -> bool:
@@ -42,7 +50,12 @@ def open_nodes(path: Path, schema: NodeSchema) -> Columns:
     return nodes
 
 
+def _is_column_number(name: str) -> bool:
+    return name.removeprefix("-").isdecimal()
+
+
 def _begins_with_data(nodes: Columns, label_column: str, objective: str) -> bool:
+    """Whether the first row is a node: its label is a number, or a class that occurs again."""
     table = nodes.table
     if table.header == list(map(str, range(len(table.header)))):  # As pandas numbers columns.
         return False
@@ -58,7 +71,7 @@ def _begins_with_data(nodes: Columns, label_column: str, objective: str) -> bool
 def load_columns(
     nodes: Columns, schema: NodeSchema, as_text: Collection[int], ignored: Collection[int]
 ) -> None:
-    """Parse as numbers what begins with numbers and can only be a feature, and the rest as text."""
+    """Parse the feature columns whose first rows are numbers as numbers, and the rest as text."""
     table = nodes.table
     header = table.header
     kinds = schema.columns or {}
@@ -77,14 +90,14 @@ def load_columns(
     ]
     try:
         nodes.load(numbers, sorted(set(used) - set(numbers)))
-    except ValueError:  # Words follow further down, or a mistake that the text will show.
+    except ValueError:  # Text follows further down. If it is a mistake, it is reported later.
         nodes.load(texts=used)
     if not len(nodes.lines):
         raise ValueError(f"{table.path} has no rows below its header")
-    # A median that fills gaps is taken in float64, which only the text has.
-    with_gaps = [column for column, values in nodes.numbers.items() if np.isnan(values).any()]
-    nodes.load(texts=with_gaps)
-    for column in with_gaps:
+    # The median that fills missing values is computed in float64, so it needs the text.
+    incomplete = [column for column, values in nodes.numbers.items() if np.isnan(values).any()]
+    nodes.load(texts=incomplete)
+    for column in incomplete:
         del nodes.numbers[column]
 
 

@@ -15,7 +15,7 @@ from .safe_pickle import load_pickle
 NAMES = ("cora", "citeseer", "pubmed")
 
 _MIRRORS = ("https://github.com/kimiyoung/planetoid/raw/master/data/",)
-_PARTS = ("y", "allx", "ally", "tx", "ty", "graph", "test.index")
+_SUFFIXES = ("y", "allx", "ally", "tx", "ty", "graph", "test.index")
 _VALIDATION_NODES = 500
 
 
@@ -23,7 +23,9 @@ def load_named(name: str, data_dir: PathLike | None, offline: bool) -> NodeData:
     for folder in candidate_folders(data_dir, name):
         if name in names_in(folder):
             return read_planetoid(folder, name)
-    paths = [download(name, f"ind.{name}.{part}", _MIRRORS, None, offline) for part in _PARTS]
+    paths = [
+        download(name, f"ind.{name}.{suffix}", _MIRRORS, None, offline) for suffix in _SUFFIXES
+    ]
     with dropped_if_bad(paths):
         return read_planetoid(paths[0].parent, name)
 
@@ -33,7 +35,7 @@ def names_in(folder: Path) -> list[str]:
 
 
 def read_planetoid(folder: Path, name: str) -> NodeData:
-    paths = [folder / f"ind.{name}.{part}" for part in _PARTS]
+    paths = [folder / f"ind.{name}.{suffix}" for suffix in _SUFFIXES]
     for path in paths:
         if not path.is_file():
             raise ValueError(f"{path} is missing; add it")
@@ -41,7 +43,7 @@ def read_planetoid(folder: Path, name: str) -> NodeData:
     try:
         test = np.array(paths[-1].read_bytes().split(), np.int64)
         if test.min() < len(ally):
-            raise ValueError(f"{paths[-1].name} names a node that is no test node")
+            raise ValueError(f"{paths[-1].name} names a node that is not a test node")
         # Citeseer's test indices have gaps. Those nodes get no features, label or split.
         num_nodes = max(int(test.max()) + 1, len(neighbours))
         require_fits(folder, 4 * num_nodes * allx.shape[1])
@@ -53,11 +55,11 @@ def read_planetoid(folder: Path, name: str) -> NodeData:
         pairs = {(a, b) for a, others in neighbours.items() for b in others if a != b}
         graph = Graph.from_edges(np.array(sorted(pairs)).T, num_nodes).symmetrized()
         validation = np.arange(len(y), min(len(y) + _VALIDATION_NODES, len(ally)))
-        parts = np.arange(len(y)), validation, np.sort(test)
-        train, validation, test = (part[labels[part] >= 0] for part in parts)
+        splits = (np.arange(len(y)), validation, np.sort(test))
+        train, validation, test = (nodes[labels[nodes] >= 0] for nodes in splits)
         class_names = list(map(str, range(y.shape[1])))
         return NodeData(name, graph, features, labels, class_names, train, validation, test)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise ValueError(
-            f"the ind.{name}.* files in {folder} do not fit together ({error}); fetch them again"
+            f"the ind.{name}.* files in {folder} are inconsistent ({error}); download them again"
         ) from error

@@ -18,7 +18,9 @@ from .split_columns import given_splits, split
 def read(source: Source, schema: NodeSchema, needs_labels: bool = True) -> NodeData:
     nodes = source.nodes
     table = nodes.table
-    id_column = table.chosen(schema.id_column, "id_column") if schema.id_column else 0
+    id_column = 0
+    if schema.id_column:
+        id_column = table.chosen(schema.id_column, "id_column")
     label_names = column_names(schema.label_column or ())
     label_columns = [table.chosen(name, "label_column") for name in label_names]
     split_columns = [table.chosen(name, "the split") for name in schema.split_columns]
@@ -28,23 +30,26 @@ def read(source: Source, schema: NodeSchema, needs_labels: bool = True) -> NodeD
 
     ids = NodeIds(nodes, id_column)
     objective = objective_named(schema.objective)
-    # Classes are read even to predict, since a run without features spreads them.
-    reads_labels = needs_labels or objective.has_classes
-    written = _written(nodes, label_columns if reads_labels else [], schema)
+    # Classes are read even to predict, since a run without features uses label propagation.
+    if not (needs_labels or objective.has_classes):
+        label_columns = []
+    written = _written(nodes, label_columns, schema)
     labels, class_names = objective.read(written, schema.class_names)
     if needs_labels and objective.has_classes and len(class_names) < 2:
         raise ValueError(f"{table.path} labels fewer than two classes; label more nodes")
 
     given = given_splits(nodes, split_columns)
-    order = run_order(ids.names, schema.node_ids)  # So a random split is the run's own.
+    order = run_order(ids.names, schema.node_ids)  # In this order, a random split is the run's.
     strata = objective.strata(labels)
     train, validation, test = (order[rows] for rows in split(strata[order], given[order]))
     features, kinds = read_features(nodes, others, schema)
     graph = read_edges(source.edges, ids, schema.edge_layout or EdgeSchema())
+    if not schema.directed:
+        graph = graph.symmetrized()
     folder = source.folder.resolve()
     return NodeData(
         name=folder.name,
-        graph=graph if schema.directed else graph.symmetrized(),
+        graph=graph,
         features=features,
         labels=labels,
         class_names=class_names,

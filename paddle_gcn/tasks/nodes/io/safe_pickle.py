@@ -25,7 +25,7 @@ class _Matrix:
         return matrix
 
 
-def _numeric_dtype(name: str, *flags: Any) -> np.dtype:
+def _numeric_dtype(name: str, *flags: object) -> np.dtype:
     if np.dtype(name).kind not in "biuf":
         raise pickle.UnpicklingError(f"it holds an array of {name!r}, not of numbers")
     return np.dtype(name, copy=True)
@@ -65,4 +65,4 @@ def load_pickle(path: Path) -> Any:
             content = _Unpickler(file, encoding="latin1").load()
         return content.checked() if isinstance(content, _Matrix) else content
     except Exception as error:  # A damaged pickle can raise anything.
-        raise ValueError(f"{path} is refused: {error}; fetch it again") from error
+        raise ValueError(f"{path} is refused: {error}; download it again") from error

@@ -22,7 +22,7 @@ class Columns:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.lines = np.empty(0, np.int64)
-        self.numbers: dict[int, np.ndarray] = {}  # With NaN for gaps.
+        self.numbers: dict[int, np.ndarray] = {}  # With NaN for missing values.
         self.texts: dict[int, np.ndarray] = {}
 
     def load(self, numbers: Sequence[int] = (), texts: Collection[int] = ()) -> None:
@@ -53,9 +53,11 @@ class Source(NamedTuple):
     edges: Columns
 
     def file_name(self, columns: Columns) -> str:
-        """As a schema has it: only the name, if the file is in the folder."""
+        """The path to store in a schema: only the name, if the file is in the folder."""
         path = columns.table.path.resolve()
-        return path.name if path.parent == self.folder.resolve() else str(path)
+        if path.parent == self.folder.resolve():
+            return path.name
+        return str(path)
 
 
 def given_file(folder: Path, kind: str, name: PathLike) -> Path:
@@ -64,11 +66,11 @@ def given_file(folder: Path, kind: str, name: PathLike) -> Path:
     for candidate in (folder / path, path):
         if candidate.is_file():
             return candidate
-    raise ValueError(f"{name} is no file; check {kind}=")
+    raise ValueError(f"{name} is not a file; check {kind}=")
 
 
 def usual_file(folder: Path, kind: str, remedy: str) -> Path:
-    """The "nodes" or the "edges", by the usual names."""
+    """Find the file of "nodes" or of "edges" by its usual names."""
     suffix = re.compile(rf"(\.({_SUFFIXES[kind]}))+(\.gz)?$")
     stems = {
         path: suffix.sub("", path.name.lower())
@@ -86,5 +88,5 @@ def usual_file(folder: Path, kind: str, remedy: str) -> Path:
         names = some_of([path.name for path in found])
         raise ValueError(f"{folder} has no {kind}.csv, and any of {names} may be it; {remedy}")
     if len(found) > 1 or not exact:
-        note(f"the {kind} are from {found[0].name}")
+        note(f"the {kind} are read from {found[0].name}")
     return found[0]

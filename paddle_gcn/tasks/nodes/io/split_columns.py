@@ -1,4 +1,4 @@
-"""Which nodes train, validate and test: as a table's columns say, or else at random."""
+"""The training, validation and test split: from a table's columns, or else at random."""
 
 import re
 
@@ -16,7 +16,7 @@ _FLAG_WORDS = {"yes": 1, "no": 0, "": 0}
 
 
 def masked_split(name: str) -> str | None:
-    """The split of a column of flags, such as "train" for `train_mask`."""
+    """The split that a mask column stands for, such as "train" for `train_mask`."""
     return split_word(_MASK_AFFIXES.sub("", column_key(name)))
 
 
@@ -39,7 +39,7 @@ def given_splits(nodes: Columns, columns: list[int]) -> np.ndarray:
         clashes = (found >= 0) & (splits >= 0) & (found != splits)
         if clashes.any():
             name = nodes.table.header[column]
-            problem = f"{name} puts the node in a second part of the split"
+            problem = f"{name} puts the node in a second split"
             remedy = "correct it, or use ignore_columns="
             raise nodes.table.error(nodes.lines[clashes.argmax()], f"{problem}; {remedy}")
         splits = np.maximum(splits, found)
@@ -48,13 +48,16 @@ def given_splits(nodes: Columns, columns: list[int]) -> np.ndarray:
 
 def split(labels: np.ndarray, given: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The given splits, or else 60, 20 and 20% of each class's labelled nodes."""
-    train, validation, test = (np.flatnonzero((given == k) & (labels >= 0)) for k in range(3))
+    is_labelled = labels >= 0
+    train, validation, test = (
+        np.flatnonzero((given == index) & is_labelled) for index in range(len(SPLITS))
+    )
     if not len(train):
-        train = np.flatnonzero((given < 0) & (labels >= 0))
+        train = np.flatnonzero((given < 0) & is_labelled)
     if (given < 0).all() and np.bincount(labels[train]).max(initial=0) > 2:
-        train, test = (train[part] for part in hold_out(labels[train], 0.2))
+        train, test = (train[rows] for rows in hold_out(labels[train], 0.2))
     if len(train) and not len(validation):
-        train, validation = (train[part] for part in hold_out(labels[train], 0.25))
+        train, validation = (train[rows] for rows in hold_out(labels[train], 0.25))
     return train, validation, test
 
 
@@ -67,7 +70,9 @@ def _splits_in(nodes: Columns, column: int) -> np.ndarray:
     for row, text in enumerate(texts):
         if text in index_of:
             continue
-        word = flagged if is_mask and _flag(text) else split_word(text)
+        word = split_word(text)
+        if is_mask and _flag(text):
+            word = flagged
         if not (word or is_mask or _is_unused(text)):
             problem = f"{name} is {text!r}; write train, validation, test or nothing"
             raise nodes.table.error(nodes.lines[row], problem)
