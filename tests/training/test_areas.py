@@ -26,11 +26,13 @@ def run(tmp_path_factory):
 def cell_areas(crs, transform, height):
     """Of one pixel in each row of a cylindrical projection."""
     rows = np.arange(height + 1)
-    x, y = transform.c + transform.a * (rows > 0), transform.f + transform.e * rows
+    x = transform.c + transform.a * (rows > 0)
+    y = transform.f + transform.e * rows
     longitude, latitude = np.radians(
         pytest.importorskip("rasterio.warp").transform(crs, "EPSG:4326", x, y)
     )
-    e, sine = np.sqrt(1 - (MINOR / MAJOR) ** 2), np.sin(latitude)
+    e = np.sqrt(1 - (MINOR / MAJOR) ** 2)
+    sine = np.sin(latitude)
     zone = MINOR**2 / 2 * (sine / (1 - (e * sine) ** 2) + np.arctanh(e * sine) / e)
     return -np.diff(zone) * (longitude[1] - longitude[0])
 
@@ -50,15 +52,16 @@ def test_each_class_has_its_own_ground_area(crs, size, north, run, monkeypatch):
     transform = grid(size, 0, north)
     bands = (BANDS + 200 * LABELS[..., None])[::-1]
     rows = pg.predict(run, geotiff("a.tif", bands, crs=crs, transform=transform), out="map.png")
-    classes, cells = np.array(Image.open("map.png")), cell_areas(crs, transform, HEIGHT)
+    classes = np.array(Image.open("map.png"))
+    cells = cell_areas(crs, transform, HEIGHT)
     expected = [cells @ (classes == row["value"]).sum(axis=1) for row in rows]
     assert min(expected) > 0
     assert [row["area"] for row in rows] == pytest.approx(expected, rel=1e-4)
 
 
 def test_interpolated_areas_add_up_to_the_earth():
-    place = Georeference(rasterio().crs.CRS.from_epsg(4326), grid(0.5, -180, 90))
-    total = areas.ground_areas(place, range(360), range(720)).sum()
+    georeference = Georeference(rasterio().crs.CRS.from_epsg(4326), grid(0.5, -180, 90))
+    total = areas.ground_areas(georeference, range(360), range(720)).sum()
     assert total == pytest.approx(510_065_622e6, rel=5e-4)
 
 

@@ -1,4 +1,4 @@
-"""What a run of pixels writes: folders of maps, probabilities, and pixels out of range."""
+"""What a segmentation run writes: folders of maps, probabilities, and pixels out of range."""
 
 import csv
 import json
@@ -19,11 +19,11 @@ from paddle_gcn.tasks.pixels.io.folders import distinct, scenes_in
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 TRUTH = (1 + (np.indices((24, 32))[1] >= 16)).astype("uint8")
-STROKES = TRUTH * (np.indices(TRUTH.shape)[0] % 6 == 3).astype("uint8")
+SCRIBBLES = TRUTH * (np.indices(TRUTH.shape)[0] % 6 == 3).astype("uint8")
 QUICK = {"epochs": 2, "hidden": 16, "model": "pixel", "progress": False}
 
 
-def picture(seed, truth=TRUTH):
+def image(seed, truth=TRUTH):
     return (40 * truth + np.random.default_rng(seed).integers(0, 20, truth.shape)).astype("uint8")
 
 
@@ -34,7 +34,7 @@ def read(path):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("maps") / "run"
-    data = pg.SceneData("a", picture(0)[..., None], STROKES, ["dark", "light"], test_labels=TRUTH)
+    data = pg.SceneData("a", image(0)[..., None], SCRIBBLES, ["dark", "light"], test_labels=TRUTH)
     pg.train_pixels(data, folder, **QUICK)
     return folder
 
@@ -42,14 +42,14 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def more():
     os.mkdir("more")
-    Image.fromarray(picture(1)).save("more/b.png")
-    Image.fromarray(picture(2, 3 - TRUTH)).save("more/b.tif")
-    Image.fromarray(picture(3)).save("more/c.png")
+    Image.fromarray(image(1)).save("more/b.png")
+    Image.fromarray(image(2, 3 - TRUTH)).save("more/b.tif")
+    Image.fromarray(image(3)).save("more/c.png")
 
 
 def test_a_folder_is_mapped_past_a_bad_file(trained, more, cli):
     for name in ("a.png", ".hidden.png", "c.png.aux.xml", "notes.txt"):
-        Path("more", name).write_text("no picture")
+        Path("more", name).write_text("no image")
     words = "predict", str(trained), "more", "--out=maps", "--probabilities=p", "--confidence=c"
     status, printed, said = cli(*words)
     assert status == 2 and "c.png" in printed and "a.png" in said and "notes.txt" in said
@@ -78,7 +78,7 @@ def test_a_folder_is_mapped_past_a_bad_file(trained, more, cli):
 def test_outputs_that_would_collide_are_refused(trained, more, options, words):
     with pytest.raises(ValueError, match=words):
         pg.predict(trained, "more", overwrite=True, **options)
-    assert_array_equal(read("more/c.png"), picture(3))
+    assert_array_equal(read("more/c.png"), image(3))
 
 
 def test_headers_and_overviews_are_no_scenes():
@@ -89,13 +89,15 @@ def test_headers_and_overviews_are_no_scenes():
 
 
 def test_a_cloud_keeps_its_class_and_loses_its_confidence(trained, cli):
-    bands = picture(4).astype("float32")
+    bands = image(4).astype("float32")
     bands[:6, :8] = 250
     bands[-1] = np.nan
     is_cloud = bands == 250
     np.save("new.npy", bands[..., None])
     rows = pg.predict(trained, "new.npy", out="m.png", probabilities="p.tif", confidence="c.tif")
-    classes, probabilities, confidence = read("m.png"), *map(tifffile.imread, ("p.tif", "c.tif"))
+    classes = read("m.png")
+    probabilities = tifffile.imread("p.tif")
+    confidence = tifffile.imread("c.tif")
     assert [row["out_of_range_share"] for row in rows] == [48 / (23 * 32)] * 2
     assert [row["out_of_range_pixels"] for row in rows] == [
         (classes[is_cloud] == k).sum() for k in (1, 2)
@@ -119,7 +121,8 @@ def test_a_cloud_keeps_its_class_and_loses_its_confidence(trained, cli):
 
 
 def test_a_rare_labelled_class_is_in_range():
-    bands, labels = picture(0)[..., None], STROKES.copy()
+    bands = image(0)[..., None]
+    labels = SCRIBBLES.copy()
     bands[0, :3] = 250
     labels[0, 0] = 3
     pg.train_pixels(pg.SceneData("a", bands, labels), "run", **QUICK)
@@ -127,8 +130,8 @@ def test_a_rare_labelled_class_is_in_range():
 
 
 def test_the_table_has_the_iou_of_each_class(trained):
-    found = read(trained / "predictions.png")[STROKES == 0]
-    true = TRUTH[STROKES == 0]
+    found = read(trained / "predictions.png")[SCRIBBLES == 0]
+    true = TRUTH[SCRIBBLES == 0]
     expected = [
         ((found == k) & (true == k)).sum() / ((found == k) | (true == k)).sum() for k in (1, 2)
     ]
@@ -138,9 +141,9 @@ def test_the_table_has_the_iou_of_each_class(trained):
 
 
 def test_a_run_on_several_scenes_owns_a_map_of_each():
-    data = pg.SceneData("a", picture(0)[..., None], STROKES)
-    swapped = np.where(STROKES > 0, 3 - STROKES, 0)
-    other = picture(1, 3 - TRUTH)[..., None]
+    data = pg.SceneData("a", image(0)[..., None], SCRIBBLES)
+    swapped = np.where(SCRIBBLES > 0, 3 - SCRIBBLES, 0)
+    other = image(1, 3 - TRUTH)[..., None]
     others = [pg.SceneData(name, other, swapped) for name in ("b (1)", "a")]
     maps = pg.train_pixels([data, *others], "run", **QUICK)["maps"]
     assert maps == [f"predictions-{stem}.png" for stem in ("a", "b__1_", "a-2")]

@@ -64,7 +64,8 @@ def test_a_class_with_one_shape_gives_a_map_and_no_estimate(side, cli):
     rows = csv.DictReader(Path("run/classes.csv").read_text().splitlines())
     assert [row["producers_accuracy"] for row in rows] == ["", ""]
     refused(cli("evaluate", "run"), "only one shape")
-    task, figure = open_run("run"), Figure()
+    task = open_run("run")
+    figure = Figure()
     task.figures(task.run.read_metrics())["accuracy"][0](figure)
     curves = [line.get_ydata()[0] for ax in figure.axes for line in ax.lines]
     (epoch,) = metrics["history"]
@@ -199,7 +200,7 @@ def test_another_format_with_reordered_bands_is_the_same_scene(no_figures):
     assert pg.evaluate("run", ["b.img", classes(1)])["left_out"] == (labels > 0).sum()
 
 
-def test_a_fine_tuned_run_scores_nothing_that_its_start_saw(no_figures):
+def test_a_fine_tuned_run_scores_nothing_that_the_earlier_run_saw(no_figures):
     first = classes(share=0.3)
     train(noise(), first, "first")
     second = classes(1, 0.1)[5:, 7:]

@@ -18,13 +18,13 @@ from paddle_gcn.tasks.pixels.task import Pixels
 
 
 def weaves(seed, height=64):
-    """Fine noise on the left and coarse on the right, with the same mean and deviation."""
+    """Fine noise on the left and coarse on the right, with the same mean and standard deviation."""
     fine, coarse = np.random.default_rng(seed).normal(size=(2, height, 96))
     coarse = ndimage.gaussian_filter(coarse, 1.5)
     return np.where(np.arange(96) < 48, fine, coarse / coarse.std())
 
 
-def strokes():
+def scribbles():
     labels = np.zeros((64, 96), int)
     labels[8::16, 5:35] = 1
     labels[8::16, 60:90] = 2
@@ -39,7 +39,7 @@ def train(folder, bands, labels, **options):
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("weaves") / "run"
-    return folder, train(folder, weaves(0), strokes())
+    return folder, train(folder, weaves(0), scribbles())
 
 
 def map_of(folder, bands, tmp_path):
@@ -71,9 +71,9 @@ def test_derivatives_of_a_quadratic_are_exact():
 def test_sampling_is_bilinear(scale):
     random = np.random.default_rng(0)
     x = random.normal(size=(6, 9, 1))
-    places = random.integers(scale, 5 * scale, (2, 30))
-    expected = ndimage.map_coordinates(x[..., 0], (places + 0.5) / scale - 0.5, order=1)
-    np.testing.assert_allclose(planes.sampled(x, *places, scale)[:, 0], expected, atol=1e-12)
+    positions = random.integers(scale, 5 * scale, (2, 30))
+    expected = ndimage.map_coordinates(x[..., 0], (positions + 0.5) / scale - 0.5, order=1)
+    np.testing.assert_allclose(planes.sampled(x, *positions, scale)[:, 0], expected, atol=1e-12)
 
 
 def test_gaps_and_borders_make_no_edge():
@@ -96,7 +96,7 @@ def test_texture_is_mapped_in_a_new_scene_where_single_pixels_cannot(run, tmp_pa
 
 def test_every_shape_is_held_out_once(run):
     _, metrics = run
-    assert metrics["test_size"] == np.sum(metrics["confusion"]) == np.count_nonzero(strokes())
+    assert metrics["test_size"] == np.sum(metrics["confusion"]) == np.count_nonzero(scribbles())
     assert metrics["worst_shape"] <= metrics["test_accuracy"] <= metrics["best_shape"]
 
 
@@ -129,16 +129,16 @@ def test_smoothing_is_fixed_by_the_option(tmp_path):
     boundaries = {}
     for smoothing in (0, 200):
         folder = tmp_path / str(smoothing)
-        metrics = train(folder, weaves(0), strokes(), model="pixel", smoothing=smoothing)
+        metrics = train(folder, weaves(0), scribbles(), model="pixel", smoothing=smoothing)
         assert metrics["choice"]["spreading"] == smoothing
         classes = np.array(Image.open(folder / "predictions.png"))
         boundaries[smoothing] = np.count_nonzero(np.diff(classes))
     assert boundaries[200] < boundaries[0] / 5
-    fixed = train(tmp_path / "texture", weaves(0), strokes(), smoothing=7, epochs=1)
+    fixed = train(tmp_path / "texture", weaves(0), scribbles(), smoothing=7, epochs=1)
     assert fixed["choice"]["spreading"] == 7
     for bad in (-1, np.nan, 1e5):
         with pytest.raises(ValueError, match="smoothing= must be from 0 to 10,000"):
-            train(tmp_path / "bad", weaves(0), strokes(), smoothing=bad)
+            train(tmp_path / "bad", weaves(0), scribbles(), smoothing=bad)
 
 
 def test_a_run_stopped_in_its_folds_resumes_to_the_same_weights(run, tmp_path):
@@ -151,8 +151,8 @@ def test_a_run_stopped_in_its_folds_resumes_to_the_same_weights(run, tmp_path):
                 raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        train(tmp_path, weaves(0), strokes(), callbacks=[Stop()])
-    metrics = train(tmp_path, weaves(0), strokes(), callbacks=[Stop()], resume=True)
+        train(tmp_path, weaves(0), scribbles(), callbacks=[Stop()])
+    metrics = train(tmp_path, weaves(0), scribbles(), callbacks=[Stop()], resume=True)
     assert metrics["test_accuracy"] == run[1]["test_accuracy"]
     whole = pg.load_model(run[0]).state_dict()
     for name, weight in pg.load_model(tmp_path).state_dict().items():
@@ -179,12 +179,12 @@ def test_of_three_scenes_each_is_a_fold():
 
 def test_a_rare_class_counts_as_much_as_a_common_one_in_the_choice():
     classes = np.repeat([0, 1], [990, 10])
-    usual = Choice(False, 30.0, True)
+    default = Choice(False, 30.0, True)
     weaker = Choice(False, 3.0, True)
-    errors = {usual: 1.0 * (classes == 1), weaker: 1.0 * (np.arange(1000) < 50)}
+    errors = {default: 1.0 * (classes == 1), weaker: 1.0 * (np.arange(1000) < 50)}
     assert choosing.choose_by_folds(errors, classes) == weaker
-    errors[usual] = 1.0 * (np.arange(1000) < 60)  # Too little worse.
-    assert choosing.choose_by_folds(errors, classes) == usual
+    errors[default] = 1.0 * (np.arange(1000) < 60)  # Too little worse.
+    assert choosing.choose_by_folds(errors, classes) == default
 
 
 def test_the_range_over_shapes():
@@ -198,11 +198,11 @@ def test_the_range_over_shapes():
 @pytest.mark.parametrize("case", ["object", "thin", "background on one side", "small"])
 def test_the_labels_say_what_is_one_large_object(case, dtype):
     bands = np.random.default_rng(0).normal(60, 5, (100, 100, 3))
-    bands[49 : 52 if case == "thin" else 70, 25:75] += 100
-    if case != "thin":
-        bands[30:49, 25:75] += 100
+    object_rows = slice(49, 52) if case == "thin" else slice(30, 70)
+    bands[object_rows, 25:75] += 100
     labels = np.zeros((100, 100), int)
-    labels[50, 45 if case == "small" else 30 : 55 if case == "small" else 70] = 2
+    scribble_columns = slice(45, 55) if case == "small" else slice(30, 70)
+    labels[50, scribble_columns] = 2
     labels[8, 10:90] = 1
     if case != "background on one side":
         labels[92, 10:90] = 1

@@ -1,4 +1,4 @@
-"""Label every pixel of a scene from a few."""
+"""Semantic segmentation from sparse labels."""
 
 import csv
 import json
@@ -46,10 +46,11 @@ def read(path="run/predictions.png"):
     return np.asarray(Image.open(path))
 
 
-def test_the_map_has_the_users_values_every_label_and_no_answer_without_data():
+def test_the_map_has_the_users_values_every_label_and_no_prediction_without_data():
     bands, truth = scene(noise=300)
-    bands[:5, :20, 2], labels = np.nan, patches(truth)
-    labels[30, 30] = 3 if truth[30, 30] != 3 else 7  # It is the user's word against the bands.
+    bands[:5, :20, 2] = np.nan
+    labels = patches(truth)
+    labels[30, 30] = 3 if truth[30, 30] != 3 else 7  # This label contradicts the bands.
     metrics = train(bands, labels, epochs=4, hidden=32)
     found = read()
     has_data = ~np.isnan(bands[..., 2])
@@ -67,21 +68,23 @@ def test_the_map_has_the_users_values_every_label_and_no_answer_without_data():
 
 
 @pytest.mark.parametrize("thinned", [patches, points])
-def test_test_labels_reach_nothing_but_the_score(thinned):
+def test_test_labels_are_used_only_for_the_score(thinned):
     bands, truth = scene(noise=300)
     labels = thinned(truth)
     scrambled = np.random.default_rng(1).choice([0, 3, 7, 8], truth.shape)
-    honest, other = train(bands, labels, "a", truth), train(bands, labels, "b", scrambled)
+    honest = train(bands, labels, "a", truth)
+    other = train(bands, labels, "b", scrambled)
     for file in ("predictions.png", "confidence.png", "model.safetensors"):
         assert Path("a", file).read_bytes() == Path("b", file).read_bytes()
     assert honest["choice"]["context"] == (thinned is points) and other["test_accuracy"] < 0.4
 
-    true, said = truth[labels == 0], read("a/predictions.png")[labels == 0]
-    chance = sum((true == k).mean() * (said == k).mean() for k in (3, 7, 8))
+    true = truth[labels == 0]
+    predicted = read("a/predictions.png")[labels == 0]
+    chance = sum((true == k).mean() * (predicted == k).mean() for k in (3, 7, 8))
     expected = {
-        "accuracy": (said == true).mean(),
-        "mean_class_accuracy": np.mean([(said[true == k] == k).mean() for k in (3, 7, 8)]),
-        "kappa": ((said == true).mean() - chance) / (1 - chance),
+        "accuracy": (predicted == true).mean(),
+        "mean_class_accuracy": np.mean([(predicted[true == k] == k).mean() for k in (3, 7, 8)]),
+        "kappa": ((predicted == true).mean() - chance) / (1 - chance),
     }
     close([honest[f"test_{name}"] for name in expected], list(expected.values()), 2e-3)
     close(pg.evaluate("a", [bands, truth])["accuracy"], honest["test_accuracy"], 1e-9)
@@ -92,7 +95,9 @@ def test_test_labels_reach_nothing_but_the_score(thinned):
 
 def test_a_random_split_takes_what_it_is_asked_for_and_another_draw_in_each_run():
     bands, truth = scene()
-    truth[truth == 8], truth[0, :2], truth[-1, :9] = 0, 8, 9
+    truth[truth == 8] = 0
+    truth[0, :2] = 8
+    truth[-1, :9] = 9
     sizes = np.unique(truth[truth > 0], return_counts=True)[1]
     for out, split, trained in (
         ("a", {"train_share": 0.1}, np.ceil(0.1 * sizes)),
@@ -109,8 +114,9 @@ def test_a_random_split_takes_what_it_is_asked_for_and_another_draw_in_each_run(
 def test_whole_shapes_are_held_out_and_each_class_still_trains(classes):
     strata = np.repeat(np.arange(len(classes)), list(map(sum, classes)))
     sizes = np.concatenate(classes)
-    shapes, places = np.repeat(np.arange(len(sizes)), sizes), np.c_[0 * strata, range(len(strata))]
-    is_held = splits.hold_out_shapes(strata, shapes, places, 0)
+    shapes = np.repeat(np.arange(len(sizes)), sizes)
+    positions = np.c_[0 * strata, range(len(strata))]
+    is_held = splits.hold_out_shapes(strata, shapes, positions, 0)
     shares = np.bincount(shapes, is_held) / sizes
     assert ((shares > 0) & (shares < 1)).sum() == sum(len(c) == 1 < c[0] for c in classes)
     assert splits.with_one_shape(strata, shapes) == [k for k, c in enumerate(classes) if not c[1:]]
@@ -118,7 +124,7 @@ def test_whole_shapes_are_held_out_and_each_class_still_trains(classes):
         assert not is_held[strata == k].all() and is_held[strata == k].any() == (sum(each) > 1)
 
 
-def test_validation_drops_the_context_and_the_spreading_where_neighbours_say_nothing(rng):
+def test_validation_drops_the_context_and_the_smoothing_where_neighbours_say_nothing(rng):
     truth = rng.integers(1, 4, (40, 50))
     bands = np.eye(4)[truth] + rng.normal(0, 0.3, (40, 50, 4))
     metrics = train(bands, points(truth, 0.25), test=truth)
@@ -126,24 +132,27 @@ def test_validation_drops_the_context_and_the_spreading_where_neighbours_say_not
     assert metrics["test_accuracy"] > metrics["single_pixel_accuracy"] - 0.01
 
 
-def test_nothing_spreads_from_where_there_is_no_data():
+def test_smoothing_takes_nothing_from_pixels_without_data():
     bands, truth = scene()
     bands = bands.astype(float)
     bands[20:24] = np.nan
     train(bands, patches(truth), model="pixel", epochs=1)
-    task, data = open_run("run"), pg.SceneData("holed", bands, patches(truth))
+    task = open_run("run")
+    data = pg.SceneData("holed", bands, patches(truth))
     task.network.spec = task.network.spec.changed(choice=Choice(False, 30.0))
     mapper = mapping.Mapper(task.network, task.objective, data.scene, None)
-    beliefs = mapper.tile(*mapper.tiles())[1].sum(axis=0)
-    close(beliefs[[19, 24]], np.ones((2, bands.shape[1])), 1e-3)
+    probabilities = mapper.tile(*mapper.tiles())[1].sum(axis=0)
+    close(probabilities[[19, 24]], np.ones((2, bands.shape[1])), 1e-3)
 
 
 def test_one_lucky_polygon_does_not_change_the_network():
-    shapes, usual, other = np.repeat(np.arange(8), 400), Choice(False, 25), Choice(True, 25)
-    places = np.tile(np.indices((20, 20)).reshape(2, -1).T, (8, 1))
-    for wrong, chosen in ((2, usual), (7, other)):
-        errors = {usual: 1.0 * (shapes < wrong), other: np.zeros(len(shapes))}
-        assert choosing.choose(errors, shapes, places) == chosen
+    shapes = np.repeat(np.arange(8), 400)
+    default = Choice(context=False, spreading=25)
+    other = Choice(context=True, spreading=25)
+    positions = np.tile(np.indices((20, 20)).reshape(2, -1).T, (8, 1))
+    for wrong, chosen in ((2, default), (7, other)):
+        errors = {default: 1.0 * (shapes < wrong), other: np.zeros(len(shapes))}
+        assert choosing.choose(errors, shapes, positions) == chosen
 
 
 @pytest.mark.parametrize("thinned", [patches, points])
@@ -163,9 +172,8 @@ def test_tiles_leave_no_seams(thinned, monkeypatch):
     whole, one = estimates()
     monkeypatch.setattr(mapping, "tile_side", lambda channels: 100)
     tiled, several = estimates()
-    assert (one, several) == (1, 7) and (
-        whole.argmax(axis=0) == np.searchsorted([3, 7, 8], truth)
-    ).mean() > 0.8
+    assert (one, several) == (1, 7)
+    assert (whole.argmax(axis=0) == np.searchsorted([3, 7, 8], truth)).mean() > 0.8
     np.testing.assert_allclose(tiled, whole, atol=0.01)
 
 
@@ -173,70 +181,77 @@ def test_tiles_leave_no_seams(thinned, monkeypatch):
 def test_windows_hold_each_pixel_once_and_skip_empty_land(seed, count, margin):
     shape = 9000, 7000
     pixels = np.random.default_rng(seed).choice(shape[0] * shape[1], count, replace=False)
-    found = list(windows.around(pixels, shape, 768, margin))
-    assert sorted(np.concatenate([places for _, places in found])) == list(range(count))
-    for window, places in found:
-        assert len(window.holds(np.sort(pixels[places]), shape[1])) == len(places)
+    found = list(windows.covering_windows(pixels, shape, 768, margin))
+    assert sorted(np.concatenate([indices for _, indices in found])) == list(range(count))
+    for window, indices in found:
+        assert len(window.find_inside(np.sort(pixels[indices]), shape[1])) == len(indices)
     area = sum(np.prod(window.widened(margin, shape).shape) for window, _ in found)
     assert area <= count * (4 * margin + 64) ** 2
 
 
-def test_training_on_what_is_gathered_trains_the_real_layers():
+def test_training_on_precomputed_aggregates_trains_the_real_layers():
     bands, truth = scene(noise=300)
     bands[7:9, 3:30] = np.nan
     train(bands, points(truth), model="context")
-    network, nodes = pg.load_model("run"), np.arange(0, 2800, 7)
+    network = pg.load_model("run")
+    nodes = np.arange(0, 2800, 7)
     is_valid = ~np.isnan(bands[..., 0])
-    x, graph = tensor(bands[is_valid]), pg.grid_graph(48, 60).subgraph(np.flatnonzero(is_valid))
-    signal = windows.Signal(pg.SceneData("toy", bands, truth).scene, windows.Window(0, 0, 48, 60))
-    rows = network.context.gatherer(network.features(x), network.guide(x), signal)(nodes)
+    x = tensor(bands[is_valid])
+    graph = pg.grid_graph(48, 60).subgraph(np.flatnonzero(is_valid))
+    crop = windows.WindowPixels(
+        pg.SceneData("toy", bands, truth).scene, windows.Window(0, 0, 48, 60)
+    )
+    rows = network.context.aggregator(network.features(x), network.guide(x), crop)(nodes)
     expected = network(x, graph=graph).numpy()
-    close(network.from_gathered(tensor(rows)), expected[nodes], 1e-4)
+    close(network.from_aggregated(tensor(rows)), expected[nodes], 1e-4)
     kinds = {type(layer).__name__ for layer in network.sublayers() if layer.parameters(False)}
     assert kinds == {"GCNLayer", "SAGELayer", "DenseLayer"}
 
 
-def test_a_photo_uses_places_and_labels_only_on_itself(rng):
+def test_a_photo_uses_positions_and_labels_only_on_itself(rng):
     """The object has the colour of a spot in the far corner, which is background."""
-    photo, strokes = rng.integers(0, 30, (60, 90, 3), np.uint8), np.zeros((60, 90), np.uint8)
+    photo = rng.integers(0, 30, (60, 90, 3), np.uint8)
+    scribbles = np.zeros((60, 90), np.uint8)
     photo[3:33, 3:33, 0] = photo[45:58, 70:88, 0] = 200
-    strokes[np.arange(11, 26), np.arange(11, 26)] = strokes[18, 11:26] = 1
-    strokes[38, 5:85] = strokes[5:30, 50] = strokes[52, 74:84] = 2
-    strokes[0, :40] = strokes[:30, 0] = 2  # The background surrounds the object.
-    for name, picture in (("photo", photo), ("strokes", strokes), ("other", photo[:, ::-1])):
-        Image.fromarray(picture).save(f"{name}.png")
-    pg.train_pixels(pg.load_scene("photo.png", "strokes.png"), "run", progress=False)
+    scribbles[np.arange(11, 26), np.arange(11, 26)] = scribbles[18, 11:26] = 1
+    scribbles[38, 5:85] = scribbles[5:30, 50] = scribbles[52, 74:84] = 2
+    scribbles[0, :40] = scribbles[:30, 0] = 2  # The background surrounds the object.
+    for name, image in (("photo", photo), ("scribbles", scribbles), ("other", photo[:, ::-1])):
+        Image.fromarray(image).save(f"{name}.png")
+    pg.train_pixels(pg.load_scene("photo.png", "scribbles.png"), "run", progress=False)
     assert (read()[3:33, 3:33] == 1).all() and (read() == 1).sum() == 900
     pg.predict("run", "other.png", out="map.png")
-    assert (read("map.png")[3:33, -33:-3] == 1).all() and (
-        read("map.png")[:, :40] == 1
-    ).mean() < 0.11
+    assert (read("map.png")[3:33, -33:-3] == 1).all()
+    assert (read("map.png")[:, :40] == 1).mean() < 0.11
 
 
-def test_an_own_network_gets_standardised_bands_on_the_grid_and_can_start_another_run():
-    class Own(paddle.nn.Layer):
+def test_a_custom_network_gets_standardized_bands_on_the_grid_and_can_be_fine_tuned():
+    class Custom(paddle.nn.Layer):
         def __init__(self, classes=3):
             super().__init__()
-            self.layer, self.head = pg.GCNLayer(None, 4, 8), pg.DenseLayer(8, classes)
+            self.layer = pg.GCNLayer(None, 4, 8)
+            self.head = pg.DenseLayer(8, classes)
 
         def forward(self, x, graph):
             return self.head(self.layer(x, graph=graph))
 
     bands, truth = scene()
-    train(bands, patches(truth), model=(own := Own()), hidden=None, learning_rate=0.05)
+    custom = Custom()
+    train(bands, patches(truth), model=custom, hidden=None, learning_rate=0.05)
     assert (read() == truth).mean() > 0.95
-    x, graph = bands.reshape(-1, 4), pg.grid_graph(48, 60)
-    expected = own(tensor((x - x.mean(axis=0)) / x.std(axis=0)), graph=graph)
-    close(pg.load_model("run", network=Own)(tensor(x), graph=graph), expected, 1e-3)
-    assert pg.export("run", "model", network=Own)
-    options = {"model": lambda: Own(2), "init": "run", "learning_rate": 1e-12, "hidden": None}
+    x = bands.reshape(-1, 4)
+    graph = pg.grid_graph(48, 60)
+    expected = custom(tensor((x - x.mean(axis=0)) / x.std(axis=0)), graph=graph)
+    close(pg.load_model("run", network=Custom)(tensor(x), graph=graph), expected, 1e-3)
+    assert pg.export("run", "model", network=Custom)
+    options = {"model": lambda: Custom(2), "init": "run", "learning_rate": 1e-12, "hidden": None}
     train(2 * bands, patches(truth.clip(0, 7)), "next", epochs=1, **options)
     tuned = pg.load_model("next", network=options["model"])
-    close(tuned.own.layer.weight, own.layer.weight, 1e-6)
+    close(tuned.own.layer.weight, custom.layer.weight, 1e-6)
     close(tuned.mean, x.mean(axis=0), 1e-4)
 
 
-def test_a_map_of_numbers_is_in_the_users_units_and_leaves_out_what_is_missing():
+def test_a_regression_map_is_in_the_users_units_and_leaves_out_what_is_missing():
     causes, bands = toys.fields()
     truth = toys.OFFSETS + toys.UNITS * causes
     labels = np.where(patches(np.ones(truth.shape[:2]))[..., None], truth, np.nan)
@@ -254,7 +269,8 @@ def test_predict_replaces_no_map_unasked_and_leaves_none_when_it_stops(cli, monk
             raise KeyboardInterrupt
         return real(self, tile)
 
-    files, real = toys.write_scene("classification"), mapping.Mapper.tile
+    files = toys.write_scene("classification")
+    real = mapping.Mapper.tile
     assert (
         cli("train-pixels", "--scene", files[0], "--labels", files[1], "--epochs=1", "--out=run")[0]
         == 0
@@ -266,7 +282,8 @@ def test_predict_replaces_no_map_unasked_and_leaves_none_when_it_stops(cli, monk
     refused(cli("predict", "run", "three.npy", "--out=maps/new.tif"), "same bands")
     refused(cli("evaluate", "run", "--dataset", files[1]), "validated on all")
     causes, other = toys.fields(5)
-    np.save("other.npy", other), np.save("truth.npy", 1 + (causes[..., 0] > 0.5))
+    np.save("other.npy", other)
+    np.save("truth.npy", 1 + (causes[..., 0] > 0.5))
     result = cli("evaluate", "run", "--scene=other.npy", "--dataset=truth.npy", "--json")[1]
     assert json.loads(result)["accuracy"] > 0.9
     before = Path("maps/map.tif").read_bytes()
@@ -277,7 +294,8 @@ def test_predict_replaces_no_map_unasked_and_leaves_none_when_it_stops(cli, monk
 
 
 def test_landsat_gives_one_map_from_its_raster_and_its_polygons(real_data):
-    rasterio, folder = pytest.importorskip("rasterio"), real_data / "landsat"
+    rasterio = pytest.importorskip("rasterio")
+    folder = real_data / "landsat"
     first, second = sorted(folder.glob("LE7*"))
     maps = []
     for file, column in (("training_data.gtif", None), ("training_data.shp", "id")):

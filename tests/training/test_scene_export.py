@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-class Own(paddle.nn.Layer):
+class Custom(paddle.nn.Layer):
     def __init__(self):
         super().__init__()
         self.layer = pg.GCNLayer(None, 4, 8)
@@ -27,7 +27,7 @@ class Own(paddle.nn.Layer):
         return self.head(self.layer(x, graph=graph))
 
 
-LARGER = [pytest.param(model, marks=pytest.mark.slow) for model in ("texture", "context", Own)]
+LARGER = [pytest.param(model, marks=pytest.mark.slow) for model in ("texture", "context", Custom)]
 
 
 def train(model):
@@ -60,7 +60,7 @@ def predicted(bands, **options):
 @pytest.mark.parametrize("model", ["pixel", *LARGER])
 def test_an_export_gives_the_probabilities_of_predict(model, format, capfd):
     train(model)
-    options = {"network": Own} if model is Own else {}
+    options = {"network": Custom} if model is Custom else {}
     run = exported(format, **options)
     assert "Removing initializer" not in capfd.readouterr().err
     bands = toys.fields(1, (53, 71))[1]
@@ -81,10 +81,10 @@ def test_an_export_gives_the_probabilities_of_predict(model, format, capfd):
 def test_a_photo_of_one_object_is_exported(rng):
     photo = rng.integers(0, 30, (60, 90, 3), np.uint8)
     photo[3:33, 3:33, 0] = 200
-    strokes = np.zeros((60, 90), np.uint8)
-    strokes[np.arange(11, 26), np.arange(11, 26)] = strokes[18, 11:26] = 1
-    strokes[38, 5:85] = strokes[5:30, 50] = strokes[0, :40] = strokes[:30, 0] = 2
-    pg.train_pixels(pg.SceneData("photo", photo, strokes), "run", progress=False)
+    scribbles = np.zeros((60, 90), np.uint8)
+    scribbles[np.arange(11, 26), np.arange(11, 26)] = scribbles[18, 11:26] = 1
+    scribbles[38, 5:85] = scribbles[5:30, 50] = scribbles[0, :40] = scribbles[:30, 0] = 2
+    pg.train_pixels(pg.SceneData("photo", photo, scribbles), "run", progress=False)
     assert pg.load_model("run").spec.is_photo
     other = photo[:, ::-1].copy()
     found = exported("paddle")(other.astype(np.float32))

@@ -22,7 +22,7 @@ FLAGS = "--epochs=2", "--hidden=8", "--model=pixel", "--batch-size=1024"
 
 
 def scene(seed):
-    """Its bands, its strokes and its whole truth."""
+    """Its bands, its scribbles and its whole truth."""
     rows, columns = np.indices((24 + 2 * seed, 30 - seed))
     truth = (1 + (columns >= 12)).astype("uint8")
     noise = np.random.default_rng(seed).integers(0, 40, truth.shape)
@@ -40,9 +40,9 @@ def save(path, values, palette=None):
 @pytest.fixture
 def folders():
     for seed, name in enumerate("abc"):
-        bands, strokes, truth = scene(seed)
+        bands, scribbles, truth = scene(seed)
         save(f"images/{name}.png", bands)
-        save(f"masks/{name}_mask.png", strokes)
+        save(f"masks/{name}_mask.png", scribbles)
         save(f"truth/{name}.png", truth)
 
 
@@ -85,21 +85,21 @@ def test_a_scene_may_have_test_labels_only(folders):
 
 
 def test_classes_are_joined_by_value_and_by_name():
-    bands, strokes, _ = scene(0)
-    data = joined([pg.SceneData(f"s{k}", bands, 7 * k * (strokes == k)) for k in (2, 1)])
+    bands, scribbles, _ = scene(0)
+    data = joined([pg.SceneData(f"s{k}", bands, 7 * k * (scribbles == k)) for k in (2, 1)])
     assert data.class_names == ["7", "14"]
     assert np.array_equal(data.targets, 1 - data.scene_of)
     assert not set(data.shapes[data.scene_of == 0]) & set(data.shapes[data.scene_of == 1])
     names = ["wood", "sea"], ["sea", "wood"]
-    data = joined([pg.SceneData("s", bands, strokes, each) for each in names])
+    data = joined([pg.SceneData("s", bands, scribbles, each) for each in names])
     assert data.class_names == ["sea", "wood"]
-    assert np.array_equal(data.targets[data.scene_of == 0], 2 - strokes[strokes > 0])
+    assert np.array_equal(data.targets[data.scene_of == 0], 2 - scribbles[scribbles > 0])
 
 
 def test_what_is_no_label_is_inferred_once():
-    bands, strokes, _ = scene(0)
+    bands, scribbles, _ = scene(0)
     tables = np.uint8([0, 0, 255]), np.uint8([0, 128, 255])
-    several = [pg.SceneData("s", bands, table[strokes]) for table in tables]
+    several = [pg.SceneData("s", bands, table[scribbles]) for table in tables]
     assert several[0].class_names == ["0", "255"]
     assert joined(several).class_names == ["128", "255"]
 
@@ -111,11 +111,11 @@ def test_palettes_in_another_order_are_joined_by_colour(folders):
         save(f"masks/{name}_mask.png", order[scene(seed)[1]], colours.ravel().tolist())
     data = pg.load_scene("images", "masks")
     assert data.class_names == ["#0000ff", "#ff0000"]
-    strokes = np.concatenate([scene(seed)[1].ravel() for seed in range(3)])
-    assert np.array_equal(data.targets, strokes[strokes > 0] - 1)
+    scribbles = np.concatenate([scene(seed)[1].ravel() for seed in range(3)])
+    assert np.array_equal(data.targets, scribbles[scribbles > 0] - 1)
 
 
-def test_labelme_files_lie_beside_their_pictures(folders):
+def test_labelme_files_lie_beside_their_images(folders):
     for name, label in zip("abc", ["cell", "Cell", "wall"], strict=True):
         shape = {"label": label, "shape_type": "rectangle", "points": [[1, 1], [5, 5]]}
         Path(f"images/{name}.json").write_text(json.dumps({"shapes": [shape]}), encoding="utf-8")
@@ -126,8 +126,13 @@ def test_one_file_of_shapes_labels_several_scenes():
     rasterio = pytest.importorskip("rasterio")
     features = []
     for number, name in enumerate(["east", "west"]):
-        place = {"crs": "EPSG:4326", "transform": rasterio.Affine(0.01, 0, number, 0, -0.01, 1)}
-        with rasterio.open(f"{name}.tif", "w", "GTiff", 30, 24, 1, dtype="uint8", **place) as file:
+        georeference = {
+            "crs": "EPSG:4326",
+            "transform": rasterio.Affine(0.01, 0, number, 0, -0.01, 1),
+        }
+        with rasterio.open(
+            f"{name}.tif", "w", "GTiff", 30, 24, 1, dtype="uint8", **georeference
+        ) as file:
             file.write(scene(0)[0], 1)
         point = {"type": "Point", "coordinates": [number + 0.055, 0.995]}
         features.append({"properties": {"label": name}, "geometry": point})
@@ -167,10 +172,10 @@ def test_iou_and_kappa_are_those_of_scikit_learn():
     peer = pytest.importorskip("sklearn.metrics")
     random = np.random.default_rng(0)
     true = random.choice([0, 1, 3], 200)
-    said = np.where(random.random(200) < 0.6, true, random.integers(0, 4, 200))
-    scores = map_scores(peer.confusion_matrix(true, said, labels=range(5)), "abcde")
-    assert scores["kappa"] == pytest.approx(peer.cohen_kappa_score(true, said))
-    assert scores["mean_iou"] == pytest.approx(peer.jaccard_score(true, said, average="macro"))
+    predicted = np.where(random.random(200) < 0.6, true, random.integers(0, 4, 200))
+    scores = map_scores(peer.confusion_matrix(true, predicted, labels=range(5)), "abcde")
+    assert scores["kappa"] == pytest.approx(peer.cohen_kappa_score(true, predicted))
+    assert scores["mean_iou"] == pytest.approx(peer.jaccard_score(true, predicted, average="macro"))
     *ious, absent = scores["iou"].values()
-    assert ious == pytest.approx(peer.jaccard_score(true, said, average=None))
+    assert ious == pytest.approx(peer.jaccard_score(true, predicted, average=None))
     assert absent is None

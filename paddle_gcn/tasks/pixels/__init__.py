@@ -1,1 +1,1 @@
-"""Every pixel of a scene, from a few that have labels."""
+"""Semantic segmentation of scenes from sparse labels, such as polygons, scribbles or points."""

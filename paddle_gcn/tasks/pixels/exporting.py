@@ -1,4 +1,4 @@
-"""What an export of a scene run takes and gives, and the scenes that it is checked on."""
+"""The inputs and outputs of an exported segmentation model, and the scenes that check it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from .tensor_map import TensorMap
 if TYPE_CHECKING:
     from .task import Pixels
 
-_TOLERANCE = 1e-3  # Hundreds of the solver's steps add up their rounding.
+_TOLERANCE = 1e-3  # Rounding errors accumulate over the solver's hundreds of iterations.
 _FIELD_SIDE = 9
 
 
@@ -42,19 +42,20 @@ def exportable(task: Pixels) -> Exportable:
     elif task.objective.is_measured:
         values = "values in your own units, with a band for each target"
     output = f"the scene's smoothed {values}, and NaN where there is no data"
-    about = {"band_names": config.band_names, "smoothing": spec.choice.spreading}
-    legend = config.legend and {"class_values": config.legend.values}
-    return Exportable(layer, inputs, output, _samples(layer, config.legend), about | (legend or {}))
+    about: dict[str, object] = {"band_names": config.band_names, "smoothing": spec.choice.spreading}
+    if config.legend:
+        about["class_values"] = config.legend.values
+    return Exportable(layer, inputs, output, _samples(layer, config.legend), about)
 
 
 def _samples(layer: TensorMap, legend: Legend | None) -> Iterator[Sample]:
     whole = _fields((5, 7), layer.network, layer.band_range)
-    broken = _fields((40, 37), layer.network, layer.band_range)
-    broken[11:14, 5:30] = np.nan
-    broken[0, 0, -1] = np.nan
+    with_gaps = _fields((40, 37), layer.network, layer.band_range)
+    with_gaps[11:14, 5:30] = np.nan
+    with_gaps[0, 0, -1] = np.nan
     if layer.band_range is not None:
-        broken[30, 20] = layer.band_range.widened(0.1).high
-    for bands in (whole, broken):
+        with_gaps[30, 20] = layer.band_range.widened(0.1).high
+    for bands in (whole, with_gaps):
         expected = _predicted(bands, layer, legend)
         yield Sample({"bands": bands}, expected, _TOLERANCE * layer.objective.std)
 
@@ -62,7 +63,7 @@ def _samples(layer: TensorMap, legend: Legend | None) -> Iterator[Sample]:
 def _fields(
     shape: tuple[int, int], network: PixelNetwork, band_range: BandRange | None
 ) -> np.ndarray:
-    """Squares of usual values, with so little noise that the smoothing has work to do."""
+    """A scene of squares with typical values. Its noise is low, so the smoothing has an effect."""
     random = np.random.default_rng(0)
     std = network.std.numpy()
     levels = network.mean.numpy() + std * random.normal(size=(*shape, len(std)))
@@ -71,7 +72,7 @@ def _fields(
     noise = std * random.normal(size=levels.shape) / max(2 * guide_per_std, 2)
     if band_range is None:
         return (levels[rows, columns] + noise).astype(np.float32)
-    # Out of range the probabilities are nearly even, which would hide an error.
+    # Out of range, the probabilities are nearly uniform, which would hide an error.
     bands = levels[rows, columns].clip(*band_range.widened(-0.25)) + noise
     return bands.clip(*band_range).astype(np.float32)
 
@@ -80,7 +81,7 @@ def _predicted(bands: np.ndarray, layer: TensorMap, legend: Legend | None) -> np
     """What `predict` writes for a new scene."""
     scene = Scene(open_sources(bands, Wanted(bands.shape[:2])), BandSchema())
     objective = layer.objective
-    mapper = Mapper(layer.network, objective, scene, None)
+    mapper = Mapper(layer.network, objective, scene, known=None)
     writer = MapWriter(legend, layer.band_range, progress=False)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "values.tif")

@@ -1,4 +1,4 @@
-"""The figures of a run of pixels."""
+"""The figures of a semantic segmentation run."""
 
 from __future__ import annotations
 
@@ -14,18 +14,20 @@ from .presets import ESTIMATE
 if TYPE_CHECKING:
     from .task import Pixels
 
-MOST_SCENES = 3  # In map.png.
+MAX_SCENES = 3  # In map.png.
 
 
-def key_of(name: str, place: int) -> str:
-    """Of one scene's picture among the run's samples."""
-    return f"{name}.{place}" if place else name
+def key_of(name: str, number: int) -> str:
+    """The key of one scene's overview array among the run's samples."""
+    return f"{name}.{number}" if number else name
 
 
 def figures(task: Pixels, metrics: Metrics) -> Figures:
     from ...plotting.maps import View, figure_size, scene_and_map  # It needs matplotlib.
 
-    samples, config, objective = task.run.read_arrays(SAMPLES), task.config, task.objective
+    samples = task.run.read_arrays(SAMPLES)
+    config = task.config
+    objective = task.objective
     test = metrics.results[f"test_{objective.score}"]
     title = config.dataset
     if test is not None:
@@ -34,8 +36,8 @@ def figures(task: Pixels, metrics: Metrics) -> Figures:
             title += " on held-out shapes"
 
     maps = metrics.results.get("maps", [""])
-    if len(maps) > MOST_SCENES:
-        title += f" (the first {MOST_SCENES} of {len(maps):,} scenes)"
+    if len(maps) > MAX_SCENES:
+        title += f" (the first {MAX_SCENES} of {len(maps):,} scenes)"
 
     def draw(fig: Any) -> None:
         colours = config.legend.colours if config.legend else None
@@ -44,13 +46,13 @@ def figures(task: Pixels, metrics: Metrics) -> Figures:
     with task.run.reading(SAMPLES):
         views = [
             View(
-                samples[key_of("bands", place)],
-                samples[key_of("labels", place)],
-                samples[key_of("answers", place)],
-                samples.get(key_of("confidence", place)),
+                samples[key_of("bands", number)],
+                samples[key_of("labels", number)],
+                samples[key_of("answers", number)],
+                samples.get(key_of("confidence", number)),
                 Path(file).stem.removeprefix("predictions-"),
             )
-            for place, file in enumerate(maps[:MOST_SCENES])
+            for number, file in enumerate(maps[:MAX_SCENES])
         ]
         count = len(objective.names) if config.legend else 1
         figures: Figures = {"map": (draw, *figure_size(views, count))}
@@ -60,11 +62,11 @@ def figures(task: Pixels, metrics: Metrics) -> Figures:
 
 
 def _draw_training(metrics: Metrics, fig: Any) -> None:
-    """The usual curves without those of the validation, which would pass for an estimate."""
+    """Only the training curves: validation on part of a training shape would mislead."""
     from ... import plotting
 
     for draw, ax in zip((plotting.accuracy, plotting.loss), fig.subplots(1, 2), strict=True):
         draw(metrics.history, ax=ax)
         ax.lines[1].remove()
         ax.get_legend().remove()
-    fig.suptitle("Training only: there are too few unseen shapes to validate on")
+    fig.suptitle("Training curves only: there are too few shapes to hold out a validation set")

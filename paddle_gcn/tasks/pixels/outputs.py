@@ -1,4 +1,4 @@
-"""The maps that a run writes, of its own scenes and of new ones."""
+"""The maps and the table of classes that a run writes for its training scenes."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...runs.folder import CONFIG, SAMPLES
 from ...runs.records import Metrics
 from .data import SceneData
-from .figures import MOST_SCENES, key_of
+from .figures import MAX_SCENES, key_of
 from .io.folders import distinct
 from .io.maps import map_suffix
 from .mapping import Mapper
@@ -47,19 +47,20 @@ def write_run_maps(task: Pixels, data: SceneData, metrics: Metrics) -> None:
     confidences = [f"confidence{ending}" for ending in endings]
     has_confidence = not task.objective.is_measured
     if len(maps) > 1:
-        _declare(task, maps + confidences if has_confidence else maps)
+        files = maps + confidences if has_confidence else maps
+        _declare(task, files)
 
     band_range = training_range(mappers(), len(maps))
     writer = MapWriter(task.config.legend, band_range, task.progress)
     totals = Totals(task.objective, task.config.legend)
     arrays = {RANGE: np.stack(band_range)}
-    for place, mapper in enumerate(mappers()):
-        confidence = run.folder / confidences[place] if has_confidence else None
-        overview = Overview(mapper) if place < MOST_SCENES else None
-        paths = MapPaths(run.folder / maps[place], confidence=confidence)
+    for number, mapper in enumerate(mappers()):
+        confidence = run.folder / confidences[number] if has_confidence else None
+        overview = Overview(mapper) if number < MAX_SCENES else None
+        paths = MapPaths(run.folder / maps[number], confidence=confidence)
         writer.write(mapper, paths, totals, overview)
         if overview:
-            arrays |= {key_of(name, place): each for name, each in overview.arrays().items()}
+            arrays |= {key_of(name, number): each for name, each in overview.arrays().items()}
     run.write(TABLE, class_table(totals.rows(), metrics.results))
     run.write_arrays(SAMPLES, run.read_arrays(SAMPLES) | arrays)
     metrics.results["map"] = maps[0]
@@ -78,7 +79,7 @@ def _endings(data: SceneData, has_classes: bool) -> list[str]:
 
 
 def _declare(task: Pixels, files: list[str]) -> None:
-    """Make these the run's own, in place of a single scene's, before any is written."""
+    """List these files in the config instead of a single scene's, before any is written."""
     task.run.require_own(files)
     others = [
         name for name in task.config.files if not name.startswith(("predictions", "confidence"))

@@ -1,4 +1,4 @@
-"""Map a new scene, or each scene of a folder."""
+"""`predict` for semantic segmentation: the map of a new scene, or of each scene in a folder."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from .tables import Totals
 if TYPE_CHECKING:
     from .task import Pixels
 
-_LEAST_TOLD = 0.001  # A smaller share out of range gets no note.
+_MIN_NOTED_SHARE = 0.001  # A smaller share of out-of-range pixels gets no note.
 
 
 def predict(
@@ -38,11 +38,12 @@ def predict(
     if isinstance(inputs, SceneData):
         protected += task.input_paths(inputs)
     predictor = _Predictor(task, options, protected)
+    folders = _folders(inputs)
     if isinstance(inputs, SceneData) and len(inputs.scenes) > 1:
         names = [scene.name for scene in inputs.scenes]
         stems = [name.replace("/", "_").replace("\\", "_") for name in names]
         rows = predictor.several(inputs.scenes, names, stems, paths)
-    elif folders := _folders(inputs):
+    elif folders:
         _require_elsewhere(paths, folders)
         files = [file for folder in folders for file in scenes_in(folder)]
         rows = predictor.several(files, list(map(str, files)), stems_of(files), paths)
@@ -51,7 +52,7 @@ def predict(
         source = inputs.scenes[0] if isinstance(inputs, SceneData) else inputs
         rows = predictor.one(task.open_scene(source), paths)
     if not any(paths):
-        note("no map is written; for one, pass out=")
+        note("no map is written; pass out= to write one")
     return rows
 
 
@@ -67,11 +68,11 @@ class _Predictor:
     def one(self, scene: Scene, paths: MapPaths) -> list[Prediction]:
         mapper = self._task.mapper(self._network, scene, self._objective)
         if mapper.known is not None:
-            note(f"{scene.name} is the scene that was labelled, so its labels are spread too")
+            note(f"{scene.name} is a training scene, so its map also uses the training labels")
         totals = Totals(self._objective, self._writer.legend)
         self._writer.write(mapper, paths, totals)
         share = totals.count_outside / totals.count
-        if share >= _LEAST_TOLD:
+        if share >= _MIN_NOTED_SHARE:
             note(
                 f"{scene.name}: {share:.1%} of the pixels have bands far outside the training "
                 "range, as clouds do, so do not trust the map there"
@@ -81,7 +82,7 @@ class _Predictor:
     def several(
         self, sources: Sequence[object], names: list[str], stems: list[str], folders: MapPaths
     ) -> list[Prediction]:
-        """A scene that fails gives one row with its error."""
+        """Map each scene into the `folders`. A scene that fails gives one row with its error."""
         stems = distinct(stems)
         _require_folders(folders, stems, [Path(each) for each in sources if is_path(each)])
         rows: list[Prediction] = []
@@ -91,16 +92,27 @@ class _Predictor:
                 try:
                     rows += [{"file": name} | row for row in self._into(folders, stem, source)]
                 except (ValueError, OSError, ImportError) as error:
-                    message = str(error) if name in str(error) else f"{name}: {error}"
+                    message = str(error)
+                    if name not in message:
+                        message = f"{name}: {message}"
                     rows.append({"file": name, "error": message})
         return rows
 
     def _into(self, folders: MapPaths, stem: str, source: object) -> list[Prediction]:
         scene = self._task.open_scene(source)
         suffix = map_suffix(scene, self._objective.has_classes)
-        pairs = zip(folders, (suffix, ".tif", suffix), strict=True)
-        paths = MapPaths(*(folder and folder / (stem + ending) for folder, ending in pairs))
-        written = {"map": paths.out and str(paths.out)}
+
+        def file_in(folder: Path | None, ending: str) -> Path | None:
+            if folder is None:
+                return None
+            return folder / (stem + ending)
+
+        paths = MapPaths(
+            out=file_in(folders.out, suffix),
+            probabilities=file_in(folders.probabilities, ".tif"),
+            confidence=file_in(folders.confidence, suffix),
+        )
+        written = {"map": str(paths.out) if paths.out else None}
         return [row | written for row in self.one(scene, paths)]
 
 
@@ -111,24 +123,26 @@ def _paths(task: Pixels, options: PredictOptions) -> MapPaths:
     for name, path in paths.items():
         if name != "out" and task.objective.is_measured:
             raise ValueError(
-                f"{name}= needs a run that predicts classes or labels, and {task.run.folder} was "
+                f"{name}= needs a classification or multi-label run, but {task.run.folder} was "
                 f"trained for {task.config.objective}"
             )
         other = names.setdefault(str(resolved(path)).casefold(), name)
         if other != name:
-            raise ValueError(f"{other}= and {name}= are both {path}; give each its own")
+            raise ValueError(f"{other}= and {name}= are both {path}; give each its own path")
     return MapPaths(**paths)
 
 
 def _folders(inputs: object) -> list[Path]:
-    """Empty unless all inputs are folders. Several files are the bands of one scene."""
+    """The inputs, if all are folders. Several files are instead the bands of one scene."""
     given = inputs if isinstance(inputs, list | tuple) else [inputs]
     folders = [expanded(each) for each in given if is_path(each) and expanded(each).is_dir()]
-    return list(dict.fromkeys(folders)) if len(folders) == len(given) else []
+    if len(folders) < len(given):
+        return []
+    return list(dict.fromkeys(folders))
 
 
 def _require_elsewhere(outputs: MapPaths, folders: Sequence[Path]) -> None:
-    """Among the scenes, a map would replace one, or be taken for one the next time."""
+    """In the scenes' folder, a map could replace a scene, or be read as one the next time."""
     for name, path in outputs._asdict().items():
         if path and path.is_dir() and any(path.samefile(folder) for folder in folders):
             raise ValueError(f"{path} holds the scenes; choose another {name}=")

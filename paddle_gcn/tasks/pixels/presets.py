@@ -1,4 +1,4 @@
-"""The named networks for scenes. Plain data, which the command's help can read."""
+"""The presets for semantic segmentation, as plain data that `--help` reads without Paddle."""
 
 from typing import Annotated
 
@@ -10,15 +10,15 @@ ESTIMATE = "an estimate from holding out whole shapes"  # How the default split 
 NO_ESTIMATE = "no estimate, since there are too few shapes to hold out"
 
 
-MOST_SMOOTHING = 10_000
-Smoothing = Annotated[float, Meta(ge=0, le=MOST_SMOOTHING)]  # λ
+MAX_SMOOTHING = 10_000
+Smoothing = Annotated[float, Meta(ge=0, le=MAX_SMOOTHING)]  # λ
 
 
 class Choice(Spec, frozen=True):
-    """What validation settles after training. By default the network sees single pixels."""
+    """The network and λ that model selection picks. With neither flag, it is the pixel network."""
 
     context: bool
-    spreading: Smoothing
+    spreading: Smoothing  # The strength λ of the Laplacian smoothing.
     texture: bool = False
 
     @property
@@ -29,14 +29,14 @@ class Choice(Spec, frozen=True):
 
 
 class PixelSpec(NetworkSpec, frozen=True, kw_only=True):
-    """`layer` names the network beside the one for single pixels. With "auto" it is "context"."""
+    """`layer` names the network that trains beside the pixel network. "auto" means "context"."""
 
     hidden: Width
     num_bands: Width = 1
-    num_signals: Width = 1  # The features that the bands are projected to.
-    num_guides: Width = 1  # The same for telling where one field ends and the next begins.
+    num_signals: Width = 1  # The number of features that the bands are projected to.
+    num_guides: Width = 1  # The channels of the guide, the projection that sets edge weights.
     is_photo: bool = False  # Whether the labels mark one large object.
-    choice: Choice = Choice(False, 0.0)
+    choice: Choice = Choice(context=False, spreading=0.0)
 
 
 PIXEL_PRESETS = {

@@ -1,13 +1,13 @@
-"""Texture and edges at several scales, from filters on the pixel grid and on coarser grids."""
+"""A Gaussian pyramid of texture and edge features, from filters on the pixel grid."""
 
 from typing import Generic, Literal, NamedTuple
 
 from ...ops import planes
 from ...ops.planes import Planes
 
-MARGIN = 72  # How far a feature looks, in pixels.
-LATTICE = 8  # The cell of the coarsest grid. A window must start on it.
-MOST_CHANNELS = 3
+MARGIN = 72  # The radius of the features' receptive field, in pixels.
+ALIGNMENT = 8  # The cell size of the coarsest grid. A window must start at a multiple of it.
+MAX_CHANNELS = 3
 
 _BORDER = 32
 _STEPS = 4
@@ -15,7 +15,7 @@ _RESPONSES = "difference", "gradient", "larger eigenvalue", "smaller eigenvalue"
 
 
 class Group(NamedTuple):
-    """Some neighbouring columns of the features."""
+    """Adjacent feature columns of one kind and scale. Dropout drops a group as a whole."""
 
     kind: Literal["mean", "response", "energy"]
     sigma: float  # Of the blur, in pixels.
@@ -23,33 +23,32 @@ class Group(NamedTuple):
 
 
 def groups(channels: int) -> list[Group]:
-    """What `Pyramid.at` gives, in its order."""
+    """The feature groups of `Pyramid.at`, in its order."""
 
-    def at_scale(sigma: float) -> list[Group]:
+    def mean_and_responses(sigma: float) -> list[Group]:
         responses = [Group("response", sigma, channels) for _ in _RESPONSES]
         return [Group("mean", sigma, channels), *responses]
 
-    energies = len(_RESPONSES)
-    return [
-        *at_scale(0.7),
-        *at_scale(1.4),
-        *at_scale(2.8),
-        Group("energy", 3.3, 3 * energies),
-        *at_scale(5.6),
-        Group("energy", 5.6, 3 * energies),
-        Group("mean", 11.2, channels),
-        Group("energy", 11.2, 4 * energies),
-    ]
+    def energies(sigma: float, num_scales: int) -> Group:
+        """One column for each response of the finest `num_scales` scales."""
+        return Group("energy", sigma, num_scales * len(_RESPONSES))
+
+    full_grid = [*mean_and_responses(0.7), *mean_and_responses(1.4)]
+    half_grid = [*mean_and_responses(2.8), energies(3.3, num_scales=3)]
+    quarter_grid = [*mean_and_responses(5.6), energies(5.6, num_scales=3)]
+    eighth_grid = [Group("mean", 11.2, channels), energies(11.2, num_scales=4)]
+    return [*full_grid, *half_grid, *quarter_grid, *eighth_grid]
 
 
 class Pyramid(Generic[Planes]):
-    """The features of `[H, W, C]` values, where `[H, W, 1]` `weights` are 1, and not where 0.
+    """Multi-scale features of `[H, W, C]` values. The `[H, W, 1]` `weights` are 1, or 0 in gaps.
 
-    At each scale they are the blurred values, their difference from the scale before, the length of
-    their gradient, and the eigenvalues of their Hessian. An energy is the logarithm of the local
-    mean size of one of those responses in the first channel.
+    Each scale has the blurred values (the mean) and four responses: the difference of Gaussians,
+    the gradient magnitude, and the two eigenvalues of the Hessian. An energy is the logarithm of
+    the local mean magnitude of one response in the first channel.
 
-    The weights are blurred along with the values and divided out, so gaps and borders make no edge.
+    The blur is a normalized convolution: the weights are blurred with the values and divided out.
+    So gaps and borders do not look like edges.
     """
 
     def __init__(self, values: Planes, weights: Planes) -> None:
@@ -70,15 +69,15 @@ class Pyramid(Generic[Planes]):
         del self._signal, self._weights, self._energies
 
     def _blur(self, steps: int) -> list[Planes]:
-        """The next scale's mean and responses. Their sizes join the energies."""
+        """Blur to the next scale, and return its mean and responses. Their energies are kept."""
         before = _mean(self._signal)
         self._signal = planes.diffused(self._signal, steps)
         mean: Planes = _mean(self._signal)
         is_known: Planes = (self._signal[:, :, -1:] * 1e6).clip(0, 1)
         responses: list[Planes] = [mean - before, *planes.derivatives(mean, is_known)]
-        sizes = abs(planes.joined([each[:, :, :1] for each in responses])) * self._weights
+        magnitudes = abs(planes.joined([each[:, :, :1] for each in responses])) * self._weights
         earlier = self._weights if self._energies is None else self._energies
-        self._energies = planes.joined([sizes, earlier])
+        self._energies = planes.joined([magnitudes, earlier])
         return [mean, *responses]
 
     def _coarsen(self) -> None:
@@ -99,7 +98,7 @@ class Pyramid(Generic[Planes]):
 
 
 def _mean(weighted: Planes) -> Planes:
-    """The last channel holds the weights."""
+    """Divide by the weights, which are the last channel."""
     return weighted[:, :, :-1] / weighted[:, :, -1:].clip(1e-6)
 
 

@@ -1,6 +1,7 @@
-"""A whole scene's map, tile by tile, with its areas and a small copy for the figure."""
+"""Write a scene's map tile by tile, and collect its areas and an overview for the figure."""
 
 import contextlib
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,8 +21,11 @@ from .ranges import BandRange
 from .tables import Totals
 from .windows import Window
 
-_OVERVIEW_SIDE, _MOST_SHOWN_BANDS = 1000, 16
-KEPT_OUTSIDE = 0.01  # Of the probabilities out of range. It keeps the order of the classes.
+_OVERVIEW_SIDE = 1000
+_MAX_SHOWN_BANDS = 16
+# At an out-of-range pixel, the probabilities' distance from uniform is multiplied by this. It is
+# not 0, so that the classes keep their order.
+OUT_OF_RANGE_SCALE = 0.01
 
 
 class MapPaths(NamedTuple):
@@ -33,41 +37,47 @@ class MapPaths(NamedTuple):
 
 
 class Overview:
-    """Every n-th row and column of the bands, the labels, the answers and their confidence."""
+    """Every n-th row and column of the bands, the labels, the predictions and their confidence."""
 
     def __init__(self, mapper: Mapper) -> None:
-        scene, self._mapper = mapper.scene, mapper
-        self._step = -(-max(scene.shape) // _OVERVIEW_SIDE)
-        self._shown = np.unique(np.linspace(0, scene.num_bands - 1, _MOST_SHOWN_BANDS).astype(int))
-        shape = [-(-side // self._step) for side in scene.shape]
+        self._mapper = mapper
+        scene = mapper.scene
+        self._step = math.ceil(max(scene.shape) / _OVERVIEW_SIDE)
+        self._shown = np.unique(np.linspace(0, scene.num_bands - 1, _MAX_SHOWN_BANDS).astype(int))
+        shape = [math.ceil(side / self._step) for side in scene.shape]
         self._bands = np.zeros((*shape, len(self._shown)), np.float32)
-        self._answers = np.zeros(shape, np.int16 if mapper.objective.has_classes else np.float32)
+        dtype = np.int16 if mapper.objective.has_classes else np.float32
+        self._predictions = np.zeros(shape, dtype)
         self._confidence = np.zeros(shape, np.float32)
 
     def add(
-        self, tile: Window, bands: np.ndarray, answers: np.ndarray, confidence: np.ndarray
+        self, tile: Window, bands: np.ndarray, predictions: np.ndarray, confidence: np.ndarray
     ) -> None:
         step = self._step
         taken = np.s_[-tile.top % step :: step, -tile.left % step :: step]
-        top, left, bottom, right = (-(-side // step) for side in tile)
+        top, left, bottom, right = (math.ceil(side / step) for side in tile)
         self._bands[top:bottom, left:right] = bands[taken][..., self._shown]
-        self._answers[top:bottom, left:right] = np.atleast_3d(answers[taken])[..., 0]
+        self._predictions[top:bottom, left:right] = np.atleast_3d(predictions[taken])[..., 0]
         self._confidence[top:bottom, left:right] = confidence[taken][..., 0]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        known, has_classes = self._mapper.known, self._mapper.objective.has_classes
-        labels = np.full_like(self._answers, -1 if has_classes else np.nan)
+        known = self._mapper.known
+        has_classes = self._mapper.objective.has_classes
+        unlabelled = -1 if has_classes else np.nan
+        labels = np.full_like(self._predictions, unlabelled)
         if known is not None and len(known.pixels):
             rows, columns = np.divmod(known.pixels, self._mapper.scene.shape[1])
             first = known.targets.reshape(len(rows), -1)[:, 0]
             labels[rows // self._step, columns // self._step] = first
-        arrays = {"bands": self._bands, "labels": labels, "answers": self._answers}
-        return arrays | ({"confidence": self._confidence} if has_classes else {})
+        arrays = {"bands": self._bands, "labels": labels, "answers": self._predictions}
+        if has_classes:
+            arrays["confidence"] = self._confidence
+        return arrays
 
 
 @dataclass(frozen=True)
 class MapWriter:
-    """What all maps of a run, or of one call of `predict`, share. No map replaces the `inputs`."""
+    """Writes the maps of a run, or of one call of `predict`. It never replaces the `inputs`."""
 
     legend: Legend | None
     band_range: BandRange | None
@@ -92,11 +102,11 @@ class MapWriter:
                 is_outside = np.zeros_like(is_valid)
                 if self.band_range is not None:
                     is_outside = self.band_range.excludes(bands)
-                answers = _answers(mapper.objective, planes, is_valid)
+                predictions = _predictions(mapper.objective, planes, is_valid)
                 areas = _pixel_areas(scene, tile)
-                totals.add(answers[is_valid], areas[is_valid], is_outside[is_valid])
+                totals.add(predictions[is_valid], areas[is_valid], is_outside[is_valid])
                 if write_map:
-                    write_map(tile.top, tile.left, answers)
+                    write_map(tile.top, tile.left, predictions)
                 if write_probabilities:
                     probabilities = _probabilities(mapper.objective, planes, is_outside)
                     write_probabilities(tile.top, tile.left, probabilities)
@@ -105,7 +115,7 @@ class MapWriter:
                 if write_confidence:
                     write_confidence(tile.top, tile.left, confidence)
                 if overview:
-                    overview.add(tile, bands, answers, confidence)
+                    overview.add(tile, bands, predictions, confidence)
             if totals.count == count_before:
                 raise ValueError(f"{scene.name} has no pixel with data in all its bands")
 
@@ -119,35 +129,42 @@ class MapWriter:
             return stack.enter_context(map_file(path, mapper.scene, names, *options))
 
         names = mapper.objective.names
-        kind = "values" if mapper.objective.is_measured else "flags"
+        confidence_names: Sequence[str] = names
+        if self.legend:
+            kind = "classes"
+            confidence_names = ["confidence"]
+        elif mapper.objective.is_measured:
+            kind = "values"
+        else:
+            kind = "flags"
         return [
-            opened(paths.out, names, "classes" if self.legend else kind),
+            opened(paths.out, names, kind),
             opened(paths.probabilities, names, "values"),
-            opened(paths.confidence, ["confidence"] if self.legend else names, "confidence"),
+            opened(paths.confidence, confidence_names, "confidence"),
         ]
 
 
-def _answers(objective: Objective, planes: np.ndarray, is_valid: np.ndarray) -> np.ndarray:
-    """`[h, w]` classes with −1, or `[h, w, K]` numbers with NaN."""
+def _predictions(objective: Objective, planes: np.ndarray, is_valid: np.ndarray) -> np.ndarray:
+    """`[h, w]` classes, or `[h, w, K]` targets. Pixels without data get −1, or NaN."""
     if objective.has_classes:
         return np.where(is_valid, planes.argmax(axis=0), -1)
-    guessed = objective.predicted_targets(objective.outputs_for(planes.transpose(1, 2, 0)))
-    return np.where(is_valid[..., None], guessed, np.nan)
+    targets = objective.predicted_targets(objective.outputs_for(planes.transpose(1, 2, 0)))
+    return np.where(is_valid[..., None], targets, np.nan)
 
 
 def _probabilities(objective: Objective, planes: np.ndarray, is_outside: np.ndarray) -> np.ndarray:
-    """`[h, w, K]`. Out of range they are nearly even."""
+    """`[h, w, K]` probabilities. At out-of-range pixels they are nearly uniform."""
     planes = planes.clip(0, 1)
-    even = 0.5
+    uniform = 0.5
     if objective.has_classes:
-        planes /= planes.sum(axis=0)  # Smoothing stops a little before it is exact.
-        even = 1 / len(planes)
-    planes[:, is_outside] = even + KEPT_OUTSIDE * (planes[:, is_outside] - even)
+        planes /= planes.sum(axis=0)  # The solver stops before the sum is exactly 1.
+        uniform = 1 / len(planes)
+    planes[:, is_outside] = uniform + OUT_OF_RANGE_SCALE * (planes[:, is_outside] - uniform)
     return planes.transpose(1, 2, 0)
 
 
 def _confidence(objective: Objective, planes: np.ndarray, is_outside: np.ndarray) -> np.ndarray:
-    """`[h, w, 1]` for classes, with 0 out of range. Labels each have their probability."""
+    """The `[h, w, 1]` top probability, or 0 out of range. Multi-label runs get all K of them."""
     if not objective.has_classes:
         return _probabilities(objective, planes, is_outside)
     return np.where(is_outside, 0, planes.max(axis=0).clip(0, 1))[..., None]

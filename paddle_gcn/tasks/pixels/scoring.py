@@ -1,6 +1,7 @@
-"""Score a map at its test pixels, a window at a time, beside its baselines."""
+"""Score a map and its baselines at the test pixels, one window at a time."""
 
 import itertools
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -11,41 +12,42 @@ from ...objectives import Objective
 from ...objectives.base import Batch
 from ...objectives.confusion import map_scores
 from ...runs.records import Metrics, Record
-from .examples import Truth, by_scene
+from .examples import GroundTruth, by_scene
 from .mapping import Mapper
 from .network import PixelNetwork
 from .presets import Choice
 from .splits import are_scattered
 
-Mappers = Callable[[int], Mapper]  # From the number of a scene.
+Mappers = Callable[[int], Mapper]  # From a scene index to its mapper.
 
 _BATCH = 8192
 _PROBES = 8192
 _PROBE_STEP = 8
-_NEARBY = 48  # Pixels from a label.
+_NEARBY = 48  # The largest distance of a probe from a label, in pixels.
 _BASELINES = "nearest_label_", "single_pixel_"
 
 
-def batches(mapper_of: Mappers, choice: Choice, truth: Truth) -> Iterator[Batch]:
-    for number, places in by_scene(truth.scene_of):
-        for indices, outputs in mapper_of(number).by_window(truth.pixels[places], [choice]):
-            yield outputs[choice], truth.targets[places[indices]]
+def batches(mapper_of: Mappers, choice: Choice, truth: GroundTruth) -> Iterator[Batch]:
+    for number, in_scene in by_scene(truth.scene_of):
+        for indices, outputs in mapper_of(number).by_window(truth.pixels[in_scene], [choice]):
+            yield outputs[choice], truth.targets[in_scene[indices]]
 
 
 def outputs_at(
-    mapper_of: Mappers, choices: Sequence[Choice], truth: Truth
+    mapper_of: Mappers, choices: Sequence[Choice], truth: GroundTruth
 ) -> dict[Choice, np.ndarray]:
     """For each choice, the outputs at all those pixels."""
     groups = list(by_scene(truth.scene_of))
-    found = [mapper_of(number).at(truth.pixels[places], choices) for number, places in groups]
-    order = np.argsort(np.concatenate([places for _, places in groups]))
+    found = [mapper_of(number).at(truth.pixels[in_scene], choices) for number, in_scene in groups]
+    order = np.argsort(np.concatenate([in_scene for _, in_scene in groups]))
     return {choice: np.concatenate([each[choice] for each in found])[order] for choice in choices}
 
 
-def baselines(parts: Sequence[tuple[Mappers, Truth]]) -> Record:
-    """What each pixel's position gives alone and, for a preset, what its bands give alone.
+def baselines(parts: Sequence[tuple[Mappers, GroundTruth]]) -> Record:
+    """Score the nearest-label baseline and, for a preset, the unsmoothed pixel network.
 
-    A part is one fit with its test. A scene without training labels has no nearest one.
+    Each part is one fit with its test pixels. The first baseline is left out if a test scene has
+    no training labels.
     """
     nearest = []
     single = []
@@ -66,62 +68,69 @@ def baselines(parts: Sequence[tuple[Mappers, Truth]]) -> Record:
     return {f"{name}_{score}": objective.tested(test)[0][score] for name, test in tests.items()}
 
 
-def _single_pixels(network: PixelNetwork, objective: Objective, truth: Truth) -> Iterator[Batch]:
+def _single_pixels(
+    network: PixelNetwork, objective: Objective, truth: GroundTruth
+) -> Iterator[Batch]:
     def unlabelled(number: int) -> Mapper:
-        return Mapper(network, objective, truth.scenes[number], None)
+        return Mapper(network, objective, truth.scenes[number], known=None)
 
-    return batches(unlabelled, Choice(False, 0.0), truth)
+    return batches(unlabelled, Choice(context=False, spreading=0.0), truth)
 
 
-def _nearest_labels(mappers: dict[int, Mapper], truth: Truth) -> Iterator[Batch]:
-    for number, places in by_scene(truth.scene_of):
+def _nearest_labels(mappers: dict[int, Mapper], truth: GroundTruth) -> Iterator[Batch]:
+    for number, in_scene in by_scene(truth.scene_of):
         known = mappers[number].known
         objective = mappers[number].objective
         assert known
         width = truth.scenes[number].shape[1]
         tree = spatial.KDTree(np.transpose(np.divmod(known.pixels, width)))
-        for start in range(0, len(places), _BATCH):
-            batch = places[start : start + _BATCH]
+        for start in range(0, len(in_scene), _BATCH):
+            batch = in_scene[start : start + _BATCH]
             _, nearest = tree.query(np.transpose(np.divmod(truth.pixels[batch], width)))
             copied = np.nan_to_num(objective.estimates_for(known.targets[nearest]))
             yield objective.outputs_for(copied), truth.targets[batch]
 
 
 def of_map(confusion: ArrayLike, objective: Objective) -> Record:
-    """The scores that only a map has, under their keys in the metrics."""
+    """The segmentation scores, IoU and kappa, under their keys in the metrics."""
     return {f"test_{key}": value for key, value in map_scores(confusion, objective.names).items()}
 
 
-def boundary_share(mapper_of: Mappers, choice: Choice, truth: Truth) -> float:
+def boundary_share(mapper_of: Mappers, choice: Choice, truth: GroundTruth) -> float:
     """How often the map's class changes within 8 pixels, near those labels, as a mean over classes.
 
     It is low where the map's regions are large.
     """
     random = np.random.default_rng(0)
     pairs = []
-    for number, places in by_scene(truth.scene_of):
+    for number, in_scene in by_scene(truth.scene_of):
         mapper = mapper_of(number)
         shape = mapper.scene.shape
-        chosen = random.choice(truth.pixels[places], -(-_PROBES * len(places) // len(truth.pixels)))
-        here = np.divmod(chosen, shape[1]) + random.integers(-_NEARBY, _NEARBY, (2, len(chosen)))
-        there = here + _PROBE_STEP * random.permuted(np.resize([[1], [0]], here.T.shape), axis=1).T
-        both = np.stack([here, there], axis=1)
-        both = both[..., ((both.T >= 0) & (shape > both.T)).all(axis=(1, 2))]
-        outputs = mapper.at(np.ravel_multi_index(tuple(both), shape).ravel(), [choice])[choice]
+        count = math.ceil(_PROBES * len(in_scene) / len(truth.pixels))
+        chosen = random.choice(truth.pixels[in_scene], count)
+        # Each probe is a pair of pixels: one near a label, and one below it or to its right.
+        starts = np.divmod(chosen, shape[1]) + random.integers(-_NEARBY, _NEARBY, (2, count))
+        directions = random.permuted(np.resize([1, 0], (count, 2)), axis=1).T
+        probes = np.stack([starts, starts + _PROBE_STEP * directions], axis=1)  # [axis, end, n]
+        is_inside = ((probes.T >= 0) & (shape > probes.T)).all(axis=(1, 2))
+        pixels = np.ravel_multi_index(tuple(probes[..., is_inside]), shape).ravel()
+        outputs = mapper.at(pixels, [choice])[choice]
         classes = outputs.argmax(axis=1).reshape(2, -1)
         has_data = (np.ptp(outputs, axis=1) > 0).reshape(2, -1).all(axis=0)
         pairs.append(classes[:, has_data])
     first, second = np.concatenate(pairs, axis=1)
     shares = [np.mean(second[first == k] != k) for k in np.unique(first)]
-    return float(np.mean(shares)) if shares else 1.0
+    if not shares:
+        return 1.0
+    return float(np.mean(shares))
 
 
 def range_over_shapes(errors: np.ndarray, shapes: np.ndarray) -> Record:
     """The accuracy on the worst and on the best shape. Single points have no such range."""
     if are_scattered(shapes):
         return {}
-    _, owners, sizes = np.unique(shapes, return_inverse=True, return_counts=True)
-    accuracies = 1 - np.bincount(owners, errors) / sizes
+    _, shape_of, sizes = np.unique(shapes, return_inverse=True, return_counts=True)
+    accuracies = 1 - np.bincount(shape_of, errors) / sizes
     return {"worst_shape": float(accuracies.min()), "best_shape": float(accuracies.max())}
 
 
@@ -131,7 +140,7 @@ def clear_validation(metrics: Metrics, objective: Objective) -> None:
 
 
 def clear_test(metrics: Metrics, objective: Objective) -> None:
-    """The checkpoint of an older run may hold scores from the end of a cut shape."""
+    """Remove all test scores. An older checkpoint may have some from part of a training shape."""
     for record in (metrics.results, *metrics.trials):
         for key in list(record):
             if key.startswith(("test_", "constant_")):
@@ -145,9 +154,8 @@ def clear_test(metrics: Metrics, objective: Objective) -> None:
 
 
 def errors(objective: Objective, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Of each pixel."""
+    """Each pixel's error: 0 or 1 for classes, and otherwise the mean squared standardized error."""
+    predicted = objective.predicted_targets(outputs)
     if objective.has_classes:
-        return 1.0 * (objective.predicted_targets(outputs) != targets)
-    return np.nanmean(
-        np.square((objective.predicted_targets(outputs) - targets) / objective.std), axis=1
-    )
+        return (predicted != targets).astype(float)
+    return np.nanmean(np.square((predicted - targets) / objective.std), axis=1)

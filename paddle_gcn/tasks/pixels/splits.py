@@ -1,4 +1,8 @@
-"""Which labelled pixels train, validate and test."""
+"""Split the labelled pixels for training, validation and testing.
+
+A shape is one polygon, scribble or point. Its pixels are strongly correlated, so the splits are
+grouped by shape or by scene. `strata` has the class of each pixel.
+"""
 
 from collections import Counter
 
@@ -8,125 +12,158 @@ from ...data.splits import shuffled_classes
 from .examples import by_scene
 from .presets import PixelSpec
 
-_HELD_SHARE, _MOST_HELD = 0.25, 20_000
-_FEWEST_SCENES = 3
+_HELD_SHARE = 0.25
+_MAX_VALIDATION_PIXELS = 20_000
+_MIN_SCENES = 3  # With fewer, shapes are held out in place of whole scenes.
 _FOLDS = 3
-_FEWEST_DRAWS, _MOST_DRAWS = 12_800, 51_200  # In an epoch.
+_MIN_EPOCH_SIZE = 12_800
+_MAX_EPOCH_SIZE = 51_200
 
 
 def at_random(strata: np.ndarray, share: float | None, count: int | None, seed: int) -> np.ndarray:
-    """Whether each pixel trains: that share of each class, or that count but at most a half."""
-    is_chosen = np.zeros(len(strata), bool)
+    """A stratified training mask: that share of each class, or that count but at most a half."""
+    is_train = np.zeros(len(strata), bool)
     for members in shuffled_classes(strata, seed):
-        wanted = min(count, len(members) // 2) if count else np.ceil((share or 0) * len(members))
-        is_chosen[members[: max(1, min(int(wanted), len(members) - 1))]] = True
-    return is_chosen
+        if count:
+            wanted = min(count, len(members) // 2)
+        else:
+            wanted = int(np.ceil((share or 0) * len(members)))
+        size = max(1, min(wanted, len(members) - 1))
+        is_train[members[:size]] = True
+    return is_train
 
 
 def hold_out_shapes(
-    strata: np.ndarray, shapes: np.ndarray, places: np.ndarray, seed: int
+    strata: np.ndarray, shapes: np.ndarray, positions: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Whether each pixel is held out.
+    """A validation mask with a quarter of each class's shapes, and at most 2/3 of its pixels.
 
-    A quarter of each class's shapes is held out, with at most two thirds of its pixels. A class
-    with one shape gives one end of it, which is fit for choosing the smoothing, but not for a
-    score. `places` are `[n, 2]` rows and columns.
+    Of a class with one shape, one end of the shape is held out. That is good enough to choose the
+    smoothing, but not for a score. `positions` are `[n, 2]` rows and columns.
     """
     is_held = np.zeros(len(strata), bool)
     random = np.random.default_rng(seed)
     for members in shuffled_classes(strata, seed):
-        _, owners, sizes = np.unique(shapes[members], return_inverse=True, return_counts=True)
-        most, order = 2 * len(members) / 3, random.permutation(len(sizes))
-        order = order[sizes[order] <= most][: max(1, round(_HELD_SHARE * len(sizes)))]
-        held = members[np.isin(owners, order[np.cumsum(sizes[order]) <= most])]
+        _, shape_of, sizes = np.unique(shapes[members], return_inverse=True, return_counts=True)
+        max_pixels = 2 * len(members) / 3
+        max_shapes = max(1, round(_HELD_SHARE * len(sizes)))
+        order = random.permutation(len(sizes))
+        order = order[sizes[order] <= max_pixels][:max_shapes]
+        held_shapes = order[np.cumsum(sizes[order]) <= max_pixels]
+        held = members[np.isin(shape_of, held_shapes)]
         if not len(held) and len(members) > 1:
-            along = places[members, np.ptp(places[members], axis=0).argmax()] * random.choice(
-                [-1, 1]
-            )
-            held = members[np.argsort(along, kind="stable")[: max(1, len(members) // 4)]]
+            held = members[_one_end(positions[members], random)]
         is_held[held] = True
     return is_held
 
 
+def _one_end(positions: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """The indices of the quarter of a shape's pixels at a random end of its longer axis."""
+    axis = np.ptp(positions, axis=0).argmax()
+    direction = random.choice([-1, 1])
+    order = np.argsort(direction * positions[:, axis], kind="stable")
+    return order[: max(1, len(positions) // 4)]
+
+
 def hold_out(
-    strata: np.ndarray, scene_of: np.ndarray, shapes: np.ndarray, places: np.ndarray, seed: int
+    strata: np.ndarray, scene_of: np.ndarray, shapes: np.ndarray, positions: np.ndarray, seed: int
 ) -> np.ndarray:
-    """Whether each pixel is held out: whole scenes, and shapes of the classes that those lack."""
+    """A validation mask of whole scenes, and of shapes of the classes that those scenes lack."""
     is_held = hold_out_scenes(strata, scene_of, seed)
     is_lacking = ~np.isin(strata, strata[is_held])
     if is_lacking.any():
-        is_held |= is_lacking & hold_out_shapes(strata, shapes, places, seed)
+        is_held |= is_lacking & hold_out_shapes(strata, shapes, positions, seed)
     return is_held
 
 
 def hold_out_scenes(strata: np.ndarray, scene_of: np.ndarray, seed: int) -> np.ndarray:
-    """Of three or more scenes a quarter, and more if they add a class. Every class still trains."""
-    classes = {number: set(strata[own].tolist()) for number, own in by_scene(scene_of)}
-    if len(classes) < _FEWEST_SCENES:
+    """A validation mask with a quarter of the scenes, or up to half if that covers more classes.
+
+    Every class stays in training. Of fewer than three scenes, none is held out.
+    """
+    classes = {number: set(strata[indices].tolist()) for number, indices in by_scene(scene_of)}
+    if len(classes) < _MIN_SCENES:
         return np.zeros(len(strata), bool)
     wanted = max(1, round(_HELD_SHARE * len(classes)))
-    training = Counter(k for each in classes.values() for k in each)
+    training_scenes = Counter(k for each in classes.values() for k in each)
     held: list[int] = []
-    tested: set[int] = set()
+    held_classes: set[int] = set()
     for number in np.random.default_rng(seed).permutation(list(classes)).tolist():
-        own = classes[number]
-        is_useful = len(held) < wanted or (not own <= tested and 2 * len(held) + 2 <= len(classes))
-        if is_useful and all(training[k] > 1 for k in own):
+        present = classes[number]
+        adds_class = not present <= held_classes
+        has_room = len(held) < len(classes) // 2
+        is_useful = len(held) < wanted or (adds_class and has_room)
+        if is_useful and all(training_scenes[k] > 1 for k in present):
             held.append(number)
-            tested |= own
-            training.subtract(own)
+            held_classes |= present
+            training_scenes.subtract(present)
     return np.isin(scene_of, held)
 
 
 def folds(strata: np.ndarray, scene_of: np.ndarray, shapes: np.ndarray, seed: int) -> np.ndarray:
-    """The fold of each pixel, for cross-validation over whole scenes or else over whole shapes.
+    """The fold of each pixel, for cross-validation that is grouped by scene or else by shape.
 
     Every class trains in every fold. So one that has a single shape gets −1, and is never held out.
     """
     random = np.random.default_rng(seed)
-    has_scenes = len(np.unique(scene_of)) >= _FEWEST_SCENES
-    fold_of = _dealt(scene_of, 0, random) if has_scenes else np.full(len(strata), -1)
+    if len(np.unique(scene_of)) >= _MIN_SCENES:
+        fold_of = _assign_folds(scene_of, 0, random)
+    else:
+        fold_of = np.full(len(strata), -1)
     for stratum in np.unique(strata):
         members = np.flatnonzero(strata == stratum)
-        if np.ptp(fold_of[members]) > 0:
+        if np.ptp(fold_of[members]) > 0:  # Its scenes already lie in several folds.
             continue
-        has_several = np.ptp(shapes[members]) > 0
-        fold_of[members] = _dealt(shapes[members], stratum, random) if has_several else -1
+        if np.ptp(shapes[members]) > 0:
+            fold_of[members] = _assign_folds(shapes[members], stratum, random)
+        else:
+            fold_of[members] = -1
     return fold_of
 
 
-def _dealt(groups: np.ndarray, first: int, random: np.random.Generator) -> np.ndarray:
-    """The groups go to the folds in turn, in a random order."""
-    numbers, owners = np.unique(groups, return_inverse=True)
-    return (first + random.permutation(len(numbers)))[owners] % _FOLDS
+def _assign_folds(groups: np.ndarray, first_fold: int, random: np.random.Generator) -> np.ndarray:
+    """Shuffle the groups, and assign them to the folds in turn."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    ranks = random.permutation(len(distinct))
+    return (first_fold + ranks[group_of]) % _FOLDS
 
 
 def with_one_shape(strata: np.ndarray, shapes: np.ndarray) -> list[int]:
-    """The classes that cannot both train and hold out a whole shape."""
+    """The classes with only one shape, which cannot be both trained on and held out."""
     return [int(k) for k in np.unique(strata) if np.ptp(shapes[strata == k]) == 0]
 
 
-def some_held(held: np.ndarray, seed: int) -> np.ndarray:
-    """More than these would cost time, and tell no more."""
-    return np.sort(np.random.default_rng(seed).permutation(held)[:_MOST_HELD])
+def subsample_validation(held: np.ndarray, seed: int) -> np.ndarray:
+    """More validation pixels would cost time, and hardly improve the estimate."""
+    return np.sort(np.random.default_rng(seed).permutation(held)[:_MAX_VALIDATION_PIXELS])
 
 
-def drawn(
+def epoch_examples(
     train: np.ndarray, strata: np.ndarray, spec: PixelSpec, seed: int, is_fold: bool
 ) -> np.ndarray:
-    """The pixels of an epoch. Rare classes come more often than they were labelled.
+    """The pixels of one epoch, with rare classes oversampled.
 
-    A fold only has to rank the candidates, so it gets half as many.
+    A class's share is proportional to a power of its size. A cross-validation fold only has to rank
+    the candidates, so its epoch is half as long.
     """
-    # The context network learns more slowly. A stroke's length says nothing of its object's size.
-    length, power = (3, 0.5) if spec.choice.context else (1, 0.0 if spec.is_photo else 0.75)
+    min_size = _MIN_EPOCH_SIZE
+    if spec.choice.context:
+        min_size *= 3  # The context network learns more slowly.
+        power = 0.5
+    elif spec.is_photo:
+        power = 0.0  # The length of a scribble says nothing about the size of its object.
+    else:
+        power = 0.75
+    total = np.clip(len(train), min_size, _MAX_EPOCH_SIZE)
+    if is_fold:
+        total = total / 2
     classes = shuffled_classes(strata[train], seed)
-    shares = np.array([len(members) for members in classes]) ** power
-    total = np.clip(len(train), length * _FEWEST_DRAWS, _MOST_DRAWS) * (0.5 if is_fold else 1)
-    counts = total * shares / shares.sum()
-    return train[np.concatenate([*map(np.resize, classes, counts.astype(int).clip(1))])]
+    weights = np.array([len(members) for members in classes]) ** power
+    counts = (total * weights / weights.sum()).astype(int).clip(1)
+    repeated = [np.resize(members, count) for members, count in zip(classes, counts, strict=True)]
+    return train[np.concatenate(repeated)]
 
 
 def are_scattered(shapes: np.ndarray) -> bool:
-    """Whether the labels are single points, and not polygons or strokes."""
+    """Whether the labels are mostly single points, and not polygons or scribbles."""
     return len(np.unique(shapes)) > 0.3 * len(shapes)

@@ -1,4 +1,4 @@
-"""A map's rows, one for each class or target: how they are counted, stored and printed."""
+"""The table of a map, with a row for each class or target: count, store and print it."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,38 +22,40 @@ class Totals:
         self.count_outside = 0
         self._sums, self._areas, self._outside = np.zeros((3, len(objective.names)))
 
-    def add(self, answers: np.ndarray, areas: np.ndarray, is_outside: np.ndarray) -> None:
-        """Each has an entry for each pixel with data."""
-        self.count += len(answers)
+    def add(self, predictions: np.ndarray, areas: np.ndarray, is_outside: np.ndarray) -> None:
+        """Add a tile. Each array has one entry for each pixel with data."""
+        self.count += len(predictions)
         self.count_outside += int(is_outside.sum())
         if self._legend:
             size = len(self._sums)
-            self._sums += np.bincount(answers, minlength=size)
-            self._areas += np.bincount(answers, areas, minlength=size)
-            self._outside += np.bincount(answers[is_outside], minlength=size)
+            self._sums += np.bincount(predictions, minlength=size)
+            self._areas += np.bincount(predictions, areas, minlength=size)
+            self._outside += np.bincount(predictions[is_outside], minlength=size)
             return
-        self._sums += answers.sum(axis=0)
+        self._sums += predictions.sum(axis=0)
         if self._objective.is_measured:
             self._areas += areas.sum()
             self._outside += is_outside.sum()
         else:
-            self._areas += areas @ answers
-            self._outside += answers[is_outside].sum(axis=0)
+            self._areas += areas @ predictions
+            self._outside += predictions[is_outside].sum(axis=0)
 
     def rows(self, with_range: bool = False) -> list[Prediction]:
         is_measured = self._objective.is_measured
         has_areas = np.isfinite(self._areas).all()
         rows = []
-        for place, name in enumerate(self._objective.names):
-            total = float(self._sums[place])
+        for index, name in enumerate(self._objective.names):
+            total = float(self._sums[index])
             row: Prediction = {"label": name}
             if self._legend:
-                row["value"] = self._legend.values[place]
-            row["pixels"] = self.count if is_measured else int(total)
-            row["mean" if is_measured else "share"] = total / self.count
-            row["area"] = float(self._areas[place]) if has_areas else None
+                row["value"] = self._legend.values[index]
+            if is_measured:
+                row |= {"pixels": self.count, "mean": total / self.count}
+            else:
+                row |= {"pixels": int(total), "share": total / self.count}
+            row["area"] = float(self._areas[index]) if has_areas else None
             if with_range:
-                row["out_of_range_pixels"] = int(self._outside[place])
+                row["out_of_range_pixels"] = int(self._outside[index])
                 row["out_of_range_share"] = self.count_outside / self.count
             rows.append(row)
         return rows
@@ -61,26 +63,36 @@ class Totals:
 
 def class_table(rows: list[Prediction], results: Mapping[str, Any]) -> bytes:
     """The rows of `Totals`, with the test scores of each."""
-    for place, row in enumerate(rows):
+    confusion = results.get("confusion")
+    for index, row in enumerate(rows):
         row["area_m2"] = row.pop("area")
-        if matrix := results.get("confusion"):
-            right = matrix[place][place]
-            true = sum(matrix[place])
-            predicted = sum(counts[place] for counts in matrix)
-            row["producers_accuracy"] = right / true if true else None
-            row["users_accuracy"] = right / predicted if predicted else None
-            row["iou"] = right / (true + predicted - right) if true else None
+        if confusion:
+            row |= _class_scores(confusion, index)
         else:
             scores = results["by_name"][row["label"]]
-            row |= {
-                f"test_{name}": scores.get(name)
-                for name in max(results["by_name"].values(), key=len)
-            }
-    return to_csv([list(rows[0]), *([_text(cell) for cell in row.values()] for row in rows)])
+            score_names = max(results["by_name"].values(), key=len)  # A target may lack some.
+            row |= {f"test_{name}": scores.get(name) for name in score_names}
+    header = list(rows[0])
+    cells = [[_text(cell) for cell in row.values()] for row in rows]
+    return to_csv([header, *cells])
+
+
+def _class_scores(confusion: list[list[int]], index: int) -> dict[str, float | None]:
+    """A class's recall, precision and IoU. The first two have their names from remote sensing."""
+    correct = confusion[index][index]
+    true = sum(confusion[index])
+    predicted = sum(counts[index] for counts in confusion)
+    scores: dict[str, float | None] = dict.fromkeys(["producers_accuracy", "users_accuracy", "iou"])
+    if true:
+        scores["producers_accuracy"] = correct / true
+        scores["iou"] = correct / (true + predicted - correct)
+    if predicted:
+        scores["users_accuracy"] = correct / predicted
+    return scores
 
 
 def printed_table(predictions: list[Prediction]) -> Rows:
-    """Without the files that failed, and without a column that says nothing."""
+    """The table to print. It omits failed files, and "out of range" if no pixel is."""
     rows = [_printed_row(row) for row in predictions if "error" not in row]
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
     if not any(row.get("out_of_range_pixels") for row in predictions):
@@ -102,7 +114,9 @@ def _printed_row(prediction: Prediction) -> Prediction:
     return row
 
 
-def _text(cell: Any) -> str:
+def _text(cell: object) -> str:
+    if cell is None:
+        return ""
     if isinstance(cell, float):
         return f"{cell:.6g}" if abs(cell) < 1e6 else f"{cell:.0f}"
-    return "" if cell is None else str(cell)
+    return str(cell)

@@ -1,4 +1,4 @@
-"""The network that sees texture: an ensemble of small MLPs on the features of a `Pyramid`."""
+"""The texture network: an ensemble of small MLPs on the features of a `Pyramid`."""
 
 from collections.abc import Callable
 
@@ -10,13 +10,13 @@ from ... import ops
 from ...layers.dense import DenseLayer
 from ...ops import planes
 from ...ops.planes import Planes
-from .pyramid import MOST_CHANNELS, Group, Pyramid, groups
+from .pyramid import MAX_CHANNELS, Group, Pyramid, groups
 
-_NEAR = 2.8  # The largest σ of a mean that still says what the pixel itself is.
+_NEAR = 2.8  # The largest σ at which a local mean still describes the pixel itself.
 
 
 class Member(paddle.nn.Layer):
-    """Two dense layers on the chosen columns of the features."""
+    """One member of the ensemble: two dense layers on a subset of the features."""
 
     def __init__(self, is_chosen: np.ndarray, width: int) -> None:
         super().__init__()
@@ -28,46 +28,47 @@ class Member(paddle.nn.Layer):
         self.second = DenseLayer(narrow, width, activation="relu")
 
     def forward(self, x: Tensor) -> Tensor:
-        """Of the chosen columns, standardized."""
+        """`x` has the chosen columns, standardized."""
         return self.second(self.first(x))
 
     def folded(self, mean: Tensor, scale: Tensor) -> Callable[[Tensor], Tensor]:
-        """The same of whole raw rows: the first layer selects and standardizes them too."""
+        """`forward` for raw rows, with selection and standardization folded into its weights."""
         weight = scale.unsqueeze(1) * (self.selection @ self.first.weight)
         bias = self.first.bias - mean @ weight
         return lambda rows: self.second(ops.dense(rows, weight, bias, relu=True))
 
 
 class Texture(paddle.nn.Layer):
-    """Holds the members, and the mean and scale of their features.
+    """The members of the ensemble, and the mean and scale that standardize their features.
 
-    A few strokes do not show which features will hold elsewhere in the scene. So each member learns
-    alone from one kind: the bands and their local means, the edges, both, or all with the energies.
+    With a few scribbles, one cannot tell which features generalize to the rest of the scene. So the
+    members train independently, each on a subset: the bands and their local means, the filter
+    responses, both of those, or all features including the energies.
     """
 
     def __init__(self, num_signals: int, num_bands: int, width: int) -> None:
         super().__init__()
-        self.channels = min(num_bands, MOST_CHANNELS)
+        self.channels = min(num_bands, MAX_CHANNELS)
         self.groups = [Group("mean", 0, num_signals), *groups(self.channels)]
         self.widths = [group.width for group in self.groups]
         is_near = [group.kind == "mean" and group.sigma <= _NEAR for group in self.groups]
         is_near_mean = np.repeat(is_near, self.widths)
         is_response = np.repeat([group.kind == "response" for group in self.groups], self.widths)
-        views = is_near_mean, is_response, is_near_mean | is_response, np.ones_like(is_response)
-        self.members = paddle.nn.LayerList([Member(view, width) for view in views])
+        subsets = is_near_mean, is_response, is_near_mean | is_response, np.ones_like(is_response)
+        self.members = paddle.nn.LayerList([Member(subset, width) for subset in subsets])
         self.register_buffer("mean", paddle.zeros([sum(self.widths)]))
         self.register_buffer("scale", paddle.ones([sum(self.widths)]))
 
     def folded(self) -> Callable[[Tensor], Tensor]:
-        """From raw rows to the mean of the members' hidden rows, with the weights of now.
+        """A function from raw rows to the mean of the members' hidden features.
 
-        After a linear layer, that is the mean of their outputs.
+        It uses the current weights. The output layer is linear, so this averages their logits.
         """
         members = [member.folded(self.mean, self.scale) for member in self.members]
         return lambda rows: paddle.add_n([member(rows) for member in members]) / len(members)
 
 
 def features_at(signals: Planes, pyramid: Pyramid[Planes], rows: Planes, columns: Planes) -> Planes:
-    """`[n, F]`: some pixels of the `[H, W, C]` signals, and of their pyramid."""
-    own = planes.sampled(signals, rows, columns, 1)
-    return planes.joined([own, *pyramid.at(rows, columns)])
+    """The `[n, F]` features of some pixels: their projected bands, then the pyramid's features."""
+    unfiltered = planes.sampled(signals, rows, columns, 1)
+    return planes.joined([unfiltered, *pyramid.at(rows, columns)])

@@ -1,9 +1,9 @@
-"""Start a run on a scene: from the user's options to its config."""
+"""Train a semantic segmentation run: its config, its validation fits and its final fit."""
 
 import contextlib
 import itertools
-from collections.abc import Sequence
-from typing import Any, cast
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import msgspec
 import numpy as np
@@ -22,30 +22,34 @@ from ...training.pipeline import is_resumed, train
 from ...training.trainer import Fit, Trainer
 from . import choosing, scoring, splits
 from .bands import is_small, widths
-from .batch_loaders import OnTextures
+from .batch_loaders import TextureLoader
 from .data import SceneData, joined
-from .examples import Truth, by_scene
-from .mapping import Known, Mapper
+from .examples import GroundTruth, by_scene
+from .mapping import KnownLabels, Mapper
 from .one_object import marks_one_object
 from .options import PixelOptions
 from .presets import PIXEL_PRESETS, Choice, PixelSpec
 from .pyramid_cache import keeping_pyramids
-from .task import PixelConfig, Pixels, rows_and_columns
+from .task import PixelConfig, Pixels
+from .trials import Trials, rows_and_columns
+
+Number = TypeVar("Number", int, float)
 
 
 @with_keywords(PixelOptions)
 def train_pixels(
     data: SceneData | Sequence[SceneData], out: PathLike, options: PixelOptions
 ) -> dict[str, Any]:
-    """Label every pixel of a scene, write the folder `out` with its map, and return the metrics.
+    """Train semantic segmentation from sparse labels, and return the metrics.
 
-    By default the map uses every label, and the scores are from a fit that held out whole
-    shapes. They are None if a class has only one shape, and "no_test_reason" names it. With a
-    split, or with the data's test labels, those reach nothing but the score.
+    The run folder gets the map of each scene. By default the map uses every label, and the scores
+    come from earlier fits that held out whole shapes (polygons or scribbles). If a class has only
+    one shape, the scores are None and "no_test_reason" names the class. With a random split or with
+    test labels, the test pixels are used only for the scores.
 
     Args:
-        data: a scene and its labels, or a list of them, which share one legend and their bands.
-            Of three or more, whole scenes are held out.
+        data: a scene with its labels, or a list of them, which share their classes and bands. With
+            three or more scenes, whole scenes are held out.
         out: the run folder.
 
     >>> bands = np.repeat([0.0, 1.0], 8) + np.zeros((8, 1))
@@ -62,8 +66,8 @@ def train_pixels(
                 f"train_pixels needs the SceneData of load_scene, got {type(each).__name__}"
             )
     data = joined(cast(list[SceneData], several))
-    is_given = options.train_share is not None, options.train_per_class is not None
-    if sum(is_given) + data.is_test.any() > 1:
+    test_sets = [data.is_test.any(), options.train_share, options.train_per_class]
+    if sum(map(bool, test_sets)) > 1:
         raise ValueError("give only one of test_labels=, train_share= and train_per_class=")
     if is_resumed(out, options):
         data = Pixels.open(Run(out).latest()).as_first_read(data)
@@ -72,7 +76,7 @@ def train_pixels(
 
 
 class PixelTrainer(Trainer):
-    """Each seed has validation fits, which settle the `Choice`, and a final fit on all labels."""
+    """Each seed has validation fits, which select the `Choice`, and a final fit on all labels."""
 
     task_type = Pixels
     task: Pixels
@@ -86,9 +90,11 @@ class PixelTrainer(Trainer):
         spec = start.shaped().changed(num_classes=len(data.class_names))
         if not start.earlier:
             spec = _suited_to_labels(spec, data, options)
-            classes = spec.num_classes if objective_named(data.objective).has_classes else None
-            sizes = widths(scene.num_bands, classes, spec.is_photo)
-            sizes |= {"num_signals": scene.num_bands} if start.is_own else {}
+            has_classes = objective_named(data.objective).has_classes
+            num_classes = spec.num_classes if has_classes else None
+            sizes = widths(scene.num_bands, num_classes, spec.is_photo)
+            if start.is_own:
+                sizes["num_signals"] = scene.num_bands
             spec = spec.changed(num_bands=scene.num_bands, **sizes)
         return start.config(
             PixelConfig,
@@ -98,10 +104,10 @@ class PixelTrainer(Trainer):
             legend=data.legend,
             band_names=scene.band_names,
             bands=scene.schema,
-            train_share=options.train_share and float(options.train_share),
-            train_per_class=options.train_per_class and int(options.train_per_class),
+            train_share=_optional(float, options.train_share),
+            train_per_class=_optional(int, options.train_per_class),
             runs=int(options.runs),
-            smoothing=None if options.smoothing is None else float(options.smoothing),
+            smoothing=_optional(float, options.smoothing),
         )
 
     @classmethod
@@ -110,8 +116,8 @@ class PixelTrainer(Trainer):
     ) -> "PixelTrainer":
         """For a caller that runs `fit` and `validate` itself. Neither then writes a file."""
         data.require_two_classes()
-        start = choose_initialization(Pixels, options, cls.default_model(data, options))
-        task = Pixels(Run(""), cls.configure(data, options, start), progress=False)
+        initialization = choose_initialization(Pixels, options, cls.default_model(data, options))
+        task = Pixels(Run(""), cls.configure(data, options, initialization), progress=False)
         trainer = cls(task, data, options, [], callbacks)
         trainer.begin(None)
         return trainer
@@ -121,21 +127,18 @@ class PixelTrainer(Trainer):
 
     def fit_all(self) -> None:
         trials = self.metrics.trials
-        seeds = [
-            list(trial_specs)
-            for _, trial_specs in itertools.groupby(
-                self.trial_specs, lambda trial_spec: trial_spec.seed
-            )
-        ]
+        by_seed = itertools.groupby(self.trial_specs, lambda trial_spec: trial_spec.seed)
+        seeds = [list(trial_specs) for _, trial_specs in by_seed]
+        # On small scenes, the texture network's steps are too short to gain from threads.
         is_light = self.task.cross_validates() and all(map(is_small, self.data.scenes))
         threads = single_threaded() if is_light else contextlib.nullcontext()
         with keeping_pyramids({}), threads:
-            for number, (*validation_plans, final_plan) in enumerate(seeds):
-                if number == len(trials):
-                    self.validate(validation_plans)
-                is_needed = len(final_plan.test) or number == len(seeds) - 1
+            for number, (*validation_specs, final_spec) in enumerate(seeds):
+                if number == len(trials):  # A resumed run has its earlier trials already.
+                    self.validate(validation_specs)
+                is_needed = len(final_spec.test) or number == len(seeds) - 1
                 if is_needed and "refitted" not in trials[number]:
-                    self._refit(final_plan, trials[number])
+                    self._refit(final_spec, trials[number])
 
     def fit(
         self, trial_spec: TrialSpec, recipe: Recipe | None = None, is_saved: bool = True
@@ -143,7 +146,7 @@ class PixelTrainer(Trainer):
         fitted = super().fit(trial_spec, recipe, is_saved)
         is_unweighted = self.task.config.recipe.class_weights is None and self.options.loss is None
         if self.task.cross_validates() and is_unweighted:
-            cast(OnTextures, fitted.batch_loader).adjust_priors()
+            cast(TextureLoader, fitted.batch_loader).adjust_priors()
         return fitted
 
     def validate(self, trial_specs: list[TrialSpec]) -> None:
@@ -165,14 +168,14 @@ class PixelTrainer(Trainer):
         targets = self.data.targets[held]
         self._score(fits, trial, [(outputs[is_test], targets[is_test])])
         if is_test.any() and self.task.objective.has_classes:
-            shapes = self.task.shapes(self.data, held[is_test])
+            shapes = Trials(self.task, self.data).shapes(held[is_test])
             errors = scoring.errors(self.task.objective, outputs[is_test], targets[is_test])
             trial |= scoring.range_over_shapes(errors, shapes)
         self.end_fit()
 
     def _refit(self, trial_spec: TrialSpec, trial: Record) -> None:
         recipe = self.task.config.recipe
-        if recipe.patience is not None:  # No label is left to stop on.
+        if recipe.patience is not None:  # No validation set is left for early stopping.
             recipe = msgspec.structs.replace(recipe, epochs=trial["epoch"], patience=None)
         fitted = self.fit(trial_spec, recipe)
         is_first = not any("refitted" in each for each in self.metrics.trials)
@@ -185,7 +188,7 @@ class PixelTrainer(Trainer):
         self.end_fit()
 
     def _score(self, fits: list[Fit], trial: Record, test: Batches) -> None:
-        """The folds count as one fit, which is tested on what each held out."""
+        """Score the folds as one fit, on their pooled out-of-fold predictions."""
         tested = np.concatenate([each.trial_spec.test for each in fits])
         fitted = fits[-1]._replace(trial_spec=fits[-1].trial_spec._replace(test=tested))
         self.metrics.train_seconds += sum(
@@ -195,43 +198,49 @@ class PixelTrainer(Trainer):
             self.score(fitted, trial, [])
             return
         parts = [(self.mappers(each), self._truth(each.trial_spec.test)) for each in fits]
-        trial |= scoring.baselines([part for part in parts if len(part[1].pixels)])
-        earlier = self.metrics.results.get("confusion") or 0  # The trials add theirs up.
+        trial |= scoring.baselines(
+            [(mappers, truth) for mappers, truth in parts if len(truth.pixels)]
+        )
+        earlier = self.metrics.results.get("confusion") or 0  # The sum over the earlier trials.
         self.score(fitted, trial, test)
         objective = fitted.scorer.objective
         if objective.has_classes:
-            own = scoring.of_map(np.subtract(self.metrics.results["confusion"], earlier), objective)
-            trial |= {key: own[key] for key in ("test_mean_iou", "test_kappa")}
+            confusion = np.subtract(self.metrics.results["confusion"], earlier)
+            scores = scoring.of_map(confusion, objective)
+            trial |= {key: scores[key] for key in ("test_mean_iou", "test_kappa")}
 
     def mappers(self, fitted: Fit) -> scoring.Mappers:
         train = self._truth(fitted.trial_spec.train)
         known = {
-            number: Known(train.pixels[own], train.targets[own])
-            for number, own in by_scene(train.scene_of)
+            number: KnownLabels(train.pixels[indices], train.targets[indices])
+            for number, indices in by_scene(train.scene_of)
         }
         network = fitted.batch_loader.network
         objective = fitted.scorer.objective
         return lambda number: Mapper(network, objective, train.scenes[number], known.get(number))
 
-    def _truth(self, examples: np.ndarray) -> Truth:
+    def _truth(self, examples: np.ndarray) -> GroundTruth:
         data = self.data
-        return Truth(data.name, data.scenes, data.scene_of, data.pixels, data.targets).take(
-            examples
-        )
+        truth = GroundTruth(data.name, data.scenes, data.scene_of, data.pixels, data.targets)
+        return truth.take(examples)
 
     def _choose(self, fits: list[Fit], held: np.ndarray, trial: Record) -> np.ndarray:
-        """Returns the outputs at the held-out pixels, each by a choice that has not seen it."""
+        """Select the network and λ, record them in `trial`, and return the held-out outputs.
+
+        The selection must not inflate the score. So each half of the held-out pixels gets the
+        outputs of the candidate that is best on the other half.
+        """
 
         def best_on(part: np.ndarray) -> Choice:
             some = {choice: values[part] for choice, values in errors.items()}
             if self.task.cross_validates():
                 return choosing.choose_by_folds(some, targets[part])
-            return choosing.choose(some, shapes[part], places[part])
+            return choosing.choose(some, shapes[part], positions[part])
 
         objective = fits[-1].scorer.objective
         targets = self.data.targets[held]
-        shapes = self.task.shapes(self.data, held)
-        places = rows_and_columns(self.data, held)
+        shapes = Trials(self.task, self.data).shapes(held)
+        positions = rows_and_columns(self.data, held)
         candidates = self._candidates(fits)
         found = [
             scoring.outputs_at(
@@ -245,11 +254,12 @@ class PixelTrainer(Trainer):
         trial["choice"] = msgspec.to_builtins(choice)
         scores = objective.scores(outputs[choice], targets)
         trial[f"validation_{objective.score}"] = scores[objective.score]
-        fair = outputs[choice].copy()
-        is_odd = choosing.blocks(shapes, places) % 2 == 1
-        for half in (is_odd, ~is_odd) if is_odd.any() else ():
-            fair[half] = outputs[best_on(~half)][half]
-        return fair
+        cross_fitted = outputs[choice].copy()
+        is_odd = choosing.blocks(shapes, positions) % 2 == 1
+        if is_odd.any():
+            for half in (is_odd, ~is_odd):
+                cross_fitted[half] = outputs[best_on(~half)][half]
+        return cross_fitted
 
     def _candidates(self, fits: list[Fit]) -> list[Choice]:
         config = self.task.config
@@ -257,7 +267,7 @@ class PixelTrainer(Trainer):
         is_fixed = config.smoothing is not None
         if not self.task.cross_validates():
             return choosing.candidates(spec, is_fixed)
-        if len(fits) == 1:  # No class has a second shape, and the end of a cut one misleads.
+        if len(fits) == 1:  # Each class has one shape, and validating on its end misleads.
             return [spec.choice]
         strengths = [spec.choice.spreading]
         if not is_fixed:
@@ -265,19 +275,30 @@ class PixelTrainer(Trainer):
             share = scoring.boundary_share(self.mappers(fits[-1]), spec.choice, labels)
             strengths = choosing.strengths_for(spec.choice, share)
         textures = [True, False] if config.model == "auto" else [True]
-        return [Choice(False, strength, texture) for texture in textures for strength in strengths]
+        return [
+            Choice(context=False, spreading=strength, texture=texture)
+            for texture in textures
+            for strength in strengths
+        ]
+
+
+def _optional(convert: Callable[[float], Number], value: float | None) -> Number | None:
+    """A config stores Python's numbers, and not NumPy's."""
+    if value is None:
+        return None
+    return convert(value)
 
 
 def _suited_to_labels(spec: PixelSpec, data: SceneData, options: PixelOptions) -> PixelSpec:
-    """Strokes and polygons of classes get the texture network, unless they mark one object."""
-    is_given = ~data.is_test
+    """Classes from scribbles or polygons get the texture network, unless they mark one object."""
+    is_train = ~data.is_test
     is_random = options.train_share or options.train_per_class
-    shapes = data.shapes[is_given]
+    shapes = data.shapes[is_train]
     has_classes = objective_named(data.objective).has_classes
     if spec.layer == "texture" or not has_classes or is_random or splits.are_scattered(shapes):
         return spec
     is_photo = len(data.scenes) == 1 and marks_one_object(
-        data.scene, data.pixels[is_given], data.targets[is_given], shapes
+        data.scene, data.pixels[is_train], data.targets[is_train], shapes
     )
     if spec.layer != "auto":
         return spec.changed(is_photo=is_photo)

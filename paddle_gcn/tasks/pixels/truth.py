@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ...data.rasters.files import is_path
 from ...data.reading import Reading
 from ...objectives import objective_named
-from .data import given_labels, require_placed
-from .examples import Truth, scene_numbers
+from .examples import GroundTruth, scene_numbers
+from .inputs import given_labels, require_georeferenced
 from .io.scene import Scene
 from .io.several import few_open
 from .labels.several import LabelFiles
@@ -19,14 +19,14 @@ from .schema import Inferred, SceneSchema
 
 
 def read_truth(
-    source: Any,
+    source: object,
     labels: Any,
     open_scene: Callable[[object], Scene],
     schema: SceneSchema,
-    run: Inferred,
+    inferred: Inferred,
     objective: str,
     given: Reading,
-) -> Truth:
+) -> GroundTruth:
     """`source` and `labels` are as `load_scene` takes them, or arrays of one scene."""
     sources: list[Any] = [source]
     if _are_paths(source) and _are_paths(labels):
@@ -40,7 +40,7 @@ def read_truth(
         labels = [labels]
     scenes = few_open((open_scene(each), each) for each in sources)
     if len(scenes) > 1:
-        require_placed(labels, scenes)
+        require_georeferenced(labels, scenes)
 
     files = []
     for each in given_labels(replace(schema, encoding=given.encoding), labels, len(scenes)):
@@ -48,16 +48,21 @@ def read_truth(
             each = each._replace(encoding=given.encoding or schema.encoding)
         files.append(each)
     kind = objective_named(objective)
-    found = LabelFiles(scenes, files, kind, run.class_names, run.legend).numbered()
-    sizes = [len(found[k].pixels) if k in found else 0 for k in range(len(scenes))]
-    return Truth(
-        scenes[0].name if len(scenes) == 1 else f"{len(scenes):,} scenes",
+    found = LabelFiles(scenes, files, kind, inferred.class_names, inferred.legend).numbered()
+    sizes = [0] * len(scenes)
+    for number, labelled in found.items():
+        sizes[number] = len(labelled.pixels)
+    name = scenes[0].name if len(scenes) == 1 else f"{len(scenes):,} scenes"
+    return GroundTruth(
+        name,
         scenes,
-        scene_numbers(sizes),
-        np.concatenate([each.pixels for each in found.values()]),
-        np.concatenate([each.values for each in found.values()]),
+        scene_of=scene_numbers(sizes),
+        pixels=np.concatenate([each.pixels for each in found.values()]),
+        targets=np.concatenate([each.values for each in found.values()]),
     )
 
 
 def _are_paths(source: object) -> bool:
-    return all(map(_are_paths, source)) if isinstance(source, list | tuple) else is_path(source)
+    if isinstance(source, list | tuple):
+        return all(map(_are_paths, source))
+    return is_path(source)

@@ -1,4 +1,8 @@
-"""Cut a scene into windows, each with a margin, and read one as a signal on its grid."""
+"""Cut a scene into windows, and read the pixels of a window as nodes of its grid graph.
+
+A pixel index is row · width + column, in the scene or in a window. A node index counts only the
+pixels of a window that have data.
+"""
 
 import functools
 from collections.abc import Iterator
@@ -10,10 +14,14 @@ from ...graph.graph import Graph
 from ...graph.grid import grid_graph
 from .io.scene import Scene
 
-_TILE, _MOST_VALUES = 640, 1 << 23  # A tile is smaller where there are many bands or outputs.
+_MAX_TILE_SIDE = 640
+_MAX_TILE_VALUES = 1 << 23  # So a tile is smaller if there are many bands or outputs.
+_WINDOW_OVERHEAD = 2000  # The fixed cost of reading one more window, in pixels.
 
 
 class Window(NamedTuple):
+    """A rectangle of a scene. `bottom` and `right` are exclusive."""
+
     top: int
     left: int
     bottom: int
@@ -23,59 +31,76 @@ class Window(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return self.bottom - self.top, self.right - self.left
 
-    def widened(self, margin: int, shape: tuple[int, int], lattice: int = 1) -> "Window":
-        """Within a scene of that shape, and starting on its lattice."""
-        top, left = (max(0, side - margin) // lattice * lattice for side in self[:2])
-        bottom, right = min(shape[0], self.bottom + margin), min(shape[1], self.right + margin)
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def widened(self, margin: int, shape: tuple[int, int], alignment: int = 1) -> "Window":
+        """Add a margin within a scene of that shape, and start at a multiple of `alignment`."""
+        top = max(0, self.top - margin) // alignment * alignment
+        left = max(0, self.left - margin) // alignment * alignment
+        bottom = min(shape[0], self.bottom + margin)
+        right = min(shape[1], self.right + margin)
         return Window(top, left, bottom, right)
 
     def within(self, outer: "Window") -> tuple[slice, slice]:
+        """The slices that cut this window out of an array of the `outer` window."""
         rows = slice(self.top - outer.top, self.bottom - outer.top)
-        return rows, slice(self.left - outer.left, self.right - outer.left)
+        columns = slice(self.left - outer.left, self.right - outer.left)
+        return rows, columns
 
-    def places(self, pixels: np.ndarray, width: int) -> np.ndarray:
-        """From pixel numbers in a scene of that width to those in the window."""
+    def to_local(self, pixels: np.ndarray, width: int) -> np.ndarray:
+        """Convert pixel indices in a scene of that width to pixel indices in the window."""
         rows, columns = np.divmod(pixels, width)
         return (rows - self.top) * self.shape[1] + columns - self.left
 
-    def holds(self, pixels: np.ndarray, width: int) -> np.ndarray:
-        """Which of the sorted pixel numbers lie in it."""
+    def find_inside(self, pixels: np.ndarray, width: int) -> np.ndarray:
+        """The indices into the sorted `pixels` of those that lie in the window."""
         start, stop = np.searchsorted(pixels, [self.top * width, self.bottom * width])
         columns = pixels[start:stop] % width
         return start + np.flatnonzero((self.left <= columns) & (columns < self.right))
 
 
 class WindowPixels:
-    """The pixels of a window that have data, row by row."""
+    """A crop of a scene: its `[h, w, C]` `bands`, and as `x` the `[nodes, C]` pixels with data."""
 
     def __init__(self, scene: Scene, window: Window) -> None:
         self.scene = scene
-        self.window, self._width = window, scene.shape[1]
-        self.bands = scene.read(slice(window.top, window.bottom), slice(window.left, window.right))
+        self.window = window
+        self.bands = scene.read(*window.slices)
         self.is_valid = ~np.isnan(self.bands[..., 0])
         self.is_whole = bool(self.is_valid.all())
-        self.x = (
-            self.bands.reshape(-1, scene.num_bands) if self.is_whole else self.bands[self.is_valid]
-        )
+        if self.is_whole:
+            self.x = self.bands.reshape(-1, scene.num_bands)
+        else:
+            self.x = self.bands[self.is_valid]
 
     @functools.cached_property
     def graph(self) -> Graph:
         grid = _grid(*self.window.shape)
-        return grid if self.is_whole else grid.subgraph(np.flatnonzero(self.is_valid))
+        if self.is_whole:
+            return grid
+        return grid.subgraph(np.flatnonzero(self.is_valid))
 
     def nodes(self, pixels: np.ndarray) -> np.ndarray:
-        places = self.window.places(pixels, self._width)
-        return places if self.is_whole else np.cumsum(self.is_valid)[places] - 1
+        """The node indices of some pixels of the scene."""
+        local = self.window.to_local(pixels, self.scene.shape[1])
+        if self.is_whole:
+            return local
+        return np.cumsum(self.is_valid)[local] - 1
 
     def positions(self) -> np.ndarray:
+        """`[nodes, 2]` rows and columns, in the window."""
         return np.transpose(np.array(np.nonzero(self.is_valid), np.int32))
 
     def nodes_in(self, inner: Window) -> np.ndarray:
-        numbers = np.cumsum(self.is_valid, dtype=np.int32).reshape(self.window.shape) - 1
-        return numbers[inside := inner.within(self.window)][self.is_valid[inside]]
+        """The indices of the nodes that lie in the `inner` window."""
+        nodes = np.cumsum(self.is_valid, dtype=np.int32).reshape(self.window.shape) - 1
+        inside = inner.within(self.window)
+        return nodes[inside][self.is_valid[inside]]
 
-    def smoothed(self, x: np.ndarray) -> np.ndarray:
-        """Â X. Building the `graph` of a tile would take longer than the whole network."""
+    def propagated(self, x: np.ndarray) -> np.ndarray:
+        """Â X, by shifted slices. Building a tile's `graph` takes longer than the whole network."""
 
         def with_neighbours(values: np.ndarray) -> np.ndarray:
             sums = values.copy()
@@ -84,14 +109,17 @@ class WindowPixels:
                 sums[:, here] += values[:, there]
             return sums
 
-        scale = with_neighbours(self.is_valid.astype(x.dtype)).clip(1)[..., None] ** -0.5
+        degrees = with_neighbours(self.is_valid.astype(x.dtype)).clip(1)
+        scale = degrees[..., None] ** -0.5
         sums = with_neighbours(on_grid(x, self.is_valid) * scale)
         sums *= scale
-        return sums.reshape(x.shape) if self.is_whole else sums[self.is_valid]
+        if self.is_whole:
+            return sums.reshape(x.shape)
+        return sums[self.is_valid]
 
 
 def on_grid(values: np.ndarray, is_valid: np.ndarray) -> np.ndarray:
-    """From `[nodes, K]` to `[H, W, K]`, with 0 where there is no data."""
+    """Convert `[nodes, K]` to `[H, W, K]`, with 0 where there is no data."""
     if len(values) == is_valid.size:
         return values.reshape(*is_valid.shape, -1)
     grid = np.zeros((*is_valid.shape, values.shape[1]), values.dtype)
@@ -99,13 +127,14 @@ def on_grid(values: np.ndarray, is_valid: np.ndarray) -> np.ndarray:
     return grid
 
 
-@functools.lru_cache(3)  # A row of tiles has a first, a usual and a last shape.
+@functools.lru_cache(3)  # In a row of tiles, only the first and the last differ in shape.
 def _grid(height: int, width: int) -> Graph:
     return grid_graph(height, width)
 
 
 def tile_side(channels: int) -> int:
-    return int(np.clip((_MOST_VALUES / channels) ** 0.5 // 128 * 128, 256, _TILE))
+    side = (_MAX_TILE_VALUES / channels) ** 0.5
+    return int(np.clip(side // 128 * 128, 256, _MAX_TILE_SIDE))
 
 
 def tiles(shape: tuple[int, int], side: int) -> list[Window]:
@@ -116,29 +145,44 @@ def tiles(shape: tuple[int, int], side: int) -> list[Window]:
     ]
 
 
-def around(
+def covering_windows(
     pixels: np.ndarray, shape: tuple[int, int], side: int, margin: int
 ) -> Iterator[tuple[Window, np.ndarray]]:
-    """Windows that hold the pixels, each with the places in `pixels` of those that it holds.
+    """Yield windows that cover the pixels, each with the indices into `pixels` of its own.
 
-    A tile's pixels share a window, unless windows for its quarters are smaller with their margins.
+    The pixels of a tile share their bounding box. As in a quadtree, the box is split if the boxes
+    of the tile's quarters are cheaper to read, margins included.
     """
-
-    def covered(places: np.ndarray, size: int) -> tuple[int, list[tuple[Window, np.ndarray]]]:
-        y, x = rows[places], columns[places]
-        window = Window(int(y.min()), int(x.min()), int(y.max()) + 1, int(x.max()) + 1)
-        cost = int(np.prod(window.widened(margin, shape).shape)) + 2000  # A window has a price too.
-        if max(window.shape) <= max(2 * margin, 32) or len(places) > cost // 64:
-            return cost, [(window, places)]
-        parts = [covered(part, -(-size // 2)) for part in by_cell(places, -(-size // 2))]
-        finer = sum(each for each, _ in parts), [each for _, found in parts for each in found]
-        return finer if finer[0] < cost else (cost, [(window, places)])
-
-    def by_cell(places: np.ndarray, size: int) -> list[np.ndarray]:
-        cells = rows[places] // size * shape[1] + columns[places] // size
-        order = np.argsort(cells, kind="stable")
-        return np.split(places[order], np.flatnonzero(np.diff(cells[order])) + 1)
-
+    if not len(pixels):
+        return
     rows, columns = np.divmod(pixels, shape[1])
-    for places in by_cell(np.arange(len(pixels)), side) if len(pixels) else ():
-        yield from covered(places, side)[1]
+
+    def by_cell(indices: np.ndarray, size: int) -> list[np.ndarray]:
+        cells = rows[indices] // size * shape[1] + columns[indices] // size
+        order = np.argsort(cells, kind="stable")
+        return np.split(indices[order], np.flatnonzero(np.diff(cells[order])) + 1)
+
+    def cover(indices: np.ndarray, size: int) -> tuple[int, list[tuple[Window, np.ndarray]]]:
+        """The cost and the windows of the cheapest cover of the pixels in one cell."""
+        y = rows[indices]
+        x = columns[indices]
+        box = Window(int(y.min()), int(x.min()), int(y.max()) + 1, int(x.max()) + 1)
+        cost = int(np.prod(box.widened(margin, shape).shape)) + _WINDOW_OVERHEAD
+        is_small = max(box.shape) <= max(2 * margin, 32)
+        is_dense = len(indices) > cost // 64
+        if is_small or is_dense:
+            return cost, [(box, indices)]
+        half = (size + 1) // 2
+        split_cost = 0
+        split_windows = []
+        for quarter in by_cell(indices, half):
+            quarter_cost, quarter_windows = cover(quarter, half)
+            split_cost += quarter_cost
+            split_windows += quarter_windows
+        if split_cost < cost:
+            return split_cost, split_windows
+        return cost, [(box, indices)]
+
+    for indices in by_cell(np.arange(len(pixels)), side):
+        _, windows = cover(indices, side)
+        yield from windows
