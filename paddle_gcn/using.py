@@ -152,10 +152,8 @@ def evaluate(
     """
     task = open_run(run, network)
     task.network  # noqa: B018  A damaged run is named before the data is read.
-    objective, tested = (
-        task.objective,
-        task.tested(dataset, Reading(data_dir, offline, encoding, decimal)),
-    )
+    objective = task.objective
+    tested = task.tested(dataset, Reading(data_dir, offline, encoding, decimal))
     if tested is None:
         results = task.run.read_metrics().results
         if results[f"test_{objective.score}"] is None:

@@ -17,7 +17,8 @@ def start_paddle(args: argparse.Namespace) -> None:
     warnings.filterwarnings("ignore", module=r"paddle\.")  # Nothing that our users can act on.
     os.environ.setdefault("GLOG_minloglevel", "2")  # Errors only, from Paddle's C++.
     logger = logging.getLogger("paddle_gcn")
-    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.propagate = False
     # Paddle and Numba leave very many objects, which the collector need not scan again and again.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)

@@ -12,7 +12,8 @@ from . import options
 from .startup import start_paddle
 from .training import Command, run_training
 
-_OVERFITTED, _UNDERFITTED = 0.1, 0.8
+_OVERFITTED = 0.1
+_UNDERFITTED = 0.8
 _REMEDIES = "--mirror, --init from a larger set, or more images"
 
 _PURPOSES = {
@@ -71,7 +72,8 @@ def run(args: argparse.Namespace) -> int:
 def _advice(metrics: dict[str, Any]) -> dict[str, str]:
     if (train := metrics["history"][-1].get("train_accuracy")) is None:
         return {}
-    is_deep, gap = metrics["model"] == "deep", train - metrics["validation_accuracy"]
+    is_deep = metrics["model"] == "deep"
+    gap = train - metrics["validation_accuracy"]
     if gap > _OVERFITTED:
         remedies = ("" if is_deep else "--model deep, --augment, ") + _REMEDIES
         return {

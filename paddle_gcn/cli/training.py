@@ -118,7 +118,8 @@ def _resume_command(args: argparse.Namespace, out: Path) -> str:
     program = ["paddle-gcn"] if shutil.which("paddle-gcn") else [sys.executable, "-m", "paddle_gcn"]
     words = [*program, args.command, "--resume", f"--out={out}"]
     for name in _OF_THIS_MACHINE:
-        flag, value = f"--{name.replace('_', '-')}", getattr(args, name, None)
+        flag = f"--{name.replace('_', '-')}"
+        value = getattr(args, name, None)
         if value and value != "cpu":
             words.append(flag if value is True else f"{flag}={value}")
     if os.name != "nt":

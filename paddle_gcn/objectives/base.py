@@ -50,8 +50,10 @@ class Objective(ABC):
     is_measured: ClassVar[bool] = False  # If so, a warped picture may have another target.
 
     def __init__(self, names: Sequence[str], scaling: Scaling = UNSCALED) -> None:
-        self.names, self.scaling = list(names), scaling
-        self.mean, self.std = np.array(scaling.mean or [0.0]), np.array(scaling.std or [1.0])
+        self.names = list(names)
+        self.scaling = scaling
+        self.mean = np.array(scaling.mean or [0.0])
+        self.std = np.array(scaling.std or [1.0])
 
     @property
     def score(self) -> str:
@@ -72,7 +74,8 @@ class Objective(ABC):
         self, source: object, targets: Any, count: int, written: Written | None = None
     ) -> np.ndarray:
         """The targets of `count` examples in their usual form, or an error."""
-        targets, width = as_array(targets), len(self.names)
+        targets = as_array(targets)
+        width = len(self.names)
         if not 0 < width == len(set(self.names)) <= MAX_CLASSES:
             raise ValueError(
                 f"{source} needs from 1 to {MAX_CLASSES:,} {self.noun}, each with its own name in "
@@ -150,7 +153,8 @@ class Objective(ABC):
         """What our own losses compare. Where a target is missing, both are a constant 0."""
         import paddle
 
-        is_known, scaled = ~np.isnan(targets), np.nan_to_num((targets - self.mean) / self.std)
+        is_known = ~np.isnan(targets)
+        scaled = np.nan_to_num((targets - self.mean) / self.std)
         if not is_known.all():
             outputs = outputs * paddle.to_tensor(is_known.astype(np.float32), outputs.dtype)
         return outputs, paddle.to_tensor(scaled.astype(np.float32), outputs.dtype)

@@ -34,7 +34,8 @@ class Classification(Objective):
     def checked(
         self, source: object, targets: Any, count: int, written: Written | None = None
     ) -> np.ndarray:
-        labels, most = as_array(targets), max(len(self.names), 1) - 1
+        labels = as_array(targets)
+        most = max(len(self.names), 1) - 1
         is_list = labels.shape == (count,) and labels.dtype.kind in "iu"
         if not (is_list and labels.min(initial=0) >= -1 and labels.max(initial=0) <= most):
             raise ValueError(

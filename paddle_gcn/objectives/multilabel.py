@@ -47,7 +47,8 @@ class Multilabel(Objective):
         return np.where(np.isnan(targets), 0, losses).mean(axis=1)
 
     def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-        said, true = (outputs > 0) & ~np.isnan(targets), targets == 1
+        said = (outputs > 0) & ~np.isnan(targets)
+        true = targets == 1
         return 2 * (said & true).sum(), said.sum() + true.sum()
 
     def estimates(self, outputs: Tensor) -> Tensor:

@@ -13,7 +13,8 @@ from .base import Objective, Prediction, Scores, Weight
 if TYPE_CHECKING:
     from paddle import Tensor
 
-_MOST_POINTS, _MOST_DRAWN_TARGETS = 1000, 4
+_MOST_POINTS = 1000
+_MOST_DRAWN_TARGETS = 4
 
 
 class Regression(Objective):
@@ -26,7 +27,8 @@ class Regression(Objective):
 
     def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
         super().scaling_for(source, targets)
-        mean, std = np.nanmean(targets, axis=0), np.nanstd(targets, axis=0)
+        mean = np.nanmean(targets, axis=0)
+        std = np.nanstd(targets, axis=0)
         std = np.where(std > 1e-12 * abs(mean), std, np.where(mean, 1e-6 * abs(mean), 1e-6))
         return Scaling("columns", tuple(mean.tolist()), tuple(std.tolist()))
 
@@ -57,7 +59,8 @@ class Regression(Objective):
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
         """RMSE and MAE are over all known values. R² is the mean of each target's."""
-        errors, is_known = self._errors(outputs, targets), ~np.isnan(targets)
+        errors = self._errors(outputs, targets)
+        is_known = ~np.isnan(targets)
         explained = [
             1 - np.square(error[known]).mean() / true[known].var()
             for error, true, known in zip(errors.T, targets.T, is_known.T, strict=True)
@@ -73,7 +76,8 @@ class Regression(Objective):
         self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
     ) -> dict[str, Any]:
         """Also some pairs of a true and a predicted value, for the figure."""
-        points, values = {}, self.in_units(outputs)
+        points = {}
+        values = self.in_units(outputs)
         for k, name in enumerate(self.names[:_MOST_DRAWN_TARGETS]):
             new = np.c_[targets[:, k], values[:, k]][~np.isnan(targets[:, k])]
             pairs = np.r_[np.reshape(earlier.get("points", {}).get(name, ()), (2, -1)).T, new]

@@ -40,7 +40,9 @@ class ClassificationReport(Report):
         if result["accuracy"] is None:
             return
         matrix = np.array(result["confusion"])
-        true, said, right = matrix.sum(axis=1), matrix.sum(axis=0), matrix.diagonal()
+        true = matrix.sum(axis=1)
+        said = matrix.sum(axis=0)
+        right = matrix.diagonal()
         yield f"Accuracy {result['accuracy']:.2%} on {true.sum():,} examples of {result['dataset']}"
         shares = map(share_text, right, said), map(share_text, right, true)
         header = "class", "examples", "precision", "recall"

@@ -21,7 +21,8 @@ class BatchLoader(paddle.nn.Layer):
 
     def __init__(self, network: paddle.nn.Layer, count: int) -> None:
         super().__init__()
-        self.network, self.count = network, count
+        self.network = network
+        self.count = count
         self.initial_weights: dict[
             str, np.ndarray
         ] = {}  # The weights before training, if they are known.

@@ -18,7 +18,8 @@ from .networks import in_units
 from .task import Task
 from .tensor_form import Exportable, Input, Sample, TensorForm, as_arrays
 
-_TOLERANCE, _ROUNDING = 1e-4, 2**-22
+_TOLERANCE = 1e-4
+_ROUNDING = 2**-22
 _SUFFIXES = {"paddle": (".json", ".pdiparams"), "onnx": (".onnx",)}
 
 

@@ -60,7 +60,9 @@ def _test(metrics: Metrics, task: Task, fig: Any) -> None:
 
 
 def _history(metrics: Metrics, task: Task, fig: Any) -> None:
-    (left, right), objective, config = fig.subplots(1, 2), task.objective, task.config
+    (left, right) = fig.subplots(1, 2)
+    objective = task.objective
+    config = task.config
     plotting.accuracy(metrics.history, ax=left)
     plotting.loss(metrics.history, ax=right)
     if config.loss:
@@ -73,7 +75,8 @@ def _history(metrics: Metrics, task: Task, fig: Any) -> None:
     fig.suptitle(title, **plain())
     worse = sum(epoch["train_loss"] > epoch["validation_loss"] for epoch in metrics.history)
     if worse > len(metrics.history) / 4:
-        recipe, reasons = config.recipe, ["it is a mean over the epoch"]
+        recipe = config.recipe
+        reasons = ["it is a mean over the epoch"]
         reasons += ["its images are changed at random"] * bool(recipe.warp or recipe.shift)
         reasons += ["dropout is on"] * bool(config.architecture.dropout and not config.is_own)
         fig.supxlabel(f"Why the training curve can be worse: {'; '.join(reasons)}.", fontsize=9)

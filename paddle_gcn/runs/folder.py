@@ -17,8 +17,11 @@ from ..files import expanded, replacing, sidecars, writing
 from . import migrations, ranks
 from .records import FORMAT_VERSION, Config, FileName, Metrics
 
-CONFIG, METRICS = "config.json", "metrics.json"
-MODEL, CHECKPOINT, SAMPLES = "model.safetensors", "checkpoint.safetensors", "samples.safetensors"
+CONFIG = "config.json"
+METRICS = "metrics.json"
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+SAMPLES = "samples.safetensors"
 SPLIT = "split.safetensors"
 _REPLACEMENT = ".replacement"  # The subfolder where a run trains until it can replace another.
 EVERY_RUNS_FILES = CONFIG, MODEL, CHECKPOINT, SAMPLES, SPLIT, METRICS
@@ -173,7 +176,8 @@ class Run:
             raise ValueError(f"{self.folder} is not a run folder: no run wrote its {CONFIG}")
         with self.reading(CONFIG):
             content = json.loads((self.folder / CONFIG).read_bytes())
-            version, found = content["format_version"], content["task"]
+            version = content["format_version"]
+            found = content["task"]
             if version <= FORMAT_VERSION and task in (None, found):
                 return msgspec.convert(migrations.migrated(content), kind)
         if version > FORMAT_VERSION:

@@ -43,7 +43,9 @@ def in_units(network: Any, scaling: Scaling) -> Any:
 class _InUnits(TakesGraph):
     def __init__(self, network: Any, scaling: Scaling) -> None:
         super().__init__()
-        self.network, self.scaling, self.class_names = network, scaling, network.class_names
+        self.network = network
+        self.scaling = scaling
+        self.class_names = network.class_names
         self.eval()
 
     @traced_forward
@@ -81,7 +83,8 @@ class Call(NamedTuple):
 
 def calls_to(layers: Iterable[paddle.nn.Layer], run: Callable[[], object]) -> list[Call]:
     """The calls to those layers during `run()`, in their order."""
-    calls, layers = list[Call](), list(layers)
+    calls = list[Call]()
+    layers = list(layers)
 
     def watched(layer: paddle.nn.Layer, forward: Any) -> Any:
         def note(*given: Any, **named: Any) -> Any:

@@ -45,7 +45,8 @@ class Config(Struct, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         objective_named(self.objective)
-        count, scaling = self.architecture.num_classes, self.architecture.target_scaling
+        count = self.architecture.num_classes
+        scaling = self.architecture.target_scaling
         scaled = count * (scaling.kind != "none")
         if len(self.class_names) != count or not len(scaling.mean) == len(scaling.std) == scaled:
             raise ValueError("the class names do not match the architecture")

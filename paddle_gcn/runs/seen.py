@@ -2,7 +2,8 @@
 
 from .folder import SPLIT, Arrays, Run
 
-_OWN, _INHERITED = "own", "init"
+_OWN = "own"
+_INHERITED = "init"
 
 
 def read_splits(run: Run) -> tuple[Arrays | None, list[Arrays]]:

@@ -76,7 +76,10 @@ class Task(ABC):
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
     def __init__(self, run: Run, config: Any, own: Any = None, progress: bool = True) -> None:
-        self.run, self.config, self.own, self.progress = run, config, own, progress
+        self.run = run
+        self.config = config
+        self.own = own
+        self.progress = progress
         self.objective: Objective = config.objective_of(config.architecture)
 
     @property

@@ -40,7 +40,8 @@ class Exportable(NamedTuple):
 class TensorForm(paddle.nn.Layer):
     def __init__(self, network: paddle.nn.Layer, names: Sequence[str]) -> None:
         super().__init__()
-        self.network, self.names = network, list(names)
+        self.network = network
+        self.names = list(names)
 
     def forward(self, inputs: list[Tensor]) -> Tensor:
         if len(self.names) == 1:

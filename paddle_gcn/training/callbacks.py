@@ -26,7 +26,9 @@ class Progress(Callback):
         label: str | None,
     ) -> None:
         super().__init__()
-        self._history, self._epochs, self._label = history, epochs, label
+        self._history = history
+        self._epochs = epochs
+        self._label = label
         self._objective = objective
         self.bar = tqdm(
             desc=label or "training",
@@ -55,7 +57,8 @@ class Progress(Callback):
             self.bar.write(line.format(record["epoch"], self._epochs, *parts, left), sys.stderr)
 
     def _scores(self, record: Record, part: str) -> str:
-        objective, score = self._objective, self._objective.score
+        objective = self._objective
+        score = self._objective.score
         value = report_of(objective).text(record[f"{part}_{score}"])
         return f"loss {record[f'{part}_loss']:.4f}, {objective.titles[score]} {value}"
 

@@ -19,8 +19,12 @@ class Checkpoint:
     """
 
     def __init__(self, run: Run | None, metrics: Metrics, seconds_between: float) -> None:
-        self.metrics, self.history, self.arrays = metrics, list[Record](), Arrays()
-        self._run, self._seconds_between, self._written = run, seconds_between, -math.inf
+        self.metrics = metrics
+        self.history = list[Record]()
+        self.arrays = Arrays()
+        self._run = run
+        self._seconds_between = seconds_between
+        self._written = -math.inf
         if run and run.has(CHECKPOINT):
             self.arrays = run.read_arrays(CHECKPOINT)
             with run.reading(CHECKPOINT):
@@ -45,7 +49,8 @@ class Checkpoint:
         self._written = time.monotonic()
 
     def end_trial(self) -> None:
-        self.history, self.arrays = [], {}
+        self.history = []
+        self.arrays = {}
         self.write({})
 
 

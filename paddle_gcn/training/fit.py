@@ -38,14 +38,18 @@ class Batches:
     """
 
     def __init__(self, examples: np.ndarray, recipe: Recipe, seed: int, load: Callable) -> None:
-        self.recipe, self.seed, self.epoch = recipe, seed, 0
-        self._examples, self._load = examples, load
+        self.recipe = recipe
+        self.seed = seed
+        self.epoch = 0
+        self._examples = examples
+        self._load = load
 
     def __len__(self) -> int:
         return -(-len(self._examples) // self.recipe.batch_size)
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, ...]]:
-        random, size = np.random.default_rng([self.seed, self.epoch]), self.recipe.batch_size
+        random = np.random.default_rng([self.seed, self.epoch])
+        size = self.recipe.batch_size
         order = random.permutation(self._examples)
         for start in range(0, len(order), size):
             rows = self._load(chosen := order[start : start + size], random)
@@ -196,7 +200,9 @@ class _Epochs(Callback):
         self._require_finite(logs["loss"][0])
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        network, scorer, history = self._feeder.network, self._scorer, self._history
+        network = self._feeder.network
+        scorer = self._scorer
+        history = self._history
         _share_statistics(network)
         train_loss, train_score = scorer.means(scorer.sums)
         outputs = self._feeder.outputs(self._validation)

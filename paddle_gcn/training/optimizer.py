@@ -19,7 +19,8 @@ class Adam:
 
     def __init__(self, network: paddle.nn.Layer, recipe: Recipe, steps_per_epoch: int) -> None:
         self.steps_taken = 0
-        self._recipe, self._total_steps = recipe, recipe.epochs * steps_per_epoch
+        self._recipe = recipe
+        self._total_steps = recipe.epochs * steps_per_epoch
         self._states = {name: AdamState(weight) for name, weight in network.named_parameters()}
 
     def rate(self) -> float:
@@ -32,9 +33,11 @@ class Adam:
 
     def minimize(self, loss: paddle.Tensor) -> None:
         """Take a step. `paddle.Model` calls this after the backward pass."""
-        rate, recipe = self.rate(), self._recipe
+        rate = self.rate()
+        recipe = self._recipe
         used = [state for state in self._states.values() if state.weight.grad is not None]
-        updates, for_muon = [], []
+        updates = []
+        for_muon = []
         for state in used:
             weight = state.weight
             if recipe.muon and weight.ndim == 3 and weight.shape[1] >= _FEWEST_MUON_CHANNELS:

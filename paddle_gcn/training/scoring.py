@@ -24,7 +24,10 @@ class Scorer(paddle.metric.Metric):
 
     def __init__(self, objective: Objective, targets: np.ndarray, recipe: Recipe, own: Any) -> None:
         super().__init__()
-        self.objective, self.targets, self.recipe, self._own = objective, targets, recipe, own
+        self.objective = objective
+        self.targets = targets
+        self.recipe = recipe
+        self._own = own
         self._own_scale = 1.0
         self._class_weights: np.ndarray | None = None
         self.begin_epoch()
@@ -54,7 +57,8 @@ class Scorer(paddle.metric.Metric):
 
     def loss(self, outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
         """Averaged over the processes, it is the mean loss of the whole batch."""
-        targets, count = self.targets[examples.numpy()], size.item()
+        targets = self.targets[examples.numpy()]
+        count = size.item()
         weight: Weight = ranks.world_size() / count if count else 0.0
         if self._own is not None:
             return self._own_loss(outputs, targets) * (self._own_scale * weight * len(targets))
