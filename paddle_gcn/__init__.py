@@ -13,7 +13,8 @@ __all__ = [name for name in _names if name != "plotting"]  # A star import loads
 
 
 def __getattr__(name: str) -> Any:
-    value = globals()[name] = _load(name)
+    value = _load(name)
+    globals()[name] = value  # The next access then skips this function.
     return value
 
 

@@ -8,7 +8,7 @@ import numpy as np
 PathLike = str | os.PathLike[str]
 
 
-def require_count(name: str, value: Any, minimum: int = 1, maximum: int | None = None) -> int:
+def require_count(name: str, value: object, minimum: int = 1, maximum: int | None = None) -> int:
     """Return `value` as an int, or raise if it is no whole number within the bounds."""
     if isinstance(value, bool) or not isinstance(value, int | np.integer) or value < minimum:
         raise ValueError(f"{name} must be an integer of at least {minimum}, got {value!r}")
@@ -17,7 +17,7 @@ def require_count(name: str, value: Any, minimum: int = 1, maximum: int | None =
     return int(value)
 
 
-def require_choice(name: str, value: Any, choices: tuple[Any, ...]) -> None:
+def require_choice(name: str, value: object, choices: tuple[object, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
 
@@ -34,7 +34,7 @@ def as_array(values: Any) -> np.ndarray:
 
 
 def refuse(options: dict[str, Any], reason: str) -> None:
-    """Raise if any of the options was given."""
+    """Raise if any of the options was given. `reason` follows its name in the message."""
     for name, value in options.items():
         if value is not None and value is not False:
             raise ValueError(f"{name}= {reason}")

@@ -1,4 +1,4 @@
-"""What else is installed, or must be."""
+"""Checks of the optional dependencies, and of the installed Paddle."""
 
 import importlib.util
 import logging
@@ -21,8 +21,9 @@ def require_extra(extra: str, *modules: str) -> None:
 
 
 def warn_of_two_paddles() -> None:
-    """Both own the folder `paddle`, so the one that was installed last has replaced the other."""
-    if all(any(metadata.distributions(name=name)) for name in ("paddlepaddle", "paddlepaddle-gpu")):
+    """The CPU and GPU packages share the folder `paddle`, so one overwrites the other."""
+    has_cpu_build = any(metadata.distributions(name="paddlepaddle"))
+    if has_cpu_build and any(metadata.distributions(name="paddlepaddle-gpu")):
         logging.getLogger("paddle_gcn").warning(
             "paddle_gcn: both paddlepaddle and paddlepaddle-gpu are installed, and one has "
             "overwritten the other. To use the GPU, run `pip uninstall -y paddlepaddle "

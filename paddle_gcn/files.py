@@ -1,8 +1,8 @@
-"""The one writer. A file is written whole or not at all, and never over an input.
+"""Atomic file writing. A file is written completely or not at all, and never over an input.
 
-A new file grows in a hidden staging folder beside its target, and is then renamed. Its writer holds
-a lock on that folder. The system frees the lock of a killed process, so the next writer in the same
-directory knows what was left behind, and removes it.
+A new file is written in a hidden staging folder beside its target, and is then renamed. Its writer
+holds a lock on that folder. The system frees the lock of a killed process, so the next writer in
+the same directory knows what was left behind, and removes it.
 """
 
 import contextlib
@@ -55,7 +55,9 @@ def _identity(path: Path) -> Hashable | None:
 def numbered_path(folder: Path, stem: str, number: int, suffix: str = "") -> Path:
     """STEM, STEM-2, STEM-3 and so on."""
     stem = os.fsencode(stem)[:_LONGEST_STEM].decode(errors="ignore")
-    return folder / (stem + (f"-{number}" if number > 1 else "") + suffix)
+    if number > 1:
+        stem += f"-{number}"
+    return folder / (stem + suffix)
 
 
 def sidecars(path: Path) -> list[Path]:
@@ -70,7 +72,7 @@ def sidecars(path: Path) -> list[Path]:
     return list(found.values())
 
 
-def is_writers(path: Path) -> bool:
+def is_staging(path: Path) -> bool:
     """Whether this is a staging folder or its lock."""
     return path.name.startswith(_HIDDEN)
 
@@ -79,16 +81,19 @@ def is_writers(path: Path) -> bool:
 
 
 def require_no_input(paths: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Refuse to write a path that is the same file as one of the `inputs`."""
     existing = {_identity(path): path for path in paths}
     existing.pop(None, None)
-    for source in inputs if existing else ():
+    if not existing:
+        return
+    for source in inputs:
         path = existing.get(_identity(source))
         if path is not None:
             raise ValueError(f"{path} is an input, so it is never replaced; choose another out=")
 
 
 def require_writable(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Path] = ()) -> None:
-    """The writer checks this itself. Call it to refuse before a long job."""
+    """Refuse paths that may not be written. Each write does so too, but only after the work."""
     require_no_input(paths, inputs)
     for path in paths:
         target = resolved(path)
@@ -102,7 +107,7 @@ def require_writable(paths: Sequence[Path], overwrite: bool, inputs: Sequence[Pa
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """An error of the system names `path`, and not a staged file."""
+    """Make an `OSError` inside the block name `path`, and not a staged file."""
     try:
         yield
     except OSError as error:
@@ -120,7 +125,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 def write_together(
     contents: Mapping[Path, bytes], overwrite: bool = True, inputs: Sequence[Path] = ()
 ) -> None:
-    """The same for files that belong together. The first is the one that a reader opens."""
+    """Write files that belong together, atomically. The first is the one that a reader opens."""
     require_writable(list(contents), overwrite, inputs)
     with replacing(list(contents), overwrite=overwrite, inputs=inputs) as staged:
         for (path, content), partial in zip(contents.items(), staged, strict=True):
@@ -163,7 +168,7 @@ def replacing(
     with contextlib.ExitStack() as stack:
         with writing(paths[0]):
             stages = {
-                folder: stack.enter_context(_stage(folder))
+                folder: stack.enter_context(_staging_folder(folder))
                 for folder in dict.fromkeys(each.parent for each in (*targets, *stale))
             }
         staged = [stages[each.parent] / f"new-{number}" for number, each in enumerate(targets)]
@@ -172,7 +177,7 @@ def replacing(
             with writing(path):
                 _flush(partial, target)
         with writing(paths[0]):
-            stack.enter_context(_turn(targets[0].parent))
+            stack.enter_context(_folder_lock(targets[0].parent))
         # Another writer may have finished in the meantime.
         require_writable(paths[:1], overwrite)
         require_writable(paths[1:], overwrite=True)
@@ -191,7 +196,7 @@ def _flush(partial: Path, target: Path) -> None:
 def _move_in(
     staged: list[Path], targets: list[Path], stale: Sequence[Path], stages: dict[Path, Path]
 ) -> None:
-    """The old companions leave first, and the new ones come last."""
+    """Rename the staged files. The old companions leave first, and the new ones come last."""
     set_aside: dict[Path, Path] = {}
     try:
         for old in (*targets[1:], *stale):
@@ -226,7 +231,7 @@ def locked(path: Path, wait: bool) -> Iterator[None]:
 
 def remove_partials(folder: Path) -> None:
     """Remove what killed writers have left in a folder."""
-    with contextlib.suppress(OSError), _turn(folder):
+    with contextlib.suppress(OSError), _folder_lock(folder):
         area = _hidden(folder, "partial")
         for name in {entry.stem for entry in area.iterdir()}:
             with contextlib.suppress(TimeoutError), locked(area / f"{name}.lock", wait=False):
@@ -240,13 +245,13 @@ def _hidden(folder: Path, ending: str) -> Path:
     return folder / f"{_HIDDEN}{account}.{ending}"
 
 
-def _turn(folder: Path) -> contextlib.AbstractContextManager[None]:
+def _folder_lock(folder: Path) -> contextlib.AbstractContextManager[None]:
     """Writers in one folder take turns to begin, to rename and to tidy up."""
     return locked(_hidden(folder, "lock"), wait=True)
 
 
 @contextlib.contextmanager
-def _stage(folder: Path) -> Iterator[Path]:
+def _staging_folder(folder: Path) -> Iterator[Path]:
     # Not `tempfile`: on Windows, a file keeps the private permissions of its first folder.
     stage = _hidden(folder, "partial") / uuid.uuid4().hex[:12]
     folder.mkdir(parents=True, exist_ok=True)
@@ -254,7 +259,7 @@ def _stage(folder: Path) -> Iterator[Path]:
         remove_partials(folder)  # The new file may need their space.
     with contextlib.ExitStack() as stack:
         stack.callback(remove_partials, folder)
-        with _turn(folder):
+        with _folder_lock(folder):
             stage.parent.mkdir(exist_ok=True)
             stack.enter_context(locked(stage.with_suffix(".lock"), wait=False))
             stack.callback(shutil.rmtree, stage, ignore_errors=True)

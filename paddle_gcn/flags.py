@@ -1,4 +1,4 @@
-"""How the command line reads the value of an option."""
+"""The argparse types that parse and check the values of flags."""
 
 import argparse
 import math
@@ -30,7 +30,7 @@ share = _number(float, lambda value: 0 <= value < 1, "a number of at least 0 and
 
 
 def stages(text: str) -> list[int | str]:
-    """Such as 16,16,pool,32."""
+    """Parse a list of layers, such as 16,16,pool,32."""
     words = text.lower().replace(",", " ").split()
     if not words or not all(word == POOL or word.isdecimal() for word in words):
         raise argparse.ArgumentTypeError(
@@ -50,8 +50,11 @@ class ClassWeights(argparse.Action):
         option_string: str | None = None,
     ) -> None:
         words = " ".join(values or ()).lower().replace(",", " ").split()
+        if words == ["balanced"]:
+            setattr(namespace, self.dest, "balanced")
+            return
         try:
-            weights = "balanced" if words == ["balanced"] else list(map(non_negative, words))
+            weights = list(map(non_negative, words))
         except argparse.ArgumentTypeError as error:
             raise argparse.ArgumentError(self, f"{error}; or write balanced") from None
         setattr(namespace, self.dest, weights)

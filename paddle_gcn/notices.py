@@ -4,13 +4,26 @@ import contextlib
 import contextvars
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-_collecting = contextvars.ContextVar[tuple[list[str], bool] | None]("notes", default=None)
+
+class _Collector(NamedTuple):
+    notes: list[str]
+    is_quiet: bool
+
+
+_collector = contextvars.ContextVar[_Collector | None]("notes", default=None)
 
 
 def printable(text: object) -> str:
-    """Users' words with control characters escaped, so that they cannot steer the terminal."""
-    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in str(text))
+    """The text with its control characters escaped, so that it cannot steer the terminal."""
+    return "".join(map(_escaped, str(text)))
+
+
+def _escaped(character: str) -> str:
+    if character.isprintable() or character == "\u3000":  # The ideographic space is harmless.
+        return character
+    return ascii(character)[1:-1]
 
 
 wording = contextvars.ContextVar[Callable[[str], str]]("wording", default=str)
@@ -23,24 +36,28 @@ def tell(text: str) -> None:
 
 def note(text: str) -> None:
     """Print a guess or an omission. While data loads, it is also kept for the run."""
-    notes, is_quiet = _collecting.get() or ([], False)
-    if text not in notes:
-        notes.append(text)
-        if not is_quiet:
+    collector = _collector.get() or _Collector(notes=[], is_quiet=False)
+    if text not in collector.notes:
+        collector.notes.append(text)
+        if not collector.is_quiet:
             tell(f"Note: {text}")
 
 
 @contextlib.contextmanager
 def collected(quiet: bool = False) -> Iterator[list[str]]:
-    notes = list[str]()
-    token = _collecting.set((notes, quiet or (_collecting.get() or ([], False))[1]))
+    """Collect the notes of a block, each once. A quiet block, and any inside it, prints none."""
+    outer = _collector.get()
+    is_quiet = quiet or (outer is not None and outer.is_quiet)
+    notes: list[str] = []
+    token = _collector.set(_Collector(notes, is_quiet))
     try:
         yield notes
     finally:
-        _collecting.reset(token)
+        _collector.reset(token)
 
 
 def some_of(names: Sequence[str], most: int = 12) -> str:
+    """The first names, and the number of the others."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 

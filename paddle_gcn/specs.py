@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 POOL: Literal["pool"] = "pool"
-OWN = "own"  # The `layer` of a user's own network, which no spec can describe.
+OWN = "own"  # The `layer` of a custom network, which no spec can describe.
 
 Count = Annotated[int, Meta(ge=1, lt=2**31)]
 Width = Annotated[int, Meta(ge=1, le=2**16)]
@@ -27,7 +27,7 @@ class Spec(Struct, frozen=True):
         """A checked copy with the given values, except those that are None."""
         changes = {name: value for name, value in given.items() if value is not None}
         plain = msgspec.to_builtins(changes, enc_hook=lambda number: number.tolist())
-        for name, value in plain.items():
+        for name, value in plain.items():  # One at a time, so that the error names the culprit.
             try:
                 msgspec.convert(msgspec.to_builtins(self) | {name: value}, type(self))
             except msgspec.ValidationError as error:
@@ -37,25 +37,27 @@ class Spec(Struct, frozen=True):
 
 
 class Recipe(Spec, frozen=True):
+    """The hyperparameters of a training: its optimizer, regularization and augmentation."""
+
     epochs: Count
     learning_rate: Positive
     batch_size: Count = 128
     one_cycle: bool = False  # Otherwise the rate is constant.
-    l2: float = 0.0  # Added to the gradient.
+    l2: float = 0.0  # An L2 penalty, which is added to the gradient.
     weight_decay: Weight = 0.0  # Decoupled, as in AdamW.
-    muon: bool = False  # In place of Adam, for the weights of the inner graph layers.
+    muon: bool = False  # In index of Adam, for the weights of the inner graph layers.
     label_smoothing: Share = 0.0
     class_weights: Literal["balanced"] | tuple[Weight, ...] | None = None
     patience: Count | None = None  # Epochs without a better validation score; None keeps the last.
-    warp: float = 0.0  # 1 is ±10°, ±10% in scale and ±5% in position.
-    unwarped: Share = 0.0  # Of the images. A warp blurs, and the test images are sharp.
-    shift: Share = 0.0  # Of each side, at most.
-    mirror: bool = False
-    recolour: Share = 0.0  # The largest change of brightness, contrast and saturation.
-    erase: Share = 0.0  # The side of a patch that half of the images lose, as a share of theirs.
+    warp: float = 0.0  # The random affine transform: 1 is ±10°, ±10% in scale and ±5% in position.
+    unwarped: Share = 0.0  # The share of images without it: it blurs, and test images are sharp.
+    shift: Share = 0.0  # The largest random translation, as a share of each side.
+    mirror: bool = False  # Random horizontal flips.
+    recolour: Share = 0.0  # Colour jitter: the largest change of brightness, contrast, saturation.
+    erase: Share = 0.0  # Random erasing in half of the images: the patch's side, as a share.
     views: Annotated[int, Meta(ge=0, le=4)] = 0  # Shifted copies, which get other superpixels.
-    starts_at_prior: bool = False  # The output bias starts as the best constant prediction.
-    smoothness: float = 0.0  # The weight of the Laplacian regulariser.
+    starts_at_prior: bool = False  # Initialize the output bias to the baseline's prediction.
+    smoothness: float = 0.0  # The weight of the Laplacian regularizer.
     neighbours: tuple[Count, ...] = ()  # Sampled at each hop. Empty trains on the whole graph.
 
 
@@ -66,14 +68,16 @@ class Scaling(Spec, frozen=True):
     mean: tuple[float, ...] = ()
     std: tuple[Positive, ...] = ()
 
-    def column(self, place: int) -> "Scaling":
-        return Scaling(self.kind, self.mean[place : place + 1], self.std[place : place + 1])
+    def column(self, index: int) -> "Scaling":
+        return Scaling(self.kind, self.mean[index : index + 1], self.std[index : index + 1])
 
 
 UNSCALED = Scaling("none")
 
 
 class NetworkSpec(Spec, frozen=True, kw_only=True):
+    """A network's architecture. Each task adds its own fields in a subclass."""
+
     layer: str
     options: dict[str, Any]
     hidden: Annotated[int, Meta(ge=0, le=2**16)]

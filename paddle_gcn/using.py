@@ -17,6 +17,7 @@ from .tasks import task_of
 
 
 def open_run(folder: PathLike, network: Any = None) -> Task:
+    """The `Task` of the run in a folder."""
     run = Run(folder).whole()
     return task_of(run).open(run, network)
 
@@ -25,9 +26,8 @@ def load_model(run: PathLike, *, network: Any = None) -> Any:
     """The trained network of a run folder, in eval mode, with its `class_names`.
 
     An image network takes `[B, H·W, C]` floats in 0..1. A node or graph network is called as
-    `network(features, graph=graph)`. All return logits or, for regression, values in
-    your own units. It reads JSON and safetensors only,
-    so it runs no code from the folder.
+    `network(features, graph=graph)`. All return logits or, for regression, values in your own
+    units. It reads only JSON and safetensors, so it runs no code from the folder.
 
     Args:
         run: the run folder.
@@ -61,29 +61,31 @@ def predict(
     encoding: str | None = None,
     decimal: Decimal | None = None,
 ) -> list[dict[str, Any]]:
-    """A prediction for each picture with its "file", or for each node or graph with its "id".
+    """Predict for images, the nodes of a graph, a set of graphs, or the pixels of scenes.
 
-    It has a "label" and its "confidence". For regression it has a "value": a number, or a list of
-    them. For "multilabel" it has the "labels" above 0.5, and all "confidences" by name.
+    It returns a dict for each image with its "file", or for each node or graph with its "id". For
+    classification the dict has the "label" and its "confidence". For regression it has a "value",
+    which is a number or a list of numbers. For multi-label classification it has the "labels" with
+    a probability above 0.5, and all "confidences" by name.
 
-    A run of pixels writes a map, and returns the "label", "value", "pixels", "share" and "area" in
-    square metres of each class. A target of a regression has its "mean". "out_of_range_pixels"
-    counts those whose bands lie far outside the training range, and "out_of_range_share" is the
-    share of such pixels in the whole scene. For a folder of scenes, each row also has its "file"
-    and its "map", and a bad file has one row with its "file" and an "error".
+    A semantic segmentation run writes a map, and returns the "label", "value", "pixels", "share"
+    and "area" in square metres of each class. A regression target has its "mean".
+    "out_of_range_pixels" counts the pixels whose bands lie far outside the training range, and
+    "out_of_range_share" is their share of the whole scene. For a folder of scenes, each row also
+    has its "file" and its "map", and a bad file has one row with its "file" and an "error".
 
-    Pictures are prepared by `prepare_picture`, as in training. One that is unreadable or blank has
-    None for these, and an "error". Features are matched to those of the run by name.
+    Images are prepared by `prepare_picture`, as in training. An unreadable or blank image has None
+    as its prediction, and an "error". Features are matched to those of the run by name.
 
     Args:
         run: the run folder.
         paths: for an image run, one or a list of files, folders, tables of pixels, PIL images or
             arrays. Otherwise `NodeData` or `GraphData`, or its name or path, with or without
-            labels. A run of graphs also takes `(x, graph)`, or a list of such pairs. A run of
-            pixels takes one scene, as a file, its bands' files or an `[H, W, C]` array, or a
-            folder of scenes.
-        top_classes: add "probabilities", which has that many classes or labels by name, the
-            likeliest first. With `digits`, each digit has them. Not for regression or a scene.
+            labels. A graph run also takes `(x, graph)`, or a list of such pairs. A segmentation
+            run takes one scene, as a file, its bands' files or an `[H, W, C]` array, or a folder
+            of scenes.
+        top_classes: add "probabilities", which has that many classes or labels by name, the most
+            probable first. With `digits`, each digit has them. Not for regression or a scene.
         threshold: for "multilabel", the probability that a label must exceed, instead of 0.5.
         out: for a scene, the map's .tif or .png file. For a folder of scenes, this and the next
             two are folders.
@@ -93,8 +95,8 @@ def predict(
         digits: read rows of separate digits. The "label" is then all of them in reading order, and
             the "confidence" is the lowest. "rows" has the text of each row, and "digits" has the
             "label", "confidence", "row" and "box" (left, top, right, bottom) of each.
-        save_answers: with `digits`, a folder that receives each picture with the answers on it.
-        save_inputs: a folder that receives the pictures as the network saw them.
+        save_answers: with `digits`, a folder that receives each image with its predictions on it.
+        save_inputs: a folder that receives the images as the network gets them.
         network: as in `load_model`.
         data_dir, offline, encoding, decimal: as in `load_nodes`.
 
@@ -115,7 +117,8 @@ def predict(
     with collected():
         task = open_run(run, network)
         task.require_suitable(options)
-        return task.predict(paths, Reading(data_dir, offline, encoding, decimal), options)
+        reading = Reading(data_dir=data_dir, offline=offline, encoding=encoding, decimal=decimal)
+        return task.predict(paths, reading, options)
 
 
 def evaluate(
@@ -128,22 +131,23 @@ def evaluate(
     decimal: Decimal | None = None,
     network: Any = None,
 ) -> dict[str, Any]:
-    """The "dataset", "accuracy", "class_names" and "confusion" matrix, with true classes as rows.
+    """Score a run's predictions, as `predict` gives them, on test data.
 
-    For regression it has "rmse", "mae" and "r2" instead, and for "multilabel" "f1" and "auc".
-    "by_name" then has these for each target. A map of classes also has "mean_iou", each class's
-    "iou", and "kappa". It scores the answers that `predict` gives.
+    For classification it returns the "dataset", the "accuracy", the "class_names" and the
+    "confusion" matrix, whose rows are the true classes. Semantic segmentation adds "mean_iou", each
+    class's "iou", and "kappa". Regression has "rmse", "mae" and "r2" instead, and multi-label
+    classification has "f1" and "auc". "by_name" then has these scores for each target.
 
     Examples that the run was trained or validated on are never scored, also if they have been
     moved or renamed. "left_out" is their number.
 
     Args:
         run: the run folder.
-        dataset: a name, a path or loaded data, whose test part is scored. Graphs, and images
-            without a test part, are all scored. The default is the run's own test data, or for
-            whole graphs the result of its folds. A run of pixels takes `SceneData` or a list of
-            them, labels for its own scenes, or a list of another scene's files and then its
-            labels. Those two may be folders.
+        dataset: a name, a path or loaded data, whose test split is scored. Graphs, and images
+            without a test split, are all scored. The default is the run's own test split, or for
+            graph classification the result of its cross-validation. A segmentation run takes
+            `SceneData` or a list of them, labels for its own scenes, or a list of another scene's
+            files and then its labels. Those two may be folders.
         data_dir, offline, encoding, decimal: as in `load_images`.
         network: as in `load_model`.
 
@@ -151,9 +155,10 @@ def evaluate(
     'mnist-5k'
     """
     task = open_run(run, network)
-    task.network  # noqa: B018  A damaged run is named before the data is read.
+    task.network  # noqa: B018  Load it now, to report a damaged run before the data is read.
     objective = task.objective
-    tested = task.tested(dataset, Reading(data_dir, offline, encoding, decimal))
+    reading = Reading(data_dir=data_dir, offline=offline, encoding=encoding, decimal=decimal)
+    tested = task.tested(dataset, reading)
     if tested is None:
         results = task.run.read_metrics().results
         if results[f"test_{objective.score}"] is None:
@@ -162,17 +167,23 @@ def evaluate(
     else:
         scores, details = objective.tested(tested.batches)
         results = {f"test_{name}": score for name, score in scores.items()} | details
-    chosen = task.config.data if dataset is None else dataset
-    if task.takes_scene and isinstance(chosen, list | tuple):
-        are_loaded = hasattr(chosen[-1], "scenes")
-        chosen = chosen if are_loaded else chosen[-1]
     about = {
-        "dataset": _name_of(chosen),
+        "dataset": _dataset_name(task, dataset),
         "class_names": list(task.config.class_names),
         "left_out": tested.left_out if tested else 0,
     }
     with task.run.reading(METRICS):
         return about | task.evaluation(results)
+
+
+def _dataset_name(task: Task, dataset: object) -> str:
+    if dataset is None:
+        return task.config.data
+    if task.takes_scene and isinstance(dataset, list | tuple):
+        are_files = not hasattr(dataset[-1], "scenes")
+        if are_files:  # A scene's files are followed by its labels, which name the data set.
+            return _name_of(dataset[-1])
+    return _name_of(dataset)
 
 
 def _name_of(dataset: object) -> str:

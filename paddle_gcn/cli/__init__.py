@@ -1,4 +1,8 @@
-"""The `paddle-gcn` command. A subcommand imports Paddle only once it runs."""
+"""The `paddle-gcn` command.
+
+Each subcommand is a module of this folder with `add_arguments(parser)` and `run(args)`. Its
+docstring is its line in `--help`. It imports Paddle only inside `run`, so that `--help` is quick.
+"""
 
 import argparse
 import importlib
@@ -10,13 +14,18 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from .. import __version__
-from ..notices import printable, wording
+from ..notices import wording
 from ..tasks import COMMANDS
-from .report import in_flags
+from .report import in_flags, print_error
 
 __all__ = ["main"]
 
-_REMEDY = re.compile(r"(?<=pass )\S+")  # Elsewhere in a note, `a=b` may be a user's feature.
+# A note suggests an option after the word "pass". Elsewhere in it, `a=b` may be a user's feature.
+_SUGGESTED_OPTION = re.compile(r"(?<=pass )\S+")
+_DESCRIPTION = (
+    "Graph convolutional networks for PaddlePaddle: image, node and graph classification, semantic "
+    "segmentation, regression and multi-label classification."
+)
 _COMMANDS = {
     name: importlib.import_module(f".{name.replace('-', '_')}", __name__)
     for name in (*COMMANDS.values(), "paint", "evaluate", "predict", "export", "plot", "compare")
@@ -29,7 +38,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="paddle-gcn", description="Graph convolution for PaddlePaddle.")
+    parser = _Parser(prog="paddle-gcn", description=_DESCRIPTION)
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, module in _COMMANDS.items():
@@ -45,17 +54,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console can print Chinese.
     args = parser().parse_args(argv)
-    usual = wording.set(lambda text: _REMEDY.sub(lambda said: in_flags(said[0], args), text))
+    command = _COMMANDS[args.command]
+
+    def suggest_flags(note: str) -> str:
+        return _SUGGESTED_OPTION.sub(lambda match: in_flags(match[0], args), note)
+
+    token = wording.set(suggest_flags)
     try:
-        return int(_COMMANDS[args.command].run(args))
-    except BrokenPipeError:  # As after `| head`.
+        return int(command.run(args))
+    except BrokenPipeError:  # The reader has closed the pipe, as `| head` does.
         return 141
     except (ValueError, OSError, FloatingPointError, MemoryError) as error:
-        line = " ".join((str(error) or repr(error)).splitlines())
-        print(f"paddle-gcn: error: {printable(in_flags(line, args))}", file=sys.stderr)
+        message = str(error) or repr(error)
+        print_error(" ".join(message.splitlines()), args)
         return 2
-    except KeyboardInterrupt as stop:
-        print(f"paddle-gcn: stopped; {getattr(args, 'advice', 'run it again')}", file=sys.stderr)
-        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
+    except KeyboardInterrupt as interrupt:
+        advice = getattr(args, "advice", "run it again")
+        print(f"paddle-gcn: stopped; {advice}", file=sys.stderr)
+        signal_number = interrupt.args[0] if interrupt.args else signal.SIGINT
+        return 128 + signal_number
     finally:
-        wording.reset(usual)
+        wording.reset(token)

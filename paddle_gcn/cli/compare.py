@@ -2,19 +2,25 @@
 
 import argparse
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..files import expanded, require_writable, write_new, write_together
 from ..notices import printable, tell
-from ..reports import report_of
 from . import report
 from .startup import start_paddle
+
+if TYPE_CHECKING:
+    from ..runs.records import Metrics
+    from ..runs.task import Task
+
+_HEADER = ("run", "data", "model", "parameters", "epochs", "seconds", "validation", "test")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("runs", nargs="+", metavar="RUN")
-    add("--out", metavar="PNG", help="the figure; default: a new compare.png")
-    add("--overwrite", action="store_true", help="replace that file")
+    add("runs", nargs="+", metavar="RUN", help="The run folders.")
+    add("--out", metavar="PNG", help="The figure's file. The default is a new compare.png.")
+    add("--overwrite", action="store_true", help="Replace that file if it exists.")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,35 +30,47 @@ def run(args: argparse.Namespace) -> int:
     from ..runs.figures import draw_comparison
     from ..using import open_run
 
-    stored = {folder: open_run(folder) for folder in args.runs}
-    inputs = [path for each in stored.values() for path in each.run.inputs()]
+    tasks = {folder: open_run(folder) for folder in args.runs}
+    inputs = [path for task in tasks.values() for path in task.run.inputs()]
     if args.out is not None:
         require_writable([expanded(args.out)], args.overwrite, inputs)
-    runs = {folder: each.run.read_metrics() for folder, each in stored.items()}
-    rows = [("run", "data", "model", "parameters", "epochs", "seconds", "validation", "test")]
-    for folder, each in runs.items():
-        objective = stored[folder].objective
-        validation, test = (
-            report_of(objective).text(each.results.get(f"{part}_{objective.score}"))
-            for part in ("validation", "test")
-        )
-        test += "" if each.test_std is None else f" ± {report_of(objective).text(each.test_std)}"
-        if not objective.has_classes:
-            validation = f"{objective.titles[objective.score]} {validation}"
-        sizes = f"{each.parameters:,}", str(len(each.history)), f"{each.train_seconds:.0f}"
-        rows.append((folder, each.dataset, each.model, *sizes, validation, test))
-    names = [Path(folder).resolve().name for folder in runs]
-    figure = draw_comparison(
-        dict(zip(names if len(set(names)) == len(runs) else runs, runs.values(), strict=True))
-    )
+    metrics = {folder: task.run.read_metrics() for folder, task in tasks.items()}
+    rows = [_row(folder, task, metrics[folder]) for folder, task in tasks.items()]
+
+    names = _short_names(list(tasks))
+    figure = draw_comparison(dict(zip(names, metrics.values(), strict=True)))
     if args.out is None:
         out = write_new(Path(), "compare", ".png", figure)
     else:
         out = expanded(args.out)
         write_together({out: figure}, args.overwrite, inputs)
-    report.table(rows)
-    checksums = {each.config.data_checksum for each in stored.values()} - {None}
-    if len(checksums) > 1 or len({each.dataset for each in runs.values()}) > 1:
+
+    report.table([_HEADER, *rows])
+    checksums = {task.config.data_checksum for task in tasks.values()} - {None}
+    datasets = {each.dataset for each in metrics.values()}
+    if len(checksums) > 1 or len(datasets) > 1:
         tell("Note: these runs did not all train on the same data.")
     print(f"Wrote {printable(out)}")
     return 0
+
+
+def _row(folder: str, task: "Task", metrics: "Metrics") -> tuple[str, ...]:
+    objective = task.objective
+    validation = task.report.text(metrics.results.get(f"validation_{objective.score}"))
+    if not objective.has_classes:  # Only an accuracy goes without its name.
+        validation = f"{objective.titles[objective.score]} {validation}"
+    test = task.report.text(metrics.results.get(f"test_{objective.score}"))
+    if metrics.test_std is not None:
+        test += f" ± {task.report.text(metrics.test_std)}"
+    parameters = f"{metrics.parameters:,}"
+    epochs = str(len(metrics.history))
+    seconds = f"{metrics.train_seconds:.0f}"
+    return folder, metrics.dataset, metrics.model, parameters, epochs, seconds, validation, test
+
+
+def _short_names(folders: list[str]) -> list[str]:
+    """The folders' names if they all differ, and otherwise their paths."""
+    names = [Path(folder).resolve().name for folder in folders]
+    if len(set(names)) < len(folders):
+        return folders
+    return names

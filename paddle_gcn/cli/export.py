@@ -1,17 +1,20 @@
-"""Export a run to Paddle Inference or ONNX."""
+"""Export a run's network to Paddle Inference or ONNX."""
 
 import argparse
 
 from ..notices import printable
+from . import options
 from .startup import start_paddle
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("run", metavar="RUN")
-    add("--format", type=str.lower, choices=["paddle", "onnx"], help="default: by PATH's suffix")
-    add("--out", metavar="PATH", required=True, help="PATH.json and .pdiparams, or PATH.onnx")
-    add("--overwrite", action="store_true", help="replace those files")
+    options.add_run(parser)
+    formats = "The default is onnx if PATH ends in .onnx, and otherwise paddle."
+    add("--format", type=str.lower, choices=["paddle", "onnx"], help=formats)
+    out = "Write PATH.json and PATH.pdiparams, or PATH.onnx."
+    add("--out", metavar="PATH", required=True, help=out)
+    add("--overwrite", action="store_true", help="Replace those files if they exist.")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -1,4 +1,4 @@
-"""Paint labels in napari, see the map, and correct it."""
+"""Interactive segmentation: paint labels in napari, see the map, and correct it."""
 
 import argparse
 import os
@@ -10,10 +10,11 @@ from .startup import start_paddle
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    files = "scenes, a folder of scenes, or a folder that Save wrote; default: a sample"
+    files = "Scenes, a folder of scenes, or a folder that Save wrote. The default is a sample."
     add("files", nargs="*", metavar="FILE", help=files)
-    add("--bands", action="store_true", help="the files are the bands of one scene")
-    add("--nodata", type=float, metavar="N", help="marks the scene's gaps, if it does not say so")
+    add("--bands", action="store_true", help="Take the files as the bands of one scene.")
+    nodata = "The value of missing pixels, if the scene's file declares none."
+    add("--nodata", type=float, metavar="N", help=nodata)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -3,11 +3,12 @@
 import argparse
 
 from ..notices import printable
+from . import options
 from .startup import start_paddle
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", metavar="RUN")
+    options.add_run(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -15,7 +16,7 @@ def run(args: argparse.Namespace) -> int:
     from ..runs.figures import draw_run
     from ..using import open_run
 
-    stored = open_run(args.run)
-    for file in draw_run(stored, stored.run.read_metrics()):
-        print(printable(stored.run.folder / file))
+    task = open_run(args.run)
+    for file in draw_run(task, task.run.read_metrics()):
+        print(printable(task.run.folder / file))
     return 0

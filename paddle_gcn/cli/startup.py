@@ -8,7 +8,8 @@ import os
 import signal
 import sys
 import warnings
-from typing import Any, NoReturn
+from types import FrameType
+from typing import NoReturn
 
 
 def start_paddle(args: argparse.Namespace) -> None:
@@ -19,7 +20,7 @@ def start_paddle(args: argparse.Namespace) -> None:
     logger = logging.getLogger("paddle_gcn")
     logger.handlers = [logging.StreamHandler(sys.stderr)]
     logger.propagate = False
-    # Paddle and Numba leave very many objects, which the collector need not scan again and again.
+    # Paddle and Numba leave very many objects, so run the garbage collector less often.
     gc.set_threshold(10_000)
     atexit.register(gc.freeze)
 
@@ -29,17 +30,23 @@ def start_paddle(args: argparse.Namespace) -> None:
     from ..ops.kernels.runtime.threads import get_num_threads, set_num_threads
     from ..runs.ranks import world_size
 
-    signal.signal(signal.SIGTERM, _stop)  # Paddle has just put its crash reporter here.
-    logging.getLogger().setLevel(logging.WARNING)  # Paddle has let every library's INFO through.
+    signal.signal(signal.SIGTERM, _stop)  # Importing Paddle has replaced the handler.
+    logging.getLogger().setLevel(logging.WARNING)  # Importing Paddle has lowered it to INFO.
     threadpoolctl.threadpool_limits(1, "blas")  # Idle BLAS threads would spin against ours.
-    set_num_threads(getattr(args, "threads", None) or max(1, get_num_threads() // world_size()))
+    threads_per_process = max(1, get_num_threads() // world_size())
+    set_num_threads(getattr(args, "threads", None) or threads_per_process)
     device = getattr(args, "device", "cpu")
-    if device == "gpu" and not (
-        paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count()
-    ):
+    if device == "gpu" and not _has_gpu():
         raise ValueError("--device gpu needs a GPU and paddlepaddle-gpu; use --device cpu")
     paddle.set_device(device)
 
 
-def _stop(number: int, frame: Any) -> NoReturn:
+def _has_gpu() -> bool:
+    import paddle
+
+    return paddle.is_compiled_with_cuda() and paddle.device.cuda.device_count() > 0
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    """Treat SIGTERM like Ctrl-C. The signal's number decides the exit status."""
     raise KeyboardInterrupt(number)

@@ -1,4 +1,4 @@
-"""Cross-validate a network on whole graphs."""
+"""Graph classification: cross-validate a network on a set of graphs."""
 
 import argparse
 
@@ -9,15 +9,15 @@ from .startup import start_paddle
 from .training import Command, run_training
 
 _PURPOSES = {
-    "gin": "a good first choice; it tells many structures apart",
-    "gcn": "averages the neighbours, to compare",
-    "gine": "gin that also reads edge features, such as bond types",
-    "gated": "gates each message, and reads edge features too",
+    "gin": "a graph isomorphism network; a good first choice",
+    "gcn": "a GCN, which averages the neighbours; a baseline",
+    "gine": "GIN that also reads edge features, such as bond types",
+    "gated": "GatedGCN, which gates each message and reads edge features",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_data(parser, "a TU data set's name, such as MUTAG, or its folder")
+    options.add_data(parser, "The name of a TU data set, such as MUTAG, or its folder.")
     options.add_training(parser, GraphOptions, GRAPH_PRESETS, _PURPOSES, "gin")
 
 

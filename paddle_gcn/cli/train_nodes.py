@@ -1,4 +1,4 @@
-"""Train a network on the nodes of one graph."""
+"""Node classification: train a network on the nodes of one graph."""
 
 import argparse
 
@@ -9,26 +9,27 @@ from .startup import start_paddle
 from .training import Command, run_training
 
 _PURPOSES = {
-    "gcn": "a good first choice, where neighbours tend to be alike",
-    "cheb": "sees two hops in each layer; needs undirected edges",
-    "sage": "keeps a node apart from its neighbours, for unlike ones",
-    "gat": "learns how much each neighbour counts; slower",
-    "monet": "weighs neighbours by their degrees",
-    "sage-sampled": "trains on samples, for graphs with millions of nodes",
-    "mlp": "ignores the edges: the control",
-    "mlp-laplacian": "uses the edges only in training, to keep the answers smooth",
+    "gcn": "a GCN; a good first choice if neighbours tend to share a class",
+    "cheb": "Chebyshev filters, with two hops in each layer; needs undirected edges",
+    "sage": "GraphSAGE, with separate weights for a node; suits heterophilic graphs",
+    "gat": "graph attention, which learns a weight for each neighbour; slower",
+    "monet": "MoNet, which weights the neighbours by their degrees",
+    "sage-sampled": "GraphSAGE with neighbour sampling, for millions of nodes",
+    "mlp": "a baseline that ignores the edges",
+    "mlp-laplacian": "an MLP that uses the edges only in training, as a Laplacian regularizer",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    datasets = "cora, citeseer, pubmed, or a folder with nodes.csv and edges.csv"
+    datasets = "One of cora, citeseer and pubmed, or a folder with nodes.csv and edges.csv."
     options.add_data(parser, datasets)
-    add("--nodes", metavar="FILE", help="the table of nodes, if it is not nodes.csv")
-    add("--edges", metavar="FILE", help="the edges, if not edges.csv: a table or a .mtx file")
-    add("--id-column", metavar="C", help="the nodes' ids: a column's name, or its number from 1")
+    add("--nodes", metavar="FILE", help="The table of nodes, if it is not nodes.csv.")
+    add("--edges", metavar="FILE", help="A table or .mtx file of edges, if it is not edges.csv.")
+    add("--id-column", metavar="C", help="The column of the node ids, by name or by number from 1.")
     options.add_columns(parser)
-    add("--directed", action="store_true", help="in edges.csv, only the target gathers")
+    directed = "Keep the edges directed, so that messages flow only from source to target."
+    add("--directed", action="store_true", help=directed)
     options.add_training(parser, NodeOptions, NODE_PRESETS, _PURPOSES, "gcn")
 
 

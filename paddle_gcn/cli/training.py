@@ -1,135 +1,105 @@
-"""What the training commands share: the folder, resuming and the summary."""
+"""What the training commands share: loading the data, choosing the run folder, and the summary."""
 
 import argparse
 import contextlib
-import os
-import shlex
-import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
-
-from ..data.reading import Reading, one_or_more
 from ..reports import report_named
 from ..tasks import task_of
 from ..training.options import Options
-from . import options, report
+from . import options, report, resuming
 
-_OF_THIS_MACHINE = ("data_dir", "offline", "threads", "device", "visualdl")
+if TYPE_CHECKING:
+    from ..training.trainer import Trainer
 
 
 class Command(NamedTuple):
-    trainer: Any  # The task's `Trainer` class.
+    """What one training command passes to `run_training`."""
+
+    trainer: "type[Trainer]"
     options_type: type[Options]
-    load: Callable[[], Any]  # The data of a new run.
-    train: Callable[..., dict[str, Any]]
-    trials: str
-    files: str  # Those to see first. `{figure}` stands for the objective's.
-    advice: Callable[[dict[str, Any]], dict[str, str]] = lambda metrics: {}  # More of the summary.
+    load: Callable[[], Any]  # Loads the data of a new run.
+    train: Callable[..., dict[str, Any]]  # The public function, such as `train_images`.
+    trials: str  # What the summary calls the trials: "runs" or "folds".
+    files: str  # The files that the summary points to. `{figure}` is the objective's figure.
+    extra_lines: Callable[[dict[str, Any]], dict[str, str]] = lambda metrics: {}  # For the summary.
 
 
 def run_training(args: argparse.Namespace, command: Command) -> int:
+    """Load the data, call `command.train`, and print the summary."""
     from ..runs import ranks
-    from ..runs.claiming import new_folder, require_free
+    from ..runs.claiming import new_folder
     from ..runs.folder import CONFIG, METRICS, Run
 
     if args.resume and (args.out is None or args.overwrite):
         raise ValueError("--resume needs --out RUN, and cannot go with --overwrite")
-    given = options.given_options(args, command.options_type)
+    keywords = options.given_options(args, command.options_type)
     task_name = command.trainer.task_type.name
+
     model = args.model
-    if args.resume and (run := Run(args.out).latest()).has(CONFIG):
-        run.read_config(task=task_name)
-        config = (task := task_of(run).open(run)).config
-        _require_same(
-            config,
-            given | _given_data_options(args),
-            f"{args.out} began with",
-        )
-        data = task.load(args.dataset or config.data, _given_reading(args))
-    elif args.resume and not (args.dataset or getattr(args, "nodes", None)):
-        raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
+    if args.resume and Run(args.out).latest().has(CONFIG):
+        data = _load_resumed_data(args, keywords, task_name)
     else:
-        if args.out is not None:
-            require_free(Run(args.out), args.overwrite)
+        _require_new_run(args)
         if args.init is not None:
-            (run := Run(args.init).whole()).read_config(task=task_name)
-            earlier = task_of(run).open(run).config
-            fixed = {name: given[name] for name in given.keys() & {"model", "graph", "readout"}}
-            _require_same(earlier, fixed, f"{args.init} has")
-            model = earlier.model
+            model = _pretrained_model(args.init, keywords, task_name)
         data = command.load()
-    model = model or command.trainer.default_model(data, command.options_type(**given))
+    if not model:
+        model = command.trainer.default_model(data, command.options_type(**keywords))
+
     out = Path(args.out) if args.out else new_folder(Path("runs"), f"{data.name}-{model}")
     try:
-        metrics = command.train(data, out, **given)
+        metrics = command.train(data, out, **keywords)
     except KeyboardInterrupt:
-        if Run(out).latest().has(CONFIG) and not Run(out).latest().has(METRICS):
-            args.advice = f"to resume, run: {_resume_command(args, out)}"
+        stopped = Run(out).latest()
+        if stopped.has(CONFIG) and not stopped.has(METRICS):
+            args.advice = f"to resume, run: {resuming.resume_command(args, out)}"
         raise
     finally:
-        with contextlib.suppress(OSError):
-            if args.out is None:
-                out.rmdir()  # Only if the run left nothing.
+        if args.out is None:
+            with contextlib.suppress(OSError):
+                out.rmdir()  # This succeeds only if the run left the new folder empty.
+
     if ranks.rank() == 0:
         files = command.files.format(figure=report_named(metrics["objective"]).figure)
-        more = command.advice(metrics) | {"Run folder": f"{out} (see {files})"}
-        report.summary(metrics, task_name, command.trials, more)
+        lines = command.extra_lines(metrics) | {"Run folder": f"{out} (see {files})"}
+        report.summary(metrics, task_name, command.trials, lines)
     return 0
 
 
-def _given_reading(args: argparse.Namespace) -> Reading:
-    """The reader's flags. They replace a resumed run's own, and the data must then be the same."""
-    flags = {name: getattr(args, name, None) for name in Reading._fields if name != "objective"}
-    flags["label_column"] = one_or_more(flags["label_column"])
-    return Reading(**{name: value for name, value in flags.items() if value})
+def _load_resumed_data(args: argparse.Namespace, keywords: dict[str, Any], task_name: str) -> Any:
+    """Read the data as the stopped run did. No flag may contradict that run."""
+    from ..runs.folder import Run
+
+    run = Run(args.out).latest()
+    run.read_config(task=task_name)  # It refuses a run of another task.
+    task = task_of(run).open(run)
+    given = keywords | resuming.given_data_options(args)
+    resuming.require_same(task.config, given, f"{args.out} began with")
+    return task.load(args.dataset or task.config.data, resuming.given_reading(args))
 
 
-def _given_data_options(args: argparse.Namespace) -> dict[str, Any]:
-    flags = {name: getattr(args, name, None) for name in ("objective", "directed", "image_size")}
-    return {name: value for name, value in flags.items() if value}
+def _require_new_run(args: argparse.Namespace) -> None:
+    """Refuse a run that cannot start, before its data takes time to load."""
+    from ..runs.claiming import require_free
+    from ..runs.folder import Run
+
+    names_data = args.dataset or getattr(args, "nodes", None)
+    if args.resume and not names_data:
+        raise ValueError(f"{args.out} holds no run to resume; check the path, or drop --resume")
+    if args.out is not None:
+        require_free(Run(args.out), args.overwrite)
 
 
-def _require_same(config: Any, given: dict[str, Any], subject: str) -> None:
-    stored = msgspec.to_builtins(config)
-    stored |= (
-        stored["architecture"]
-        | stored["recipe"]
-        | {"augment": bool(config.recipe.warp or config.recipe.shift)}
-    )
-    stored["weight_decay"] = config.recipe.l2 or config.recipe.weight_decay
-    if "shape" in stored:
-        stored["image_size"] = max(stored["shape"][:2])
-    for name, value in given.items():
-        value = str(Path(value).expanduser().resolve()) if name == "init" else value
-        value = sorted(set(value)) if name == "depths" else value
-        had = stored.get(name, value)
-        if value != (list(had) if isinstance(had, tuple) else had):
-            raise ValueError(
-                f"{subject} {name} {had}, not {value}; drop that option, or start a new run"
-            )
+def _pretrained_model(init: str, keywords: dict[str, Any], task_name: str) -> str:
+    """The model of the run to fine-tune. No flag may ask for another network."""
+    from ..runs.folder import Run
 
-
-def _resume_command(args: argparse.Namespace, out: Path) -> str:
-    """It runs as printed, in this shell."""
-    program = ["paddle-gcn"] if shutil.which("paddle-gcn") else [sys.executable, "-m", "paddle_gcn"]
-    words = [*program, args.command, "--resume", f"--out={out}"]
-    for name in _OF_THIS_MACHINE:
-        flag = f"--{name.replace('_', '-')}"
-        value = getattr(args, name, None)
-        if value and value != "cpu":
-            words.append(flag if value is True else f"{flag}={value}")
-    if os.name != "nt":
-        return shlex.join(words)
-    return " ".join(map(_quoted_for_cmd, words))
-
-
-def _quoted_for_cmd(word: str) -> str:
-    """cmd.exe expands %NAME% even in quotes, and a backslash before a quote escapes it."""
-    if not set(word) & set(" &|<>^(),;%"):
-        return word
-    parts = (part + "\\" * (len(part) - len(part.rstrip("\\"))) for part in word.split("%"))
-    return "^%".join(f'"{part}"' for part in parts)
+    run = Run(init).whole()
+    run.read_config(task=task_name)  # It refuses a run of another task.
+    config = task_of(run).open(run).config
+    fixed = {name: keywords[name] for name in keywords.keys() & {"model", "graph", "readout"}}
+    resuming.require_same(config, fixed, f"{init} has")
+    return config.model

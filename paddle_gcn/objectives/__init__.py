@@ -1,4 +1,7 @@
-"""What is predicted of an example. Each objective is one file, which loads without Paddle."""
+"""The objectives: classification, regression and multi-label classification.
+
+Each is one file, which loads without Paddle.
+"""
 
 import importlib
 

@@ -1,4 +1,4 @@
-"""What an objective must say, and what holds for most."""
+"""`Objective`, the interface for what is predicted, with defaults for `[n, K]` float targets."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from ..notices import some_of
 from ..specs import UNSCALED, Scaling
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
     from paddle import Tensor
 
 Prediction = dict[str, Any]
@@ -26,28 +27,30 @@ Details = dict[str, Any]
 Weight = float | np.ndarray  # For classes it may be `[n, 1]`, with one for each example.
 
 NO_DETAILS: Mapping[str, Any] = MappingProxyType({})
-_LOW_RECALL = 1 / 3  # A class below it is rarely found.
+_LOW_RECALL = 1 / 3  # A class with a lower recall is listed under "rarely_found".
 
 
 class Hits(NamedTuple):
-    """Of the test examples that have one class or label."""
+    """The true positives of one class or label, and the number of its test examples."""
 
     found: int
     examples: int
 
 
 class Objective(ABC):
-    """`outputs` are `[n, K]`, as the network gives them in training, with one of the K `names` for
-    each column. `targets` are in the user's units. Unless a subclass says otherwise, they are
-    `[n, K]` floats, with NaN where one is missing.
+    """Reads and checks the targets, and defines the loss, the scores and the predictions.
+
+    `outputs` are `[n, K]`, as the network gives them in training, with a column for each of the K
+    `names`. `targets` are in the user's units. Unless a subclass says otherwise, they are `[n, K]`
+    floats, with NaN for a missing value.
     """
 
-    titles: ClassVar[dict[str, str]]  # The name of each score for a reader. The main one is first.
-    noun: ClassVar[str]  # What the names are names of.
-    output: ClassVar[str]  # What the columns of an export's output are.
-    predict_options: ClassVar[tuple[str, ...]] = ()  # Of "top_classes" and "threshold".
-    has_classes: ClassVar[bool] = False  # Whether a target is one of several kinds.
-    is_measured: ClassVar[bool] = False  # If so, a warped picture may have another target.
+    titles: ClassVar[dict[str, str]]  # Each score's key and printed name. The main score is first.
+    noun: ClassVar[str]  # What the `names` stand for, such as "classes".
+    output: ClassVar[str]  # A description of an export's output.
+    predict_options: ClassVar[tuple[str, ...]] = ()  # Which of "top_classes" and "threshold" apply.
+    has_classes: ClassVar[bool] = False  # Whether each example has exactly one class.
+    is_measured: ClassVar[bool] = False  # Whether targets are continuous, as in regression.
 
     def __init__(self, names: Sequence[str], scaling: Scaling = UNSCALED) -> None:
         self.names = list(names)
@@ -57,23 +60,26 @@ class Objective(ABC):
 
     @property
     def score(self) -> str:
+        """The key of the main score, such as "accuracy"."""
         return next(iter(self.titles))
 
     # The data
 
     @classmethod
     def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
-        """The targets in a file, and their names. `known` are those of a run."""
+        """The targets in a file, and their names. `known` holds the names of a stored run."""
         written = with_vectors(written)
         targets = written.numbers()
-        names = written.names or (known if len(known) == targets.shape[1] else None)
+        names = written.names
+        if not names and len(known) == targets.shape[1]:
+            names = list(known)
         objective = cls(names or _default_names(targets.shape[1]))
         return objective.checked(written.source, targets, len(targets), written), objective.names
 
     def checked(
-        self, source: object, targets: Any, count: int, written: Written | None = None
+        self, source: object, targets: ArrayLike, count: int, written: Written | None = None
     ) -> np.ndarray:
-        """The targets of `count` examples in their usual form, or an error."""
+        """Check the targets of `count` examples, and return them in this objective's form."""
         targets = as_array(targets)
         width = len(self.names)
         if not 0 < width == len(set(self.names)) <= MAX_CLASSES:
@@ -81,7 +87,8 @@ class Objective(ABC):
                 f"{source} needs from 1 to {MAX_CLASSES:,} {self.noun}, each with its own name in "
                 f"class_names; got {width:,} ({some_of(list(map(str, self.names)))})"
             )
-        if targets.shape not in [(count, width), *[(count,)] * (width == 1)]:
+        is_single_column = width == 1 and targets.shape == (count,)
+        if targets.shape != (count, width) and not is_single_column:
             raise ValueError(
                 f"{source} needs targets of shape [{count}, {width}], with a column for each of "
                 f"class_names ({some_of(self.names)}); got {list(targets.shape)}"
@@ -91,7 +98,8 @@ class Objective(ABC):
             targets = written.numbers()
         targets = targets.reshape(count, width).astype(float)
         is_wrong, rule = self.rule(targets)
-        if (is_wrong := is_wrong & ~np.isnan(targets)).any():
+        is_wrong = is_wrong & ~np.isnan(targets)
+        if is_wrong.any():
             row, column = np.argwhere(is_wrong)[0]
             raise written.error(row, f"{self.names[column]} is {targets[row, column]:g}; {rule}")
         return targets
@@ -101,24 +109,26 @@ class Objective(ABC):
         return abs(targets) > 1e38, "a target must be a finite number"
 
     def matched(self, source: object, targets: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        """Another data set's targets, with its `names`, as targets of this objective."""
+        """Reorder another data set's targets, which have those `names`, to match ours."""
         if list(names) == self.names or len(names) == len(self.names) == 1:
             return targets
-        places = {name.casefold(): place for place, name in enumerate(names)}
-        if missing := [name for name in self.names if name.casefold() not in places]:
+        columns = {name.casefold(): column for column, name in enumerate(names)}
+        missing = [name for name in self.names if name.casefold() not in columns]
+        if missing:
             raise ValueError(
                 f"{source} lacks {self.noun} that the run predicts: {some_of(missing)}"
             )
-        return targets[:, [places[name.casefold()] for name in self.names]]
+        return targets[:, [columns[name.casefold()] for name in self.names]]
 
     @staticmethod
     def strata(targets: np.ndarray) -> np.ndarray:
-        """Groups that each part of a split should share in. −1 is an example without a target."""
+        """The stratum of each example, for a stratified split. −1 marks one without a target."""
         return np.where(np.isnan(targets).all(axis=1), -1, 0)
 
     def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
-        """From the training targets: target = output · std + mean."""
-        if (is_empty := np.isnan(targets).all(axis=0)).any():
+        """The standardization of these training targets: target = output · std + mean."""
+        is_empty = np.isnan(targets).all(axis=0)
+        if is_empty.any():
             name = self.names[is_empty.argmax()]
             raise ValueError(f"no training example of {source} has a value for {name}")
         return UNSCALED
@@ -126,9 +136,9 @@ class Objective(ABC):
     # Training
 
     def paired(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
-        """What a user's loss compares, in the user's units.
+        """The outputs and targets that a custom loss gets, in the user's units.
 
-        Where a target is missing, both hold the same constant, `stand_in`.
+        Where a target is missing, both hold the same constant from `fill_values`.
         """
         import paddle
 
@@ -136,21 +146,24 @@ class Objective(ABC):
             return paddle.to_tensor(values.astype(np.float32), outputs.dtype)
 
         is_missing = np.isnan(targets)
-        wanted = tensor(np.where(is_missing, self.stand_in(), targets))
+        wanted = tensor(np.where(is_missing, self.fill_values(), targets))
         values = outputs * tensor(self.std) + tensor(self.mean)
         if not is_missing.any():
             return values, wanted
-        # A mask would multiply the gradient by 0, which keeps a NaN. Indexing drops it.
+        # Take the target in place of the output where it is missing. A mask would multiply the
+        # gradient by 0, which keeps a NaN, whereas indexing drops it.
         both = paddle.concat([values.flatten(), wanted.flatten()])
-        indices = np.arange(targets.size) + targets.size * is_missing.ravel()
-        return paddle.index_select(both, paddle.to_tensor(indices)).reshape(values.shape), wanted
+        indices = np.arange(targets.size)
+        indices[is_missing.ravel()] += targets.size
+        selected = paddle.index_select(both, paddle.to_tensor(indices))
+        return selected.reshape(values.shape), wanted
 
-    def stand_in(self) -> np.ndarray:
-        """For each column, a target that any loss of such targets can take."""
+    def fill_values(self) -> np.ndarray:
+        """For each column, a value for missing targets that any loss accepts."""
         return np.zeros(len(self.names))
 
-    def _standardised(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
-        """What our own losses compare. Where a target is missing, both are a constant 0."""
+    def _standardized(self, outputs: Tensor, targets: np.ndarray) -> tuple[Tensor, Tensor]:
+        """The outputs and standardized targets. Both are 0 where a target is missing."""
         import paddle
 
         is_known = ~np.isnan(targets)
@@ -171,13 +184,14 @@ class Objective(ABC):
 
     @abstractmethod
     def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-        """Two sums, which add up over batches. `from_counts` makes the main score of them."""
+        """The numerator and denominator of the main score, which can be summed over batches."""
 
     def from_counts(self, part: float, whole: float) -> float:
+        """The main score, from the summed `counts`."""
         return part / whole if whole else 0.0
 
     def merit(self, record: Mapping[str, Any]) -> tuple[float, ...]:
-        """Of an epoch or a trial, on the validation data. The highest is kept."""
+        """The key for model selection among epochs or trials. The highest wins."""
         return (-record["validation_loss"],)
 
     def estimates(self, outputs: Tensor) -> Tensor:
@@ -185,7 +199,7 @@ class Objective(ABC):
         return outputs
 
     def estimates_for(self, targets: np.ndarray) -> np.ndarray:
-        """The `estimates` of a network that is sure of those targets."""
+        """The `estimates` of a network that predicts those targets with certainty."""
         return (targets - self.mean) / self.std
 
     def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
@@ -195,6 +209,7 @@ class Objective(ABC):
     # Results
 
     def in_units(self, outputs: np.ndarray) -> np.ndarray:
+        """Undo the standardization of the targets."""
         return outputs * self.std + self.mean
 
     def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
@@ -203,18 +218,20 @@ class Objective(ABC):
 
     @abstractmethod
     def constant(self, targets: np.ndarray) -> np.ndarray:
-        """The `[K]` outputs of the best guess that looks at no input."""
+        """The `[K]` outputs of the majority or mean baseline, from the training targets."""
 
     @abstractmethod
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
-        """One for each of `titles`. None is a score that these targets do not define."""
+        """A score for each of `titles`. It is None if these targets leave it undefined."""
 
     def tested(
         self, batches: Iterable[Batch], earlier: Mapping[str, Any] = NO_DETAILS
     ) -> tuple[Scores, Details]:
         """The scores of a test, and its `details`. Without examples, each score is None."""
-        nothing = np.zeros((0, len(self.names)), np.float32)
-        outputs, targets = map(np.concatenate, zip((nothing, nothing), *batches, strict=True))
+        empty = np.zeros((0, len(self.names)), np.float32)
+        all_batches = [(empty, empty), *batches]  # `concatenate` needs at least one array.
+        outputs = np.concatenate([batch_outputs for batch_outputs, _ in all_batches])
+        targets = np.concatenate([batch_targets for _, batch_targets in all_batches])
         scores: Scores = dict.fromkeys(self.titles)
         if not np.isnan(targets).all():
             scores = self.scores(outputs, targets)
@@ -223,17 +240,19 @@ class Objective(ABC):
     def details(
         self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
     ) -> Details:
-        """What is kept of a test besides its scores, joined with that of earlier trials."""
+        """What a test stores besides its scores, merged with that of the `earlier` trials."""
         by_name = dict(earlier.get("by_name", {}))
         for k, name in enumerate(self.names):
             rows = np.flatnonzero(~np.isnan(targets[:, k]))
-            alone = type(self)([name], self.scaling.column(k))
-            new = alone.scores(outputs[rows, k, None], targets[rows, k, None]) if len(rows) else {}
-            by_name[name] = _joined(by_name.get(name, {}), new | {"examples": len(rows)})
+            one_target = type(self)([name], self.scaling.column(k))
+            scores: Scores = {}
+            if len(rows):
+                scores = one_target.scores(outputs[rows, k, None], targets[rows, k, None])
+            by_name[name] = _merged(by_name.get(name, {}), scores | {"examples": len(rows)})
         return {"by_name": by_name}
 
     def examples_of_each(self, targets: np.ndarray) -> np.ndarray | None:
-        """How many of the targets have each class or label. None if there are no such."""
+        """The number of examples of each class or label, or None for continuous targets."""
         return None
 
     def class_counts(self, train: np.ndarray, validation: np.ndarray, test: np.ndarray) -> Details:
@@ -248,7 +267,7 @@ class Objective(ABC):
         return {"class_counts": counts}
 
     def hits(self, details: Mapping[str, Any]) -> dict[str, Hits]:
-        """Of each class or label, as far as the details tell."""
+        """The `Hits` of each class or label, as far as the details record them."""
         return {}
 
     def rarely_found(self, details: Mapping[str, Any]) -> list[str]:
@@ -276,10 +295,10 @@ class Objective(ABC):
         """What `predict` returns for each example."""
 
     def probabilities(self, outputs: np.ndarray) -> np.ndarray:
-        """`[n, K]`. An objective that takes "top_classes" needs it."""
+        """The `[n, K]` probabilities. An objective that supports "top_classes" defines it."""
         raise NotImplementedError
 
-    def likeliest(self, outputs: np.ndarray, count: int) -> Iterator[dict[str, float]]:
+    def top_classes(self, outputs: np.ndarray, count: int) -> Iterator[dict[str, float]]:
         """For each example, its `count` highest probabilities by name, the highest first."""
         for row, probabilities in zip(outputs, self.probabilities(outputs), strict=True):
             # The outputs still differ where the probabilities round to 0 or 1.
@@ -287,25 +306,27 @@ class Objective(ABC):
             yield {self.names[k]: float(probabilities[k]) for k in order}
 
     def with_threshold(self, threshold: float) -> Objective:
-        """A copy that decides at that probability. One that takes "threshold" needs it."""
+        """A copy with that decision threshold. An objective with "threshold" defines it."""
         raise NotImplementedError
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The examples that are worth a look, the worst first."""
+        """The indices of the examples to show as mistakes, with the highest loss first."""
         return np.argsort(-self.losses(outputs, targets), kind="stable")
 
 
 def _default_names(count: int) -> list[str]:
-    return ["y"] if count == 1 else [f"y{number}" for number in range(1, count + 1)]
+    if count == 1:
+        return ["y"]
+    return [f"y{number}" for number in range(1, count + 1)]
 
 
-def _joined(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """The mean of each score, weighted by the examples."""
-    joined = {}
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """The mean of each score over two tests, weighted by their numbers of examples."""
+    merged = {}
     for score in new | old:
-        parts = [
-            (each[score], each["examples"]) for each in (old, new) if each.get(score) is not None
-        ]
-        count = sum(size for _, size in parts)
-        joined[score] = sum(value * size for value, size in parts) / count if count else None
-    return joined | {"examples": old.get("examples", 0) + new["examples"]}
+        tests = [test for test in (old, new) if test.get(score) is not None]
+        count = sum(test["examples"] for test in tests)
+        total = sum(test[score] * test["examples"] for test in tests)
+        merged[score] = total / count if count else None
+    merged["examples"] = old.get("examples", 0) + new["examples"]
+    return merged

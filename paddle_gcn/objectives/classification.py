@@ -1,4 +1,4 @@
-"""One class for each example."""
+"""Classification: each example has exactly one class."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ from ..specs import UNSCALED, Scaling
 from .base import NO_DETAILS, Batch, Details, Hits, Objective, Prediction, Scores, Weight
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
     from paddle import Tensor
 
 
 class Classification(Objective):
-    """The targets are `[n]` places in `names`, or −1. The outputs are logits."""
+    """The targets are `[n]` indices into `names`, or −1 if unlabelled. The outputs are logits."""
 
     titles = {"accuracy": "accuracy", "mean_class_accuracy": "balanced accuracy"}
     noun = "classes"
@@ -32,22 +33,25 @@ class Classification(Objective):
         return numbered(texts, names), names
 
     def checked(
-        self, source: object, targets: Any, count: int, written: Written | None = None
+        self, source: object, targets: ArrayLike, count: int, written: Written | None = None
     ) -> np.ndarray:
         labels = as_array(targets)
-        most = max(len(self.names), 1) - 1
-        is_list = labels.shape == (count,) and labels.dtype.kind in "iu"
-        if not (is_list and labels.min(initial=0) >= -1 and labels.max(initial=0) <= most):
+        highest = max(len(self.names), 1) - 1
+        is_integer_vector = labels.shape == (count,) and labels.dtype.kind in "iu"
+        is_valid = is_integer_vector and ((labels >= -1) & (labels <= highest)).all()
+        if not is_valid:
             raise ValueError(
-                f"{source} needs an integer label from 0 to {most} for each of its {count:,} "
-                f"examples, and got {list(labels.shape)} of {labels.dtype}; for numbers pass "
-                "objective=regression, and for several labels objective=multilabel"
+                f"{source} needs an integer label from 0 to {highest} for each of its {count:,} "
+                f"examples, and got {list(labels.shape)} of {labels.dtype}; for continuous "
+                "targets pass objective=regression, and for several labels objective=multilabel"
             )
         return labels
 
     def matched(self, source: object, targets: np.ndarray, names: Sequence[str]) -> np.ndarray:
-        labels = np.where(targets < 0, -1, numbered([*names, ""], self.names)[targets])
-        if len(unknown := targets[(labels < 0) & (targets >= 0)]):
+        our_indices = numbered([*names, ""], self.names)  # The target −1 picks the extra entry.
+        labels = np.where(targets < 0, -1, our_indices[targets])
+        unknown = targets[(labels < 0) & (targets >= 0)]
+        if len(unknown):
             name = names[unknown[0]]
             raise ValueError(f"the data has the class {name!r}, which the run was not trained on")
         return labels
@@ -67,11 +71,12 @@ class Classification(Objective):
     def loss(
         self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
     ) -> Tensor:
+        """The cross-entropy with label smoothing, summed over the examples, times `weight`."""
         import paddle
 
-        shares = np.full((len(targets), len(self.names)), smoothing / len(self.names))
-        shares[np.arange(len(targets)), targets] += 1 - smoothing
-        weighted = paddle.to_tensor((weight * shares).astype(np.float32))
+        distribution = np.full((len(targets), len(self.names)), smoothing / len(self.names))
+        distribution[np.arange(len(targets)), targets] += 1 - smoothing
+        weighted = paddle.to_tensor((weight * distribution).astype(np.float32))
         return -(weighted * paddle.nn.functional.log_softmax(outputs)).sum()
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -107,7 +112,8 @@ class Classification(Objective):
         self, batches: Iterable[Batch], earlier: Mapping[str, Any] = NO_DETAILS
     ) -> tuple[Scores, Details]:
         matrix = self._confusion(batches)
-        details = {"confusion": (matrix + (earlier.get("confusion") or 0)).tolist()}
+        total = matrix + (earlier.get("confusion") or 0)  # Over this trial and the earlier ones.
+        details = {"confusion": total.tolist()}
         return self._scores_of(matrix), details | {"rarely_found": self.rarely_found(details)}
 
     def details(
@@ -150,8 +156,11 @@ class Classification(Objective):
         return np.exp(log_softmax(outputs))
 
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
-        for beliefs in self.probabilities(outputs):
-            yield {"label": self.names[beliefs.argmax()], "confidence": float(beliefs.max())}
+        for probabilities in self.probabilities(outputs):
+            yield {
+                "label": self.names[probabilities.argmax()],
+                "confidence": float(probabilities.max()),
+            }
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         order = super().worst(outputs, targets)

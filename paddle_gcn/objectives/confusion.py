@@ -1,4 +1,4 @@
-"""The scores of a map, from a confusion matrix with the true classes as its rows."""
+"""Segmentation scores, from a confusion matrix with the true classes as its rows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,14 +15,14 @@ def map_scores(confusion: ArrayLike, names: Sequence[str]) -> dict[str, Any]:
     matrix = np.asarray(confusion, float)
     true = matrix.sum(axis=1)
     predicted = matrix.sum(axis=0)
-    right = matrix.diagonal()
-    unions = true + predicted - right
+    correct = matrix.diagonal()
+    unions = true + predicted - correct
     ious = {
-        name: float(right[k] / unions[k]) if unions[k] else None for k, name in enumerate(names)
+        name: float(correct[k] / unions[k]) if unions[k] else None for k, name in enumerate(names)
     }
     if not true.any():
         return {"mean_iou": None, "kappa": None, "iou": ious}
-    accuracy = right.sum() / true.sum()
+    accuracy = correct.sum() / true.sum()
     chance = true @ predicted / true.sum() ** 2
     return {
         "mean_iou": float(np.mean([iou for iou in ious.values() if iou is not None])),

@@ -1,4 +1,4 @@
-"""Any number of labels for each example."""
+"""Multi-label classification: each example has any number of labels."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Multilabel(Objective):
     noun = "labels"
     output = "logits, with a column for each label; the sigmoid of one is its confidence"
     predict_options = ("top_classes", "threshold")
-    _cutoff = 0.0  # `guess` gives the labels whose logit is above it.
+    _logit_threshold = 0.0  # A label is predicted if its logit is above it.
 
     @classmethod
     def read(cls, written: Written, known: Sequence[str] = ()) -> tuple[np.ndarray, list[str]]:
@@ -38,8 +38,8 @@ class Multilabel(Objective):
     ) -> Tensor:
         from paddle.nn.functional import softplus
 
-        outputs, wanted = self._standardised(outputs, targets)
-        # Paddle's own cross-entropy has a wrong slope where a logit is exactly 0.
+        outputs, wanted = self._standardized(outputs, targets)
+        # Binary cross-entropy. Paddle's own has a wrong gradient where a logit is exactly 0.
         return (softplus(outputs) - wanted * outputs).sum() * (weight / len(self.names))
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -47,9 +47,10 @@ class Multilabel(Objective):
         return np.where(np.isnan(targets), 0, losses).mean(axis=1)
 
     def counts(self, outputs: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
-        said = (outputs > 0) & ~np.isnan(targets)
-        true = targets == 1
-        return 2 * (said & true).sum(), said.sum() + true.sum()
+        """F1 = 2 TP / (predicted positives + actual positives)."""
+        is_predicted = (outputs > 0) & ~np.isnan(targets)
+        is_positive = targets == 1
+        return 2 * (is_predicted & is_positive).sum(), is_predicted.sum() + is_positive.sum()
 
     def estimates(self, outputs: Tensor) -> Tensor:
         return outputs.sigmoid()
@@ -61,9 +62,9 @@ class Multilabel(Objective):
         return self.outputs_for(np.nanmean(targets, axis=0))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:
-        """F1 is over all predictions (micro). AUC is the mean of each label's (macro)."""
+        """F1 is micro-averaged over all predictions, and ROC AUC macro-averaged over the labels."""
         areas = [
-            _area_under_curve(logits[true == 1], logits[true == 0])
+            _roc_auc(logits[true == 1], logits[true == 0])
             for logits, true in zip(outputs.T, targets.T, strict=True)
             if (true == 1).any() and (true == 0).any()
         ]
@@ -75,10 +76,13 @@ class Multilabel(Objective):
     def details(
         self, outputs: np.ndarray, targets: np.ndarray, earlier: Mapping[str, Any]
     ) -> Details:
-        """Also how many examples have each label, and in how many of them it is found."""
+        """Also the positives of each label, and how many of them are predicted."""
         is_positive = targets == 1
-        counts = np.c_[(is_positive & (outputs > 0)).sum(axis=0), is_positive.sum(axis=0)]
-        counts += np.array(list(self.hits(earlier).values()) or 0)
+        true_positives = (is_positive & (outputs > 0)).sum(axis=0)
+        counts = np.column_stack([true_positives, is_positive.sum(axis=0)])
+        earlier_hits = self.hits(earlier)
+        if earlier_hits:
+            counts += np.array(list(earlier_hits.values()))
         rows = zip(self.names, counts.tolist(), strict=True)
         details = super().details(outputs, targets, earlier)
         details["positives"] = {name: Hits(*row)._asdict() for name, row in rows}
@@ -99,28 +103,29 @@ class Multilabel(Objective):
 
     def with_threshold(self, threshold: float) -> Objective:
         changed = copy.copy(self)
-        changed._cutoff = special.logit(float(threshold))
+        changed._logit_threshold = special.logit(float(threshold))
         return changed
 
     def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs > self._cutoff
+        return outputs > self._logit_threshold
 
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:
-        for is_chosen, row in zip(
-            self.predicted_targets(outputs), self.probabilities(outputs), strict=True
-        ):
+        chosen = self.predicted_targets(outputs)
+        for is_chosen, row in zip(chosen, self.probabilities(outputs), strict=True):
             yield {
-                "labels": [self.names[place] for place in np.flatnonzero(is_chosen)],
+                "labels": [self.names[index] for index in np.flatnonzero(is_chosen)],
                 "confidences": dict(zip(self.names, row.tolist(), strict=True)),
             }
 
     def worst(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         order = super().worst(outputs, targets)
-        return order[((outputs[order] > 0) == 1 - targets[order]).any(axis=1)]
+        is_wrong = (outputs[order] > 0) == 1 - targets[order]  # False for a missing target.
+        return order[is_wrong.any(axis=1)]
 
 
-def _area_under_curve(positives: np.ndarray, negatives: np.ndarray) -> float:
+def _roc_auc(positives: np.ndarray, negatives: np.ndarray) -> float:
     """The chance that a positive example scores above a negative one. A tie counts half."""
     ordered = np.sort(negatives)
-    below = sum(np.searchsorted(ordered, positives, side).sum() for side in ("left", "right"))
-    return float(below / (2 * len(positives) * len(negatives)))
+    below = np.searchsorted(ordered, positives, "left").sum()
+    below_or_tied = np.searchsorted(ordered, positives, "right").sum()
+    return float((below + below_or_tied) / (2 * len(positives) * len(negatives)))

@@ -1,4 +1,4 @@
-"""One or more numbers for each example."""
+"""Regression: each example has one or more continuous targets."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _MOST_DRAWN_TARGETS = 4
 
 
 class Regression(Objective):
-    """The numbers are standardised for training, and given back in the user's units."""
+    """The targets are standardized for training, and predictions are in the user's units."""
 
     titles = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
     noun = "targets"
@@ -29,17 +29,20 @@ class Regression(Objective):
         super().scaling_for(source, targets)
         mean = np.nanmean(targets, axis=0)
         std = np.nanstd(targets, axis=0)
-        std = np.where(std > 1e-12 * abs(mean), std, np.where(mean, 1e-6 * abs(mean), 1e-6))
+        # A constant target gets a tiny standard deviation, so that its value is what is predicted.
+        is_varying = std > 1e-12 * abs(mean)
+        tiny_std = np.where(mean != 0, 1e-6 * abs(mean), 1e-6)
+        std = np.where(is_varying, std, tiny_std)
         return Scaling("columns", tuple(mean.tolist()), tuple(std.tolist()))
 
-    def stand_in(self) -> np.ndarray:
-        """The training mean, which has the targets' sign. Never 0, which a loss may divide by."""
+    def fill_values(self) -> np.ndarray:
+        """The training mean, or the standard deviation if that is 0: a loss may divide by it."""
         return np.where(abs(self.mean) > 1e-6 * self.std, self.mean, self.std)
 
     def loss(
         self, outputs: Tensor, targets: np.ndarray, weight: Weight, smoothing: float
     ) -> Tensor:
-        outputs, wanted = self._standardised(outputs, targets)
+        outputs, wanted = self._standardized(outputs, targets)
         return (outputs - wanted).square().sum() * (weight / len(self.names))
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -61,7 +64,7 @@ class Regression(Objective):
         """RMSE and MAE are over all known values. R² is the mean of each target's."""
         errors = self._errors(outputs, targets)
         is_known = ~np.isnan(targets)
-        explained = [
+        r2_scores = [
             1 - np.square(error[known]).mean() / true[known].var()
             for error, true, known in zip(errors.T, targets.T, is_known.T, strict=True)
             if known.any() and np.ptp(true[known])
@@ -69,7 +72,7 @@ class Regression(Objective):
         return {
             "rmse": float(self.from_counts(*self.counts(outputs, targets))),
             "mae": float(abs(errors[is_known]).mean()),
-            "r2": float(np.mean(explained)) if explained else None,
+            "r2": float(np.mean(r2_scores)) if r2_scores else None,
         }
 
     def details(
@@ -79,9 +82,12 @@ class Regression(Objective):
         points = {}
         values = self.in_units(outputs)
         for k, name in enumerate(self.names[:_MOST_DRAWN_TARGETS]):
-            new = np.c_[targets[:, k], values[:, k]][~np.isnan(targets[:, k])]
-            pairs = np.r_[np.reshape(earlier.get("points", {}).get(name, ()), (2, -1)).T, new]
-            points[name] = np.random.default_rng(0).permutation(pairs)[:_MOST_POINTS].T.tolist()
+            is_known = ~np.isnan(targets[:, k])
+            new_pairs = np.column_stack([targets[is_known, k], values[is_known, k]])
+            stored = earlier.get("points", {}).get(name, ())  # The true and the predicted values.
+            pairs = np.concatenate([np.reshape(stored, (2, -1)).T, new_pairs])
+            sample = np.random.default_rng(0).permutation(pairs)[:_MOST_POINTS]
+            points[name] = sample.T.tolist()
         return super().details(outputs, targets, earlier) | {"points": points}
 
     def predictions(self, outputs: np.ndarray) -> Iterator[Prediction]:

@@ -1,20 +1,24 @@
-"""The report that an objective has unless it brings its own."""
+"""The default report, which an objective has unless it defines its own."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ..notices import some_of
 from ..objectives.base import Hits, Objective, Prediction
 
+if TYPE_CHECKING:
+    from ..plotting.canvas import Figure
+
 Rows = list[Sequence[object]]  # A table, with its header first.
 
 
 class Report:
-    """It suits any objective whose targets are a row of numbers."""
+    """Prints and draws an objective's results. This base suits any `[n, K]` float targets."""
 
     figure: ClassVar[str] = "scores"  # The stem of the file that `draw` makes.
+    baseline: ClassVar[str] = "Baseline"  # The summary's title for the best constant prediction.
 
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
@@ -22,8 +26,9 @@ class Report:
 
     @property
     def headings(self) -> list[str]:
-        """Of the `cells`."""
-        return list(next(self.objective.predictions(np.zeros((1, len(self.names))))))
+        """The column titles for `cells`."""
+        outputs = np.zeros((1, len(self.names)))
+        return list(next(self.objective.predictions(outputs)))
 
     def cells(self, prediction: Prediction) -> list[str]:
         """A prediction, as `predict` prints it."""
@@ -35,51 +40,60 @@ class Report:
 
     def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
         """The columns of `predictions.csv`."""
-        predicted = self.each("prediction", self.objective.predicted_targets(outputs), ".9g")
-        return predicted | self.each("label", targets)
+        predicted = self.objective.predicted_targets(outputs)
+        predictions = self.text_columns("prediction", predicted, ".9g")
+        return predictions | self.text_columns("label", targets)
 
     def text(self, value: float | None) -> str:
-        return "-" if value is None else f"{value:.4g}" if value < 1e4 else f"{value:,.0f}"
+        """A score as text, or "-" if it is undefined."""
+        if value is None:
+            return "-"
+        if value < 1e4:
+            return f"{value:.4g}"
+        return f"{value:,.0f}"
 
-    def each(self, title: str, values: np.ndarray, style: str = ".15g") -> dict[str, Any]:
-        """A column of text for each name, which is empty for NaN."""
-        titles = [f"{title} {name}" for name in self.names] if len(self.names) > 1 else [title]
-        texts = (["" if np.isnan(v) else format(v, style) for v in column] for column in values.T)
-        return dict(zip(titles, texts, strict=True))
+    def text_columns(self, title: str, values: np.ndarray, style: str = ".15g") -> dict[str, Any]:
+        """A column of text for each of the K targets in `[n, K]` values. NaN is an empty cell."""
+        titles = [title]
+        if len(self.names) > 1:
+            titles = [f"{title} {name}" for name in self.names]
+
+        def cell(value: float) -> str:
+            return "" if np.isnan(value) else format(value, style)
+
+        columns = ([cell(value) for value in column] for column in values.T)
+        return dict(zip(titles, columns, strict=True))
 
     def evaluation(self, result: Mapping[str, Any]) -> Iterator[str | Rows]:
         """The lines and tables that `evaluate` prints."""
-        scores = (
-            f"{title} {self.text(result[score])}" for score, title in self.objective.titles.items()
-        )
-        yield f"{', '.join(scores)} on {result['dataset']}"
+        titles = self.objective.titles
+        overall = (f"{title} {self.text(result[score])}" for score, title in titles.items())
+        yield f"{', '.join(overall)} on {result['dataset']}"
+
         hits = self.objective.hits(result)
-        rows: Rows = [[self.objective.noun, "examples", *self.objective.titles.values()]]
+        header = [self.objective.noun, "examples", *titles.values()]
         if hits:
-            rows[0] = [*rows[0], "positives", "recall"]
-        for name, each in result["by_name"].items():
-            row = [
-                name,
-                each["examples"],
-                *(self.text(each.get(score)) for score in self.objective.titles),
-            ]
+            header += ["positives", "recall"]
+        rows: Rows = [header]
+        for name, scores in result["by_name"].items():
+            row = [name, scores["examples"], *(self.text(scores.get(score)) for score in titles)]
             if hits:
                 row += [hits[name].examples, recall_text(hits[name])]
             rows.append(row)
         yield rows
-        yield from self._rarely_found_lines(result)
+        yield from self._low_recall_lines(result)
 
-    def rarely_found_text(self, details: Mapping[str, Any]) -> str:
+    def low_recall_text(self, details: Mapping[str, Any]) -> str:
         hits = self.objective.hits(details)
         rare = self.objective.rarely_found(details)
         return some_of([f"{name} (recall {recall_text(hits[name])})" for name in rare])
 
-    def _rarely_found_lines(self, result: Mapping[str, Any]) -> Iterator[str]:
-        text = self.rarely_found_text(result)
+    def _low_recall_lines(self, result: Mapping[str, Any]) -> Iterator[str]:
+        text = self.low_recall_text(result)
         if text:
-            yield f"Rarely found: {text}"
+            yield f"Low recall: {text}"
 
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+    def draw(self, results: Mapping[str, Any], fig: "Figure") -> None:
         """The figure of the objective's `details`."""
         from ..plotting.predictions import scores_by_name
 

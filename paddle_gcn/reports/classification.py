@@ -1,7 +1,7 @@
-"""Classes, with their confusion matrix."""
+"""The report of a classification: accuracy, precision, recall and the confusion matrix."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,11 +9,15 @@ from ..objectives.base import Prediction
 from ..objectives.classification import log_softmax
 from .base import Report, Rows, share_text
 
+if TYPE_CHECKING:
+    from ..plotting.canvas import Figure
+
 _MOST_PRINTED_CLASSES = 30
 
 
 class ClassificationReport(Report):
     figure = "confusion"
+    baseline = "Majority baseline"
 
     @property
     def headings(self) -> list[str]:
@@ -29,7 +33,7 @@ class ClassificationReport(Report):
         return self.names[target]
 
     def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        names = np.array([*self.names, ""], object)
+        names = np.array([*self.names, ""], object)  # The target −1 of no label picks "".
         return {
             "prediction": names[outputs.argmax(axis=1)],
             "confidence": [f"{value:.4f}" for value in np.exp(log_softmax(outputs).max(axis=1))],
@@ -40,28 +44,43 @@ class ClassificationReport(Report):
         if result["accuracy"] is None:
             return
         matrix = np.array(result["confusion"])
-        true = matrix.sum(axis=1)
-        said = matrix.sum(axis=0)
-        right = matrix.diagonal()
-        yield f"Accuracy {result['accuracy']:.2%} on {true.sum():,} examples of {result['dataset']}"
-        shares = map(share_text, right, said), map(share_text, right, true)
-        header = "class", "examples", "precision", "recall"
-        rows: Rows = [header, *zip(self.names, true, *shares, strict=True)]
-        if "iou" in result:
-            ious = ("-" if iou is None else f"{iou:.1%}" for iou in result["iou"].values())
-            rows = [(*row, cell) for row, cell in zip(rows, ["IoU", *ious], strict=True)]
-        yield rows
+        count = matrix.sum()
+        yield f"Accuracy {result['accuracy']:.2%} on {count:,} examples of {result['dataset']}"
+        yield self._class_rows(matrix, result.get("iou"))
         yield f"Balanced accuracy {result['mean_class_accuracy']:.2%} (the mean recall)"
         if "iou" in result:
             yield f"Mean IoU {result['mean_iou']:.2%}"
-        yield from self._rarely_found_lines(result)
+        yield from self._low_recall_lines(result)
         if len(self.names) > _MOST_PRINTED_CLASSES:
             yield "The confusion matrix is too wide to print; json=True has it."
         else:
             yield "Confusion matrix (rows: true class, columns: predicted)"
-            yield [("", *self.names), *((name, *matrix[k]) for k, name in enumerate(self.names))]
+            yield self._confusion_rows(matrix)
 
-    def draw(self, results: Mapping[str, Any], fig: Any) -> None:
+    def _class_rows(self, matrix: np.ndarray, ious: Mapping[str, float | None] | None) -> Rows:
+        """The size, precision and recall of each class, and for segmentation its IoU."""
+        header = ["class", "examples", "precision", "recall"]
+        if ious is not None:
+            header.append("IoU")
+        rows: Rows = [header]
+        for index, name in enumerate(self.names):
+            correct = matrix[index, index]
+            examples = matrix[index].sum()
+            predicted = matrix[:, index].sum()
+            row = [name, examples, share_text(correct, predicted), share_text(correct, examples)]
+            if ious is not None:
+                iou = ious[name]
+                row.append("-" if iou is None else f"{iou:.1%}")
+            rows.append(row)
+        return rows
+
+    def _confusion_rows(self, matrix: np.ndarray) -> Rows:
+        rows: Rows = [["", *self.names]]
+        for name, counts in zip(self.names, matrix, strict=True):
+            rows.append([name, *counts])
+        return rows
+
+    def draw(self, results: Mapping[str, Any], fig: "Figure") -> None:
         from .. import plotting
 
         plotting.confusion(results["confusion"], self.names, ax=fig.subplots())

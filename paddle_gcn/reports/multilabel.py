@@ -1,4 +1,4 @@
-"""Several labels, with the scores of each."""
+"""The report of a multi-label classification, with the scores of each label."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from .base import Report
 
 class MultilabelReport(Report):
     figure = "labels"
+    baseline = "Majority baseline"
 
     @property
     def headings(self) -> list[str]:
@@ -27,9 +28,9 @@ class MultilabelReport(Report):
         return ", ".join(self._names_of(target == 1)) or "none"
 
     def columns(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, Any]:
-        said = {"prediction": ["; ".join(self._names_of(logits > 0)) for logits in outputs]}
-        confidences = self.each("confidence", special.expit(outputs), ".4f")
-        return said | confidences | self.each("label", targets)
+        predictions = ["; ".join(self._names_of(logits > 0)) for logits in outputs]
+        confidences = self.text_columns("confidence", special.expit(outputs), ".4f")
+        return {"prediction": predictions} | confidences | self.text_columns("label", targets)
 
     def _names_of(self, is_chosen: np.ndarray) -> list[str]:
-        return [self.names[place] for place in np.flatnonzero(is_chosen)]
+        return [self.names[index] for index in np.flatnonzero(is_chosen)]

@@ -1,4 +1,4 @@
-"""The one way from examples to a network's outputs."""
+"""The batch loader, which turns a list of examples into a network's inputs and outputs."""
 
 from typing import Any
 
@@ -7,14 +7,17 @@ import paddle
 from paddle import Tensor
 
 from ..objectives import Objective
+from .folder import Arrays
 
-_BATCH_SIZE = 128
+_EVALUATION_BATCH_SIZE = 128
 
 
 class BatchLoader(paddle.nn.Layer):
-    """Holds a network with `count` examples, since `paddle.Model` passes tensors and no graph.
+    """Wraps a network together with a data set of `count` examples. Each task has a subclass.
 
-    Training, validation, `predict`, `evaluate` and the check of an export all go through it.
+    `paddle.Model` passes only tensors to its network, and cannot pass a `Graph`. So it trains this
+    layer, which gets the rows of `load` and builds the network's `inputs` from them. Training,
+    validation, `predict`, `evaluate` and the check of an export all use it.
     """
 
     has_small_steps = False  # Whether a training step is too small to share between threads.
@@ -23,33 +26,41 @@ class BatchLoader(paddle.nn.Layer):
         super().__init__()
         self.network = network
         self.count = count
-        self.initial_weights: dict[
-            str, np.ndarray
-        ] = {}  # The weights before training, if they are known.
+        self.initial_weights: Arrays = {}  # The weights before training, if they are known.
 
     def begin_training(self, trial_spec: Any) -> None:
         """Prepare what only the training of that `TrialSpec` needs."""
 
     def load(self, examples: np.ndarray, random: np.random.Generator | None) -> np.ndarray:
-        """A row for each example, which processes can share out. In training it may be random."""
+        """A row for each example, such as its pixels or just its index.
+
+        In training, `random` draws the augmentation, and the processes share out the rows.
+        """
         return examples
 
     def inputs(self, rows: np.ndarray) -> tuple[np.ndarray, Any]:
-        """The x that the network takes for the rows of `load`, and its `Graph` or None."""
+        """The network's `x` for the rows of `load`, and its `Graph` or None."""
         return rows, None
 
     def forward(self, rows: Tensor) -> Tensor:
         x, graph = self.inputs(rows.numpy())
-        return self.network(paddle.to_tensor(x), **({} if graph is None else {"graph": graph}))
+        if graph is None:
+            return self.network(paddle.to_tensor(x))
+        return self.network(paddle.to_tensor(x), graph=graph)
 
     def penalty(self, objective: Objective) -> Tensor | None:
-        """A term to add to the loss of the last step."""
+        """A regularization term to add to the loss of the latest forward pass."""
         return None
 
     @paddle.no_grad()
     def outputs(self, examples: np.ndarray | None = None) -> np.ndarray:
-        """A row for each of those examples, or for all."""
+        """The network's outputs in eval mode, with a row for each example. The default is all."""
         self.eval()
-        examples = np.arange(self.count) if examples is None else examples
-        chunks = np.split(examples, range(_BATCH_SIZE, len(examples), _BATCH_SIZE))
-        return np.concatenate([self(paddle.to_tensor(self.load(c, None))).numpy() for c in chunks])
+        if examples is None:
+            examples = np.arange(self.count)
+        boundaries = range(_EVALUATION_BATCH_SIZE, len(examples), _EVALUATION_BATCH_SIZE)
+        outputs = []
+        for batch in np.split(examples, boundaries):
+            rows = self.load(batch, None)
+            outputs.append(self(paddle.to_tensor(rows)).numpy())
+        return np.concatenate(outputs)

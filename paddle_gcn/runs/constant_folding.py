@@ -1,6 +1,7 @@
-"""Compute once what a saved program derives from its parameters alone, and store only that.
+"""Constant folding for an exported program.
 
-MoNet's blended kernels and a batch norm's folded weights are such values.
+Whatever the program derives from its parameters alone is computed once, and stored in their place.
+Examples are MoNet's blended kernels, and weights with a batch norm folded into them.
 """
 
 import math
@@ -51,8 +52,11 @@ def fold_constants(prefix: str) -> None:
         paddle.static.save_inference_model(prefix, inputs, outputs, executor, program=program)
 
 
-def _derived_weights(program: Any) -> tuple[set[int], list[Any]]:
-    """The ids of the operators that need no input, and the weights that they give to the others."""
+def _derived_weights(program: paddle.static.Program) -> tuple[set[int], list[Any]]:
+    """The ids of the operators that depend on no input, and the derived weights to store.
+
+    Those weights are the results that come from stored data and that other operators use.
+    """
     constant_ops: set[int] = set()
     weight_ops: set[int] = set()
     operators = program.global_block().ops
@@ -65,26 +69,32 @@ def _derived_weights(program: Any) -> tuple[set[int], list[Any]]:
             constant_ops.add(op.id())
         if _holds_data(op) or (is_constant and sources & weight_ops):
             weight_ops.add(op.id())
-    weights = [
-        result
-        for op in operators
-        if op.id() in weight_ops and op.name() != _PARAMETER
-        for result in op.results()
-        if result.is_dense_tensor_type()
-        and any(user.id() not in constant_ops for user in result.all_used_ops())
-    ]
+    weights = []
+    for op in operators:
+        if op.id() not in weight_ops or op.name() == _PARAMETER:
+            continue
+        for result in op.results():
+            if result.is_dense_tensor_type() and _is_used_outside(result, constant_ops):
+                weights.append(result)
     return constant_ops, weights
 
 
+def _is_used_outside(value: Any, op_ids: set[int]) -> bool:
+    return any(user.id() not in op_ids for user in value.all_used_ops())
+
+
 def _holds_data(op: Any) -> bool:
-    """A parameter, or an array of a graph, which the program would build from text in each run."""
+    """Whether it is a parameter, or a large constant that each run would build again."""
     if op.name() == "pd_op.assign_value_":
         return math.prod(op.result(0).shape) > _LONGEST_SHAPE
     return bool(op.name() == _PARAMETER)
 
 
 def _evaluate(
-    program: Any, constant_ops: set[int], weights: list[Any], executor: Any
+    program: paddle.static.Program,
+    constant_ops: set[int],
+    weights: list[Any],
+    executor: paddle.static.Executor,
 ) -> list[np.ndarray]:
     """Run a copy of the program that has only the constant operators."""
     mapping = paddle.pir.IrMapping()

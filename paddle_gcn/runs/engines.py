@@ -24,15 +24,18 @@ if TYPE_CHECKING:
 
 Predictor = Callable[[Arrays], np.ndarray]
 
-_KEY = "paddle_gcn"
+_KEY = "paddle_gcn"  # Under this key, an export holds its own description.
 _NORMS = paddle.nn.BatchNorm1D, paddle.nn.BatchNorm2D, paddle.nn.BatchNorm3D
 
 
 def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
-    """It changes the layer, so give it a copy."""
+    """Trace the layer into PREFIX.json and PREFIX.pdiparams. It is changed, so pass a copy."""
     for parent in layer.sublayers(include_self=True):
         for name, child in list(parent.named_children()):
-            if isinstance(child, _NORMS) and (statistics := last_axis_statistics(child)):
+            if not isinstance(child, _NORMS):
+                continue
+            statistics = last_axis_statistics(child)
+            if statistics:
                 parent.add_sublayer(name, _FixedNorm(child, *statistics))
     specs = [paddle.static.InputSpec(each.shape, each.dtype, name) for name, each in inputs.items()]
     try:
@@ -51,10 +54,14 @@ def save(layer: paddle.nn.Layer, inputs: dict[str, Input], prefix: str) -> None:
 class _FixedNorm(paddle.nn.Layer):
     """A trained BatchNorm on the last axis, which Paddle Inference cannot run as it is."""
 
-    def __init__(self, norm: Any, mean: Tensor, variance: Tensor, epsilon: float) -> None:
+    def __init__(
+        self, norm: paddle.nn.Layer, mean: Tensor, variance: Tensor, epsilon: float
+    ) -> None:
         super().__init__()
-        scale = (variance + epsilon).rsqrt() * (1 if norm.weight is None else norm.weight)
-        shift = (0 if norm.bias is None else norm.bias) - mean * scale
+        gamma = 1 if norm.weight is None else norm.weight
+        beta = 0 if norm.bias is None else norm.bias
+        scale = (variance + epsilon).rsqrt() * gamma
+        shift = beta - mean * scale
         self.register_buffer("scale", scale.detach())
         self.register_buffer("shift", shift.detach())
 
@@ -63,8 +70,10 @@ class _FixedNorm(paddle.nn.Layer):
 
 
 def inference(prefix: str, description: dict[str, Any]) -> Predictor:
+    """Add the description to the saved program, and load it into Paddle Inference."""
     program = Path(f"{prefix}.json")
-    program.write_bytes(_as_json({_KEY: description} | json.loads(program.read_bytes())).encode())
+    described = {_KEY: description} | json.loads(program.read_bytes())
+    program.write_bytes(_as_json(described).encode())
     config = paddle.inference.Config(str(program), f"{prefix}.pdiparams")
     config.disable_glog_info()
     predictor = paddle.inference.create_predictor(config)
@@ -79,24 +88,33 @@ def inference(prefix: str, description: dict[str, Any]) -> Predictor:
 
 
 def onnx(prefix: str, description: dict[str, Any], may_abort: bool) -> Predictor:
-    """paddle2onnx ends the process on an operator that it lacks, so it may need one of its own."""
+    """Convert the saved program to PREFIX.onnx, and load that into ONNX Runtime.
+
+    paddle2onnx aborts the process on an operator that it lacks. With `may_abort`, as for a custom
+    network, the conversion therefore runs in a subprocess.
+    """
     import onnx
     import onnxruntime
 
-    if not may_abort:
-        convert(prefix)
+    if may_abort:
+        _convert_in_subprocess(prefix)
     else:
-        code = f"import sys, {__name__} as engines; engines.convert(sys.argv[1])"
-        done = subprocess.run([sys.executable, "-c", code, prefix], capture_output=True)
-        if done.returncode or not Path(f"{prefix}.onnx").exists():
-            said = re.findall(r"\[ERROR\].*", (done.stdout + done.stderr).decode(errors="replace"))
-            raise ValueError(f"paddle2onnx cannot convert this network. {' '.join(said[:3])}")
+        convert(prefix)
     model = onnx.load(f"{prefix}.onnx")
     _drop_unused_constants(model.graph)
     onnx.helper.set_model_props(model, {_KEY: _as_json(description)})
     onnx.save(model, f"{prefix}.onnx")
     session = onnxruntime.InferenceSession(f"{prefix}.onnx", providers=["CPUExecutionProvider"])
     return lambda inputs: session.run(None, inputs)[0]
+
+
+def _convert_in_subprocess(prefix: str) -> None:
+    code = f"import sys, {__name__} as engines; engines.convert(sys.argv[1])"
+    process = subprocess.run([sys.executable, "-c", code, prefix], capture_output=True)
+    if process.returncode or not Path(f"{prefix}.onnx").exists():
+        output = (process.stdout + process.stderr).decode(errors="replace")
+        errors = re.findall(r"\[ERROR\].*", output)
+        raise ValueError(f"paddle2onnx cannot convert this network. {' '.join(errors[:3])}")
 
 
 def _drop_unused_constants(graph: "GraphProto") -> None:
@@ -129,5 +147,5 @@ def convert(prefix: str) -> None:
 
 
 def _as_json(content: dict[str, Any]) -> str:
-    """Names stay readable, but for the bytes of a file name that are no text."""
+    """JSON with readable names. A byte of a file name that is not valid text becomes "?"."""
     return json.dumps(content, ensure_ascii=False).encode(errors="replace").decode()

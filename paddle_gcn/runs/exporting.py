@@ -19,50 +19,56 @@ from .task import Task
 from .tensor_form import Exportable, Input, Sample, TensorForm, as_arrays
 
 _TOLERANCE = 1e-4
-_ROUNDING = 2**-22
+_RELATIVE_ROUNDING = 2**-22
 _SUFFIXES = {"paddle": (".json", ".pdiparams"), "onnx": (".onnx",)}
 
 
 def export_run(
     task: Task, out: PathLike, format: str | None, overwrite: bool
 ) -> tuple[list[Path], Exportable]:
+    """Export into a temporary folder, check the outputs there, and only then write `out`."""
     format = _format_of(out, format)
     if format == "onnx":
         require_extra("onnx", "paddle2onnx", "onnxruntime", "onnx")
     targets = _targets(out, format)
     inputs = task.run.inputs()
     require_writable(targets, overwrite, inputs)
-    live = task.exportable()
+    exportable = task.exportable()
     description = {
         "task": task.config.task,
         "objective": task.config.objective,
         "class_names": task.config.class_names,
-        "inputs": {name: each._asdict() for name, each in live.inputs.items()},
-        "output": live.output,
-    } | live.description
+        "inputs": {name: each._asdict() for name, each in exportable.inputs.items()},
+        "output": exportable.output,
+    } | exportable.description
     with writing(targets[0]), _scratch_folder() as folder:
         prefix = str(folder / "model")
-        engines.save(copy.deepcopy(live.layer), live.inputs, prefix)
-        _require_room(folder, spare=1)
+        engines.save(copy.deepcopy(exportable.layer), exportable.inputs, prefix)
+        _require_disk_space(folder, spare=1)
         if format == "onnx":
-            _check(engines.onnx(prefix, description, task.config.is_own), live.samples)
+            predictor = engines.onnx(prefix, description, may_abort=task.config.is_own)
         else:
-            _check(engines.inference(prefix, description), live.samples)
+            predictor = engines.inference(prefix, description)
+        _check(predictor, exportable.samples)
         contents = {each: Path(prefix + each.suffix.lower()).read_bytes() for each in targets}
     write_together(contents, overwrite, inputs)
-    return targets, live
+    return targets, exportable
 
 
 def exportable_network(
     task: Task, inputs: dict[str, Input], data_sets: Iterable[object], description: dict[str, Any]
 ) -> Exportable:
-    """The task's network as it is. `inputs` are x alone, or the `graph_inputs`."""
+    """An export of the task's network itself, which is checked on each of `data_sets`.
+
+    `inputs` holds either `x` alone, or the `graph_inputs`.
+    """
 
     def sample(data: object) -> Sample:
         batch_loader = task.batch_loader(network, data)
-        x, graph = batch_loader.inputs(batch_loader.load(np.arange(batch_loader.count), None))
+        rows = batch_loader.load(np.arange(batch_loader.count), None)
+        x, graph = batch_loader.inputs(rows)
         outputs = batch_loader.outputs()
-        # The error counts on the scale that the network was trained on.
+        # The tolerance is for standardized outputs, so convert it to the user's units.
         tolerance = _TOLERANCE * max(1, np.abs(outputs).max() / 10) * objective.std
         return Sample(as_arrays(x, graph, inputs), objective.in_units(outputs), tolerance)
 
@@ -79,12 +85,12 @@ def _scratch_folder() -> Iterator[Path]:
         try:
             yield Path(name)
         except Exception:
-            _require_room(Path(name), spare=1 << 20)
+            _require_disk_space(Path(name), spare=1 << 20)
             raise
 
 
-def _require_room(folder: Path, spare: int) -> None:
-    """On a full disk, Paddle cuts a file short in silence, and later blames something else."""
+def _require_disk_space(folder: Path, spare: int) -> None:
+    """On a full disk, Paddle silently truncates a file, and later reports another cause."""
     largest = max((file.stat().st_size for file in folder.iterdir()), default=0)
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
@@ -108,25 +114,29 @@ def _format_of(out: PathLike, given: str | None) -> str:
 
 
 def _targets(out: PathLike, format: str) -> list[Path]:
+    """The files to write. `out` is one of them, their common stem, or their folder."""
     path = expanded(out)
     if path.is_dir() or os.fspath(out).endswith(("/", os.sep)):
         path /= "model"
     suffixes = _SUFFIXES[format]
     stem = path.stem if path.suffix.lower() in suffixes else path.name
-    return [
-        path if path.suffix.lower() == suffix else path.with_name(stem + suffix)
-        for suffix in suffixes
-    ]
+    targets = []
+    for suffix in suffixes:
+        if path.suffix.lower() == suffix:
+            targets.append(path)  # It keeps the letter case that the user typed.
+        else:
+            targets.append(path.with_name(stem + suffix))
+    return targets
 
 
 def _check(exported: engines.Predictor, samples: Iterable[Sample]) -> None:
     for inputs, expected, tolerance in samples:
-        found = exported(inputs)
+        actual = exported(inputs)
         error = np.inf
-        if found.shape == expected.shape:
-            errors = abs(found - expected)
-            is_close = errors <= tolerance + _ROUNDING * abs(expected)
-            is_gap = np.isnan(found) & np.isnan(expected)
-            error = errors[~is_close & ~is_gap].max(initial=0)
+        if actual.shape == expected.shape:
+            errors = abs(actual - expected)
+            is_close = errors <= tolerance + _RELATIVE_ROUNDING * abs(expected)
+            are_both_nan = np.isnan(actual) & np.isnan(expected)
+            error = errors[~is_close & ~are_both_nan].max(initial=0)
         if error != 0:
             raise ValueError(f"the export's outputs are off by {error:.2g}, so it was not written")

@@ -42,11 +42,11 @@ class Run:
         return Run(self.folder / _REPLACEMENT)
 
     def whole(self) -> "Run":
-        """The run to use. It is the replacement only if a kill came while that was moving in."""
+        """The run to read. It is the replacement only if a kill interrupted its moving in."""
         return self.replacement if METRICS in self.replacement.files() else self
 
     def latest(self) -> "Run":
-        """The run to resume."""
+        """The run to resume, which is the replacement if one has begun."""
         return self.replacement if self.replacement.exists() else self
 
     def has(self, file: str) -> bool:
@@ -59,12 +59,13 @@ class Run:
         return self._json(CONFIG).keys() >= _MARKS
 
     def files(self) -> tuple[str, ...]:
-        """Those that the run wrote and that exist, with their sidecars, in the order of writing."""
+        """The existing files that the run wrote, with their sidecars, in the order of writing."""
         if not self.exists():
             return ()
         names = self._names(_WRITTEN) or self._unrecorded_files()
         names += [each.name for name in names for each in sidecars(self.folder / name)]
-        ordered = sorted(dict.fromkeys([CONFIG, *names]), key=lambda name: name == METRICS)
+        unique = dict.fromkeys([CONFIG, *names])
+        ordered = sorted(unique, key=lambda name: name == METRICS)  # `metrics.json` goes last.
         return tuple(name for name in ordered if (self.folder / name).is_file())
 
     def paths(self) -> list[Path]:
@@ -79,14 +80,14 @@ class Run:
         return [*self.paths(), *map(Path, sources)]
 
     def declared_files(self) -> list[str]:
-        """What the run may write, besides what all runs do."""
+        """The files that the run may write, besides `EVERY_RUNS_FILES`."""
         declared = self._names("files")
         if declared is None:
             return migrations.declared_files(self._json(CONFIG).get("task"))
         return declared
 
     def require_own(self, files: Sequence[str]) -> None:
-        """Each of these files is the run's, or does not exist."""
+        """Refuse if one of these files exists and does not belong to the run."""
         own = self.files()
         for file in files:
             if file not in own and os.path.lexists(self.folder / file):
@@ -96,7 +97,7 @@ class Run:
                 )
 
     def record_files(self, *added: str) -> None:
-        """Note which files are the run's, so that a user's later file is not taken for one."""
+        """List the run's files in its config, so that a user's later file is not taken for one."""
         if self.exists():
             files = list(dict.fromkeys([*self.files(), *added]))
             config = self._json(CONFIG)
@@ -104,12 +105,13 @@ class Run:
                 self.write_record(CONFIG, config | {_WRITTEN: files})
 
     def forget_record(self) -> None:
+        """Remove the list that `record_files` wrote."""
         config = self._json(CONFIG)
         if config.pop(_WRITTEN, None) is not None:
             self.write_record(CONFIG, config)
 
     def _unrecorded_files(self) -> list[str]:
-        """Of a run that is training, was killed or is older: all that it can have written."""
+        """All that a run without a list may have written: one in training, killed or older."""
         if not self.has(MODEL):  # The model comes before the task's own files.
             declared = self.declared_files() if self.has(METRICS) else []
             return [*EVERY_RUNS_FILES, *declared]
@@ -124,13 +126,14 @@ class Run:
         return [*EVERY_RUNS_FILES, *declared]
 
     def _names(self, key: str) -> list[str] | None:
+        """The file names under a key of the config, or None if it holds no valid list."""
         try:
             return msgspec.convert(self._json(CONFIG).get(key), list[FileName])
         except msgspec.ValidationError:
             return None
 
     def _json(self, file: str) -> dict[str, Any]:
-        """It is empty unless the file holds an object."""
+        """The JSON object in a file. It is empty if the file is missing or holds anything else."""
         try:
             content = json.loads((self.folder / file).read_bytes())
         except (OSError, ValueError, RecursionError):
@@ -140,7 +143,9 @@ class Run:
     # Writing and reading
 
     def remove(self, *files: str) -> None:
-        for file in files if ranks.rank() == 0 else ():
+        if ranks.rank() != 0:
+            return
+        for file in files:
             (self.folder / file).unlink(missing_ok=True)
 
     def write(self, file: str, content: bytes) -> None:
@@ -154,12 +159,12 @@ class Run:
 
     @contextlib.contextmanager
     def _replacing(self, file: str) -> Iterator[Path]:
-        """A link is replaced itself, since what it points to belongs to someone else."""
+        """Replace a link itself, since the file that it points to is not the run's."""
         path = self.folder / file
         with replacing([path], follow_links=False) as (partial,), writing(path):
             yield partial
 
-    def write_record(self, file: str, record: Any) -> None:
+    def write_record(self, file: str, record: object) -> None:
         text = json.dumps(msgspec.to_builtins(record), indent=1, ensure_ascii=False) + "\n"
         self.write(file, text.encode(errors="backslashreplace"))
 
@@ -168,7 +173,7 @@ class Run:
         self.write(file, safetensors.numpy.save(contiguous))
 
     def read_config(self, kind: type[Config] = Config, task: str | None = None) -> Any:
-        """With the fields of `kind`. It must be a run of `task`, if that is given."""
+        """Read the config as the class `kind`. If `task` is given, refuse a run of another."""
         if not self.has(CONFIG):
             raise ValueError(f"{self.folder} is not a run folder: it has no {CONFIG}")
         keys = self._json(CONFIG).keys()
@@ -177,15 +182,15 @@ class Run:
         with self.reading(CONFIG):
             content = json.loads((self.folder / CONFIG).read_bytes())
             version = content["format_version"]
-            found = content["task"]
-            if version <= FORMAT_VERSION and task in (None, found):
+            stored_task = content["task"]
+            if version <= FORMAT_VERSION and task in (None, stored_task):
                 return msgspec.convert(migrations.migrated(content), kind)
         if version > FORMAT_VERSION:
             raise ValueError(
                 f"{self.folder} has run format {version}, newer than this version's "
                 f"{FORMAT_VERSION}; upgrade paddle_gcn"
             )
-        raise ValueError(f"{self.folder} holds a run of {found}, not of {task}")
+        raise ValueError(f"{self.folder} holds a run of {stored_task}, not of {task}")
 
     def read_metrics(self) -> Metrics:
         path = self.existing(METRICS)
@@ -198,6 +203,7 @@ class Run:
             return safetensors.numpy.load(path.read_bytes())
 
     def existing(self, file: str) -> Path:
+        """The path of a file of the run, or an error that says how to get it."""
         if not self.has(file):
             cause = "finish training with resume=True" if self.has(CHECKPOINT) else "train it again"
             raise ValueError(f"{self.folder} has no {file}; {cause}")
@@ -205,11 +211,11 @@ class Run:
 
     @contextlib.contextmanager
     def reading(self, file: str) -> Iterator[None]:
-        """Blame whatever goes wrong inside on the content of `file`."""
-        mistakes = LookupError, TypeError, ValueError, RecursionError
+        """Report an error inside the block as damage to `file`."""
+        parse_errors = LookupError, TypeError, ValueError, RecursionError
         try:
             yield
-        except (*mistakes, msgspec.ValidationError, safetensors.SafetensorError) as error:
+        except (*parse_errors, msgspec.ValidationError, safetensors.SafetensorError) as error:
             raise ValueError(
                 f"{self.folder / file} is damaged ({type(error).__name__}: {error}); "
                 "restore it or train again"
@@ -217,7 +223,9 @@ class Run:
 
 
 def _flat(paths: object) -> list[str]:
-    """The texts in nested lists."""
+    """The non-empty strings in nested lists."""
     if isinstance(paths, list):
         return [path for each in paths for path in _flat(each)]
-    return [paths] if isinstance(paths, str) and paths else []
+    if isinstance(paths, str) and paths:
+        return [paths]
+    return []

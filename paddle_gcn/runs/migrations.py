@@ -10,11 +10,11 @@ from typing import Any
 Content = dict[str, Any]
 
 _TABLE = re.compile(r"(?i)\.(csv|tsv|txt)(\.gz)?$")
-# What only a note has kept.
-_GUESSED_ENCODING = re.compile(r"Note: (.+) is not UTF-8, and is read as (\w+);")
+# Older runs recorded these guesses only in the text of their notes.
+_ENCODING_NOTE = re.compile(r"Note: (.+) is not UTF-8, and is read as (\w+);")
 _LISTS_NOTE = re.compile(r"(?im): the labels are from .*\.(csv|tsv|txt)")
 _UNREAD_COLUMNS_NOTE = re.compile(r"(?m): these columns are not read: (.*?)(?: and \S+ more)?$")
-_ROLES = re.compile(r": the ids are from (.+), and the labels from (.+)")
+_COLUMNS_NOTE = re.compile(r": the ids are from (.+), and the labels from (.+)")
 
 _FIGURES_OF_TASK = {
     "images": ["filters.png", "mistakes.png"],
@@ -24,8 +24,8 @@ _FIGURES_OF_TASK = {
 
 def migrated(config: Content) -> Content:
     version = config["format_version"]
-    of_task = {"images": _images, "nodes": _nodes, "graphs": _graphs, "pixels": _pixels}
-    if version >= 4 or config["task"] not in of_task:
+    migration_of_task = {"images": _images, "nodes": _nodes, "graphs": _graphs, "pixels": _pixels}
+    if version >= 4 or config["task"] not in migration_of_task:
         return config
     config = config | {
         "files": config.get("files", declared_files(config["task"])),
@@ -33,7 +33,7 @@ def migrated(config: Content) -> Content:
         "loss_gets_user_units": False,
         "read_with": _with_encoding(config),
     }
-    return of_task[config["task"]](config, version)
+    return migration_of_task[config["task"]](config, version)
 
 
 def declared_files(task: object) -> list[str]:
@@ -42,15 +42,16 @@ def declared_files(task: object) -> list[str]:
 
 
 def _with_encoding(config: Content) -> Content:
+    """The stored schema, with the encoding that the run had guessed."""
     schema = dict(config.get("read_with", {}))
-    guess = _GUESSED_ENCODING.search("\n".join(config.get("notes", [])))
+    guess = _ENCODING_NOTE.search("\n".join(config.get("notes", [])))
     if guess:
         schema.setdefault("encoding", guess[2])
     return schema
 
 
 def _images(config: Content, version: int) -> Content:
-    """Their schemas leave the columns open, since they never stored them."""
+    """Older image runs stored no columns, so their schemas leave those open."""
     schema = dict(config["read_with"])
     notes = "\n".join(config.get("notes", []))
     layout = _layout(config.get("data_source"), notes)
@@ -62,9 +63,10 @@ def _images(config: Content, version: int) -> Content:
     if layout == "lists":
         schema["has_verbatim_tags"] = True
         unread = _UNREAD_COLUMNS_NOTE.search(notes)
-        if unread:  # More names are known as those of labels now.
+        if unread:  # Today's reader would take some of these columns as labels.
             schema["ignore_columns"] = [*schema.get("ignore_columns", []), *unread[1].split(", ")]
-    if schema.pop("is_old", False) or version < 3:
+    has_format_2_rules = schema.pop("is_old", False) or version < 3
+    if has_format_2_rules:
         schema |= {
             "whites": [schema["white"]] if "white" in schema else [1, 255, 65535],
             "bands": config["architecture"]["shape"][2],
@@ -88,40 +90,44 @@ def _layout(source: str | None, notes: str) -> str | None:
 
 
 def _nodes(config: Content, version: int) -> Content:
-    """They stored no fill values, so each table's own medians fill its gaps."""
+    """Older node runs stored no fill values, so each table's medians fill its missing values."""
     notes = config.get("notes", [])
     schema = config["read_with"] | {"decimal": "either", "edge_decimal": "either"}
     schema = _noted_columns(notes) | schema | _encodings(schema, notes)
     columns = config.get("columns")
     if columns is None:
-        # A name such as a=b may be a word of the column a, or a column of numbers itself.
+        # A name such as a=b may be the category b of the column a, or a numeric column itself.
         names = config.get("feature_names") or []
         columns = dict.fromkeys(names) | _one_hot_columns(names)
-    return {"fields": {"weights": 1}} | config | {"read_with": schema, "columns": columns}
+    defaults = {"fields": {"weights": 1}}
+    return defaults | config | {"read_with": schema, "columns": columns}
 
 
 def _one_hot_columns(feature_names: list[str]) -> dict[str, list[str]]:
-    """Format 2 kept no columns, and named each word's feature COLUMN=WORD."""
+    """Format 2 stored no columns, but named each one-hot feature COLUMN=CATEGORY."""
     columns: dict[str, list[str]] = {}
     for name in feature_names:
-        column, sign, word = name.partition("=")
-        if sign:
-            columns.setdefault(column, []).append(word)
+        column, equals_sign, category = name.partition("=")
+        if equals_sign:
+            columns.setdefault(column, []).append(category)
     return columns
 
 
 def _noted_columns(notes: list[str]) -> dict[str, str]:
-    """Columns that were guessed are only in a note."""
-    roles = next(filter(None, map(_ROLES.search, notes)), None)
-    if roles is None:
-        return {}
-    id_column = "" if roles[1] == "the first column" else roles[1]
-    return {"id_column": id_column, "label_column": roles[2]}
+    """The id and label columns that the run had guessed, which only a note records."""
+    for note in notes:
+        match = _COLUMNS_NOTE.search(note)
+        if match:
+            id_column, label_column = match.groups()
+            if id_column == "the first column":
+                id_column = ""
+            return {"id_column": id_column, "label_column": label_column}
+    return {}
 
 
 def _encodings(schema: Content, notes: list[str]) -> dict[str, str | None]:
-    """A given encoding held for both tables, but each had its own guess."""
-    guesses = filter(None, map(_GUESSED_ENCODING.match, notes))
+    """A given encoding applied to both tables, but a guess was made for each table."""
+    guesses = filter(None, map(_ENCODING_NOTE.match, notes))
     by_file = {_file_name(guess[1]): guess[2] for guess in guesses}
     if not by_file:
         return {"edge_encoding": schema.get("encoding")}
@@ -138,15 +144,17 @@ def _file_name(path: str) -> str:
 def _graphs(config: Content, version: int) -> Content:
     if config.get("columns") is not None:
         return config
-    names = [*(config.get("feature_names") or ()), *(config.get("edge_feature_names") or ())]
-    return config | {"columns": _one_hot_columns(names)}
+    node_features = config.get("feature_names") or []
+    edge_features = config.get("edge_feature_names") or []
+    return config | {"columns": _one_hot_columns([*node_features, *edge_features])}
 
 
 def _pixels(config: Content, version: int) -> Content:
-    """They learned stored values, on the grid of the first file."""
-    bands = {"raw": True, "shallow": True, "grid": "first"}
+    """Older segmentation runs trained on the raw stored values, on the first file's pixel grid."""
     config = _with_shape_guesses(config)
-    return config | {"bands": bands, "read_with": config["read_with"] | {"raw_labels": True}}
+    bands = {"raw": True, "shallow": True, "grid": "first"}
+    schema = config["read_with"] | {"raw_labels": True}
+    return config | {"bands": bands, "read_with": schema}
 
 
 def _with_shape_guesses(config: Content) -> Content:
@@ -155,9 +163,12 @@ def _with_shape_guesses(config: Content) -> Content:
     labels = re.escape(str(config["read_with"].get("labels")))
     column = re.search(f"{labels}: the labels are from the column (.*); for another", notes)
     if column and config.get("legend"):
-        config = config | {"legend": config["legend"] | {"column": column[1]}}
-    # GDAL took Latin-1, unless the table declared a code page.
-    is_latin = max("".join(config["class_names"]), default="") <= "\xff"
-    if is_latin and re.search(f"{labels} has no .cpg file", notes):
-        config = config | {"read_with": config["read_with"] | {"encoding": "latin-1"}}
+        legend = config["legend"] | {"column": column[1]}
+        config = config | {"legend": legend}
+    # GDAL read a Shapefile as Latin-1, unless its table declared a code page.
+    highest_character = max("".join(config["class_names"]), default="")
+    fits_latin_1 = highest_character <= "\xff"
+    if fits_latin_1 and re.search(f"{labels} has no .cpg file", notes):
+        schema = config["read_with"] | {"encoding": "latin-1"}
+        config = config | {"read_with": schema}
     return config

@@ -1,4 +1,4 @@
-"""What a run does with any network: build it, store its weights, and watch its layers."""
+"""Helpers for any network: build it, read and load its weights, and record its layers' calls."""
 
 import inspect
 from collections.abc import Callable, Iterable
@@ -14,9 +14,11 @@ from ..specs import Scaling
 from .folder import Arrays
 
 
-def built(own: Any) -> paddle.nn.Layer:
-    """A user's network, from itself or from a function that builds it."""
-    network = own() if callable(own) and not isinstance(own, paddle.nn.Layer) else own
+def built(custom: object) -> paddle.nn.Layer:
+    """A custom network, which the user gave as a layer or as a function that builds one."""
+    network = custom
+    if callable(custom) and not isinstance(custom, paddle.nn.Layer):
+        network = custom()
     if not isinstance(network, paddle.nn.Layer):
         raise TypeError(
             "expected a paddle.nn.Layer, or a function without arguments that builds one; "
@@ -35,13 +37,13 @@ def require_graph_argument(network: paddle.nn.Layer) -> None:
         )
 
 
-def in_units(network: Any, scaling: Scaling) -> Any:
+def in_units(network: paddle.nn.Layer, scaling: Scaling) -> paddle.nn.Layer:
     """The trained network, with outputs in the user's units."""
     return network if scaling.kind == "none" else _InUnits(network, scaling)
 
 
 class _InUnits(TakesGraph):
-    def __init__(self, network: Any, scaling: Scaling) -> None:
+    def __init__(self, network: paddle.nn.Layer, scaling: Scaling) -> None:
         super().__init__()
         self.network = network
         self.scaling = scaling
@@ -51,26 +53,27 @@ class _InUnits(TakesGraph):
     @traced_forward
     def forward(self, x: Any, graph: Any = None) -> Tensor:
         y = self.network(x) if graph is None else self.network(x, graph=graph)
-        return y * constant(np.array(self.scaling.std), y) + constant(
-            np.array(self.scaling.mean), y
-        )
+        scaled = y * constant(np.array(self.scaling.std), y)
+        return scaled + constant(np.array(self.scaling.mean), y)
 
 
 def weights_of(network: paddle.nn.Layer) -> Arrays:
     return {name: tensor.numpy() for name, tensor in network.state_dict().items()}
 
 
-def misfits(network: paddle.nn.Layer, arrays: Arrays) -> list[str]:
-    """The names that only one of the two has, or that differ in shape."""
+def mismatched_weights(network: paddle.nn.Layer, arrays: Arrays) -> list[str]:
+    """The names that only the network or only `arrays` has, or whose shapes differ."""
     ours = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     theirs = {name: array.shape for name, array in arrays.items()}
     return [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
 
 
 def load_weights(network: paddle.nn.Layer, arrays: Arrays, problem: str) -> None:
-    """Unlike `set_state_dict`, which warns and goes on, refuse weights that do not fit."""
-    if wrong := misfits(network, arrays):
-        raise ValueError(f"{problem}: the weight {wrong[0]} is missing, extra or of another shape")
+    """Load the weights, and refuse any that do not fit. `set_state_dict` would only warn."""
+    mismatched = mismatched_weights(network, arrays)
+    if mismatched:
+        name = mismatched[0]
+        raise ValueError(f"{problem}: the weight {name} is missing, extra or of another shape")
     for name, tensor in network.state_dict().items():
         tensor.set_value(paddle.to_tensor(arrays[name], dtype=tensor.dtype))
 
@@ -83,21 +86,21 @@ class Call(NamedTuple):
 
 def calls_to(layers: Iterable[paddle.nn.Layer], run: Callable[[], object]) -> list[Call]:
     """The calls to those layers during `run()`, in their order."""
-    calls = list[Call]()
-    layers = list(layers)
+    calls: list[Call] = []
 
-    def watched(layer: paddle.nn.Layer, forward: Any) -> Any:
-        def note(*given: Any, **named: Any) -> Any:
-            x, graph, *_ = (*given, None, None)
-            calls.append(Call(layer, named.get("x", x), named.get("graph", graph)))
-            return forward(*given, **named)
+    def recording(layer: paddle.nn.Layer, forward: Callable[..., Any]) -> Callable[..., Any]:
+        def record(*args: Any, **kwargs: Any) -> Any:
+            x, graph, *_ = (*args, None, None)  # Either may be missing, or given as a keyword.
+            calls.append(Call(layer, kwargs.get("x", x), kwargs.get("graph", graph)))
+            return forward(*args, **kwargs)
 
-        return note
+        return record
 
-    layers = [layer for layer in layers if "forward" not in vars(layer)]  # Not after to_static.
+    # Skip a layer whose `forward` is already replaced, as by `to_static`.
+    layers = [layer for layer in layers if "forward" not in vars(layer)]
     try:
         for layer in layers:
-            vars(layer)["forward"] = watched(layer, layer.forward)  # Hooks see no keywords.
+            vars(layer)["forward"] = recording(layer, layer.forward)  # Hooks see no keywords.
         with paddle.no_grad():
             run()
     finally:

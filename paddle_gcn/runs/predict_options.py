@@ -1,4 +1,4 @@
-"""What a user may ask of `predict`, besides the inputs."""
+"""The options of `predict`, besides its inputs."""
 
 from dataclasses import dataclass, fields
 from numbers import Real
@@ -30,7 +30,8 @@ class PredictOptions:
         if self.top_classes is not None:
             require_count("top_classes=", self.top_classes)
         threshold = self.threshold
-        if threshold is not None and not (isinstance(threshold, Real) and 0 < threshold < 1):
+        is_probability = isinstance(threshold, Real) and 0 < threshold < 1
+        if threshold is not None and not is_probability:
             raise ValueError(f"threshold= must be a number above 0 and below 1, got {threshold!r}")
 
     def given(self) -> list[str]:

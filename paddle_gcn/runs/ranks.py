@@ -1,10 +1,9 @@
 """The processes of `paddle.distributed.launch`. Without it there is one, of rank 0."""
 
-from typing import Any
-
 import numpy as np
 import paddle
 import paddle.distributed as dist
+from numpy.typing import ArrayLike
 
 
 def rank() -> int:
@@ -16,11 +15,12 @@ def world_size() -> int:
 
 
 def shard(indices: np.ndarray) -> np.ndarray:
+    """This process's share of a batch."""
     return indices[rank() :: world_size()]
 
 
-def add_up(values: Any) -> np.ndarray:
-    """The sum over all processes. Each waits here for the others."""
+def add_up(values: ArrayLike) -> np.ndarray:
+    """The sum over all processes (an all-reduce). Each waits here for the others."""
     values = np.asarray(values, np.float64)
     if world_size() == 1:
         return values
@@ -32,4 +32,5 @@ def add_up(values: Any) -> np.ndarray:
 
 
 def wait() -> None:
+    """A barrier: return once every process has called it."""
     add_up([0])

@@ -7,7 +7,7 @@ _INHERITED = "init"
 
 
 def read_splits(run: Run) -> tuple[Arrays | None, list[Arrays]]:
-    """Its own, once it has stored a network, and the inherited ones."""
+    """The run's own split, which is None until it stores a network, and the inherited ones."""
     groups: dict[str, Arrays] = {}
     if run.has(SPLIT):
         for key, array in run.read_arrays(SPLIT).items():

@@ -1,7 +1,7 @@
-"""A run's split, stored so that its examples are recognized when they are met again.
+"""A run's stored split, which keeps its training examples out of any later test.
 
-An example is one file, row, node or graph. It may since have been moved, renamed, reordered,
-relabelled or edited, and others may have equal content.
+An example is one file, row, node or graph. It must be recognized even if it has since been moved,
+renamed, reordered, relabelled or edited, and even if other examples have the same content.
 """
 
 from dataclasses import dataclass
@@ -12,13 +12,14 @@ import numpy as np
 from ..data import digests
 from .folder import Arrays
 
+# The role of an example. NEW is for one that the stored split does not have.
 TRAIN, VALIDATION, TEST, UNUSED, NEW = range(5)
 
 _MOST_COPIES = 2  # Content that a data set has more often may also turn up elsewhere by chance.
 
 
 class Identities(NamedTuple):
-    """Digests that tell the examples of a data set apart, with an entry for each."""
+    """Hashes that tell the examples of a data set apart. Each array has one for each example."""
 
     names: np.ndarray  # Of a file's path or a node's id, or else of the row number.
     contents: np.ndarray  # Of what the network reads.
@@ -67,16 +68,16 @@ class Split:
         """
         stored = self.identities
         matching = _Matching(self.roles, len(given.names))
-        is_rare = _copies(stored.contents) <= _MOST_COPIES
+        is_rare = _count_copies(stored.contents) <= _MOST_COPIES
         is_related = is_own_data or _are_related(stored, given, is_rare)
         if not is_related:
-            matching.is_open &= is_rare
+            matching.is_unmatched &= is_rare
         matching.pair(_by_name_and_content(stored), _by_name_and_content(given))
         matching.pair(_by_context(stored), _by_context(given))
-        matching.spread(stored.contents, given.contents)
+        matching.pair_with_all(stored.contents, given.contents)
         if is_related and stored.has_names and given.has_names:  # An edited file or node.
             matching.pair(stored.names, given.names)
-        return matching.found
+        return matching.given_roles
 
 
 def was_seen(roles: np.ndarray) -> np.ndarray:
@@ -85,34 +86,40 @@ def was_seen(roles: np.ndarray) -> np.ndarray:
 
 
 class _Matching:
-    """Accounts for stored examples with given ones, by weaker and weaker keys."""
+    """Matches given examples to stored ones. Each pass uses a weaker key than the last."""
 
     def __init__(self, roles: np.ndarray, count: int) -> None:
         self._roles = roles
-        self.is_open = np.ones(len(roles), bool)  # For each stored example.
-        self.found = np.full(count, NEW, np.int8)  # For each given one.
+        self.is_unmatched = np.ones(len(roles), bool)  # For each stored example.
+        self.given_roles = np.full(count, NEW, np.int8)  # For each given one.
 
     def pair(self, stored_keys: np.ndarray, given_keys: np.ndarray) -> None:
-        """One stored example for one given example, so that copies stay separate examples."""
-        stored = self._open_examples()
-        given = np.flatnonzero(self.found == NEW)
+        """Match one to one by equal keys, so that copies stay separate examples."""
+        stored = self._unmatched_examples()
+        given = np.flatnonzero(self.given_roles == NEW)
         _, stored_indices, given_indices = np.intersect1d(
-            _numbered(stored_keys[stored]), _numbered(given_keys[given]), return_indices=True
+            _with_copy_number(stored_keys[stored]),
+            _with_copy_number(given_keys[given]),
+            return_indices=True,
         )
-        self.found[given[given_indices]] = self._roles[stored[stored_indices]]
-        self.is_open[stored[stored_indices]] = False
+        self.given_roles[given[given_indices]] = self._roles[stored[stored_indices]]
+        self.is_unmatched[stored[stored_indices]] = False
 
-    def spread(self, stored_keys: np.ndarray, given_keys: np.ndarray) -> None:
-        """Where it is unclear which of several was trained on, all count as trained on."""
-        stored = self._open_examples()
+    def pair_with_all(self, stored_keys: np.ndarray, given_keys: np.ndarray) -> None:
+        """Match every given example with a stored key, and not only the first.
+
+        If it is unclear which of several copies was trained on, all of them count as trained on.
+        """
+        stored = self._unmatched_examples()
         keys, first = np.unique(stored_keys[stored], return_index=True)
-        given = np.flatnonzero((self.found == NEW) & np.isin(given_keys, keys))
-        self.found[given] = self._roles[stored[first]][np.searchsorted(keys, given_keys[given])]
-        self.is_open &= ~np.isin(stored_keys, given_keys[given])
+        given = np.flatnonzero((self.given_roles == NEW) & np.isin(given_keys, keys))
+        role_of_key = self._roles[stored[first]]
+        self.given_roles[given] = role_of_key[np.searchsorted(keys, given_keys[given])]
+        self.is_unmatched &= ~np.isin(stored_keys, given_keys[given])
 
-    def _open_examples(self) -> np.ndarray:
-        """Training examples come first."""
-        examples = np.flatnonzero(self.is_open)
+    def _unmatched_examples(self) -> np.ndarray:
+        """The stored examples that have no match yet, with the training examples first."""
+        examples = np.flatnonzero(self.is_unmatched)
         return examples[np.argsort(self._roles[examples], kind="stable")]
 
 
@@ -129,11 +136,13 @@ def _are_related(stored: Identities, given: Identities, is_rare: np.ndarray) -> 
     fewer, more = sorted([len(stored.names), len(given.names)])
     unchanged = np.isin(_by_name_and_content(given), _by_name_and_content(stored)).sum()
     distinctive = np.isin(given.contents, stored.contents[is_rare]).sum()
-    renamed = np.isin(_numbered(_by_context(given)), _numbered(_by_context(stored))).sum()
+    given_keys = _with_copy_number(_by_context(given))
+    stored_keys = _with_copy_number(_by_context(stored))
+    renamed = np.isin(given_keys, stored_keys).sum()
     return bool(unchanged >= 0.75 * fewer or distinctive >= 0.5 * fewer or renamed >= 0.9 * more)
 
 
-def _numbered(keys: np.ndarray) -> np.ndarray:
+def _with_copy_number(keys: np.ndarray) -> np.ndarray:
     """Distinct keys for the first, the second and each later copy of a key."""
     order = np.argsort(keys, kind="stable")
     ordered = keys[order]
@@ -142,6 +151,7 @@ def _numbered(keys: np.ndarray) -> np.ndarray:
     return digests.combined(keys, numbers)
 
 
-def _copies(keys: np.ndarray) -> np.ndarray:
+def _count_copies(keys: np.ndarray) -> np.ndarray:
+    """How often each key occurs."""
     _, inverse, counts = np.unique(keys, return_inverse=True, return_counts=True)
     return counts[inverse]

@@ -1,4 +1,4 @@
-"""What a task must say, for a run to be trained and used."""
+"""`Task`, the interface through which a run trains on one kind of data, and predicts for it."""
 
 import functools
 import os
@@ -30,7 +30,8 @@ from .records import Config, Metrics
 from .split import NEW, Identities, Split, was_seen
 from .tensor_form import Exportable
 
-Figures = dict[str, tuple[Callable[[Any], Any], float, float]]  # How to draw, and how large.
+# By the file's stem: a function that draws into a figure, and its width and height in inches.
+Figures = dict[str, tuple[Callable[[Any], Any], float, float]]
 Batches = Iterable[tuple[np.ndarray, np.ndarray]]  # Outputs with their targets.
 
 
@@ -42,36 +43,40 @@ class Tested(NamedTuple):
 
 
 class TrialSpec(NamedTuple):
-    """One training. The three parts are numbers of examples."""
+    """What one seed or fold trains. The three splits are arrays of example indices."""
 
     seed: int
     architecture: Any
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
-    label: str | None = None  # Without one, each epoch prints a line.
-    drawn: np.ndarray | None = None  # What an epoch goes through, if not each of `train` once.
+    label: str | None = None  # Its name in the progress. Without one, each epoch prints a line.
+    drawn: np.ndarray | None = None  # The examples of an epoch, if they are resampled from `train`.
 
     def split(self) -> str:
-        sizes = map(len, (self.train, self.validation, self.test))
-        return "Split: {:,} training, {:,} validation and {:,} test".format(*sizes)
+        """A line with the sizes of the splits."""
+        return (
+            f"Split: {len(self.train):,} training, {len(self.validation):,} validation "
+            f"and {len(self.test):,} test"
+        )
 
 
 class Task(ABC):
-    """One kind of example, for one run. `own` is the user's network, or a function that builds it.
+    """One kind of example, such as images or nodes, bound to one run.
 
-    Its data has a `name`, an `objective`, `class_names`, and a reader's `source`, `read_with` and
-    `notes`.
+    `own` is the user's custom network, or a function that builds it. A task's data object has a
+    `name`, an `objective` and `class_names`, and from its reader a `source`, the schema `read_with`
+    and `notes`.
     """
 
-    name: ClassVar[str]  # What its config calls the examples.
+    name: ClassVar[str]  # The plural noun for its examples, which a config stores as "task".
     config_type: ClassVar[type[Config]]
     read_with: ClassVar[type]  # The type of its schema.
     path_options: ClassVar[tuple[str, ...]] = ()  # The schema's keys that name files.
     presets: ClassVar[dict[str, Preset]]  # The first is the default.
-    files: ClassVar[tuple[str, ...]] = ()  # What `keep` and `figures` write.
+    files: ClassVar[tuple[str, ...]] = ()  # The files that `keep`, `conclude` and `figures` write.
     passes_graph: ClassVar[bool] = True  # Whether its network is called with `graph=`.
-    predict_options: ClassVar[tuple[str, ...]] = ("top_classes", "threshold")  # Those it takes.
+    predict_options: ClassVar[tuple[str, ...]] = ("top_classes", "threshold")  # Those it supports.
     takes_scene: ClassVar[bool] = False  # Whether `tested` takes a scene's files before its labels.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
@@ -88,10 +93,12 @@ class Task(ABC):
 
     @classmethod
     def holds(cls, run: Run, config: Config) -> bool:
+        """Whether the run with this config belongs to this task."""
         return config.task == cls.name
 
     @classmethod
     def open(cls, run: Run, own: Any = None, progress: bool = True) -> Any:
+        """The task for a stored run."""
         config = run.read_config(cls.config_type, cls.name)
         with run.reading(CONFIG):
             msgspec.convert(config.read_with, cls.read_with)
@@ -109,17 +116,17 @@ class Task(ABC):
 
     @staticmethod
     def targets(data: Any) -> np.ndarray:
-        """Of all examples."""
+        """The targets of all examples."""
         return data.labels
 
     @staticmethod
     @abstractmethod
     def checksum(data: Any) -> int:
-        """Tells whether a resumed run has the same data."""
+        """A checksum of the data, which tells whether a resumed run has the same data."""
 
     @staticmethod
     def held_out_checksum(data: Any) -> int | None:
-        """The same for data that `checksum` does not cover."""
+        """A second checksum, for held-out data that `checksum` does not cover."""
         return None
 
     @staticmethod
@@ -128,14 +135,14 @@ class Task(ABC):
         return [Path(data.source)] if data.source else []
 
     def identities(self, data: Any) -> Identities:
-        """Of all examples of `matched` data. A task needs it unless it has its own `roles_in`."""
+        """Hashes of all examples of `matched` data. It is not needed if `roles_in` is replaced."""
         raise NotImplementedError
 
     def split_of(self, data: Any, trial_spec: TrialSpec) -> Arrays:
-        """What the run stores to recognize the plan's examples."""
-        return Split.of(
-            self.identities(data), trial_spec.train, trial_spec.validation, trial_spec.test
-        ).arrays()
+        """The arrays that the run stores to recognize the trial's examples."""
+        identities = self.identities(data)
+        split = Split.of(identities, trial_spec.train, trial_spec.validation, trial_spec.test)
+        return split.arrays()
 
     def roles_in(self, split: Arrays, data: Any, is_own_data: bool) -> np.ndarray:
         """The role that each example of `matched` data has in a stored split, or NEW."""
@@ -158,10 +165,10 @@ class Task(ABC):
 
     @abstractmethod
     def describe(self, data: Any, trial_specs: list[TrialSpec]) -> list[str]:
-        """What is taken as examples, features and split."""
+        """Lines that tell the user what the examples, the features and the split are."""
 
     def no_test_reason(self, data: Any) -> str:
-        """Why no plan has a test."""
+        """Why no trial has a test split."""
         if self.config.init:
             return "no labelled example is left that neither this run nor the one in init= has seen"
         return "the data has no test examples, and too few labels to hold any out"
@@ -173,7 +180,7 @@ class Task(ABC):
         """Write what needs the data, once the best network is known."""
 
     def figures(self, metrics: Metrics) -> Figures:
-        """Those that only this task has."""
+        """The figures that only this task draws."""
         return {}
 
     # A finished run
@@ -200,24 +207,24 @@ class Task(ABC):
         return self.objective.with_threshold(options.threshold)
 
     def predictions(self, outputs: np.ndarray, options: PredictOptions) -> list[Prediction]:
-        """One for each row of the outputs."""
+        """A prediction for each row of the outputs."""
         objective = self.objective_for(options)
         predictions = list(objective.predictions(outputs))
         if options.top_classes is not None:
-            likeliest = objective.likeliest(outputs, options.top_classes)
-            for prediction, probabilities in zip(predictions, likeliest, strict=True):
+            top_classes = objective.top_classes(outputs, options.top_classes)
+            for prediction, probabilities in zip(predictions, top_classes, strict=True):
                 prediction["probabilities"] = probabilities
         return predictions
 
     def printed(self, predictions: list[Prediction]) -> Rows | None:
-        """A table of those predictions, if they are not one for each example."""
+        """The predictions as a table to print, or None if each example gets a line."""
         return None
 
     @abstractmethod
     def tested(self, dataset: Any, given: Reading) -> Tested | None:
-        """What to score, by default the run's own test data.
+        """The outputs and targets to score, by default those of the run's own test split.
 
-        None says that the run's metrics are the result.
+        None means that the run's stored metrics are the result, as after a cross-validation.
         """
 
     def evaluation(self, results: Mapping[str, Any]) -> dict[str, Any]:
@@ -227,9 +234,10 @@ class Task(ABC):
     @abstractmethod
     def exportable(self) -> Exportable: ...
 
-    # What all tasks do alike
+    # What all tasks share
 
     def untrained(self, architecture: Any) -> paddle.nn.Layer:
+        """A newly built preset, or the user's custom network."""
         if self.config.is_own and self.own is None:
             raise ValueError(
                 f"{self.run.folder} holds your own network, {self.config.model}, and stores no "
@@ -258,30 +266,31 @@ class Task(ABC):
 
     @functools.cached_property
     def network(self) -> Any:
-        """The same, of a finished run."""
+        """The stored network of a finished run. An unfinished run is refused."""
         if self.run.has(CHECKPOINT) and not self.config.is_usable_unfinished:
-            self.run.existing(METRICS)  # Or it would be the best of only some of the trials.
+            self.run.existing(METRICS)  # A later trial may still give a better network.
         return self.trained()
 
     def outputs(self, data: Any) -> np.ndarray:
         return self.batch_loader(self.network, self.matched(data)).outputs()
 
     def splits(self, given: Reading, data: Any = None) -> list[Arrays] | None:
-        """All that the finished run has seen, or None if that is unknown.
+        """The splits of the finished run and of its pretrained runs, or None if unknown.
 
-        A run that stored no split draws it again, if `data` or its own data is as it was.
+        For a run that stored no split, it is drawn again, provided that `data` or the run's own
+        data is unchanged.
         """
         own, inherited = seen.read_splits(self.run)
         if own is not None:
             return [own, *inherited]
         if data is None or not self.is_unchanged(data):
-            data = self._own_data(given)
+            data = self._reloaded_data(given)
         if data is None or not self.is_unchanged(data):
             return None
-        return [self.split_of(data, self._stored_plan(data))]
+        return [self.split_of(data, self._stored_trial(data))]
 
     def remember_files(self, data: Any) -> None:
-        """A resumed run's files may have moved."""
+        """Store the current paths of a resumed run's data, which may have moved."""
         if data.source is None:
             return
         paths = {name: data.read_with[name] for name in self.path_options if name in data.read_with}
@@ -298,23 +307,25 @@ class Task(ABC):
             return False
         return bool(config.data_checksum == self.checksum(data))
 
-    def _own_data(self, given: Reading) -> Any:
+    def _reloaded_data(self, given: Reading) -> Any:
         try:
             with collected(quiet=True):
                 return self.matched(self.load(self.config.data, given._replace(offline=True)))
         except (ValueError, OSError):
             return None
 
-    def _stored_plan(self, data: Any) -> TrialSpec:
+    def _stored_trial(self, data: Any) -> TrialSpec:
+        """The trial whose network the run stored. Its validation loss is in the history."""
         trial_specs = self.trial_specs(data)
         metrics = self.run.read_metrics()
         losses = {epoch["validation_loss"] for epoch in metrics.history}
         seeds = [
             trial["seed"] for trial in metrics.trials if trial.get("validation_loss") in losses
         ]
-        return next(
-            (trial_spec for trial_spec in trial_specs if trial_spec.seed in seeds), trial_specs[-1]
-        )
+        for trial_spec in trial_specs:
+            if trial_spec.seed in seeds:
+                return trial_spec
+        return trial_specs[-1]
 
     def roles(self, dataset: Any, data: Any, given: Reading) -> np.ndarray:
         """The role that each example of `matched` data had in this run or in its `init`, or NEW."""
@@ -329,10 +340,11 @@ class Task(ABC):
                 )
             note(f"{problem}; the score is honest only if it trained on none of these examples")
             return np.full(len(self.targets(data)), NEW)
-        return np.min([self.roles_in(split, data, is_own_data) for split in splits], axis=0)
+        roles = [self.roles_in(split, data, is_own_data) for split in splits]
+        return np.min(roles, axis=0)  # TRAIN is the lowest, so training in any of the runs counts.
 
     def unseen(self, name: object, examples: np.ndarray, roles: np.ndarray) -> np.ndarray:
-        """Those of the examples that can be scored."""
+        """The examples that the run neither trained nor validated on, which can be scored."""
         kept = examples[~was_seen(roles[examples])]
         if not len(kept):
             raise ValueError(
@@ -342,19 +354,20 @@ class Task(ABC):
         return kept
 
     def target_digests(self, data: Any) -> np.ndarray:
-        """By the names of the classes, since other data may number them otherwise."""
+        """A hash of each target. It uses the class's name, since other data may reorder them."""
         targets = self.targets(data)
         if targets.ndim == 2:
             return digests.of_rows(targets)
         return digests.of_texts([*data.class_names, ""])[targets]
 
     def began_with(self, dataset: Any) -> bool:
+        """Whether `dataset` is the name or the path of the run's own data."""
         if not isinstance(dataset, str | os.PathLike):
             return False
         return self.config.data in (str(dataset), str(Path(dataset).expanduser().resolve()))
 
     def own_targets(self, data: Any, targets: np.ndarray) -> np.ndarray:
-        """Some targets of a data set, in the terms of this run."""
+        """A data set's targets, with the classes or columns in the order of this run."""
         if data.objective != self.config.objective:
             raise ValueError(
                 f"{self.run.folder} was trained with objective={self.config.objective}, and "
@@ -364,17 +377,22 @@ class Task(ABC):
 
 
 def checksum(*arrays: np.ndarray) -> int:
-    """Integers that come first count as 64 bits wide, since they are labels."""
+    """A CRC-32 of the arrays. If the first holds integer labels, their width does not matter."""
     first, *others = arrays
+    if first.dtype.kind in "iu":
+        first = first.astype("<i8")
     value = 0
-    for array in (first.astype("<i8") if first.dtype.kind in "iu" else first, *others):
-        value = zlib.crc32(np.ascontiguousarray(array).ravel().view(np.uint8).data, value)
+    for array in (first, *others):
+        as_bytes = np.ascontiguousarray(array).ravel().view(np.uint8)
+        value = zlib.crc32(as_bytes.data, value)
     return value
 
 
 def only_one(inputs: Any, task: str) -> Any:
     """The one data set that a run of nodes or graphs is asked about."""
-    first, *others = inputs if isinstance(inputs, list | tuple) and inputs else [inputs]
+    if not isinstance(inputs, list | tuple) or not inputs:
+        inputs = [inputs]
+    first, *others = inputs
     is_picture = isinstance(first, str | os.PathLike) and is_picture_name(Path(first))
     if others or is_picture:
         raise ValueError(f"a run of {task} takes one data set, such as its folder")

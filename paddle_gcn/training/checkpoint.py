@@ -1,4 +1,4 @@
-"""All that a stopped run needs to resume, in one file so that its parts always agree."""
+"""The state that a stopped run needs to resume. It is one file, so its parts always agree."""
 
 import json
 import math
@@ -13,9 +13,10 @@ from ..runs.records import Metrics, Record
 
 
 class Checkpoint:
-    """`metrics` is of the finished trials. The `history` and `arrays` are of the current one.
+    """Holds the `metrics` of the finished trials, and the state of the current trial.
 
-    Without a run, it starts empty and nothing is written.
+    That state is the `history` of its epochs, and `arrays` with the weights and the optimizer's
+    state. If `run` is None, the checkpoint starts empty and is never written.
     """
 
     def __init__(self, run: Run | None, metrics: Metrics, seconds_between: float) -> None:
@@ -24,19 +25,18 @@ class Checkpoint:
         self.arrays = Arrays()
         self._run = run
         self._seconds_between = seconds_between
-        self._written = -math.inf
+        self._last_write_time = -math.inf
         if run and run.has(CHECKPOINT):
             self.arrays = run.read_arrays(CHECKPOINT)
             with run.reading(CHECKPOINT):
-                self.history = msgspec.convert(
-                    decoded(self.arrays.pop("history/json")), list[Record]
-                )
+                history = decoded(self.arrays.pop("history/json"))
+                self.history = msgspec.convert(history, list[Record])
                 if "metrics/json" in self.arrays:
                     self.metrics = Metrics.from_dict(decoded(self.arrays.pop("metrics/json")))
 
     @property
     def is_due(self) -> bool:
-        return time.monotonic() - self._written >= self._seconds_between
+        return time.monotonic() - self._last_write_time >= self._seconds_between
 
     def write(self, arrays: Arrays) -> None:
         if self._run is None:
@@ -46,15 +46,17 @@ class Checkpoint:
             "metrics/json": encoded(self.metrics.as_dict()),
         }
         self._run.write_arrays(CHECKPOINT, arrays | records)
-        self._written = time.monotonic()
+        self._last_write_time = time.monotonic()
 
     def end_trial(self) -> None:
+        """Write the metrics, and drop the state of the trial that has just finished."""
         self.history = []
         self.arrays = {}
         self.write({})
 
 
-def encoded(record: Any) -> np.ndarray:
+def encoded(record: object) -> np.ndarray:
+    """JSON as an array of bytes, since a safetensors file holds only arrays."""
     return np.frombuffer(json.dumps(record, default=_as_list).encode(), np.uint8)
 
 
@@ -62,7 +64,7 @@ def decoded(text: np.ndarray) -> Any:
     return json.loads(text.tobytes())
 
 
-def _as_list(value: Any) -> Any:
+def _as_list(value: object) -> object:
     if not hasattr(value, "tolist"):
         raise TypeError(
             f"a checkpoint holds only numbers, text, lists and dicts, and not {value!r}"

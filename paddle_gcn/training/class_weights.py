@@ -1,4 +1,4 @@
-"""How much each class counts in the loss."""
+"""Class weights for the loss, against class imbalance."""
 
 from collections.abc import Mapping, Sequence
 from typing import Literal
@@ -15,7 +15,7 @@ ClassWeights = Literal["balanced"] | tuple[float, ...]
 def checked_class_weights(
     given: object, objective: str, class_names: Sequence[str]
 ) -> ClassWeights | None:
-    """The user's `class_weights`, with the numbers in the order of the classes."""
+    """Check the user's `class_weights`, and put the numbers in the order of the classes."""
     if given is None:
         return None
     if not objective_named(objective).has_classes:
@@ -40,9 +40,10 @@ def checked_class_weights(
 
 
 def weights_for(class_weights: ClassWeights, labels: np.ndarray, num_classes: int) -> np.ndarray:
-    """A weight for each class, with a mean of 1 over the training `labels`.
+    """A weight for each class. Balanced weights are the inverse class frequencies.
 
-    So their size does not change the learning rate. Balanced weights are inverse frequencies.
+    The weights are scaled to a mean of 1 over the training `labels`, so that their size does not
+    act as a change of the learning rate.
     """
     if class_weights == "balanced":
         weights = 1 / np.bincount(labels, minlength=num_classes).clip(1)

@@ -1,25 +1,33 @@
-"""Users' callbacks, which see a training as if it were one plain `paddle.Model.fit`."""
+"""Runs the user's callbacks, which see a training as one plain call of `paddle.Model.fit`."""
 
 from collections.abc import Sequence
 from typing import Any
 
+import paddle
 from paddle.callbacks import Callback, EarlyStopping, LRScheduler, ReduceLROnPlateau
 
 from ..runs.records import Record
 
 Logs = dict[str, Any]
 
-# Paddle's own callbacks have no `state_dict`.
+# Paddle's callbacks have no `state_dict`, so a checkpoint stores these attributes.
 _STATE_OF = {
     EarlyStopping: ("wait_epoch", "best_value", "stopped_epoch"),
     ReduceLROnPlateau: ("wait", "best", "cooldown_counter", "epoch"),
 }
 
 
-def checked_callbacks(callbacks: object, has_optimizer: bool) -> list[Callback]:
+def as_list(callbacks: object) -> list[Any]:
+    """The user may pass one callback, several, or None."""
     if callbacks is None:
         return []
-    listed = list(callbacks) if isinstance(callbacks, list | tuple) else [callbacks]
+    if isinstance(callbacks, list | tuple):
+        return list(callbacks)
+    return [callbacks]
+
+
+def checked_callbacks(callbacks: object, has_optimizer: bool) -> list[Callback]:
+    listed = as_list(callbacks)
     for callback in listed:
         if not isinstance(callback, Callback):
             raise TypeError(
@@ -32,10 +40,12 @@ def checked_callbacks(callbacks: object, has_optimizer: bool) -> list[Callback]:
 
 
 class CustomCallbacks(Callback):
-    """Epochs count on after a resume, and each ends with a validation.
+    """Passes each hook on to the user's callbacks.
 
-    The logs of an epoch have its record, with "loss" and the score as the training means. Those of
-    the validation have the same names, as Paddle's `EarlyStopping` expects.
+    The epoch numbers continue after a resume, and each epoch ends with a validation. The logs of
+    `on_epoch_end` hold the epoch's record, and the training means under "loss" and the score's
+    name. The logs of `on_eval_end` hold the validation means under the same names, as Paddle's
+    `EarlyStopping` expects.
     """
 
     def __init__(self, callbacks: Sequence[Callback], history: list[Record], score: str) -> None:
@@ -49,7 +59,7 @@ class CustomCallbacks(Callback):
         for callback in self._callbacks:
             callback.set_params(params | {"epochs": len(self._history) + params["epochs"]})
 
-    def set_model(self, model: Any) -> None:
+    def set_model(self, model: paddle.Model) -> None:
         for callback in self._callbacks:
             callback.set_model(model)
 
@@ -61,13 +71,17 @@ class CustomCallbacks(Callback):
 
     def on_train_begin(self, logs: Logs | None = None) -> None:
         self._call("on_train_begin", logs)
-        for callback in self._callbacks:  # Only now, since a callback resets itself there.
-            entry = next(
-                (each for each in self._states if each[0] == type(callback).__name__), None
-            )
-            if entry is not None:
-                self._states.remove(entry)
-                _set_state(callback, entry[1])
+        # A callback resets itself in that hook, so its stored state is restored afterwards.
+        for callback in self._callbacks:
+            self._restore_state(callback)
+
+    def _restore_state(self, callback: Callback) -> None:
+        """Give it the first unused state that was stored for its class."""
+        for index, (class_name, state) in enumerate(self._states):
+            if class_name == type(callback).__name__:
+                del self._states[index]
+                _set_state(callback, state)
+                return
 
     def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self._call("on_epoch_begin", len(self._history), logs)
@@ -79,9 +93,10 @@ class CustomCallbacks(Callback):
         self._call("on_train_batch_end", step, logs)
 
     def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
-        self._call("on_epoch_end", len(self._history) - 1, self._history[-1] | self._means("train"))
+        record = self._history[-1]
+        self._call("on_epoch_end", len(self._history) - 1, record | self._means("train"))
         self._call("on_eval_begin", {"steps": 1, "metrics": ["loss", self._score]})
-        self._call("on_eval_end", self._history[-1] | self._means("validation"))
+        self._call("on_eval_end", record | self._means("validation"))
 
     def on_train_end(self, logs: Logs | None = None) -> None:
         self._call("on_train_end", self._history[-1] | self._means("train"))
@@ -101,8 +116,10 @@ class CustomCallbacks(Callback):
 def _state_of(callback: Callback) -> Any:
     if hasattr(callback, "state_dict"):
         return callback.state_dict()
-    names = next((names for kind, names in _STATE_OF.items() if isinstance(callback, kind)), ())
-    return {name: getattr(callback, name) for name in names}
+    for kind, names in _STATE_OF.items():
+        if isinstance(callback, kind):
+            return {name: getattr(callback, name) for name in names}
+    return {}
 
 
 def _set_state(callback: Callback, state: Any) -> None:

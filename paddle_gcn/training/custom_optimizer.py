@@ -1,7 +1,6 @@
-"""A user's Paddle optimizer, with a state that another process can load."""
+"""Wraps the user's Paddle optimizer, so that another process can load its state."""
 
 from collections.abc import Callable
-from typing import Any
 
 import paddle
 
@@ -21,14 +20,19 @@ def require_function(build: object) -> None:
 
 
 class CustomOptimizer:
-    """Paddle keys its state by generated names, which differ between processes.
+    """Stores an optimizer's state under the parameters' names in the network.
 
-    So a parameter's name in the network replaces its generated name. What follows that in a key
-    is the same in every fit, since `fit` runs under a fresh generator of names.
+    Paddle's keys begin with a generated name, such as `linear_0.w_0`, which differs between
+    processes. The rest of a key is the same in every fit, since `fit` runs under a fresh name
+    generator.
     """
 
-    def __init__(self, network: paddle.nn.Layer, build: Callable[[Any], Any]) -> None:
-        self._generated = {name: weight.name for name, weight in network.named_parameters()}
+    def __init__(
+        self,
+        network: paddle.nn.Layer,
+        build: Callable[[list[paddle.Tensor]], paddle.optimizer.Optimizer],
+    ) -> None:
+        self._generated_names = {name: weight.name for name, weight in network.named_parameters()}
         parameters = network.parameters()
         try:
             self.optimizer = build(parameters)
@@ -44,7 +48,7 @@ class CustomOptimizer:
             raise ValueError(f"optimizer= must use the parameters that it gets, as in {_EXAMPLE}")
 
     def end_epoch(self) -> None:
-        """Paddle's `ReduceLROnPlateau` changes the rate that is shown, and not the one in use."""
+        """Apply the rate that Paddle's `ReduceLROnPlateau` has set, but not put into use."""
         if "LR_Scheduler" not in self.optimizer.state_dict():
             self.optimizer.set_lr(self.optimizer.get_lr())
 
@@ -53,18 +57,18 @@ class CustomOptimizer:
         others = {_RATE: self.optimizer.get_lr()}
         for key, value in self.optimizer.state_dict().items():
             if isinstance(value, paddle.Tensor):
-                arrays[_TENSOR + self._portable(key)] = value.numpy()
+                arrays[_TENSOR + self._portable_key(key)] = value.numpy()
             else:
                 others[key] = value
         return arrays | {_OTHERS: encoded(others)}
 
     def restore(self, arrays: Arrays, steps_taken: int) -> None:
-        """It takes its own entries out of `arrays`."""
+        """Load the optimizer's state, and remove its entries from `arrays`."""
         state = decoded(arrays.pop(_OTHERS))
         rate = state.pop(_RATE)
         for key in [key for key in arrays if key.startswith(_TENSOR)]:
             name, _, rest = key.removeprefix(_TENSOR).partition("|")
-            state[self._generated.get(name, "") + rest] = paddle.to_tensor(arrays.pop(key))
+            state[self._generated_names.get(name, "") + rest] = paddle.to_tensor(arrays.pop(key))
         try:
             self.optimizer.set_state_dict(state)
         except (AssertionError, KeyError) as error:
@@ -72,7 +76,10 @@ class CustomOptimizer:
         if "LR_Scheduler" not in state:  # A callback may have changed a constant rate.
             self.optimizer.set_lr(rate)
 
-    def _portable(self, key: str) -> str:
-        owners = [name for name, each in self._generated.items() if key.startswith(f"{each}_")]
-        owner = max(owners, key=lambda name: len(self._generated[name]), default="")
-        return f"{owner}|{key.removeprefix(self._generated.get(owner, ''))}"
+    def _portable_key(self, key: str) -> str:
+        """PARAMETER|REST, where the parameter is the one whose generated name begins the key."""
+        generated = self._generated_names
+        owners = [name for name in generated if key.startswith(f"{generated[name]}_")]
+        owner = max(owners, key=lambda name: len(generated[name]), default="")
+        rest = key.removeprefix(generated.get(owner, ""))
+        return f"{owner}|{rest}"

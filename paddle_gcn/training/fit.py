@@ -1,10 +1,13 @@
-"""The one training loop: `paddle.Model.fit` with true means, checkpoints and early stopping."""
+"""The training loop of every task: `paddle.Model.fit` with checkpoints and early stopping.
+
+`paddle.Model` gets a task's `BatchLoader` as its network. A batch is only a list of examples, from
+which the loader makes the real network's inputs. Callbacks do the rest.
+"""
 
 import contextlib
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import paddle
@@ -21,20 +24,23 @@ from ..runs.task import TrialSpec
 from ..specs import Recipe
 from .callbacks import DeferredSignals, Progress
 from .checkpoint import Checkpoint, decoded, encoded
-from .custom_callbacks import CustomCallbacks
+from .custom_callbacks import CustomCallbacks, Logs
 from .custom_optimizer import CustomOptimizer
 from .optimizer import Adam
 from .options import Options
 from .scoring import Scorer
 
+# Keys in the checkpoint.
 _BEST = "best/"
 _CALLBACKS = "callbacks/json"
 
 
 class Batches:
-    """Yields the rows of `load`, their examples, and the size of the batch over all processes.
+    """The shuffled batches of one epoch. Their order and augmentation follow from seed and epoch.
 
-    The order and the draws depend on the seed and the epoch alone.
+    Each is the rows that `load` gives, the indices of their examples, and the size of the batch
+    summed over all processes. `paddle.Model` passes the first to the network, and the others to
+    the loss and the metric.
     """
 
     def __init__(self, examples: np.ndarray, recipe: Recipe, seed: int, load: Callable) -> None:
@@ -45,18 +51,19 @@ class Batches:
         self._load = load
 
     def __len__(self) -> int:
-        return -(-len(self._examples) // self.recipe.batch_size)
+        return math.ceil(len(self._examples) / self.recipe.batch_size)
 
     def __iter__(self) -> Iterator[tuple[np.ndarray, ...]]:
         random = np.random.default_rng([self.seed, self.epoch])
-        size = self.recipe.batch_size
+        batch_size = self.recipe.batch_size
         order = random.permutation(self._examples)
-        for start in range(0, len(order), size):
-            rows = self._load(chosen := order[start : start + size], random)
-            if ranks.rank() < len(chosen):
-                yield ranks.shard(rows), ranks.shard(chosen), np.array([len(chosen)])
+        for start in range(0, len(order), batch_size):
+            examples = order[start : start + batch_size]
+            rows = self._load(examples, random)
+            if ranks.rank() < len(examples):
+                yield ranks.shard(rows), ranks.shard(examples), np.array([len(examples)])
             else:  # No example is left for this process, but it must still take the step.
-                yield rows[:1], chosen[:1], np.array([0])
+                yield rows[:1], examples[:1], np.array([0])
 
 
 def fit(
@@ -67,63 +74,74 @@ def fit(
     options: Options,
     callbacks: Sequence[Callback],
 ) -> None:
-    """Train from where the checkpoint stands, and add each epoch to its history."""
+    """Train the loader's network, continuing from the checkpoint if that holds any epochs.
 
-    def loss(outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
-        error = scorer.loss(outputs, examples, size)
-        penalty = batch_loader.penalty(scorer.objective)
-        return error if penalty is None else error + penalty
-
+    Each epoch adds a record to `checkpoint.history`. With early stopping, the network ends with the
+    weights of its best epoch.
+    """
+    network = batch_loader.network
     recipe = scorer.recipe
     history = checkpoint.history
+
     examples = trial_spec.train if trial_spec.drawn is None else trial_spec.drawn
-    scorer.calibrate(trial_spec.train)
-    scorer.weigh_classes(examples)
+    scorer.calibrate_custom_loss(trial_spec.train)
+    scorer.set_class_weights(examples)
     batches = Batches(examples, recipe, trial_spec.seed, batch_loader.load)
+
+    def loss(outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
+        data_loss = scorer.loss(outputs, examples, size)
+        penalty = batch_loader.penalty(scorer.objective)
+        if penalty is None:
+            return data_loss
+        return data_loss + penalty
 
     model = paddle.Model(batch_loader)
     optimizer: Adam | CustomOptimizer
     if options.optimizer is None:
-        optimizer = Adam(batch_loader.network, recipe, len(batches))
-        model.prepare(optimizer, loss, scorer)
+        optimizer = Adam(network, recipe, steps_per_epoch=len(batches))
+        model.prepare(optimizer, loss, metrics=scorer)
     else:
-        optimizer = CustomOptimizer(batch_loader.network, options.optimizer)
-        model.prepare(optimizer.optimizer, loss, scorer)
+        optimizer = CustomOptimizer(network, options.optimizer)
+        model.prepare(optimizer.optimizer, loss, metrics=scorer)
 
-    # Paddle must see a scheduler's callback, or it adds one of its own.
+    # Paddle must see a scheduler's callback itself, or it adds a second one.
     schedulers = [each for each in callbacks if isinstance(each, LRScheduler)]
     others = [each for each in callbacks if not isinstance(each, LRScheduler)]
-    custom = CustomCallbacks(others, history, scorer.objective.score)
-    saver = _Saver(batch_loader.network, optimizer, custom, scorer, checkpoint)
+    user_callbacks = CustomCallbacks(others, history, scorer.objective.score)
+    epochs = _Epochs(batch_loader, batches, scorer, trial_spec.validation, history)
+    saver = _Saver(network, optimizer, user_callbacks, scorer, checkpoint)
     if history:
         saver.restore(steps_taken=len(history) * len(batches))
-    hooks = [
-        _Epochs(batch_loader, batches, scorer, trial_spec.validation, history),
-        custom,
-        *schedulers,
-        saver,
-    ]
+
+    # The order matters: the first records an epoch, and the saver stores what the others changed.
+    all_callbacks = [epochs, user_callbacks, *schedulers, saver]
     with contextlib.ExitStack() as stack:
         if options.progress and ranks.rank() == 0:
             progress = Progress(
-                history, scorer.objective, recipe.epochs, len(batches), trial_spec.label
+                history,
+                scorer.objective,
+                epochs=recipe.epochs,
+                steps=len(batches),
+                label=trial_spec.label,
             )
-            hooks.append(progress)
+            all_callbacks.append(progress)
             stack.callback(progress.bar.close)
-        hooks.append(stack.enter_context(DeferredSignals()))
-        if options.optimizer is not None:
+        all_callbacks.append(stack.enter_context(DeferredSignals()))
+        if options.optimizer is not None:  # `CustomOptimizer` relies on fresh generated names.
             stack.enter_context(paddle.utils.unique_name.guard())
         if batch_loader.has_small_steps:
             stack.enter_context(single_threaded())
-        if not scorer.is_over(history):
-            model.fit(batches, epochs=recipe.epochs - len(history), verbose=0, callbacks=hooks)
-    if saver.best:
-        load_weights(batch_loader.network, saver.best, "the checkpoint is damaged")
+        if not scorer.is_finished(history):
+            epochs_left = recipe.epochs - len(history)
+            model.fit(batches, epochs=epochs_left, verbose=0, callbacks=all_callbacks)
+
+    if saver.best_weights:
+        load_weights(network, saver.best_weights, "the checkpoint is damaged")
     batch_loader.eval()
 
 
 class _Saver(Callback):
-    """Keeps the best weights, stops the training, and writes and restores its state."""
+    """Keeps the best weights, stops early, and writes and restores the checkpoint."""
 
     def __init__(
         self,
@@ -134,7 +152,7 @@ class _Saver(Callback):
         checkpoint: Checkpoint,
     ) -> None:
         super().__init__()
-        self.best: Arrays = {}
+        self.best_weights: Arrays = {}
         self._network = network
         self._optimizer = optimizer
         self._callbacks = callbacks
@@ -142,9 +160,10 @@ class _Saver(Callback):
         self._checkpoint = checkpoint
 
     def restore(self, steps_taken: int) -> None:
+        """Each part takes its entries out of the checkpoint's arrays, so none may be left."""
         arrays = self._checkpoint.arrays
         best = [name for name in arrays if name.startswith(_BEST)]
-        self.best = {name.removeprefix(_BEST): arrays.pop(name) for name in best}
+        self.best_weights = {name.removeprefix(_BEST): arrays.pop(name) for name in best}
         if _CALLBACKS in arrays:
             self._callbacks.restore(decoded(arrays.pop(_CALLBACKS)))
         weights = {name: arrays.pop(name) for name in self._network.state_dict() if name in arrays}
@@ -153,19 +172,21 @@ class _Saver(Callback):
         if arrays:
             raise ValueError(f"the checkpoint does not fit this network, which lacks {min(arrays)}")
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         scorer = self._scorer
         history = self._checkpoint.history
-        if scorer.recipe.patience is not None and scorer.kept(history) is history[-1]:
-            self.best = weights_of(self._network)
+        stops_early = scorer.recipe.patience is not None
+        if stops_early and scorer.kept(history) is history[-1]:
+            self.best_weights = weights_of(self._network)
         if isinstance(self._optimizer, CustomOptimizer):
             self._optimizer.end_epoch()
-        if ranks.add_up([self.model.stop_training]).any():  # All processes stop, or none does.
+        # If a user's callback stops one process, all of them must stop.
+        if ranks.add_up([self.model.stop_training]).any():
             history[-1]["stopped"] = True
-        self.model.stop_training = scorer.is_over(history)
+        self.model.stop_training = scorer.is_finished(history)
         if self.model.stop_training or self._checkpoint.is_due:
             state = weights_of(self._network) | self._optimizer.state()
-            state |= {_BEST + name: array for name, array in self.best.items()}
+            state |= {_BEST + name: array for name, array in self.best_weights.items()}
             state[_CALLBACKS] = encoded(self._callbacks.state())
             self._checkpoint.write(state)
 
@@ -182,41 +203,41 @@ class _Epochs(Callback):
         history: list[Record],
     ) -> None:
         super().__init__()
-        self._feeder = batch_loader
+        self._batch_loader = batch_loader
         self._batches = batches
         self._scorer = scorer
         self._validation = validation
         self._history = history
 
-    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+    def on_epoch_begin(self, epoch: int, logs: Logs | None = None) -> None:
         self._started = time.perf_counter()
         self._batches.epoch = len(self._history)
         self._scorer.begin_epoch()
         # Seeding each epoch afresh leaves no random state for a checkpoint to hold.
-        entropy = [self._batches.seed, self._batches.epoch, ranks.rank()]
-        paddle.seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        seeds = np.random.SeedSequence([self._batches.seed, self._batches.epoch, ranks.rank()])
+        paddle.seed(int(seeds.generate_state(1)[0]))
 
-    def on_train_batch_end(self, step: int, logs: Any = None) -> None:
+    def on_train_batch_end(self, step: int, logs: Logs) -> None:
         self._require_finite(logs["loss"][0])
 
-    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        network = self._feeder.network
+    def on_epoch_end(self, epoch: int, logs: Logs | None = None) -> None:
         scorer = self._scorer
-        history = self._history
-        _share_statistics(network)
+        _average_batch_norm_statistics(self._batch_loader.network)
         train_loss, train_score = scorer.means(scorer.sums)
-        outputs = self._feeder.outputs(self._validation)
-        loss, score = scorer.means(scorer.totals(outputs, self._validation))
-        self._require_finite(loss)
+
+        outputs = self._batch_loader.outputs(self._validation)
+        validation_loss, validation_score = scorer.means(scorer.totals(outputs, self._validation))
+        self._require_finite(validation_loss)
+
         record: Record = {
-            "epoch": len(history) + 1,
+            "epoch": len(self._history) + 1,
             "train_loss": train_loss,
             f"train_{scorer.objective.score}": train_score,
-            "validation_loss": loss,
-            f"validation_{scorer.objective.score}": score,
+            "validation_loss": validation_loss,
+            f"validation_{scorer.objective.score}": validation_score,
             "seconds": time.perf_counter() - self._started,
         }
-        history.append(record)
+        self._history.append(record)
 
     def _require_finite(self, loss: float) -> None:
         if not math.isfinite(loss):
@@ -226,9 +247,11 @@ class _Epochs(Callback):
             )
 
 
-def _share_statistics(network: paddle.nn.Layer) -> None:
+def _average_batch_norm_statistics(network: paddle.nn.Layer) -> None:
     """Each process has its own BatchNorm statistics, and the checkpoint holds only one set."""
-    for tensor in network.state_dict().values() if ranks.world_size() > 1 else ():
+    if ranks.world_size() == 1:
+        return
+    for tensor in network.state_dict().values():
         if tensor.stop_gradient and paddle.is_floating_point(tensor):
             mean = ranks.add_up(tensor.numpy()) / ranks.world_size()
             tensor.set_value(paddle.to_tensor(mean, dtype=tensor.dtype))

@@ -1,7 +1,7 @@
-"""The options of a training. One field gives the keyword, its documentation and its flag.
+"""The training options. One field defines a keyword, its documentation and its flag.
 
-An option with the name of a field of `Recipe` is stored there, and one with `shapes_network` in the
-architecture. None means "not given". This file loads without Paddle.
+A run stores an option in its `Recipe` if that has a field of the same name, and in its architecture
+if the option has `shapes_network`. None means "not given". This file loads without Paddle.
 """
 
 from __future__ import annotations
@@ -35,7 +35,11 @@ Keywords = ParamSpec("Keywords")
 def option(
     default: Value, doc: str, flag: Mapping[str, Any] | None = None, shapes_network: bool = False
 ) -> Value:
-    """`flag` has keywords of argparse's `add_argument`. Its help is `doc`, unless it has one."""
+    """Declare a field of `Options`.
+
+    `flag` holds keywords for argparse's `add_argument`; without it the option has no flag. The
+    flag's help is `doc`, unless `flag` has a "help" of its own.
+    """
     metadata = {"doc": doc, "flag": flag, "shapes_network": shapes_network}
     return dataclasses.field(default=default, metadata=metadata)
 
@@ -46,21 +50,24 @@ SWITCH = {"action": "store_true"}
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Those of every task."""
+    """The options that every task takes."""
 
     model: str | Network | None = option(None, "A preset's name, or your own network.")
     hidden: int | None = option(
-        None, "The width of a preset's layers.", {"type": flags.width, "metavar": "N"}, True
+        None,
+        "The width of a preset's hidden layers.",
+        {"type": flags.width, "metavar": "N"},
+        shapes_network=True,
     )
     init: PathLike | None = option(
         None,
-        "A run to fine-tune. The head is new if the classes or the objective differ.",
+        "A pretrained run to fine-tune. The head is new if the classes or the objective differ.",
         {"metavar": "RUN"},
     )
     loss: Callable[[Tensor, Tensor], Tensor] | None = option(
         None,
         "Your own `loss(outputs, targets)`, which gives a batch's mean. The targets are `[B]` "
-        "class numbers or `[B, K]` floats. For regression, both are in your own units.",
+        "class indices or `[B, K]` floats. For regression, both are in your own units.",
     )
     class_weights: Literal["balanced"] | Sequence[float] | Mapping[str, float] | None = option(
         None,
@@ -78,8 +85,8 @@ class Options:
         "A function from the parameters to a Paddle optimizer. It replaces the preset's optimizer, "
         "schedule and penalty.",
     )
-    epochs: int | None = option(None, "The most passes over the training examples.", COUNT)
-    batch_size: int | None = option(None, "The examples in a step.", COUNT)
+    epochs: int | None = option(None, "The maximum number of epochs.", COUNT)
+    batch_size: int | None = option(None, "The number of examples in a batch.", COUNT)
     learning_rate: float | None = option(
         None,
         "Adam's learning rate, or the peak of its one-cycle schedule.",
@@ -87,12 +94,14 @@ class Options:
     )
     weight_decay: float | None = option(
         None,
-        "The strength of the preset's penalty, which is L2 for nodes and otherwise decoupled.",
+        "The strength of the preset's regularization. That is an L2 penalty for nodes, and "
+        "otherwise decoupled weight decay.",
         {"type": flags.non_negative, "metavar": "W"},
     )
     patience: int | None = option(
         None,
-        "Stop after this many epochs without a better validation score or loss, and keep the best.",
+        "Early stopping: stop after this many epochs without a better validation score or loss, "
+        "and keep the best epoch's weights.",
         COUNT,
     )
     callbacks: Sequence[Callback] | None = option(
@@ -100,7 +109,7 @@ class Options:
     )
     seed: int = option(
         0,
-        "It decides the initialization, the order of the examples and the augmentation.",
+        "The random seed of the initialization, the shuffling and the augmentation.",
         {"type": flags.seed, "metavar": "S"},
     )
     resume: bool = option(
@@ -110,7 +119,7 @@ class Options:
         False, "Replace the run in the folder, once the new one is finished.", SWITCH
     )
     visualdl: bool = option(False, "Write a VisualDL log into the folder's `visualdl`.", SWITCH)
-    progress: bool = option(True, "Print what the run takes as its data, and each epoch.")
+    progress: bool = option(True, "Print a description of the data, and a line for each epoch.")
 
     def __post_init__(self) -> None:
         require_count("seed", self.seed, minimum=0)
@@ -124,20 +133,21 @@ class Options:
 
     @property
     def network(self) -> Network | None:
-        """The user's own, if `model` is no preset."""
+        """The custom network, or None if `model` names a preset."""
         return None if isinstance(self.model, str) else self.model
 
     def of_network(self) -> dict[str, Any]:
-        """Those that change a preset's architecture."""
+        """The options that change a preset's architecture."""
         names = (each.name for each in dataclasses.fields(self) if each.metadata["shapes_network"])
         return {name: getattr(self, name) for name in names}
 
     def applied_to(self, recipe: Recipe) -> Recipe:
+        """The recipe with the given options in place of its own values."""
         given = {name: getattr(self, name, None) for name in Recipe.__struct_fields__}
         applied = recipe.changed(**given)
         if self.optimizer is not None:
             return applied.changed(one_cycle=False, muon=False, l2=0.0, weight_decay=0.0)
-        if self.weight_decay is not None and recipe.l2:
+        if self.weight_decay is not None and recipe.l2:  # The option replaces the preset's penalty.
             return applied.changed(l2=self.weight_decay, weight_decay=0.0)
         return applied
 
@@ -176,7 +186,7 @@ def with_keywords(
 
 
 def _documented(docstring: str, options_type: Any) -> str:
-    """The options join the arguments, which end before the example."""
+    """Add the options to the docstring's "Args", which end where its example begins."""
     lines = [
         textwrap.fill(
             f"{each.name}: {each.metadata['doc']}",

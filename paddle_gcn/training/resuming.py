@@ -1,4 +1,4 @@
-"""What must be the same for a stopped run to go on."""
+"""Checks that a stopped run resumes with the data and the code that it began with."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from .options import Options
 
 
 def resumed_data(task: Task, data: Any, options: Options) -> Any:
-    """The data as the run takes it, once it is known to be what the run began with."""
+    """Check that the data is what the run began with, and return it as the network takes it."""
     run = task.run
     config = task.config
     is_finished = run.has(METRICS)
@@ -27,7 +27,7 @@ def resumed_data(task: Task, data: Any, options: Options) -> Any:
 
 
 def _require_same_code(task: Task, options: Options) -> None:
-    """A run stores only the names of the user's code."""
+    """A run stores only the names of the user's code, so the user must pass that code again."""
     config = task.config
     began = f"{task.run.folder} began"
     if config.loss and task.objective.is_measured and not config.loss_gets_user_units:

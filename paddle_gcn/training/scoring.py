@@ -1,5 +1,6 @@
-"""The loss of a step, true means over an epoch, and which epoch to keep."""
+"""The loss of a step, the mean loss and score of an epoch, and early stopping."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,62 +14,79 @@ from ..runs.records import Record
 from ..specs import Recipe
 from .class_weights import weights_for
 
-_MOST_PROBED = 4096  # Examples, to measure the slope of a user's loss.
+_MOST_CALIBRATION_EXAMPLES = 4096
+
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 class Scorer(paddle.metric.Metric):
-    """Paddle reports only the last batch's loss. `sums` are this process's, since `begin_epoch`.
+    """Computes the loss, and is the metric that `paddle.Model` updates after each step.
 
-    `own` is a user's loss, which then also decides what is kept.
+    Paddle reports only the last batch's loss, so `sums` adds up the `totals` of this process since
+    `begin_epoch`. A `custom_loss` replaces the objective's loss, and then also selects the best
+    epoch.
     """
 
-    def __init__(self, objective: Objective, targets: np.ndarray, recipe: Recipe, own: Any) -> None:
+    def __init__(
+        self, objective: Objective, targets: np.ndarray, recipe: Recipe, custom_loss: Loss | None
+    ) -> None:
         super().__init__()
         self.objective = objective
         self.targets = targets
         self.recipe = recipe
-        self._own = own
-        self._own_scale = 1.0
+        self._custom_loss = custom_loss
+        self._custom_loss_scale = 1.0
         self._class_weights: np.ndarray | None = None
         self.begin_epoch()
 
-    def weigh_classes(self, examples: np.ndarray) -> None:
-        """By the examples of an epoch."""
+    def set_class_weights(self, examples: np.ndarray) -> None:
+        """Compute the recipe's class weights from the examples of an epoch."""
         if self.recipe.class_weights is not None:
             count = len(self.objective.names)
             labels = self.targets[examples]
             self._class_weights = weights_for(self.recipe.class_weights, labels, count)
 
-    def calibrate(self, train: np.ndarray) -> None:
-        """Make a user's loss of regression as steep as the standardised squared error.
+    def calibrate_custom_loss(self, train: np.ndarray) -> None:
+        """Scale a custom regression loss to the gradient size of the standardized squared error.
 
-        Otherwise the user's units would decide whether a penalty or Adam's epsilon swamps it.
+        Otherwise the units of the targets would decide whether a weight penalty or Adam's epsilon
+        outweighs the loss.
         """
-        if self._own is None or not self.objective.is_measured:
+        if self._custom_loss is None or not self.objective.is_measured:
             return
-        targets = self.targets[np.random.default_rng(0).permutation(train)[:_MOST_PROBED]]
-        # Poor predictions that any loss can take: halfway from the mean to another's target.
-        others = np.roll(np.nan_to_num(self.objective.estimates_for(targets)), 1, axis=0)
-        outputs = paddle.to_tensor(others / 2, "float32", stop_gradient=False)
-        usual = _slope(self.objective.loss(outputs, targets, 1 / len(targets), 0.0), outputs)
-        own = _slope(self._own_loss(outputs, targets), outputs)
-        if usual > 0 and 0 < own < np.inf:
-            self._own_scale = usual / own
+        examples = np.random.default_rng(0).permutation(train)[:_MOST_CALIBRATION_EXAMPLES]
+        targets = self.targets[examples]
+        # Poor predictions that any loss accepts: halfway from the mean to another example's target.
+        standardized = np.nan_to_num(self.objective.estimates_for(targets))
+        halfway = np.roll(standardized, 1, axis=0) / 2
+        outputs = paddle.to_tensor(halfway, "float32", stop_gradient=False)
+
+        squared_error = self.objective.loss(outputs, targets, 1 / len(targets), 0.0)
+        usual_size = _gradient_size(squared_error, outputs)
+        custom_size = _gradient_size(self._mean_custom_loss(outputs, targets), outputs)
+        if usual_size > 0 and 0 < custom_size < np.inf:
+            self._custom_loss_scale = usual_size / custom_size
 
     def loss(self, outputs: Tensor, examples: Tensor, size: Tensor) -> Tensor:
-        """Averaged over the processes, it is the mean loss of the whole batch."""
+        """The loss of this process's share of a batch of `size` examples.
+
+        Its mean over the processes is the mean loss of the whole batch.
+        """
         targets = self.targets[examples.numpy()]
-        count = size.item()
-        weight: Weight = ranks.world_size() / count if count else 0.0
-        if self._own is not None:
-            return self._own_loss(outputs, targets) * (self._own_scale * weight * len(targets))
+        batch_size = size.item()
+        weight: Weight = ranks.world_size() / batch_size if batch_size else 0.0
+        if self._custom_loss is not None:
+            factor = self._custom_loss_scale * weight * len(targets)
+            return self._mean_custom_loss(outputs, targets) * factor
         if self._class_weights is not None:
             weight = weight * self._class_weights[targets, None]
         return self.objective.loss(outputs, targets, weight, self.recipe.label_smoothing)
 
-    def _own_loss(self, outputs: Tensor, targets: np.ndarray) -> Tensor:
-        loss = self._own(*self.objective.paired(outputs, targets))
-        if not isinstance(loss, Tensor) or (loss.stop_gradient and not outputs.stop_gradient):
+    def _mean_custom_loss(self, outputs: Tensor, targets: np.ndarray) -> Tensor:
+        assert self._custom_loss is not None
+        loss = self._custom_loss(*self.objective.paired(outputs, targets))
+        needs_gradient = not outputs.stop_gradient
+        if not isinstance(loss, Tensor) or (needs_gradient and loss.stop_gradient):
             raise TypeError("loss= must return a tensor that is computed from the outputs")
         return loss.mean()
 
@@ -76,14 +94,16 @@ class Scorer(paddle.metric.Metric):
         """The summed loss, the number of examples, and the objective's counts."""
         targets = self.targets[examples]
         with np.errstate(all="ignore"):
-            if self._own is None:
+            if self._custom_loss is None:
                 losses = self.objective.losses(outputs, targets)
                 if self._class_weights is not None:
                     losses = losses * self._class_weights[targets]
                 loss = losses.sum(dtype=float)
             else:
-                loss = self._own_loss(paddle.to_tensor(outputs), targets).item() * len(targets)
-            return np.array([loss, len(targets), *self.objective.counts(outputs, targets)], float)
+                mean_loss = self._mean_custom_loss(paddle.to_tensor(outputs), targets)
+                loss = mean_loss.item() * len(targets)
+            counts = self.objective.counts(outputs, targets)
+            return np.array([loss, len(targets), *counts], float)
 
     def means(self, sums: np.ndarray) -> tuple[float, float]:
         """The mean loss and the main score, over all processes."""
@@ -91,25 +111,32 @@ class Scorer(paddle.metric.Metric):
         return loss / count, self.objective.from_counts(*counts)
 
     def merit(self, record: Record) -> tuple[float, ...]:
-        """Accuracy would undo what the user asked for with a loss or with class weights."""
-        if self._own is not None or self.recipe.class_weights is not None:
+        """The key for model selection among epochs or trials. The highest wins.
+
+        With a custom loss or class weights it is the validation loss, since selecting by accuracy
+        would undo what the user asked for.
+        """
+        if self._custom_loss is not None or self.recipe.class_weights is not None:
             return (-record["validation_loss"],)
         return self.objective.merit(record)
 
     def kept(self, history: list[Record]) -> Record:
-        """The last epoch or, with early stopping, the best in merit and then in loss."""
+        """The epoch whose weights are kept: the last, or with early stopping the best."""
         if self.recipe.patience is None:
             return history[-1]
         return max(history, key=lambda epoch: (*self.merit(epoch), -epoch["validation_loss"]))
 
-    def is_over(self, history: list[Record]) -> bool:
-        if history and history[-1].get("stopped"):  # By a callback.
+    def is_finished(self, history: list[Record]) -> bool:
+        """Whether a callback, the limit on epochs or early stopping has ended the training."""
+        if not history:
+            return False
+        if history[-1].get("stopped") or len(history) >= self.recipe.epochs:
             return True
-        if not history or self.recipe.patience is None or len(history) >= self.recipe.epochs:
-            return len(history) >= self.recipe.epochs
-        lowest = min(history, key=lambda epoch: epoch["validation_loss"])
-        improved = max(self.kept(history)["epoch"], lowest["epoch"])
-        return len(history) - improved >= self.recipe.patience
+        if self.recipe.patience is None:
+            return False
+        lowest_loss = min(history, key=lambda epoch: epoch["validation_loss"])
+        last_improvement = max(self.kept(history)["epoch"], lowest_loss["epoch"])
+        return len(history) - last_improvement >= self.recipe.patience
 
     def begin_epoch(self) -> None:
         self.sums = np.zeros(4)
@@ -128,10 +155,10 @@ class Scorer(paddle.metric.Metric):
         return ["mean_loss", self.objective.score]
 
     def reset(self) -> None:
-        """`fit` calls this before its callbacks see the epoch's end, so it must keep the sums."""
+        """Keep the sums: `Model.fit` calls this before the callbacks see the epoch's end."""
 
 
-def _slope(loss: Tensor, outputs: Tensor) -> float:
-    """The mean size of the gradient."""
+def _gradient_size(loss: Tensor, outputs: Tensor) -> float:
+    """The mean absolute gradient of the loss with respect to the outputs."""
     (gradient,) = paddle.grad(loss, outputs, allow_unused=True)
     return 0.0 if gradient is None else float(abs(gradient.numpy()).mean(dtype=float))

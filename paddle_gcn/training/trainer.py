@@ -1,4 +1,4 @@
-"""What a task does with its fits: which to run, which network to store, and what to test."""
+"""The loop over a run's trials: train each network, test it, and store the best one."""
 
 import functools
 import math
@@ -20,15 +20,15 @@ from ..runs.task import Batches, Task, TrialSpec
 from ..specs import NetworkSpec, Recipe
 from .checkpoint import Checkpoint
 from .fit import fit
-from .initialization import Initialization, take_weights
+from .initialization import Initialization, load_pretrained
 from .options import Options
 from .scoring import Scorer
 
-_BASELINE_BATCH = 8192
+_BASELINE_BATCH_SIZE = 8192
 
 
 class Fit(NamedTuple):
-    """One trained network."""
+    """One trained network, which is `batch_loader.network`, with the history of its epochs."""
 
     trial_spec: TrialSpec
     batch_loader: BatchLoader
@@ -37,10 +37,10 @@ class Fit(NamedTuple):
 
 
 class Trainer(ABC):
-    """Trains one run. A trial is a seed or a fold.
+    """Trains one run, which has one trial for each seed or fold. Each task has a subclass.
 
-    `fit_all` skips what `metrics` already holds, and `fit` continues from the checkpoint, so every
-    task resumes in the same way.
+    `train` is the entry point. `fit_all` skips the trials that `metrics` already holds, and `fit`
+    continues from the checkpoint, so every task resumes in the same way.
     """
 
     task_type: ClassVar[type[Task]]
@@ -53,14 +53,21 @@ class Trainer(ABC):
         inherited: list[Arrays],
         callbacks: list[paddle.callbacks.Callback],
     ) -> None:
-        """`inherited` are the splits of the runs that this one starts from."""
+        """`inherited` holds the splits of the pretrained runs that this one starts from."""
         self.task = task
         self.data = data
         self.options = options
-        self._inherited = inherited
+        self._inherited_splits = inherited
         self._callbacks = callbacks
 
-    # What a task must or may say
+    def train(self) -> Metrics:
+        """Run the remaining trials, and return the metrics with the mean scores of all trials."""
+        self.begin(self.task.run)
+        self.fit_all()
+        self._average_trials()
+        return self.metrics
+
+    # What a task must or may override
 
     @classmethod
     def default_model(cls, data: Any, options: Any) -> str:
@@ -68,61 +75,48 @@ class Trainer(ABC):
 
     @classmethod
     @abstractmethod
-    def configure(cls, data: Any, options: Any, start: Initialization) -> Config:
-        """The config of a new run, by `start.config`."""
+    def configure(cls, data: Any, options: Any, initialization: Initialization) -> Config:
+        """The config of a new run. Build it with `initialization.config`."""
 
     def count_initializations(self) -> int:
         """How many networks need fresh weights."""
         return len(self.trial_specs)
 
     def fit_all(self) -> None:
-        for trial_spec in self.trial_specs[len(self.metrics.trials) :]:
+        """Train and test each unfinished trial, and store the network that validates best."""
+        finished = len(self.metrics.trials)
+        for trial_spec in self.trial_specs[finished:]:
             fitted = self.fit(trial_spec)
             trial = self.add_trial(fitted)
             if self.is_best(fitted, trial):
                 self.metrics.history = fitted.history
                 self.store(fitted, trial_spec.architecture)
-            test = []
-            if len(trial_spec.test):
-                test = [
-                    (
-                        fitted.batch_loader.outputs(trial_spec.test),
-                        fitted.scorer.targets[trial_spec.test],
-                    )
-                ]
-            self.score(fitted, trial, test)
+            self.score(fitted, trial, _test_batches(fitted))
             self.end_fit()
 
-    # What all tasks do alike
+    # What all tasks share
 
     @functools.cached_property
     def trial_specs(self) -> list[TrialSpec]:
+        """The task's trials. None is tested on examples that a pretrained run has seen."""
         trial_specs = self.task.trial_specs(self.data)
-        for split in self._inherited:
+        for split in self._inherited_splits:
             roles = self.task.roles_in(split, self.data, is_own_data=False)
             trial_specs = [_without_seen(trial_spec, roles) for trial_spec in trial_specs]
         return list(map(self._with_target_scaling, trial_specs))
 
     def _with_target_scaling(self, trial_spec: TrialSpec) -> TrialSpec:
-        """By the plan's own training examples, unless the run inherits a head."""
+        """Standardize by the trial's training targets. A pretrained head keeps its own scaling."""
         objective = self.task.objective
-        scaling = objective.scaling_for(
-            self.data.name, self.task.targets(self.data)[trial_spec.train]
-        )
+        train_targets = self.task.targets(self.data)[trial_spec.train]
+        scaling = objective.scaling_for(self.data.name, train_targets)  # It also checks them.
         if self.task.config.keeps_head:
             scaling = objective.scaling
-        return trial_spec._replace(
-            architecture=replace(trial_spec.architecture, target_scaling=scaling)
-        )
-
-    def train(self) -> Metrics:
-        self.begin(self.task.run)
-        self.fit_all()
-        self._average_trials()
-        return self.metrics
+        architecture = replace(trial_spec.architecture, target_scaling=scaling)
+        return trial_spec._replace(architecture=architecture)
 
     def begin(self, run: Run | None) -> None:
-        """Go on from the run's checkpoint. Without a run, no checkpoint is read or written."""
+        """Load the run's checkpoint, if any. If `run` is None, none is read or written."""
         config = self.task.config
         empty = Metrics(
             dataset=config.dataset,
@@ -134,39 +128,47 @@ class Trainer(ABC):
         self._checkpoint = Checkpoint(run, empty, self.task.seconds_between_checkpoints)
         ranks.wait()  # Every process has read it before rank 0 writes the next.
         self.metrics = self._checkpoint.metrics
-        network = self.options.network
-        self._given_weights = weights_of(network) if isinstance(network, paddle.nn.Layer) else {}
+        self._custom_initial_weights: Arrays = {}
+        if isinstance(self.options.network, paddle.nn.Layer):
+            self._custom_initial_weights = weights_of(self.options.network)
 
     def fit(
         self, trial_spec: TrialSpec, recipe: Recipe | None = None, is_saved: bool = True
     ) -> Fit:
-        """Train a network, or go on with the one in the checkpoint. Call `end_fit` after it.
+        """Train one network, or continue the one in the checkpoint. Call `end_fit` afterwards.
 
-        A fit that is not saved leaves the checkpoint as it is, and needs no `end_fit`.
+        Without `is_saved`, it leaves the checkpoint as it is, and needs no `end_fit`.
         """
         task = self.task
-        checkpoint = self._checkpoint if is_saved else Checkpoint(None, self.metrics, math.inf)
-        is_begun = bool(checkpoint.history)
+        checkpoint = self._checkpoint
+        if not is_saved:
+            checkpoint = Checkpoint(run=None, metrics=self.metrics, seconds_between=math.inf)
+        is_resumed = bool(checkpoint.history)
+
         paddle.seed(trial_spec.seed)
-        network = self._initialized(trial_spec.architecture, is_begun)
+        network = self._initialized_network(trial_spec.architecture, is_resumed)
         batch_loader = task.batch_loader(network, self.data)
-        is_start_seeded = not (task.config.init or self._given_weights)
-        if is_start_seeded or not is_begun:
+        # After a resume, the initial weights are known only if the seed alone decides them.
+        is_seeded = not (task.config.init or self._custom_initial_weights)
+        if is_seeded or not is_resumed:
             batch_loader.initial_weights = weights_of(network)
         batch_loader.begin_training(trial_spec)
+
         objective = task.config.objective_of(trial_spec.architecture)
         targets = task.targets(self.data)
         scorer = Scorer(objective, targets, recipe or task.config.recipe, self.options.loss)
-        _require_outputs(batch_loader, trial_spec.train[:2], objective)
+        _require_output_shape(batch_loader, trial_spec.train[:2], objective)
+
         fit(batch_loader, scorer, trial_spec, checkpoint, self.options, self._callbacks)
         return Fit(trial_spec, batch_loader, scorer, checkpoint.history)
 
-    def _initialized(self, architecture: NetworkSpec, is_begun: bool) -> paddle.nn.Layer:
-        if self._given_weights:  # An earlier fit may have trained the user's one network.
-            load_weights(self.options.network, self._given_weights, "the network has changed")
+    def _initialized_network(self, architecture: NetworkSpec, is_resumed: bool) -> paddle.nn.Layer:
+        initial_weights = self._custom_initial_weights
+        if initial_weights:  # An earlier fit may have trained the user's network in place.
+            load_weights(self.options.network, initial_weights, "the network has changed")
         network = self.task.untrained(architecture)
-        if self.task.config.init and not is_begun:
-            take_weights(network, self.task.config)
+        if self.task.config.init and not is_resumed:
+            load_pretrained(network, self.task.config)
         return network
 
     def end_fit(self) -> None:
@@ -174,6 +176,7 @@ class Trainer(ABC):
         self._checkpoint.end_trial()
 
     def add_trial(self, fitted: Fit) -> Record:
+        """Add a record of the trial to `metrics`, with the validation scores of its kept epoch."""
         epoch = fitted.scorer.kept(fitted.history)
         validated = {key: value for key, value in epoch.items() if key.startswith("validation_")}
         trial = {"seed": fitted.trial_spec.seed, "epoch": epoch["epoch"]} | validated
@@ -186,60 +189,65 @@ class Trainer(ABC):
         return all(merit(trial) > merit(other) for other in self.metrics.trials[:-1])
 
     def store(self, fitted: Fit, architecture: NetworkSpec) -> None:
-        """Make this network the run's."""
+        """Write this network's config, weights and split as those of the run."""
         task = self.task
         trial_spec = fitted.trial_spec
         network = fitted.batch_loader.network
-        trained = [weight for weight in network.parameters() if not weight.stop_gradient]
-        self.metrics.parameters = sum(int(weight.size) for weight in trained)
+        trainable = [weight for weight in network.parameters() if not weight.stop_gradient]
+        self.metrics.parameters = sum(int(weight.size) for weight in trainable)
         task.run.write_record(CONFIG, replace(task.config, architecture=architecture))
         task.run.write_arrays(MODEL, weights_of(network))
-        seen.write_splits(task.run, task.split_of(self.data, trial_spec), self._inherited)
+        seen.write_splits(task.run, task.split_of(self.data, trial_spec), self._inherited_splits)
         task.open(task.run, task.own).keep(self.data, trial_spec, fitted.batch_loader)
-        splits = (
-            fitted.scorer.targets[each]
-            for each in (trial_spec.train, trial_spec.validation, trial_spec.test)
+        targets = fitted.scorer.targets
+        self.metrics.results |= fitted.scorer.objective.class_counts(
+            train=targets[trial_spec.train],
+            validation=targets[trial_spec.validation],
+            test=targets[trial_spec.test],
         )
-        self.metrics.results |= fitted.scorer.objective.class_counts(*splits)
 
     def score(self, fitted: Fit, trial: Record, test: Batches) -> None:
-        """Add the test and its baseline to the trial. An empty test replaces no earlier score."""
+        """Add the test and baseline scores to the trial. An empty test replaces no score."""
         objective = fitted.scorer.objective
         test_scores, details = objective.tested(test, self.metrics.results)
-        baseline_scores, _ = objective.tested(_baseline(fitted))
+        baseline_scores, _ = objective.tested(_baseline_batches(fitted))
+        has_test = len(fitted.trial_spec.test) > 0
         for prefix, scores in (("test", test_scores), ("constant", baseline_scores)):
             for name, value in scores.items():
-                if len(fitted.trial_spec.test) or f"{prefix}_{name}" not in trial:
-                    trial[f"{prefix}_{name}"] = value
+                key = f"{prefix}_{name}"
+                if has_test or key not in trial:
+                    trial[key] = value
         self.metrics.results |= details
         self.metrics.train_seconds += sum(epoch["seconds"] for epoch in fitted.history)
 
     def _average_trials(self) -> None:
+        """Give each score its mean over the trials, and the main one its standard deviation."""
         metrics = self.metrics
         for key, last in metrics.trials[-1].items():
-            if not isinstance(last, float | None):
+            if not isinstance(last, float | None):  # Such as the seed, which is no score.
                 continue
             values = [trial[key] for trial in metrics.trials if trial.get(key) is not None]
             metrics.results[key] = float(np.mean(values)) if values else None
             if key == f"test_{self.task.objective.score}" and len(values) > 1:
                 metrics.test_std = float(np.std(values, ddof=1))
-        metrics.test_size = len(
-            np.unique(np.concatenate([trial_spec.test for trial_spec in self.trial_specs]))
-        )
+        test_examples = np.concatenate([trial_spec.test for trial_spec in self.trial_specs])
+        metrics.test_size = len(np.unique(test_examples))
         if not metrics.test_size:
             metrics.results["no_test_reason"] = self.task.no_test_reason(self.data)
 
 
 def _without_seen(trial_spec: TrialSpec, roles: np.ndarray) -> TrialSpec:
-    """What an earlier run has learned cannot test the run that starts from it."""
+    """Drop the examples that a pretrained run has seen, which would leak into the scores."""
     test = trial_spec.test[~was_seen(roles[trial_spec.test])]
     validation = trial_spec.validation[roles[trial_spec.validation] != TRAIN]
-    if not len(validation):  # Training cannot go without one.
+    if not len(validation):  # Training needs a validation split.
         validation = trial_spec.validation
     return trial_spec._replace(validation=validation, test=test)
 
 
-def _require_outputs(batch_loader: BatchLoader, examples: np.ndarray, objective: Objective) -> None:
+def _require_output_shape(
+    batch_loader: BatchLoader, examples: np.ndarray, objective: Objective
+) -> None:
     count = len(objective.names)
     shape = batch_loader.outputs(examples).shape
     if shape != (len(examples), count):
@@ -250,10 +258,19 @@ def _require_outputs(batch_loader: BatchLoader, examples: np.ndarray, objective:
         )
 
 
-def _baseline(fitted: Fit) -> Batches:
-    """The majority class or the mean of the training examples, on the test."""
+def _test_batches(fitted: Fit) -> Batches:
+    """The network's outputs for the test split, with their targets."""
+    test = fitted.trial_spec.test
+    if not len(test):
+        return []
+    return [(fitted.batch_loader.outputs(test), fitted.scorer.targets[test])]
+
+
+def _baseline_batches(fitted: Fit) -> Batches:
+    """The outputs of the majority or mean baseline for the test split, with their targets."""
     targets = fitted.scorer.targets
+    test = fitted.trial_spec.test
     outputs = fitted.scorer.objective.constant(targets[fitted.trial_spec.train])
-    for start in range(0, len(fitted.trial_spec.test), _BASELINE_BATCH):
-        batch = targets[fitted.trial_spec.test[start : start + _BASELINE_BATCH]]
+    for start in range(0, len(test), _BASELINE_BATCH_SIZE):
+        batch = targets[test[start : start + _BASELINE_BATCH_SIZE]]
         yield np.broadcast_to(outputs, (len(batch), len(outputs))), batch

@@ -35,11 +35,13 @@ def test_a_class_that_is_never_found_is_counted_and_named(objective, cli):
     counts = metrics["class_counts"]["a"]
     assert (counts["train"] + counts["validation"], counts["test"]) == (10, 5)
     assert re.search(rf"\na +{counts['train']} +{counts['validation']} +5 +0.0%\n", summary)
+    title = {"classification": "image classification", "multilabel": "multi-label classification"}
+    assert re.search(f"\nTask +{title[objective]}", summary)
     result = pg.evaluate("run")
     assert result["rarely_found"] == metrics["rarely_found"] == ["a"]
     assert result["class_counts"] == {"a": {"test": 5}, "b": {"test": 95}}
     for text in (summary, cli("evaluate", "run")[1]):
-        assert re.search(r"Rarely found:? +a \(recall 0.0%\)\n", text)
+        assert re.search(r"Low recall:? +a \(recall 0.0%\)\n", text)
         assert ("alanced accuracy 50.00%" in text) == (objective == "classification")
 
 
@@ -59,7 +61,7 @@ def test_of_many_classes_the_smallest_are_listed(capsys):
     scores = {"test_accuracy": 1.0, "confusion": np.eye(50, dtype=int).tolist()}
     summary = summary_of(capsys, objective="classification", class_counts=counts, **scores)
     assert re.findall(r"^c(\d+)", summary, re.M) == [str(k) for k in range(20, 50)]
-    assert "Rarely" not in summary
+    assert "Low recall" not in summary
 
 
 def test_evaluate_says_how_many_examples_it_left_out(cli, monkeypatch):

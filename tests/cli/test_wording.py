@@ -37,8 +37,9 @@ def test_the_held_out_score_is_not_given_as_the_score_of_the_map(split, cli, mon
 def test_the_summary_of_a_regression_names_each_score_and_its_figure(cli, no_figures):
     words = "--objective=regression", "--folds=2", "--epochs=1", "--model=gcn"
     summary = cli("train-graphs", "--dataset", toys.write_graphs("regression"), *words)[1]
-    for line in (r"Validation +RMSE \d", r"Test RMSE +\d", r"Constant guess RMSE \d", "errors.png"):
+    for line in (r"Validation +RMSE \d", r"Test RMSE +\d", r"Mean baseline +RMSE \d", "errors.png"):
         assert re.search(line, summary)
+    assert re.search(r"Task +regression on graphs\n", summary)
 
 
 def test_a_network_that_takes_no_graph_is_told_how_it_is_called():

@@ -88,7 +88,7 @@ def test_training_stops_after_as_many_epochs_without_progress_as_its_patience():
         {"epoch": epoch, "validation_loss": loss, "validation_accuracy": 1 / loss}
         for epoch, loss in enumerate(losses, start=1)
     ]
-    assert [scorer.is_over(history[:count]) for count in (2, 3, 4)] == [False, False, True]
+    assert [scorer.is_finished(history[:count]) for count in (2, 3, 4)] == [False, False, True]
 
 
 def test_the_recipes_label_smoothing_reaches_the_loss(rng):

@@ -82,7 +82,8 @@ def test_train_resume_evaluate_predict_and_export(task, objective, cli, monkeypa
     with stopped_at(4 if task == "pixels" else 3, raises=False):
         assert cli(*words, "--objective", objective, "--out=run")[0] == 130
     status, summary, _ = cli(words[0], "--resume", "--out=run")
-    assert status == 0 and "Constant guess" in summary
+    baseline = "Mean baseline" if objective == "regression" else "Majority baseline"
+    assert status == 0 and baseline in summary
     figure = {"classification": "confusion", "regression": "errors"}.get(objective, "labels")
     assert {"accuracy", figure} <= {path.stem for path in Path("run").glob("*.png")}
     monkeypatch.setattr("paddle_gcn.runs.figures.draw_run", lambda *_: [])
