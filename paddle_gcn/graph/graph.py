@@ -13,9 +13,8 @@ from scipy import sparse
 from ..checks import as_array, require_choice, require_count
 from . import inputs, spectrum
 from .edge_list import EdgeList, concatenate
+from .inputs import NORMALIZATIONS
 from .operator import MAX_ENTRIES, Edges, Operator, membership
-
-NORMALIZATIONS = "symmetric", "row"
 
 
 class Graph:
@@ -111,7 +110,8 @@ class Graph:
         """
         from paddle_gcn.graph import traced  # It needs Paddle.
 
-        return traced.graph_of(cls._joined, edges, graph_ids, weights, positions, edge_features)
+        arrays = edges, graph_ids, weights, positions, edge_features
+        return traced.graph_of(Graph, cls._joined, *arrays)
 
     @classmethod
     def _joined(
@@ -260,7 +260,7 @@ class Graph:
         >>> pg.grid_graph(1, 3).subgraph([2, 1])
         Graph(num_nodes=2, num_edges=2)
         """
-        edges, nodes = self._edges, as_distinct_nodes(nodes, self.num_nodes)
+        edges, nodes = self._edges, inputs.as_distinct_nodes(nodes, self.num_nodes)
         if (np.diff(ids := self.graph_ids[nodes]) < 0).any():
             raise ValueError("the nodes of a batch must stay in the order of their graphs")
         numbers = np.full(self.num_nodes, -1, np.int32)
@@ -285,7 +285,8 @@ class Graph:
 
             return traced.TracedGraph(*arrays).edge_subgraph(mask)
         mask = as_array(mask)
-        require_mask(mask.shape, mask.dtype if mask.size else "bool", self)
+        dtype = mask.dtype if mask.size else "bool"  # NumPy reads an empty list as floats.
+        inputs.require_mask(mask.shape, dtype, self)
         return Graph._of(self._edges.take(np.flatnonzero(mask)), self._sizes, self._positions)
 
     def with_self_loops(self) -> Graph:
@@ -468,39 +469,6 @@ edges_of: Callable[[Graph], Edges] = attrgetter("_operator.edges")
 membership_of: Callable[[Graph], Edges] = methodcaller("_membership")
 # From each node to its place when each graph has as many places as the largest, and that number.
 padding_of: Callable[[Graph], tuple[Edges, int]] = methodcaller("_padding")
-
-
-def explain_edge_count(graph: Graph) -> str:
-    """Why a per-edge array may be too long."""
-    if not graph._num_dropped_edges:
-        return ""
-    given = graph.num_edges + graph._num_dropped_edges
-    return (
-        f"; of the {given} edges given, repeated ones were merged and those of "
-        "weight 0 left out, so follow graph.edges"
-    )
-
-
-def require_mask(shape: Any, dtype: Any, graph: Any) -> None:
-    """A length that is not known in tracing fits any other."""
-    count = graph.num_edges if isinstance(graph.num_edges, int) else "E"
-    if len(shape) != 1 or (count != "E" and shape[0] not in (count, -1)):
-        raise ValueError(
-            f"mask must be [{count}], one for each edge, got {list(shape)}"
-            + explain_edge_count(graph)
-        )
-    if "bool" not in str(dtype).lower():
-        raise TypeError(f"mask must hold booleans, got {dtype}; compare it, as in mask > 0")
-
-
-def as_distinct_nodes(nodes: Any, num_nodes: int) -> np.ndarray:
-    nodes = inputs.as_nodes(nodes, num_nodes, "nodes")
-    if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
-        raise ValueError(
-            "nodes must be a flat list of one or more nodes, without repeats: [K], and got "
-            f"{list(nodes.shape)} with {len(np.unique(nodes))} distinct nodes"
-        )
-    return nodes
 
 
 def require_undirected(graph: Graph | None, user: str) -> None:

@@ -1,19 +1,33 @@
 """Read users' matrices, edge lists and tensors into checked arrays."""
 
 import sys
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..checks import as_array
+
+Matrix: TypeAlias = ArrayLike | sparse.sparray | sparse.spmatrix  # Or a Paddle tensor.
 
 _FOR_WEIGHTS = (
     "To learn the edges, call layer(x, graph=graph, edge_weights=w), or give GCNLayer a dense "
     "tensor as graph="
 )
 
+NORMALIZATIONS = "symmetric", "row"
 NO_EDGE = [[-1], [-1]]  # Stands for an empty list of edges where no empty array can pass.
+
+
+class _CountsEdges(Protocol):
+    """A `Graph` or a `TracedGraph`."""
+
+    _num_dropped_edges: int
+
+    @property
+    def num_edges(self) -> Any: ...
 
 
 def is_symbolic(values: Any) -> bool:
@@ -98,6 +112,17 @@ def as_nodes(nodes: Any, num_nodes: int, name: str) -> np.ndarray:
     return nodes
 
 
+def as_distinct_nodes(nodes: ArrayLike, num_nodes: int) -> np.ndarray:
+    """`[K]` node indices, at least one and without repeats."""
+    nodes = as_nodes(nodes, num_nodes, "nodes")
+    if nodes.ndim != 1 or not nodes.size or len(np.unique(nodes)) != len(nodes):
+        raise ValueError(
+            "nodes must be a flat list of one or more nodes, without repeats: [K], and got "
+            f"{list(nodes.shape)} with {len(np.unique(nodes))} distinct nodes"
+        )
+    return nodes
+
+
 def as_edges(edges: Any, num_nodes: int) -> np.ndarray:
     """`[2, E]` int32 sources and targets."""
     edges = as_nodes(edges, num_nodes, "edges")
@@ -111,6 +136,29 @@ def require_edge_shape(shape: Any) -> None:
         is_pairs = len(shape) == 2 and shape[1] == 2
         hint = "; for a list of pairs, pass np.transpose(edges) or edges.T" if is_pairs else ""
         raise ValueError(f"edges must be [2, E] (sources, targets), got {list(shape)}{hint}")
+
+
+def explain_edge_count(graph: _CountsEdges) -> str:
+    """The end of an error message, which says why a per-edge array may be too long."""
+    if not graph._num_dropped_edges:
+        return ""
+    given = graph.num_edges + graph._num_dropped_edges
+    return (
+        f"; of the {given} edges given, repeated ones were merged and those of "
+        "weight 0 left out, so follow graph.edges"
+    )
+
+
+def require_mask(shape: Sequence[int], dtype: object, graph: _CountsEdges) -> None:
+    """Check an edge mask. A length that is unknown in tracing matches any other."""
+    count = graph.num_edges if isinstance(graph.num_edges, int) else "E"
+    if len(shape) != 1 or (count != "E" and shape[0] not in (count, -1)):
+        raise ValueError(
+            f"mask must be [{count}], one for each edge, got {list(shape)}"
+            + explain_edge_count(graph)
+        )
+    if "bool" not in str(dtype).lower():
+        raise TypeError(f"mask must hold booleans, got {dtype}; compare it, as in mask > 0")
 
 
 def as_weights(weights: Any, edges: np.ndarray) -> np.ndarray:

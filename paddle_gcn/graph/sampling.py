@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..checks import require_count
-from .graph import Graph, as_distinct_nodes, edges_of, part_of
+from .graph import Graph, edges_of, part_of
+from .inputs import as_distinct_nodes
 from .operator import Edges
 
 

@@ -9,8 +9,7 @@ from paddle import Tensor
 
 from ..checks import require_choice
 from ..paddle_internals import leave_function_untranslated, set_translator
-from .graph import NORMALIZATIONS, Graph, require_mask
-from .inputs import is_symbolic, require_edge_shape
+from .inputs import NORMALIZATIONS, is_symbolic, require_edge_shape, require_mask
 from .operator import Edges, Operator
 
 
@@ -134,15 +133,23 @@ def as_written(function: Callable[..., Any]) -> Callable[..., Any]:
     return paddle.jit.not_to_static(wrapper)
 
 
-# A `forward` may call these. They are marked here, since a `Graph` must load without Paddle.
-for _name in ("edge_subgraph", "with_self_loops", "normalized"):
-    setattr(Graph, _name, as_written(getattr(Graph, _name)))
+@functools.cache
+def mark_graph_methods(graph_class: type) -> None:
+    """Apply `as_written`, once, to the methods of `Graph` that a `forward` may call.
+
+    They cannot be decorated where they are defined, since `Graph` must load without Paddle.
+    """
+    for name in ("edge_subgraph", "with_self_loops", "normalized"):
+        setattr(graph_class, name, as_written(getattr(graph_class, name)))
 
 
 @as_written
-def graph_of(build_constant: Callable[..., Any], *given: Any) -> Any:
-    """A `TracedGraph` if any of the tensors is traced, and otherwise a `Graph`."""
-    return (TracedGraph if any(map(is_symbolic, given)) else build_constant)(*given)
+def graph_of(graph_class: type, build_constant: Callable[..., Any], *arrays: Any) -> Any:
+    """A `TracedGraph` if any of the arrays is traced, and otherwise `build_constant(*arrays)`."""
+    mark_graph_methods(graph_class)
+    if any(map(is_symbolic, arrays)):
+        return TracedGraph(*arrays)
+    return build_constant(*arrays)
 
 
 def untraceable(what: str) -> str:

@@ -15,8 +15,8 @@ from scipy import sparse
 
 from .. import ops
 from ..checks import as_array, require_choice
-from ..graph.graph import Graph, edges_of, explain_edge_count, operator_of
-from ..graph.inputs import as_matrix, is_symbolic
+from ..graph.graph import Graph, edges_of, operator_of
+from ..graph.inputs import as_matrix, explain_edge_count, is_symbolic
 from ..graph.operator import Edges, Operator
 from ..graph.traced import TracedGraph, untraceable
 from ..ops import native

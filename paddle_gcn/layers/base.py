@@ -10,8 +10,8 @@ import paddle
 from paddle import Tensor
 
 from ..checks import as_array, require_count
-from ..graph.graph import Graph, explain_edge_count, operator_of
-from ..graph.inputs import is_symbolic
+from ..graph.graph import Graph, operator_of
+from ..graph.inputs import explain_edge_count, is_symbolic
 from ..ops import native
 from ..ops.dispatch import is_tuned
 from ..ops.tape import in_one_step

@@ -9,7 +9,8 @@ from paddle import Tensor
 
 from .. import ops
 from ..checks import require_choice, require_count
-from ..graph.graph import Graph, edges_of, explain_edge_count
+from ..graph.graph import Graph, edges_of
+from ..graph.inputs import explain_edge_count
 from ..ops.checks import fits
 from .activations import Activation, activate, require_activation
 from .adjacency import as_product, convolve_each, multiply, per_edge, reduced, require_graph

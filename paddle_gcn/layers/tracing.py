@@ -7,10 +7,13 @@ from typing import Any, TypeVar
 
 import paddle
 
-from ..graph.traced import as_written
+from ..graph.graph import Graph
+from ..graph.traced import as_written, mark_graph_methods
 from ..paddle_internals import PARAMETERS, leave_layer_untranslated, set_translator
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+mark_graph_methods(Graph)
 
 
 def traced(function: Function) -> Function:
