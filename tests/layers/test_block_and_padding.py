@@ -1,15 +1,13 @@
 """`Block` and `pad_batch`, and a network of them and of derived graphs in tracing and export."""
 
 import copy
-import importlib.util
-from pathlib import Path
 
 import numpy as np
 import paddle
 import pytest
-from helpers import close, python, tensor
+from helpers import close, tensor
 from kinds import KINDS
-from layers.test_tensor_form import OUTSIDER, SPECS, batches
+from layers.test_tensor_form import SPECS, batches, check_export_on_any_graph
 
 import paddle_gcn as pg
 
@@ -100,23 +98,8 @@ class Network(paddle.nn.Layer):
 
 @pytest.mark.parametrize("format", ["paddle", "onnx"])
 @pytest.mark.slow
-def test_an_export_takes_any_graph(format, rng):
-    if format == "onnx" and not importlib.util.find_spec("paddle2onnx"):
-        pytest.skip("paddle2onnx is not installed")
-    network, inputs = Network().eval(), batches(rng)
-    live = [network(*map(tensor, batch)) for batch in inputs]
-    paddle.jit.save(network, "model", SPECS)
-    if format == "onnx":
-        import paddle2onnx
-
-        files = "model.json", "model.pdiparams", "model.onnx"
-        paddle2onnx.export(*files, opset_version=17, optimize_tool=None, verbose=False)
-    for number, batch in enumerate(inputs):
-        np.savez(f"in{number}", **{s.name: array for s, array in zip(SPECS, batch, strict=True)})
-    python("-c", OUTSIDER, format, *sorted(Path().glob("in*.npz")))
-    with np.load("out.npz") as exported:
-        for output, expected in zip(exported.values(), live, strict=True):
-            close(output, expected, 1e-4)
+def test_blocks_padding_and_derived_graphs_export_for_any_graph(format, rng):
+    check_export_on_any_graph(Network(), format, rng)
 
 
 @pytest.mark.parametrize("full_graph", [True, False])

@@ -12,6 +12,7 @@ from kinds import KINDS
 from paddle.static import InputSpec
 
 import paddle_gcn as pg
+from paddle_gcn.runs import engines
 
 TRACEABLE = {name: kind for name, kind in KINDS.items() if name != "spectral"}
 SPECS = [
@@ -82,24 +83,27 @@ assert "paddle_gcn" not in sys.modules
 """
 
 
-@pytest.mark.parametrize("format", ["paddle", "onnx"])
-def test_an_export_takes_any_graph(format, rng):
+def check_export_on_any_graph(network, format, rng):
+    """Export the network, run it on `batches` without the library, and compare the outputs."""
     if format == "onnx" and not importlib.util.find_spec("paddle2onnx"):
         pytest.skip("paddle2onnx is not installed")
-    network, inputs = Network(TRACEABLE.values()).eval(), batches(rng)
+    network.eval()
+    inputs = batches(rng)
     live = [network(*map(tensor, batch)) for batch in inputs]
     paddle.jit.save(network, "model", SPECS)
     if format == "onnx":
-        import paddle2onnx
-
-        files = "model.json", "model.pdiparams", "model.onnx"
-        paddle2onnx.export(*files, opset_version=17, optimize_tool=None, verbose=False)
+        engines.convert("model")
     for number, batch in enumerate(inputs):
         np.savez(f"in{number}", **{s.name: array for s, array in zip(SPECS, batch, strict=True)})
     python("-c", OUTSIDER, format, *sorted(Path().glob("in*.npz")))
     with np.load("out.npz") as exported:
         for output, expected in zip(exported.values(), live, strict=True):
             close(output, expected, 1e-4)
+
+
+@pytest.mark.parametrize("format", ["paddle", "onnx"])
+def test_an_export_takes_any_graph(format, rng):
+    check_export_on_any_graph(Network(TRACEABLE.values()), format, rng)
 
 
 @pytest.mark.parametrize("full_graph", [True, False])
