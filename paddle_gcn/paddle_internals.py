@@ -1,7 +1,7 @@
 """The only file that knows Paddle's private names. Any release of Paddle may change them.
 
 Each is looked up once, and bound to a name of ours, so that a call costs nothing more. If one is
-gone or gives a wrong answer, a stand-in takes its place and layers take the portable path.
+gone or gives a wrong answer, a fallback is used, and layers take the portable path.
 """
 
 import contextlib
@@ -32,24 +32,24 @@ def _find(path: str) -> Any:
     return found
 
 
-def _private(path: str, stand_in: Any = None, works: Callable[[Any], Any] | None = None) -> Any:
-    """`paddle.<path>` if it exists and `works`, and otherwise the stand-in."""
+def _private(path: str, fallback: object = None, works: Callable[[Any], Any] | None = None) -> Any:
+    """`paddle.<path>` if it exists and `works`, and otherwise the fallback."""
     try:
         found = _find(path)
-        # While Paddle traces a network, a trial would add its operators to that network.
+        # While Paddle traces a network, a test call would add its operators to that network.
         if found is not None and (works is None or not paddle.in_dynamic_mode() or works(found)):
             return found
     except Exception:  # A changed function can raise anything.
         pass
     changed_names.append(f"paddle.{path}")
-    return stand_in
+    return fallback
 
 
 def _probe() -> Tensor:
     return paddle.to_tensor(_PROBE, place=_CPU)
 
 
-def _do_nothing(_: Any) -> None:
+def _do_nothing(_: object) -> None:
     return None
 
 
@@ -70,7 +70,7 @@ unsqueeze: Callable[[Tensor, list[int]], Tensor] = _private(
 )
 
 
-# Mixed precision. Paddle's public question takes several times as long.
+# Mixed precision. Paddle's public `is_autocast_enabled` takes several times as long.
 
 _AMP_OFF = _private("base.core.AmpLevel.O0")
 _amp_state = _private(
@@ -87,19 +87,22 @@ _knows_amp = _amp_state is not None and _AMP_OFF is not None
 is_autocast: Callable[[], bool] = _is_autocast if _knows_amp else paddle.is_autocast_enabled
 
 
-_noted_on = _private("optimizer.Optimizer._get_auxiliary_var", lambda optimizer, name: None)
+_auxiliary_variable = _private(
+    "optimizer.Optimizer._get_auxiliary_var", lambda optimizer, name: None
+)
 
 
-def is_asked_to_skip(optimizer: Any) -> bool:
+def is_asked_to_skip(optimizer: paddle.optimizer.Optimizer) -> bool:
     """Whether a `GradScaler` has found that the gradients of this step overflowed."""
-    return bool(_noted_on(optimizer, "found_inf"))
+    return bool(_auxiliary_variable(optimizer, "found_inf"))
 
 
-# What ties the tuned kernels into autograd. The portable path needs no stand-in for these.
+# What ties the tuned kernels into autograd. The portable path needs no fallback for these.
 
 
 def _shares_memory(storage_of: Callable[[Tensor], Any]) -> bool:
-    tensor, array = _probe(), _PROBE.copy()
+    tensor = _probe()
+    array = _PROBE.copy()
     storage_of(tensor).set(array, _CPU, True)
     array += 1
     return bool(tensor.tolist() == [[2, 3]])
@@ -136,7 +139,7 @@ class _Exported:
     def __init__(self, tensor: Tensor) -> None:
         self._storage = _storage_of(tensor)
 
-    def __dlpack__(self, **_: Any) -> Any:
+    def __dlpack__(self, **_: object) -> Any:
         return _to_capsule(self._storage)
 
 
@@ -146,7 +149,7 @@ def view_of(tensor: Tensor) -> np.ndarray:
 
 
 def _blank() -> Tensor:
-    """Made in bulk: right after a kernel, with cold caches, one takes ten times as long."""
+    """A spare tensor. They are made in bulk, since one made right after a kernel is 10× slower."""
     try:
         return _blanks.pop()
     except IndexError:
@@ -157,7 +160,7 @@ def _blank() -> Tensor:
 
 # What keeps `to_static` from translating our Python. Without these, it needs `full_graph=True`.
 
-# Takes the translator or None, and returns the one before it.
+# Sets the bytecode translator of `to_static`, or None, and returns the previous one.
 set_translator: Callable[[Any], Any] = _private("base.core.set_eval_frame", _do_nothing)
 leave_function_untranslated: Callable[[Any], None] = _private(
     f"{_SOT_CONFIG}.add_break_graph_function", _do_nothing
@@ -172,7 +175,7 @@ _tracer_guard = _private("base.framework._dygraph_guard")
 
 @contextlib.contextmanager
 def in_static_mode() -> Iterator[None]:
-    """`paddle.enable_static` is only the stand-in, since it resets `no_grad` and `auto_cast`."""
+    """`paddle.enable_static` is only the fallback, since it resets `no_grad` and `auto_cast`."""
     if _tracer_guard is not None:
         with _tracer_guard(None):
             yield
@@ -204,14 +207,15 @@ def has_hooks(layer: paddle.nn.Layer) -> bool:
     return bool(held.get("_forward_pre_hooks", True) or held.get("_forward_post_hooks", True))
 
 
-def last_axis_statistics(norm: Any) -> tuple[Tensor, Tensor, float] | None:
+def last_axis_statistics(norm: paddle.nn.Layer) -> tuple[Tensor, Tensor, float] | None:
     """The running mean, the running variance and ε of a BatchNorm whose channels come last.
 
     None if its channels come first, or if Paddle no longer keeps these under their names.
     """
     try:
-        is_first = norm._data_format[1] == "C"
-        return None if is_first else (norm._mean, norm._variance, norm._epsilon)
+        if norm._data_format[1] == "C":
+            return None
+        return norm._mean, norm._variance, norm._epsilon
     except AttributeError:
         _warn_once("the attributes of BatchNorm", "A BatchNorm is exported as it is")
         return None
@@ -233,8 +237,8 @@ if changed_names:
     )
 
 
-def parameters_of(optimizer: Any) -> list[Any]:
-    """Those that a Paddle optimizer steps, or none if it does not tell."""
+def parameters_of(optimizer: paddle.optimizer.Optimizer) -> list[Any]:
+    """The parameters that a Paddle optimizer updates, or an empty list if it does not show them."""
     listed = getattr(optimizer, "_parameter_list", None) or []
     groups = [each["params"] if isinstance(each, dict) else [each] for each in listed]
     return [parameter for group in groups for parameter in group]

@@ -1,4 +1,4 @@
-"""Halve any graph by heavy-edge matching."""
+"""Coarsen any graph to about half of its nodes, by heavy-edge matching."""
 
 import numpy as np
 from scipy import sparse
@@ -10,7 +10,7 @@ from .operator import Operator, membership
 def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
     """Merge matched pairs of nodes (Dhillon et al. 2007). A node without a match stays single.
 
-    Edges are matched greedily, in the order of `w_ij · (1/d_i + 1/d_j)`, ties by node number.
+    Edges are matched greedily, in the order of `w_ij · (1/d_i + 1/d_j)`, ties by node index.
     Returns the coarse graph and the `[N]` cluster of each node, for `ClusterPool`. Weights
     between clusters add, those inside one are dropped, and positions average. Edge features
     are not carried over.
@@ -23,20 +23,24 @@ def coarsen(graph: Graph) -> tuple[Graph, np.ndarray]:
     (2, [0, 0, 1])
     """
     graph = as_graph(graph)
-    adjacency, nodes = graph.adjacency, np.arange(graph.num_nodes)
+    adjacency = graph.adjacency
     undirected = adjacency + adjacency.T
     edges = sparse.triu(undirected, k=1, format="coo")
-    share = Operator.from_matrix(undirected).degree_power(-1)
-    score = edges.data * (share[edges.row] + share[edges.col])
+    inverse_degree = Operator.from_matrix(undirected).degree_power(-1)
+    score = edges.data * (inverse_degree[edges.row] + inverse_degree[edges.col])
     order = np.lexsort((edges.col, edges.row, -score.astype(np.float32)))
 
-    leader, is_free = nodes.tolist(), [True] * graph.num_nodes
+    leader = list(range(graph.num_nodes))  # The lower node of each node's pair.
+    is_free = [True] * graph.num_nodes
     for low, high in zip(edges.row[order].tolist(), edges.col[order].tolist(), strict=True):
         if is_free[low] and is_free[high]:
-            leader[high], is_free[low], is_free[high] = low, False, False
+            leader[high] = low
+            is_free[low] = is_free[high] = False
     leaders, clusters = np.unique(leader, return_inverse=True)
 
-    members, means = membership(clusters).to_matrix(), membership(clusters).row_mean().to_matrix()
+    assignment = membership(clusters)
+    members = assignment.to_matrix()
+    means = assignment.row_mean().to_matrix()
     merged = members @ adjacency @ members.T
     merged = merged - sparse.diags_array(merged.diagonal())
     positions = None if graph.positions is None else means @ graph.positions

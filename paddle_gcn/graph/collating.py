@@ -36,47 +36,66 @@ def collate(
     ((4, 3), [[0, 2], [1, 3]], [0, 0, 1, 1], [7, 7])
     """
     require_choice("targets", targets, ("graph", "node"))
-    is_tuples = len(samples) and all(isinstance(sample, tuple | list) for sample in samples)
-    columns = list(zip(*samples, strict=True)) if is_tuples else []
-    places = [place for place, column in enumerate(columns) if isinstance(column[0], Graph)]
-    if len(places) != 1:
+    columns = []
+    if all(isinstance(sample, tuple | list) for sample in samples):
+        columns = list(zip(*samples, strict=True))
+    graph_columns = [index for index, column in enumerate(columns) if isinstance(column[0], Graph)]
+    if len(graph_columns) != 1:
         raise TypeError("collate needs samples such as (x, graph, y), each with one Graph")
-    graphs = columns[places[0]]
-    before = [_by_node(column, graphs) for column in columns[: places[0]]]
+    (graph_column,) = graph_columns
+    graphs = columns[graph_column]
+    before = [_by_node(column, graphs) for column in columns[:graph_column]]
     join = _by_node if targets == "node" else _by_graph
-    after = [join(column, graphs) for column in columns[places[0] + 1 :]]
+    after = [join(column, graphs) for column in columns[graph_column + 1 :]]
+
     batch = Graph.batch(graphs)
-    real = next((array.dtype for array in before if array.dtype.kind == "f"), np.dtype("float32"))
-    names = _present(batch) if fields is None else fields
-    edges, extras = batch.edges, [_field(batch, name, real) for name in names]
-    if not batch.num_edges and multiprocessing.parent_process() is not None:
-        edges = np.array(NO_EDGE)  # Paddle's workers cannot send an empty array.
-        extras = [
-            each if len(each) else np.zeros((1, *each.shape[1:]), each.dtype) for each in extras
-        ]
+    float_dtypes = [array.dtype for array in before if array.dtype.kind == "f"]
+    float_dtype = next(iter(float_dtypes), np.dtype("float32"))
+    if fields is None:
+        fields = _default_fields(batch)
+    edges = batch.edges
+    extras = [_field(batch, name, float_dtype) for name in fields]
+    is_in_worker = multiprocessing.parent_process() is not None
+    if is_in_worker and not batch.num_edges:  # Paddle's workers cannot send an empty array.
+        edges = np.array(NO_EDGE)
+        extras = list(map(_with_a_row, extras))
     return (*before, edges, batch.graph_ids, *extras, *after)
 
 
-def _present(batch: Graph) -> list[str]:
+def _default_fields(batch: Graph) -> list[str]:
     names = [name for name in _FIELDS if getattr(batch, name) is not None]
-    return names if (batch.weights != 1).any() else names[1:]
+    if (batch.weights == 1).all():
+        names.remove("weights")
+    return names
 
 
-def _field(batch: Graph, name: str, real: np.dtype) -> np.ndarray:
+def _field(batch: Graph, name: str, float_dtype: np.dtype) -> np.ndarray:
     require_choice("each of fields", name, _FIELDS)
-    if (values := getattr(batch, name)) is None:
+    values = getattr(batch, name)
+    if values is None:
         raise ValueError(f"fields names {name}, but not every graph has them")
-    return values.astype(np.int64 if values.dtype.kind in "iu" else real)
+    if values.dtype.kind in "iu":
+        return values.astype(np.int64)
+    return values.astype(float_dtype)
 
 
-def _array(item: Any) -> np.ndarray:
+def _with_a_row(array: np.ndarray) -> np.ndarray:
+    """The array, or one row of zeros if it is empty."""
+    if len(array):
+        return array
+    return np.zeros((1, *array.shape[1:]), array.dtype)
+
+
+def _array(item: object) -> np.ndarray:
     require_constant("a sample", item, "Compute what is learned inside the network")
     array = as_array(item)
     is_python_float = array.dtype.kind == "f" and not hasattr(item, "dtype")
-    return array.astype(np.float32) if is_python_float else array
+    if is_python_float:
+        return array.astype(np.float32)
+    return array
 
 
-def _by_node(column: Sequence[Any], graphs: Sequence[Graph]) -> np.ndarray:
+def _by_node(column: Sequence[object], graphs: Sequence[Graph]) -> np.ndarray:
     arrays = list(map(_array, column))
     for array, graph in zip(arrays, graphs, strict=True):
         if array.shape[:1] != (graph.num_nodes,):
@@ -87,7 +106,7 @@ def _by_node(column: Sequence[Any], graphs: Sequence[Graph]) -> np.ndarray:
     return np.concatenate(arrays)
 
 
-def _by_graph(column: Sequence[Any], graphs: Sequence[Graph]) -> np.ndarray:
+def _by_graph(column: Sequence[object], graphs: Sequence[Graph]) -> np.ndarray:
     arrays = list(map(_array, column))
     if len({array.shape for array in arrays}) > 1:
         raise ValueError(

@@ -17,14 +17,16 @@ class EdgeList(NamedTuple):
         return EdgeList(np.ascontiguousarray(self.ends[:, chosen]), self.weights[chosen], features)
 
     def merged(self) -> EdgeList:
-        """Without edges of weight 0. Repeats add their weights to the first of them."""
-        edges = self if self.weights.all() else self.take(self.weights != 0)
+        """Drop edges of weight 0, and add each repeated edge's weight to its first occurrence."""
+        edges = self
+        if not self.weights.all():
+            edges = self.take(self.weights != 0)
         keys = _keys(*edges.ends)
         if np.diff(np.sort(keys)).all():
             return edges
-        _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True)
+        _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)
         if edges.features is not None:
-            differs = (edges.features != edges.features[firsts[kinds]]).any(axis=1)
+            differs = (edges.features != edges.features[firsts[groups]]).any(axis=1)
             if differs.any():
                 source, target = edges.ends[:, differs.argmax()]
                 raise ValueError(
@@ -32,22 +34,25 @@ class EdgeList(NamedTuple):
                     "repeated edges merge into one; give it once, with the features combined"
                 )
         order = np.argsort(firsts)
-        weights = np.bincount(kinds, edges.weights)[order]
+        weights = np.bincount(groups, edges.weights)[order]
         return edges.take(firsts[order])._replace(weights=weights)
 
     def symmetrized(self) -> EdgeList:
         """These edges with the larger weight of the two directions, then the missing reverses."""
         if not len(self.weights):
             return self
-        keys, reverse_keys = _keys(*self.ends), _keys(*self.ends[::-1])
-        order, reverse_order = np.argsort(keys), np.argsort(reverse_keys)
-        places = np.searchsorted(keys[order], reverse_keys[reverse_order])
+        keys = _keys(*self.ends)
+        reverse_keys = _keys(*self.ends[::-1])
+        order = np.argsort(keys)
+        reverse_order = np.argsort(reverse_keys)
+        indices = np.searchsorted(keys[order], reverse_keys[reverse_order])
         reverses = np.empty_like(order)
-        reverses[reverse_order] = order[places.clip(max=len(keys) - 1)]
+        reverses[reverse_order] = order[indices.clip(max=len(keys) - 1)]
         has_reverse = keys[reverses] == reverse_keys
-        weights = np.maximum(self.weights, self.weights[reverses] * has_reverse)
-        lone = self.take(~has_reverse)
-        return concatenate([self._replace(weights=weights), lone._replace(ends=lone.ends[::-1])])
+        reverse_weights = np.where(has_reverse, self.weights[reverses], 0)
+        existing = self._replace(weights=np.maximum(self.weights, reverse_weights))
+        one_way = self.take(~has_reverse)
+        return concatenate([existing, one_way._replace(ends=one_way.ends[::-1])])
 
 
 def concatenate(parts: list[EdgeList]) -> EdgeList:
@@ -62,4 +67,5 @@ def concatenate(parts: list[EdgeList]) -> EdgeList:
 
 
 def _keys(sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """One integer for each edge, which is the same only for repeats of that edge."""
     return targets.astype(np.int64) << 32 | sources

@@ -8,12 +8,13 @@ from operator import attrgetter, methodcaller
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..checks import as_array, require_choice, require_count
 from . import inputs, spectrum
 from .edge_list import EdgeList, concatenate
-from .inputs import NORMALIZATIONS
+from .inputs import NORMALIZATIONS, Matrix
 from .operator import MAX_ENTRIES, Edges, Operator, membership
 
 
@@ -30,37 +31,40 @@ class Graph:
     [[0.5, 0.5], [0.5, 0.5]]
     """
 
-    def __init__(self, adjacency: Any, *, positions: Any = None) -> None:
+    def __init__(self, adjacency: Matrix, *, positions: ArrayLike | None = None) -> None:
         entries = inputs.as_matrix(adjacency).tocoo()
         edges = EdgeList(np.array([entries.col, entries.row], np.int32), entries.data)
         count = entries.shape[0]
-        self._hold(edges, np.array([count]), inputs.as_positions(positions, count))
+        self._store(edges, np.array([count]), inputs.as_positions(positions, count))
 
-    def _hold(self, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> None:
+    def _store(self, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> None:
+        """Take over the arrays. `sizes` is the node count of each graph of the batch."""
         for array in (*edges, positions):
             if array is not None:
                 array.flags.writeable = False
-        self._edges, self._sizes, self._positions = edges, sizes, positions
+        self._edges = edges
+        self._sizes = sizes
+        self._positions = positions
         self._num_dropped_edges = 0
         self._num_nodes = count = int(sizes.sum())
         self._operator = Operator(Edges(edges.ends[0], edges.ends[1], count, count), edges.weights)
 
     @classmethod
-    def _of(cls, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> Graph:
-        """A graph from parts that have been checked."""
+    def _unchecked(cls, edges: EdgeList, sizes: np.ndarray, positions: np.ndarray | None) -> Graph:
+        """A graph from arrays that the caller has already checked."""
         graph = cls.__new__(cls)
-        graph._hold(edges, sizes, positions)
+        graph._store(edges, sizes, positions)
         return graph
 
     @classmethod
     def from_edges(
         cls,
-        edges: Any,
+        edges: ArrayLike,
         num_nodes: int,
-        weights: Any = None,
+        weights: ArrayLike | None = None,
         *,
-        positions: Any = None,
-        edge_features: Any = None,
+        positions: ArrayLike | None = None,
+        edge_features: ArrayLike | None = None,
     ) -> Graph:
         """Build from a list of edges. Edge `(s, t)` adds its weight to `A[t, s]`.
 
@@ -81,20 +85,20 @@ class Graph:
         ends = inputs.as_edges(edges, num_nodes)
         features = inputs.as_edge_features(edge_features, ends.shape[1])
         given = EdgeList(ends, inputs.as_weights(weights, ends), features)
-        positions = inputs.as_positions(positions, num_nodes)
-        graph = cls._of(given.merged(), np.array([num_nodes]), positions)
+        coordinates = inputs.as_positions(positions, num_nodes)
+        graph = cls._unchecked(given.merged(), np.array([num_nodes]), coordinates)
         graph._num_dropped_edges = ends.shape[1] - graph.num_edges
         return graph
 
     @classmethod
     def from_tensors(
         cls,
-        edges: Any,
-        graph_ids: Any,
+        edges: ArrayLike,
+        graph_ids: ArrayLike,
         *,
-        weights: Any = None,
-        positions: Any = None,
-        edge_features: Any = None,
+        weights: ArrayLike | None = None,
+        positions: ArrayLike | None = None,
+        edge_features: ArrayLike | None = None,
     ) -> Graph:
         """Build a batch of graphs inside a network's `forward`, from the tensors of `collate`.
 
@@ -111,25 +115,34 @@ class Graph:
         from paddle_gcn.graph import traced  # It needs Paddle.
 
         arrays = edges, graph_ids, weights, positions, edge_features
-        return traced.graph_of(Graph, cls._joined, *arrays)
+        return traced.graph_of(Graph, cls._constant_batch, *arrays)
 
     @classmethod
-    def _joined(
-        cls, edges: Any, graph_ids: Any, weights: Any, positions: Any, features: Any
+    def _constant_batch(
+        cls,
+        edges: Any,
+        graph_ids: ArrayLike,
+        weights: Any,
+        positions: ArrayLike | None,
+        features: Any,
     ) -> Graph:
-        if (
-            list(getattr(edges, "shape", ())) == [2, 1]
-            and as_array(edges).tolist() == inputs.NO_EDGE
-        ):
+        """`from_tensors` in eager mode, where the values of the tensors can be read."""
+        has_one_edge = list(getattr(edges, "shape", ())) == [2, 1]
+        if has_one_edge and as_array(edges).tolist() == inputs.NO_EDGE:
             edges = np.empty((2, 0), int)
-            weights, features = (each if each is None else each[:0] for each in (weights, features))
+            if weights is not None:
+                weights = weights[:0]
+            if features is not None:
+                features = features[:0]
         sizes = inputs.as_sizes(graph_ids)
-        more = {"positions": positions, "edge_features": features}
-        graph = cls.from_edges(edges, int(sizes.sum()), weights, **more)
+        graph = cls.from_edges(
+            edges, int(sizes.sum()), weights, positions=positions, edge_features=features
+        )
         graph._sizes = sizes
-        owners = graph.graph_ids[graph._edges.ends]
-        if (crosses := owners[0] != owners[1]).any():
-            source, target = graph.edges[:, crosses.argmax()]
+        source_graphs, target_graphs = graph.graph_ids[graph._edges.ends]
+        joins_two_graphs = source_graphs != target_graphs
+        if joins_two_graphs.any():
+            source, target = graph.edges[:, joins_two_graphs.argmax()]
             raise ValueError(
                 f"the edge {source} → {target} joins two graphs of the batch; count the nodes "
                 "through the whole batch, as collate does"
@@ -155,7 +168,7 @@ class Graph:
 
     @classmethod
     def batch(cls, graphs: Iterable[Graph]) -> Graph:
-        """Several graphs side by side as one. Concatenate their signals in the same order.
+        """The disjoint union of several graphs. Concatenate their node features in the same order.
 
         Args:
             graphs: one or more. Their nodes and edges keep their order.
@@ -166,20 +179,22 @@ class Graph:
         graphs = list(graphs)
         if not graphs or not all(isinstance(graph, Graph) for graph in graphs):
             raise ValueError("Graph.batch needs one or more Graph objects")
-        sizes, lists = np.concatenate([g._sizes for g in graphs]), [g._edges for g in graphs]
-        counts = [graph._num_nodes for graph in graphs]
-        require_count("the number of nodes", sum(counts), maximum=MAX_ENTRIES)
-        edges, offsets = concatenate(lists), np.array([0, *counts[:-1]]).cumsum(dtype=np.int32)
-        edges.ends[:] += offsets.repeat([len(each.weights) for each in lists])
-        positions = [graph._positions for graph in graphs if graph._positions is not None]
-        is_placed = len(positions) == len(graphs)
-        joined = cls._of(edges, sizes, np.concatenate(positions) if is_placed else None)
+        sizes = np.concatenate([graph._sizes for graph in graphs])
+        edge_lists = [graph._edges for graph in graphs]
+        node_counts = [graph._num_nodes for graph in graphs]
+        require_count("the number of nodes", sum(node_counts), maximum=MAX_ENTRIES)
+        edges = concatenate(edge_lists)
+        first_nodes = np.array([0, *node_counts[:-1]]).cumsum(dtype=np.int32)
+        edges.ends[:] += first_nodes.repeat([len(each.weights) for each in edge_lists])
+        known = [graph._positions for graph in graphs if graph._positions is not None]
+        positions = np.concatenate(known) if len(known) == len(graphs) else None
+        joined = cls._unchecked(edges, sizes, positions)
         joined._num_dropped_edges = sum(graph._num_dropped_edges for graph in graphs)
         return joined
 
     @property
     def num_graphs(self) -> int:
-        """How many graphs this one is a batch of."""
+        """The number of graphs in this batch, or 1 for a single graph."""
         return len(self._sizes)
 
     @property
@@ -220,7 +235,7 @@ class Graph:
     def positions(self) -> np.ndarray | None:
         """The read-only `[N, D]` coordinates, if the graph has any."""
         if self._positions is not None and self._positions.dtype != np.float64:
-            self._positions = self._positions.astype(np.float64)  # Late, since few ask for them.
+            self._positions = self._positions.astype(np.float64)  # Converted on first use.
             self._positions.flags.writeable = False
         return self._positions
 
@@ -242,35 +257,37 @@ class Graph:
     def symmetrized(self) -> Graph:
         """The undirected graph with the weights `max(A, Aᵀ)`.
 
-        The edges stay in place. Those that had no reverse get one at the end, with their features.
+        The edges keep their order. Missing reverse edges are appended, with the same features.
 
         >>> Graph.from_edges([[0], [1]], 2).symmetrized().edges.tolist()
         [[0, 1], [1, 0]]
         """
-        return Graph._of(self._edges.symmetrized(), self._sizes, self._positions)
+        return Graph._unchecked(self._edges.symmetrized(), self._sizes, self._positions)
 
-    def subgraph(self, nodes: Any) -> Graph:
-        """The graph among the given nodes, which are renumbered in the order given.
+    def subgraph(self, nodes: ArrayLike) -> Graph:
+        """The subgraph induced by the given nodes, which are renumbered in the order given.
 
         The edges that remain keep their order and their features.
 
         Args:
-            nodes: `[K]` node numbers, without repeats.
+            nodes: `[K]` node indices, without repeats.
 
         >>> pg.grid_graph(1, 3).subgraph([2, 1])
         Graph(num_nodes=2, num_edges=2)
         """
-        edges, nodes = self._edges, inputs.as_distinct_nodes(nodes, self.num_nodes)
-        if (np.diff(ids := self.graph_ids[nodes]) < 0).any():
+        nodes = inputs.as_distinct_nodes(nodes, self.num_nodes)
+        graph_ids = self.graph_ids[nodes]
+        if (np.diff(graph_ids) < 0).any():
             raise ValueError("the nodes of a batch must stay in the order of their graphs")
-        numbers = np.full(self.num_nodes, -1, np.int32)
-        numbers[nodes] = np.arange(len(nodes))
-        ends = numbers[edges.ends]
-        edges = edges._replace(ends=ends).take(ends.min(axis=0) >= 0)
+        new_indices = np.full(self.num_nodes, -1, np.int32)
+        new_indices[nodes] = np.arange(len(nodes))
+        ends = new_indices[self._edges.ends]
+        edges = self._edges._replace(ends=ends).take(ends.min(axis=0) >= 0)
         positions = None if self._positions is None else self._positions[nodes]
-        return Graph._of(edges, np.unique(ids, return_counts=True)[1], positions)
+        _, sizes = np.unique(graph_ids, return_counts=True)
+        return Graph._unchecked(edges, sizes, positions)
 
-    def edge_subgraph(self, mask: Any) -> Graph:
+    def edge_subgraph(self, mask: ArrayLike) -> Graph:
         """The same nodes, and the chosen edges in their order, with their weights and features.
 
         Args:
@@ -287,13 +304,15 @@ class Graph:
         mask = as_array(mask)
         dtype = mask.dtype if mask.size else "bool"  # NumPy reads an empty list as floats.
         inputs.require_mask(mask.shape, dtype, self)
-        return Graph._of(self._edges.take(np.flatnonzero(mask)), self._sizes, self._positions)
+        return Graph._unchecked(
+            self._edges.take(np.flatnonzero(mask)), self._sizes, self._positions
+        )
 
     def with_self_loops(self) -> Graph:
         """The graph of A + I.
 
-        The edges stay in place, and a loop among them gains 1 in weight. The other nodes get a
-        loop at the end, with features of 0.
+        The edges keep their order, and an existing self-loop gains 1 in weight. The self-loops of
+        the other nodes are appended, with edge features of 0.
 
         >>> Graph.from_edges([[0, 1], [1, 1]], 2).with_self_loops().adjacency.toarray().tolist()
         [[1.0, 0.0], [1.0, 2.0]]
@@ -302,17 +321,16 @@ class Graph:
 
     def _with_self_loops(self) -> Graph:
         ends, weights, features = self._edges
-        is_loop, lacks_loop = ends[0] == ends[1], np.ones(self.num_nodes, bool)
+        is_loop = ends[0] == ends[1]
+        lacks_loop = np.ones(self.num_nodes, bool)
         lacks_loop[ends[0, is_loop]] = False
         nodes = np.flatnonzero(lacks_loop).astype(np.int32)
-        zeros = (
-            None
-            if features is None
-            else np.zeros_like(features, shape=(len(nodes), features.shape[1]))
-        )
+        zeros = None
+        if features is not None:
+            zeros = np.zeros_like(features, shape=(len(nodes), features.shape[1]))
         loops = EdgeList(np.array([nodes, nodes]), np.ones(len(nodes)), zeros)
         edges = concatenate([EdgeList(ends, weights + is_loop, features), loops])
-        return Graph._of(edges, self._sizes, self._positions)
+        return Graph._unchecked(edges, self._sizes, self._positions)
 
     def normalized(self, kind: Literal["symmetric", "row"] = "symmetric") -> Graph:
         """The graph of D^-1/2 A D^-1/2, or of D⁻¹ A. Â is `graph.with_self_loops().normalized()`.
@@ -331,10 +349,11 @@ class Graph:
 
     def _normalized(self, kind: str) -> Graph:
         a = self._operator
-        weights = (a.row_mean() if kind == "row" else a.symmetric()).values
-        edges = self._edges._replace(weights=weights)
-        edges = edges if weights.all() else edges.take(weights != 0)
-        graph = Graph._of(edges, self._sizes, self._positions)
+        normalized = a.row_mean() if kind == "row" else a.symmetric()
+        edges = self._edges._replace(weights=normalized.values)
+        if not edges.weights.all():
+            edges = edges.take(edges.weights != 0)
+        graph = Graph._unchecked(edges, self._sizes, self._positions)
         graph._num_dropped_edges = self.num_edges - graph.num_edges
         return graph
 
@@ -388,7 +407,9 @@ class Graph:
         [0.0, 1.0, 2.0]
         """
         require_undirected(self, "the Fourier basis")
-        count = self.num_nodes if num_eigenvectors is None else num_eigenvectors
+        count = num_eigenvectors
+        if count is None:
+            count = self.num_nodes
         if require_count("num_eigenvectors", count) > self.num_nodes:
             raise ValueError(f"num_eigenvectors is {count}, but there are {self.num_nodes} nodes")
         values, vectors = self._operator.cached(
@@ -397,7 +418,7 @@ class Graph:
         values.flags.writeable = vectors.flags.writeable = False
         return values, vectors
 
-    def fourier_transform(self, x: Any, num_eigenvectors: int | None = None) -> np.ndarray:
+    def fourier_transform(self, x: ArrayLike, num_eigenvectors: int | None = None) -> np.ndarray:
         """x̂ = Uᵀx.
 
         Args:
@@ -412,7 +433,7 @@ class Graph:
             raise ValueError(f"expected a signal on {self.num_nodes} nodes, got {list(x.shape)}")
         return self.fourier_basis(num_eigenvectors)[1].T @ x
 
-    def inverse_fourier_transform(self, spectrum: Any) -> np.ndarray:
+    def inverse_fourier_transform(self, spectrum: ArrayLike) -> np.ndarray:
         """x = U x̂.
 
         Args:
@@ -430,20 +451,22 @@ class Graph:
 
     def _padding(self) -> tuple[Edges, int]:
         def build() -> tuple[Edges, int]:
-            most, nodes = int(self._sizes.max()), np.arange(self.num_nodes, dtype=np.int32)
-            places = np.flatnonzero(np.arange(most) < self._sizes[:, None]).astype(np.int32)
-            return Edges(nodes, places, self.num_nodes, self.num_graphs * most), most
+            max_nodes = int(self._sizes.max())
+            nodes = np.arange(self.num_nodes, dtype=np.int32)
+            is_node = np.arange(max_nodes) < self._sizes[:, None]
+            padded_rows = np.flatnonzero(is_node).astype(np.int32)
+            return Edges(nodes, padded_rows, self.num_nodes, self.num_graphs * max_nodes), max_nodes
 
         return self._operator.cached("padding", build)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Graph:
+    def __deepcopy__(self, memo: dict[int, object]) -> Graph:
         return self
 
     def __repr__(self) -> str:
         return f"Graph(num_nodes={self.num_nodes}, num_edges={self.num_edges})"
 
 
-def renormalize(adjacency: Any) -> sparse.csr_array:
+def renormalize(adjacency: Matrix | Graph) -> sparse.csr_array:
     """Â = D̃^-1/2 (A + I) D̃^-1/2 of an `[N, N]` matrix or a `Graph`, as a new SciPy CSR array.
 
     Args:
@@ -455,19 +478,21 @@ def renormalize(adjacency: Any) -> sparse.csr_array:
     return as_graph(adjacency).renormalized()
 
 
-def as_graph(adjacency: Any) -> Graph:
-    return adjacency if isinstance(adjacency, Graph) else Graph(adjacency)
+def as_graph(adjacency: Matrix | Graph) -> Graph:
+    if isinstance(adjacency, Graph):
+        return adjacency
+    return Graph(adjacency)
 
 
-# What the rest of the package needs of a graph. As methods, these would be public names.
-# A `TracedGraph` answers the next four as well. The getters spare each layer call a Python frame.
+# The rest is for the package's own use. As methods of `Graph`, these would be public names.
+# The four getters also take a `TracedGraph`. Unlike functions, they cost no Python frame.
 
-# A itself. Its cache keeps what layers derive from the graph.
+# The adjacency matrix A. Its cache holds what layers derive from the graph, such as Â.
 operator_of: Callable[[Graph], Operator] = attrgetter("_operator")
 edges_of: Callable[[Graph], Edges] = attrgetter("_operator.edges")
-# From each node to its graph of the batch.
+# An edge from each node to its graph of the batch.
 membership_of: Callable[[Graph], Edges] = methodcaller("_membership")
-# From each node to its place when each graph has as many places as the largest, and that number.
+# An edge from each node to its row in a padded batch, and the node count of the largest graph.
 padding_of: Callable[[Graph], tuple[Edges, int]] = methodcaller("_padding")
 
 
@@ -480,41 +505,44 @@ def require_undirected(graph: Graph | None, user: str) -> None:
 
 
 def batched_as(graph: Graph, graph_ids: np.ndarray) -> Graph:
-    """The same graph as a batch. No edge may join two of its parts."""
-    return Graph._of(graph._edges, inputs.as_sizes(graph_ids), graph.positions)
+    """The same graph, divided into a batch. No edge may join two graphs of the batch."""
+    return Graph._unchecked(graph._edges, inputs.as_sizes(graph_ids), graph.positions)
 
 
 def of_neighbours(neighbours: np.ndarray, sizes: np.ndarray, positions: np.ndarray) -> Graph:
     """A batch, unchecked, from each node's `[N, K]` distinct neighbours in its own graph, or −1."""
     count, k = neighbours.shape
     ends = np.array([neighbours.ravel(), np.arange(count, dtype=np.int32).repeat(k)], np.int32)
-    ends = ends if ends[0].min(initial=0) == 0 else np.ascontiguousarray(ends[:, ends[0] >= 0])
-    return Graph._of(EdgeList(ends, np.ones(ends.shape[1])), sizes, positions)
+    if ends[0].min(initial=0) < 0:
+        ends = np.ascontiguousarray(ends[:, ends[0] >= 0])
+    return Graph._unchecked(EdgeList(ends, np.ones(ends.shape[1])), sizes, positions)
 
 
-def part_of(graph: Graph, nodes: np.ndarray, edge_numbers: np.ndarray) -> Graph:
-    """One graph of some nodes and some edges among them. It makes no array of the whole size."""
-    edges, order = graph._edges.take(edge_numbers), np.argsort(nodes).astype(np.int32)
+def part_of(graph: Graph, nodes: np.ndarray, edge_indices: np.ndarray) -> Graph:
+    """The subgraph of some nodes and some edges among them, at a cost independent of the rest."""
+    edges = graph._edges.take(edge_indices)
+    order = np.argsort(nodes).astype(np.int32)
     edges = edges._replace(ends=order[np.searchsorted(nodes[order], edges.ends)])
     positions = None if graph.positions is None else graph.positions[nodes]
-    return Graph._of(edges, np.array([len(nodes)]), positions)
+    return Graph._unchecked(edges, np.array([len(nodes)]), positions)
 
 
 def without_edges(graph: Graph) -> Graph:
-    return Graph._of(graph._edges.take(slice(0)), graph._sizes, graph.positions)
+    return Graph._unchecked(graph._edges.take(slice(0)), graph._sizes, graph.positions)
 
 
 def members(batch: Graph) -> list[Graph]:
     """The graphs of a batch."""
     if batch.num_graphs == 1:
         return [batch]
-    owners = batch.graph_ids[batch._edges.ends[0]]
-    edges = batch._edges.take(np.argsort(owners, kind="stable"))
-    edge_starts = [0, *np.bincount(owners, minlength=batch.num_graphs).cumsum().tolist()]
-    node_starts, graphs = [0, *batch._sizes.cumsum().tolist()], []
-    for k, (first, stop) in enumerate(pairwise(node_starts)):
-        own = edges.take(slice(edge_starts[k], edge_starts[k + 1]))
+    graph_of_edge = batch.graph_ids[batch._edges.ends[0]]
+    edges = batch._edges.take(np.argsort(graph_of_edge, kind="stable"))
+    edge_indptr = [0, *np.bincount(graph_of_edge, minlength=batch.num_graphs).cumsum().tolist()]
+    node_indptr = [0, *batch._sizes.cumsum().tolist()]
+    graphs = []
+    for k, (first, stop) in enumerate(pairwise(node_indptr)):
+        its_edges = edges.take(slice(edge_indptr[k], edge_indptr[k + 1]))
+        its_edges = its_edges._replace(ends=its_edges.ends - first)
         positions = None if batch.positions is None else batch.positions[first:stop]
-        own = own._replace(ends=own.ends - first)
-        graphs.append(Graph._of(own, batch._sizes[k : k + 1], positions))
+        graphs.append(Graph._unchecked(its_edges, batch._sizes[k : k + 1], positions))
     return graphs

@@ -1,5 +1,7 @@
 """The pixel grid: pixel (r, c) is node `r * width + c`."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
@@ -19,7 +21,8 @@ def grid_adjacency(height: int, width: int, neighbours: int = 4) -> sparse.csr_a
     7
     """
     require_choice("neighbours", neighbours, (4, 8))
-    column, row = _path(require_count("height", height)), _path(require_count("width", width))
+    column = _path(require_count("height", height))
+    row = _path(require_count("width", width))
     adjacency = sparse.kronsum(row, column, format="csr")
     if neighbours == 8:
         adjacency = adjacency + sparse.kron(column, row, format="csr")
@@ -42,11 +45,13 @@ def grid_graph(height: int, width: int, neighbours: int = 4) -> Graph:
 
 
 def grid_blocks(height: int, width: int, size: int) -> np.ndarray:
-    """The number of the `size` × `size` block that holds each pixel. Edge blocks may be short."""
+    """The index of each pixel's `size` × `size` block. The last blocks may be smaller."""
     size = require_count("size", size)
-    shape = require_count("height", height), require_count("width", width)
-    rows, columns = np.indices(shape).reshape(2, -1) // size
-    return rows * -(-width // size) + columns
+    height = require_count("height", height)
+    width = require_count("width", width)
+    rows, columns = np.indices((height, width)).reshape(2, -1) // size
+    blocks_per_row = math.ceil(width / size)
+    return rows * blocks_per_row + columns
 
 
 def edges_to_blocks(height: int, width: int, size: int) -> Edges:

@@ -30,19 +30,20 @@ class _CountsEdges(Protocol):
     def num_edges(self) -> Any: ...
 
 
-def is_symbolic(values: Any) -> bool:
+def is_symbolic(values: object) -> bool:
     """Whether this is the placeholder that stands for a tensor while Paddle traces a network."""
     paddle = sys.modules.get("paddle")  # Where Paddle is not loaded, there is no tensor.
     return paddle is not None and paddle.is_tensor(values) and not isinstance(values, paddle.Tensor)
 
 
-def require_constant(name: str, values: Any, advice: str = _FOR_WEIGHTS) -> None:
+def require_constant(name: str, values: object, advice: str = _FOR_WEIGHTS) -> None:
     """Refuse a tensor whose gradient would be lost in a NumPy array."""
     if is_symbolic(values):
         raise TypeError(f"{name} is a traced tensor; build the graph with Graph.from_tensors")
     if isinstance(values, list | tuple):
-        for value in values if values and not np.isscalar(values[0]) else ():
-            require_constant(name, value, advice)
+        if values and not np.isscalar(values[0]):  # A flat list of numbers needs no search.
+            for value in values:
+                require_constant(name, value, advice)
     elif not getattr(values, "stop_gradient", True) and sys.modules["paddle"].is_grad_enabled():
         raise ValueError(
             f"the tensor given as {name} needs a gradient, but a Graph holds constants. "
@@ -58,15 +59,17 @@ def as_matrix(
     if hasattr(matrix, "is_sparse") and matrix.is_sparse():
         matrix = _from_paddle_sparse(matrix)
     if not sparse.issparse(matrix):
-        given, matrix = type(matrix).__name__, as_array(matrix)
+        given = type(matrix).__name__
+        matrix = as_array(matrix)
         if matrix.dtype.kind not in "biuf":
             raise TypeError(f"expected a matrix of real numbers, got {given} of {matrix.dtype}")
         if matrix.dtype == np.float16:
             matrix = matrix.astype(np.float32)
     if matrix.ndim != 2 or 0 in matrix.shape or (is_square and len(set(matrix.shape)) > 1):
+        expected = "square [N, N]" if is_square else "[N, M]"
         raise ValueError(
-            f"expected a {'square [N, N]' if is_square else '[N, M]'} matrix with N >= 1, "
-            f"got shape {list(matrix.shape)}; for a list of edges use Graph.from_edges"
+            f"expected a {expected} matrix with N >= 1, got shape {list(matrix.shape)}; "
+            "for a list of edges use Graph.from_edges"
         )
     if matrix.dtype.kind == "c":
         raise TypeError(f"expected a matrix of real numbers, got {matrix.dtype}")
@@ -85,21 +88,22 @@ def _require_valid(
     allowed = np.isfinite(weights) & (allow_negative | (weights >= 0))
     if not allowed.all():
         bad = np.argmin(allowed)
+        rule = "finite" if allow_negative else "finite and not negative"
         raise ValueError(
-            f"entry [{targets[bad]}, {sources[bad]}] is {weights[bad]}, but weights "
-            f"must be finite{'' if allow_negative else ' and not negative'}"
+            f"entry [{targets[bad]}, {sources[bad]}] is {weights[bad]}, but weights must be {rule}"
         )
 
 
 def _from_paddle_sparse(tensor: Any) -> sparse.sparray:
-    values, shape = tensor.values().numpy(), tuple(tensor.shape)
+    values = tensor.values().numpy()
+    shape = tuple(tensor.shape)
     if tensor.is_sparse_csr():
         return sparse.csr_array((values, tensor.cols().numpy(), tensor.crows().numpy()), shape)
     return sparse.coo_array((values, tuple(tensor.indices().numpy())), shape)
 
 
-def as_nodes(nodes: Any, num_nodes: int, name: str) -> np.ndarray:
-    """Check that every value is a node number, so that no kernel has to."""
+def as_nodes(nodes: ArrayLike, num_nodes: int, name: str) -> np.ndarray:
+    """Check that every value is a node index, so that no kernel has to."""
     require_constant(name, nodes)
     nodes = as_array(nodes)
     if nodes.size == 0:
@@ -123,19 +127,21 @@ def as_distinct_nodes(nodes: ArrayLike, num_nodes: int) -> np.ndarray:
     return nodes
 
 
-def as_edges(edges: Any, num_nodes: int) -> np.ndarray:
+def as_edges(edges: ArrayLike, num_nodes: int) -> np.ndarray:
     """`[2, E]` int32 sources and targets."""
     edges = as_nodes(edges, num_nodes, "edges")
-    edges = edges if edges.size else edges.reshape(2, 0)
+    if not edges.size:
+        edges = edges.reshape(2, 0)
     require_edge_shape(edges.shape)
     return edges.astype(np.int32, order="C")
 
 
-def require_edge_shape(shape: Any) -> None:
+def require_edge_shape(shape: Sequence[int]) -> None:
     if len(shape) != 2 or shape[0] != 2:
-        is_pairs = len(shape) == 2 and shape[1] == 2
-        hint = "; for a list of pairs, pass np.transpose(edges) or edges.T" if is_pairs else ""
-        raise ValueError(f"edges must be [2, E] (sources, targets), got {list(shape)}{hint}")
+        message = f"edges must be [2, E] (sources, targets), got {list(shape)}"
+        if len(shape) == 2 and shape[1] == 2:
+            message += "; for a list of pairs, pass np.transpose(edges) or edges.T"
+        raise ValueError(message)
 
 
 def explain_edge_count(graph: _CountsEdges) -> str:
@@ -161,7 +167,7 @@ def require_mask(shape: Sequence[int], dtype: object, graph: _CountsEdges) -> No
         raise TypeError(f"mask must hold booleans, got {dtype}; compare it, as in mask > 0")
 
 
-def as_weights(weights: Any, edges: np.ndarray) -> np.ndarray:
+def as_weights(weights: ArrayLike | None, edges: np.ndarray) -> np.ndarray:
     if weights is None:
         return np.ones(edges.shape[1])
     require_constant("weights", weights)
@@ -172,21 +178,21 @@ def as_weights(weights: Any, edges: np.ndarray) -> np.ndarray:
     return weights
 
 
-def as_positions(positions: Any, num_nodes: int) -> np.ndarray | None:
+def as_positions(positions: ArrayLike | None, num_nodes: int) -> np.ndarray | None:
     if positions is None:
         return None
     advice = "To learn from them, take pg.gather(positions, graph) into edge_weights="
     return _as_rows("positions", positions, num_nodes, advice).astype(np.float64, copy=False)
 
 
-def as_edge_features(features: Any, num_edges: int) -> np.ndarray | None:
+def as_edge_features(features: ArrayLike | None, num_edges: int) -> np.ndarray | None:
     if features is None:
         return None
     advice = "To learn them, pass edge_features= to the layer's call, as you would edge_weights="
     return _as_rows("edge_features", features, num_edges, advice)
 
 
-def _as_rows(name: str, values: Any, count: int, advice: str) -> np.ndarray:
+def _as_rows(name: str, values: ArrayLike, count: int, advice: str) -> np.ndarray:
     require_constant(name, values, advice)
     values = np.array(as_array(values))
     if values.ndim != 2 or len(values) != count:
@@ -198,7 +204,7 @@ def _as_rows(name: str, values: Any, count: int, advice: str) -> np.ndarray:
     return values
 
 
-def as_sizes(graph_ids: Any) -> np.ndarray:
+def as_sizes(graph_ids: ArrayLike) -> np.ndarray:
     """The node count of each graph of a batch."""
     ids = as_array(graph_ids)
     if ids.ndim != 1 or not ids.size or ids.dtype.kind not in "iu":

@@ -1,4 +1,8 @@
-"""An operator as padded tables of neighbours, so that its product gathers and never scatters."""
+"""An operator as padded tables of neighbours (the ELL format), so that S X needs no scatter.
+
+A table is as wide as its longest row. So the row of a hub, a node with many neighbours, is split
+into parts, whose sums an earlier table computes.
+"""
 
 from typing import NamedTuple
 
@@ -20,8 +24,8 @@ class NeighbourTable(NamedTuple):
 def neighbour_tables(operator: Operator) -> list[NeighbourTable]:
     """The last table has the operator's rows. Those before it sum the parts of the hubs' rows.
 
-    The sources count through the signal, then one row of zeros, which the padding reads, and then
-    the results of the earlier tables.
+    The sources index the rows of the signal, then one row of zeros, which the padding reads, and
+    then the results of the earlier tables.
     """
     return operator.cached("neighbour tables", _build, operator)
 
@@ -62,9 +66,9 @@ def _split_hubs(matrix: sparse.csr_array, width: int) -> tuple[sparse.csr_array,
     first_part = num_parts.cumsum() - num_parts
     total = int(num_parts.sum())
 
-    rows, ranks = _rows_and_ranks(matrix)
+    rows, slots = _rows_and_slots(matrix)
     in_hub = is_hub[rows]
-    part = (first_part[rows] + ranks // width)[in_hub]
+    part = (first_part[rows] + slots // width)[in_hub]
     parts = sparse.csr_array(
         (matrix.data[in_hub], (part, matrix.indices[in_hub])), shape=(total, matrix.shape[1])
     )
@@ -77,15 +81,15 @@ def _split_hubs(matrix: sparse.csr_array, width: int) -> tuple[sparse.csr_array,
 
 
 def _padded(matrix: sparse.csr_array, zero_row: int) -> NeighbourTable:
-    rows, ranks = _rows_and_ranks(matrix)
-    shape = matrix.shape[0], int(ranks.max(initial=0)) + 1
+    rows, slots = _rows_and_slots(matrix)
+    shape = matrix.shape[0], int(slots.max(initial=0)) + 1
     table = NeighbourTable(np.full(shape, zero_row, np.int64), np.zeros(shape))
-    table.sources[rows, ranks] = matrix.indices
-    table.weights[rows, ranks] = matrix.data
+    table.sources[rows, slots] = matrix.indices
+    table.weights[rows, slots] = matrix.data
     return table
 
 
-def _rows_and_ranks(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
-    """Each entry's row, and its position in that row."""
+def _rows_and_slots(matrix: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Each entry's row, and its index within that row."""
     rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     return rows, np.arange(len(rows)) - matrix.indptr[rows]

@@ -17,17 +17,19 @@ MAX_ENTRIES = 2**31 - 1
 
 @dataclass(eq=False)
 class Cache:
-    """Keeps what is derived from an object that never changes, for as long as the object lives."""
+    """Caches values that are derived from an immutable object, for as long as the object lives."""
 
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def cached(self, key: Hashable, build: Callable[..., T], *arguments: Any) -> T:
-        if (found := self._derived.get(key)) is None:
-            # Where several threads build it at once, all of them get the first result.
+        """The value under `key`, which `build(*arguments)` gives at first. None is never cached."""
+        found = self._derived.get(key)
+        if found is None:
+            # If several threads build it at once, all of them get the first result.
             found = self._derived.setdefault(key, build(*arguments))
         return found
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+    def __deepcopy__(self, memo: dict[int, object]) -> Cache:
         return self
 
     def __getstate__(self) -> dict[str, Any]:
@@ -44,7 +46,10 @@ class GridBlocks(NamedTuple):
 
 @dataclass(eq=False)
 class Edges(Cache):
-    """Edge e leads from `sources[e]` to `targets[e]`. Both are int32, in range and in any order."""
+    """Edge e leads from `sources[e]` to `targets[e]`. Both are int32, in range and in any order.
+
+    The fields are arrays and ints here, and tensors in the subclass `TracedEdges`.
+    """
 
     sources: Any
     targets: Any
@@ -61,7 +66,9 @@ class Edges(Cache):
     def count(self) -> Any:
         return len(self.sources)
 
-    def numbers(self, count: Any) -> Any:
+    # `TracedEdges` overrides these three with their forms for tensors.
+
+    def arange(self, count: Any) -> Any:
         return np.arange(count, dtype=np.int32)
 
     def join(self, first: Any, second: Any) -> Any:
@@ -78,15 +85,18 @@ class Edges(Cache):
         """From each edge to its target, so that a sum over nodes can add per-edge values."""
 
         def build() -> Edges:
-            return replace(self, sources=self.numbers(self.count), num_sources=self.count)
+            return replace(self, sources=self.arange(self.count), num_sources=self.count)
 
         return self.cached("into targets", build)
 
     def with_loops(self, terms: int = 1) -> Edges:
-        """These edges, and then a loop at each target. With two terms, the loops are the first."""
+        """These edges, followed by a self-loop at each target.
+
+        With two terms, the self-loops are the first term and these edges are the second.
+        """
 
         def build() -> Edges:
-            nodes = self.numbers(self.num_targets)
+            nodes = self.arange(self.num_targets)
             rows = self.join(self.targets * terms + (terms - 1), nodes * terms)
             sources = self.join(self.sources, nodes)
             return type(self)(sources, rows, self.num_sources, self.num_targets * terms)
@@ -94,10 +104,10 @@ class Edges(Cache):
         return self.cached(("loops", terms), build)
 
     def fanned_out(self, count: int) -> Edges:
-        """Each source becomes `count` sources in a row, and so each edge as many edges."""
+        """Split each source into `count` consecutive sources, and each edge into as many edges."""
 
         def build() -> Edges:
-            steps = self.numbers(count)
+            steps = self.arange(count)
             sources = (self.sources[:, None] * count + steps).reshape([-1])
             targets = (self.targets[:, None] + 0 * steps).reshape([-1])
             return type(self)(sources, targets, self.num_sources * count, self.num_targets)
@@ -116,7 +126,7 @@ class Operator(Cache):
     """K sparse `[N, M]` matrices S₁ … Sₖ, interleaved: row `i·K + k` is row i of Sₖ.
 
     So one product with an `[M, C]` signal, reshaped to `[N, K·C]`, is `[S₁X ‖ … ‖ SₖX]`.
-    Edge e is the entry `values[e]`, in the row `targets[e]`. Entries at one place add.
+    Edge e is the entry `values[e]`, in the row `targets[e]`. Repeated entries add up.
     """
 
     edges: Edges
@@ -124,7 +134,7 @@ class Operator(Cache):
     terms: int = 1
     is_constant: ClassVar[bool] = True  # Only then can a kernel take the values as an array.
 
-    # `cached`, for what NumPy derives from the values. It gives None where they are a tensor.
+    # Like `cached`, for results that need the values in NumPy. It gives None if they are a tensor.
     precomputed: ClassVar[Callable[..., Any]] = Cache.cached
 
     @classmethod
@@ -136,9 +146,10 @@ class Operator(Cache):
 
     @staticmethod
     def stacked(terms: Sequence[Operator | None]) -> Operator:
-        """One operator of several that have the same shape. None is I."""
-        like, count = next(term.edges for term in terms if term is not None), len(terms)
-        nodes = like.numbers(like.num_targets)
+        """One operator whose terms are the given ones, which have one shape. None stands for I."""
+        like = next(term.edges for term in terms if term is not None)
+        count = len(terms)
+        nodes = like.arange(like.num_targets)
         identity = Operator(replace(like, sources=nodes, targets=nodes), np.ones(len(nodes)))
         parts = [identity if term is None else term for term in terms]
         sources = np.concatenate([part.edges.sources for part in parts])
@@ -155,7 +166,10 @@ class Operator(Cache):
 
     @property
     def num_targets(self) -> Any:
-        return self.edges.num_targets // self.terms if self.terms > 1 else self.edges.num_targets
+        """N, the rows of one term."""
+        if self.terms == 1:
+            return self.edges.num_targets
+        return self.edges.num_targets // self.terms
 
     def transposed(self) -> Operator:
         """S₁ᵀ … Sₖᵀ."""
@@ -163,21 +177,23 @@ class Operator(Cache):
         def build() -> Operator:
             if self.terms == 1:
                 return replace(self, edges=self.edges.reversed())
-            (nodes, term), terms = np.divmod(self.edges.targets, self.terms), self.terms
-            rows, num_rows = self.edges.sources * terms + term, self.edges.num_sources * terms
+            nodes, term = np.divmod(self.edges.targets, self.terms)
+            rows = self.edges.sources * self.terms + term
+            num_rows = self.edges.num_sources * self.terms
             return replace(self, edges=Edges(nodes, rows, self.num_targets, num_rows))
 
         return self.cached("transposed", build)
 
     def split(self, kinds: np.ndarray) -> Operator:
-        """One term for each kind of edge."""
-        terms, edges = int(kinds.max()) + 1, self.edges
+        """One term for each type of edge. `kinds` gives the type of each edge, from 0."""
+        terms = int(kinds.max()) + 1
+        edges = self.edges
         rows = edges.targets * terms + kinds.astype(np.int32)
         edges = replace(edges, targets=rows, num_targets=edges.num_targets * terms)
         return replace(self, edges=edges, terms=terms)
 
     def scaled(self: AnyOperator, factors: Any) -> AnyOperator:
-        """Times a number, or entry by entry."""
+        """Multiply the values by one number, or by a factor for each edge."""
         return replace(self, values=self.values * factors)
 
     def plus_identity(self: AnyOperator, weight: float = 1.0) -> AnyOperator:
@@ -187,11 +203,13 @@ class Operator(Cache):
         return self.plus_diagonal(self.per_node(weight))
 
     def plus_diagonal(self: AnyOperator, diagonal: Any) -> AnyOperator:
-        return replace(self, edges=self.edges.with_loops(), values=self.values_and(diagonal))
+        return replace(
+            self, edges=self.edges.with_loops(), values=self.values_followed_by(diagonal)
+        )
 
     def after_identity(self: AnyOperator) -> AnyOperator:
         """The two terms I and S."""
-        values = self.values_and(self.per_node(1.0))
+        values = self.values_followed_by(self.per_node(1.0))
         return replace(self, edges=self.edges.with_loops(terms=2), values=values, terms=2)
 
     def symmetric(self: AnyOperator) -> AnyOperator:
@@ -214,27 +232,26 @@ class Operator(Cache):
     def degree_power(self, exponent: float) -> Any:
         return self.power(self.degrees(), exponent)
 
-    # The arithmetic that the methods above stand on. `ops.LearnedOperator` has it for tensors.
+    # The methods above are built from those below. `ops.LearnedOperator` has them for tensors.
 
     def degrees(self) -> Any:
-        return np.bincount(self.edges.targets, self.values, self.edges.num_targets).astype(
-            float, copy=False
-        )
+        sums = np.bincount(self.edges.targets, self.values, self.edges.num_targets)
+        return sums.astype(float, copy=False)
 
     def power(self, degrees: Any, exponent: float) -> Any:
         """A node of degree 0 scales by 0."""
         return np.power(degrees, exponent, out=np.zeros_like(degrees), where=degrees != 0)
 
-    def at_sources(self, of_nodes: Any) -> Any:
-        return of_nodes.take(self.edges.sources, axis=0)
+    def at_sources(self, node_values: Any) -> Any:
+        return node_values.take(self.edges.sources, axis=0)
 
-    def at_targets(self, of_nodes: Any) -> Any:
-        return of_nodes.take(self.edges.targets, axis=0)
+    def at_targets(self, node_values: Any) -> Any:
+        return node_values.take(self.edges.targets, axis=0)
 
     def per_node(self, value: float) -> Any:
         return np.full(self.edges.num_targets, value)
 
-    def values_and(self, more: Any) -> Any:
+    def values_followed_by(self, more: Any) -> Any:
         return np.concatenate([self.values, more])
 
 

@@ -1,9 +1,9 @@
-"""Neighbourhood sampling, whose cost follows the sample and not the graph."""
+"""Neighbourhood sampling, whose cost depends on the size of the sample and not of the graph."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..checks import require_count
 from .graph import Graph, edges_of, part_of
@@ -12,17 +12,21 @@ from .operator import Edges
 
 
 def sample_neighbours(
-    graph: Graph, nodes: Any, limits: Sequence[int], *, seed: Any = None
+    graph: Graph,
+    nodes: ArrayLike,
+    limits: Sequence[int],
+    *,
+    seed: int | np.random.Generator | None = None,
 ) -> tuple[np.ndarray, Graph]:
-    """Draw some of the edges into `nodes`, then into their sources, and so on (Hamilton 2017).
+    """Sample some edges into `nodes`, then into their sources, and so on (Hamilton 2017).
 
-    Returns the `[K]` node numbers, hop by hop with `nodes` first, and one `Graph` of them. It has
+    Returns the `[K]` node indices, hop by hop with `nodes` first, and one `Graph` of them. It has
     the drawn edges, with their weights and features, and the positions. No node draws twice.
     The first call on a graph indexes its edges. After that, the cost follows the sample.
 
     Args:
         graph: the whole graph. It cannot be a traced one.
-        nodes: `[n]` node numbers, without repeats.
+        nodes: `[n]` node indices, without repeats.
         limits: the most edges that a node draws at each hop, the nearest hop first. The edges
             have equal chances, whatever their weights.
         seed: an integer or a NumPy `Generator`. None gives another sample at each call.
@@ -39,18 +43,20 @@ def sample_neighbours(
     if np.ndim(limits) != 1:
         raise ValueError(f"limits must have a number for each hop, as [10, 5]; got {limits!r}")
     limits = [require_count("each of limits", limit, 0) for limit in limits]
-    nodes = newest = as_distinct_nodes(nodes, graph.num_nodes).astype(np.int64)
-    edges, random, drawn = edges_of(graph), np.random.default_rng(seed), [np.empty(0, int)]
-    by_target, starts = edges.cached("by target", _by_target, edges)
+    reached = frontier = as_distinct_nodes(nodes, graph.num_nodes).astype(np.int64)
+    edges = edges_of(graph)
+    by_target, indptr = edges.cached("by target", _by_target, edges)
+    random = np.random.default_rng(seed)
+    drawn = [np.empty(0, int)]
     for limit in limits:
-        drawn.append(by_target[_draw(starts[newest], starts[newest + 1], limit, random)])
-        newest = np.setdiff1d(edges.sources[drawn[-1]], nodes)
-        nodes = np.concatenate([nodes, newest])
-    return nodes, part_of(graph, nodes, np.concatenate(drawn))
+        drawn.append(by_target[_draw(indptr[frontier], indptr[frontier + 1], limit, random)])
+        frontier = np.setdiff1d(edges.sources[drawn[-1]], reached)
+        reached = np.concatenate([reached, frontier])
+    return reached, part_of(graph, reached, np.concatenate(drawn))
 
 
 def _by_target(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
-    """The edges' numbers in the order of their targets, and where each target's edges start."""
+    """The edges' indices, sorted by target, and the CSR `indptr` into them."""
     counts = np.bincount(edges.targets, minlength=edges.num_targets)
     return np.argsort(edges.targets, kind="stable").astype(np.int32), np.r_[0, counts.cumsum()]
 
@@ -58,7 +64,7 @@ def _by_target(edges: Edges) -> tuple[np.ndarray, np.ndarray]:
 def _draw(
     starts: np.ndarray, stops: np.ndarray, limit: int, random: np.random.Generator
 ) -> np.ndarray:
-    """Up to `limit` distinct numbers from each range. Every such set has the same chance."""
+    """Up to `limit` distinct integers from each range. Every such set has the same chance."""
     sizes = stops - starts
     limit = min(limit, int(sizes.max(initial=0)))
     is_long = sizes > 2 * limit
@@ -69,8 +75,10 @@ def _draw(
     ranks = np.arange(len(rows)) - (counts.cumsum() - counts)[rows]
     shuffled = (starts[~is_long][rows] + ranks)[np.argsort(rows + random.random(len(rows)) / 2)]
 
-    # A hub is too long to shuffle. Draw its repeats again: over half succeed each time.
-    starts, stops = starts[is_long], stops[is_long]
+    # A long range is too slow to shuffle. Draw with replacement, and then redraw the duplicates.
+    # Over half of the redraws succeed in each round.
+    starts = starts[is_long]
+    stops = stops[is_long]
     picks = random.integers(starts[:, None], stops[:, None], (len(starts), limit))
     while True:
         picks.sort(axis=1)

@@ -1,7 +1,5 @@
 """Eigenvalues and eigenvectors of a normalised Laplacian, which lie in [0, 2]."""
 
-from typing import Any
-
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
@@ -9,7 +7,8 @@ from scipy.sparse import csgraph, linalg
 MAX_BASIS_ENTRIES = 10_000**2
 SAME_EIGENVALUE = 1e-9
 
-_SPARE, _ROUNDING = 8, 1e-12  # Spare vectors complete the last eigenvalue's, if it repeats.
+_SPARE = 8  # Further eigenvectors, which complete the eigenspace of a repeated last eigenvalue.
+_ROUNDING = 1e-12
 _DENSE_NODES = 500
 _MOST_RESTARTS = 300  # Of plain Lanczos, before a factorisation is tried.
 _MAX_ENVELOPE = 400_000_000  # Entries that a factorisation may fill.
@@ -27,10 +26,11 @@ def lowest_eigenpairs(laplacian: sparse.csr_array, count: int) -> tuple[np.ndarr
     _, labels = csgraph.connected_components(laplacian, directed=False)
     order = np.argsort(labels, kind="stable")
     ends = np.cumsum(np.bincount(labels))
-    blocks, pairs = laplacian[order][:, order], []
+    blocks = laplacian[order][:, order]
+    pairs = []
     for start, stop in zip([0, *ends[:-1]], ends, strict=True):
         values, vectors = _lowest(blocks[start:stop, start:stop], min(count + _SPARE, stop - start))
-        _settle_repeats(values, vectors)
+        _canonicalize_eigenspaces(values, vectors)
         pairs += [(value, order[start:stop], vectors[:, k]) for k, value in enumerate(values)]
     pairs = sorted(pairs, key=lambda pair: round(pair[0], 12))[:count]
     basis = np.zeros((num_nodes, count))
@@ -40,14 +40,16 @@ def lowest_eigenpairs(laplacian: sparse.csr_array, count: int) -> tuple[np.ndarr
     return np.clip([pair[0] for pair in pairs], 0, 2), basis
 
 
-def _settle_repeats(values: np.ndarray, vectors: np.ndarray) -> None:
-    """Turn the vectors of a repeated eigenvalue to one basis, whichever a solver has found."""
+def _canonicalize_eigenspaces(values: np.ndarray, vectors: np.ndarray) -> None:
+    """Rotate the vectors of each repeated eigenvalue to a basis that no solver's choice affects."""
     ends = np.flatnonzero(np.diff(values, append=np.inf) > _ROUNDING) + 1
     for start, stop in zip([0, *ends[:-1]], ends, strict=True):
         if stop - start > 1:
             space = vectors[:, start:stop]
             probes = np.random.RandomState(0).standard_normal(space.shape[::-1]).T
-            space[:], values[start:stop] = space @ np.linalg.qr(space.T @ probes)[0], values[start]
+            rotation, _ = np.linalg.qr(space.T @ probes)
+            space[:] = space @ rotation
+            values[start:stop] = values[start]
 
 
 def largest_eigenvalue(laplacian: sparse.csr_array) -> float:
@@ -55,6 +57,7 @@ def largest_eigenvalue(laplacian: sparse.csr_array) -> float:
 
 
 def _flipped(matrix: sparse.csr_array) -> sparse.csr_array:
+    """2 I − L, whose highest eigenvalues are the lowest of L."""
     return 2 * sparse.eye_array(matrix.shape[0], format="csr") - matrix
 
 
@@ -67,13 +70,15 @@ def _lowest(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarra
     can_factorise = envelope <= _MAX_ENVELOPE
     # Paths, grids and meshes factorise cheaply, and their crowded spectra stall plain Lanczos.
     # With hubs it is the other way round.
-    if not (can_factorise and envelope <= num_nodes ** (5 / 3) / 2):
+    is_cheap_to_factorise = can_factorise and envelope <= num_nodes ** (5 / 3) / 2
+    if not is_cheap_to_factorise:
         try:
-            values, vectors = _highest(_flipped(matrix), count, can_factorise)
+            values, vectors = _highest(_flipped(matrix), count, may_give_up=can_factorise)
             return 2 - values, vectors
         except linalg.ArpackNoConvergence:
             if not can_factorise:
                 raise
+    # Shift-invert mode, around a point just below 0.
     shifted = (matrix + 1e-9 * sparse.eye_array(num_nodes)).tocsc()
     factors = linalg.splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
     inverse = linalg.LinearOperator(matrix.shape, factors.solve, dtype=float)
@@ -87,28 +92,35 @@ def _highest(
     matrix: sparse.csr_array, count: int, may_give_up: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """By Lanczos, in descending order. It can miss repeats of an eigenvalue, so it looks again."""
-    random, restarts = np.random.default_rng(0), _MOST_RESTARTS if may_give_up else None
+    random = np.random.default_rng(0)
+    restarts = _MOST_RESTARTS if may_give_up else None
 
-    def solve(operator: Any, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+    def solve(
+        operator: sparse.csr_array | linalg.LinearOperator, wanted: int
+    ) -> tuple[np.ndarray, np.ndarray]:
         start = random.standard_normal(matrix.shape[0])
         return linalg.eigsh(operator, wanted, which="LA", v0=start, maxiter=restarts)
 
-    def without_those_found(x: np.ndarray) -> np.ndarray:
+    def deflated(x: np.ndarray) -> np.ndarray:
         return matrix @ x - vectors @ (values * (vectors.T @ x))
 
     values, vectors = solve(matrix, count)
     while count > 1:
-        rest = linalg.LinearOperator(matrix.shape, without_those_found, dtype=float)
+        rest = linalg.LinearOperator(matrix.shape, deflated, dtype=float)
         (value,), vector = solve(rest, 1)
         if value <= values.min() + SAME_EIGENVALUE:
             break
-        vectors[:, values.argmin()], values[values.argmin()] = vector[:, 0], value
+        lowest = values.argmin()
+        vectors[:, lowest] = vector[:, 0]
+        values[lowest] = value
     order = np.argsort(-values)
     return values[order], vectors[:, order]
 
 
 def _envelope(matrix: sparse.csr_array) -> int:
-    place = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
-    entries, reach = matrix.tocoo(), np.zeros(matrix.shape[0], np.int64)
-    np.maximum.at(reach, entries.row, place[entries.row] - place[entries.col])
+    """The profile in reverse Cuthill-McKee order, which estimates a factorisation's size."""
+    new_index = np.argsort(csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True))
+    entries = matrix.tocoo()
+    reach = np.zeros(matrix.shape[0], np.int64)
+    np.maximum.at(reach, entries.row, new_index[entries.row] - new_index[entries.col])
     return int(reach.sum())

@@ -1,6 +1,6 @@
 """Recognise an operator that applies the same 3×3 stencil at every pixel of a grid.
 
-The entries alone decide. So `grid_graph`, a user's own adjacency and a finished Â all qualify.
+Only the matrix entries are examined, so `grid_graph`, a custom adjacency and a given Â all qualify.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import numpy as np
 
 from .operator import Operator
 
-_CENTRE = 4  # Of the nine taps, counted row by row.
+_CENTRE = 4  # The index of the middle one of the kernel's nine weights ("taps"), row by row.
 # The powers of the degree at the source and at the target: a sum, a mean, and D^-1/2 · D^-1/2.
 _NORMALIZATIONS = (0.0, 0.0), (0.0, -1.0), (-0.5, -0.5)
 
@@ -41,13 +41,13 @@ def stencil_of(operator: Operator, tolerance: float) -> Stencil | None:
 
 
 def _find(operator: Operator, tolerance: float) -> Stencil | tuple[()]:
-    """An empty tuple for none, since the cache does not keep None."""
+    """The stencil, or an empty tuple if there is none, since the cache does not keep None."""
     edges = operator.edges
     num_nodes = operator.num_targets
     if edges.num_sources != num_nodes or not edges.count:
         return ()
     steps = edges.sources - edges.targets // operator.terms
-    if len(np.unique(steps[:1000])) > 9:  # Most graphs end here.
+    if len(np.unique(steps[:1000])) > 9:  # A quick test that rules out most other graphs.
         return ()
     matrix = operator.to_matrix().tocoo()
     targets, terms = np.divmod(matrix.row, operator.terms)
@@ -83,18 +83,20 @@ def _fit(
     powers: tuple[float, float],
     tolerance: float,
 ) -> Stencil | None:
-    """The stencil of one normalization. With `has_diagonal`, the loops are not normalized."""
+    """Try one normalization. With `has_diagonal`, the self-loops are left out of it."""
     num_terms, height, width = shape
-    is_scaled = taps != _CENTRE if has_diagonal else np.ones(len(taps), bool)
+    is_scaled = np.ones(len(taps), bool)
+    if has_diagonal:
+        is_scaled[taps == _CENTRE] = False
     degrees = np.bincount(entries.targets[is_scaled], minlength=height * width).clip(1)
     source_scale, target_scale = (degrees**power for power in powers)
     scales = source_scale[entries.sources] * target_scale[entries.targets]
-    plain_values = entries.values / np.where(is_scaled, scales, 1)
+    unscaled = entries.values / np.where(is_scaled, scales, 1)
 
     slots = entries.terms * 9 + taps
     table = np.zeros(num_terms * 9)
-    table[slots] = plain_values
-    if not np.allclose(plain_values, table[slots], rtol=tolerance, atol=0):
+    table[slots] = unscaled
+    if not np.allclose(unscaled, table[slots], rtol=tolerance, atol=0):
         return None
     # A tap that is in use must have an entry wherever it stays on the grid.
     counts = np.bincount(slots, minlength=len(table)).reshape(-1, 3, 3)
@@ -102,15 +104,17 @@ def _fit(
     if not ((counts == 0) | (counts == complete)).all():
         return None
 
-    squares = table.reshape(-1, 3, 3)
-    diagonal = squares[:, 1, 1] * has_diagonal
-    squares[:, 1, 1] -= diagonal
+    kernels = table.reshape(-1, 3, 3)
+    diagonal = np.zeros(num_terms)
+    if has_diagonal:
+        diagonal[:] = kernels[:, 1, 1]
+        kernels[:, 1, 1] = 0
     source_power, target_power = powers
     return Stencil(
-        height,
-        width,
-        squares,
-        diagonal,
-        source_scale.reshape(height, width) if source_power else None,
-        target_scale.reshape(height, width) if target_power else None,
+        height=height,
+        width=width,
+        taps=kernels,
+        diagonal=diagonal,
+        source_scale=source_scale.reshape(height, width) if source_power else None,
+        target_scale=target_scale.reshape(height, width) if target_power else None,
     )

@@ -1,6 +1,7 @@
 """The differentiable primitives, on `[B, N, C]` signals whose shapes they check.
 
-Each has one entry point, a tuned form and a portable form.
+Each has one entry point and two forms. The tuned form runs Numba kernels on a CPU. The portable
+form uses native Paddle operators, on any device and in tracing. `dispatch.run` chooses.
 """
 
 from ..extras import warn_of_two_paddles

@@ -11,20 +11,21 @@ from ..checks import refuse, require_choice, require_rate
 from ..paddle_internals import is_asked_to_skip
 from .optimizers import AdamState, adam_step
 
-_SCHEDULER, _ADDED_BY_SAVE = "LR_Scheduler", "StructuredToParameterName@@"
+_SCHEDULER = "LR_Scheduler"
+_ADDED_BY_SAVE = "StructuredToParameterName@@"  # A key that `paddle.save` adds.
 
 
 class AdamW(paddle.optimizer.AdamW):
-    """`paddle.optimizer.AdamW`, with the same numbers and a much faster step on a CPU.
+    """`paddle.optimizer.AdamW`, with the same results and a much faster step on a CPU.
 
     w ← (1 − rate · decay) w − rate · m̂ / (√v̂ + ε), where m̂ and v̂ are the running means of the
-    gradient and of its square, corrected for their start at 0 (Loshchilov and Hutter 2019).
+    gradient and of its square, with bias correction (Loshchilov and Hutter 2019).
     Parameters are float32 or float64, with dense gradients. One that is frozen or has no gradient
     is left as it is. The `state_dict` numbers the parameters, so it fits any copy of the network.
 
     Args:
         learning_rate: a float or a scheduler of `paddle.optimizer.lr`.
-        beta1, beta2, epsilon: how much of m and of v a step keeps, and ε.
+        beta1, beta2, epsilon: the decay rates of m and of v, and ε.
         parameters: a list of them, or of groups. A group is a dict with "params". It may have its
             own "beta1", "beta2", "epsilon", "weight_decay" and "grad_clip". As in Paddle, its
             "learning_rate" is a factor on the rate.
@@ -70,25 +71,27 @@ class AdamW(paddle.optimizer.AdamW):
         }
         refuse(unsupported, "is not in paddle_gcn.AdamW; use paddle.optimizer.AdamW")
         given = _listed(parameters)
-        if has_groups := isinstance(given[0], dict):
+        has_groups = isinstance(given[0], dict)
+        if has_groups:
             given = [group | {"params": _of_group(group)} for group in given]
         super().__init__(
-            learning_rate,
-            beta1,
-            beta2,
-            epsilon,
-            given,
-            weight_decay,
+            learning_rate=learning_rate,
+            beta1=beta1,
+            beta2=beta2,
+            epsilon=epsilon,
+            parameters=given,
+            weight_decay=weight_decay,
             grad_clip=grad_clip,
             name=name,
         )
-        usual = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
-        usual |= {"weight_decay": weight_decay, "grad_clip": grad_clip}
+        defaults = {"beta1": beta1, "beta2": beta2, "epsilon": epsilon}
+        defaults |= {"weight_decay": weight_decay, "grad_clip": grad_clip}
         groups = given if has_groups else [{"params": given}]
-        self._groups = [_Group(usual, group) for group in groups]
+        self._groups = [_Group(defaults, group) for group in groups]
         self._states = [state for group in self._groups for state in group.states]
         self._schedule = learning_rate
-        self._rate_factor, self._has_decay = lr_ratio, apply_decay_param_fun
+        self._lr_factor = lr_ratio
+        self._has_decay = apply_decay_param_fun
 
     def set_lr_scheduler(self, scheduler: LRScheduler) -> None:
         """Replace the rate or its scheduler. The `state_dict` then holds the new one's state."""
@@ -100,37 +103,47 @@ class AdamW(paddle.optimizer.AdamW):
         _require_eager_mode()
         if is_asked_to_skip(self):
             return
-        rate, factor, has_decay = self.get_lr(), self._rate_factor, self._has_decay
+        base_rate = self.get_lr()
+        lr_factor = self._lr_factor
+        has_decay = self._has_decay
         for group in self._groups:
             updates = []
             for state, grad in self._gradients(group):
                 weight = state.weight
-                own_rate = rate if factor is None else rate * factor(weight)
+                rate = base_rate
+                if lr_factor is not None:
+                    rate = rate * lr_factor(weight)
                 decay = group.decay if has_decay is None or has_decay(weight.name) else 0.0
-                updates.append((state, grad, own_rate, decay))
+                updates.append((state, grad, rate, decay))
             adam_step(updates, *group.constants)
 
     def _gradients(self, group: "_Group") -> list[tuple[AdamState, Tensor]]:
-        """Clipped, and then with the term of each parameter's own regularizer."""
-        found, is_plain = [], group.clip is None
+        """The gradients, clipped and then with the term of each parameter's own regularizer."""
+        found = []
+        is_plain = group.clip is None
         for state in group.states:
             weight = state.weight
-            if not weight.stop_gradient and (grad := weight.grad) is not None:
+            if weight.stop_gradient:
+                continue
+            grad = weight.grad
+            if grad is not None:
                 found.append((state, grad))
                 is_plain = is_plain and getattr(weight, "regularizer", None) is None
         if is_plain or not found:
             return found
         with paddle.no_grad():
             pairs = [(state.weight, grad) for state, grad in found]
-            pairs = self.append_regularization_ops(group.clip(pairs) if group.clip else pairs)
+            if group.clip:
+                pairs = group.clip(pairs)
+            pairs = self.append_regularization_ops(pairs)
         return [(state, grad) for (state, _), (_, grad) in zip(found, pairs, strict=True)]
 
     def minimize(
         self,
         loss: Tensor,
-        startup_program: Any = None,
-        parameters: Any = None,
-        no_grad_set: Any = None,
+        startup_program: object = None,
+        parameters: object = None,
+        no_grad_set: object = None,
     ) -> tuple[list[Any], list[Any]]:
         """The same as `step`, so call it after `loss.backward()`. `paddle.Model` does."""
         chosen = {"parameters": parameters, "no_grad_set": no_grad_set}
@@ -147,9 +160,9 @@ class AdamW(paddle.optimizer.AdamW):
     def state_dict(self) -> dict[str, Any]:
         """A copy of each parameter's moments and count of steps, and the scheduler's state."""
         found: dict[str, Any] = {}
-        for number, state in enumerate(self._states):
+        for index, state in enumerate(self._states):
             values = *state.moments(), paddle.to_tensor(state.steps)
-            found |= dict(zip(_keys(number), values, strict=True))
+            found |= dict(zip(_keys(index), values, strict=True))
         if isinstance(self._schedule, LRScheduler):
             found[_SCHEDULER] = self._schedule.state_dict()
         return found
@@ -157,11 +170,14 @@ class AdamW(paddle.optimizer.AdamW):
     def set_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Continue from the `state_dict` of a `paddle_gcn.AdamW` with such parameters."""
         keys = list(map(_keys, range(len(self._states))))
-        needed = {key for own in keys for key in own}
-        if odd := needed ^ (state_dict.keys() - {_SCHEDULER, _ADDED_BY_SAVE}):
+        needed = {key for its_keys in keys for key in its_keys}
+        mismatched = needed ^ (state_dict.keys() - {_SCHEDULER, _ADDED_BY_SAVE})
+        if mismatched:
+            example = min(mismatched)
+            verb = "lacks" if example in needed else "has"
             raise ValueError(
                 f"this is not the state of a paddle_gcn.AdamW with {len(keys)} parameters: it "
-                f"{'lacks' if min(odd) in needed else 'has'} {min(odd)!r}"
+                f"{verb} {example!r}"
             )
         restored = [
             AdamState(state.weight, state_dict[mean], state_dict[square], int(state_dict[steps]))
@@ -171,7 +187,8 @@ class AdamW(paddle.optimizer.AdamW):
             if _SCHEDULER not in state_dict:
                 raise ValueError("the state was saved without a scheduler, but this AdamW has one")
             self._schedule.set_state_dict(state_dict[_SCHEDULER])
-        self._states, rest = restored, iter(restored)
+        self._states = restored
+        rest = iter(restored)
         for group in self._groups:
             group.states = [next(rest) for _ in group.states]
 
@@ -181,18 +198,19 @@ class AdamW(paddle.optimizer.AdamW):
 class _Group:
     """Parameters that share their options."""
 
-    def __init__(self, usual: dict[str, Any], own: dict[str, Any]) -> None:
-        for key in own:
-            require_choice("a group's key", key, ("params", "name", "learning_rate", *usual))
-        options = usual | own
+    def __init__(self, defaults: dict[str, Any], overrides: dict[str, Any]) -> None:
+        for key in overrides:
+            require_choice("a group's key", key, ("params", "name", "learning_rate", *defaults))
+        options = defaults | overrides
         for key in ("beta1", "beta2", "epsilon", "weight_decay"):
             if paddle.is_tensor(options[key]):
                 raise TypeError(f"{key} must be a number; paddle.optimizer.AdamW takes a tensor")
         betas = [require_rate(key, options[key]) for key in ("beta1", "beta2")]
         self.constants = *betas, float(options["epsilon"])
-        self.decay, self.clip = float(options["weight_decay"]), options["grad_clip"]
-        once = {id(weight): weight for weight in options["params"]}  # Layers may share one.
-        self.states = [AdamState(weight) for weight in once.values()]
+        self.decay = float(options["weight_decay"])
+        self.clip = options["grad_clip"]
+        distinct = {id(weight): weight for weight in options["params"]}  # Tied weights repeat.
+        self.states = [AdamState(weight) for weight in distinct.values()]
 
 
 def _listed(parameters: Any) -> list[Any]:
@@ -209,11 +227,13 @@ def _listed(parameters: Any) -> list[Any]:
 def _of_group(group: dict[str, Any]) -> list[Tensor]:
     if "params" not in group:
         raise ValueError('each group of parameters needs the key "params"')
-    return [group["params"]] if isinstance(group["params"], Tensor) else list(group["params"])
+    if isinstance(group["params"], Tensor):
+        return [group["params"]]
+    return list(group["params"])
 
 
-def _keys(number: int) -> tuple[str, str, str]:
-    return f"mean/{number}", f"square/{number}", f"steps/{number}"
+def _keys(index: int) -> tuple[str, str, str]:
+    return f"mean/{index}", f"square/{index}", f"steps/{index}"
 
 
 def _require_eager_mode() -> None:

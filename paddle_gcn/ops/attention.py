@@ -35,13 +35,15 @@ def edge_softmax(edges: Edges, scores: Tensor) -> Tensor:
     return dispatch.run(_tuned_softmax, _portable_softmax, (scores,), edges)
 
 
-def _portable_attention(x: Tensor, weight: Any, a: Tensor, edges: Edges, slope: float) -> Tensor:
-    by_head = (x if weight is None else paddle.matmul(x, weight)).reshape([0, 0, *a.shape[1:]])
-    own, other = ((by_head * half).sum(axis=3) for half in paddle.split(a, 2))
-    both = native.take(own, edges, "targets") + native.take(other, edges, "sources")
-    return _portable_softmax(
-        paddle.where(both > 0, both, native.constant(slope, both) * both), edges
-    )
+def _portable_attention(
+    x: Tensor, weight: Tensor | None, a: Tensor, edges: Edges, slope: float
+) -> Tensor:
+    h = x if weight is None else paddle.matmul(x, weight)
+    by_head = h.reshape([0, 0, *a.shape[1:]])
+    as_target, as_source = ((by_head * half).sum(axis=3) for half in paddle.split(a, 2))
+    scores = native.take(as_target, edges, "targets") + native.take(as_source, edges, "sources")
+    scores = paddle.where(scores > 0, scores, native.constant(slope, scores) * scores)
+    return _portable_softmax(scores, edges)
 
 
 def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
@@ -51,31 +53,35 @@ def _portable_softmax(scores: Tensor, edges: Edges) -> Tensor:
 
 
 def _tuned_attention(
-    x: np.ndarray, weight: Any, a: np.ndarray, edges: Edges, slope: float
+    x: np.ndarray, weight: np.ndarray | None, a: np.ndarray, edges: Edges, slope: float
 ) -> dispatch.Forward:
-    heads, width = np.arange(a.shape[1]), a.shape[2]
-    own_head = heads, slice(None), slice(None), heads
+    # Arrange a as a block-diagonal matrix. h times it gives a₀·h and a₁·h for each node and head.
+    heads = np.arange(a.shape[1])
+    width = a.shape[2]
+    diagonal = heads, slice(None), slice(None), heads
     blocks = np.zeros((len(heads), width, 2, len(heads)), a.dtype)
-    blocks[own_head] = a.transpose(1, 2, 0)
-    matrix = blocks.reshape(len(heads) * width, -1)  # h times this gives both halves of a score.
-    halves = tuned_dense(x, matrix if weight is None else matmul(weight, matrix), None, False)
-    scores, back, kept = halves.out, halves.pullback, halves.saved
+    blocks[diagonal] = a.transpose(1, 2, 0)
+    matrix = blocks.reshape(len(heads) * width, -1)
+    projection = matrix if weight is None else matmul(weight, matrix)
+    scores, dense_pullback, dense_saved = tuned_dense(x, projection, bias=None, relu=False)
     out = softmax.edge_softmax(edges, softmax.pair_scores(edges, scores, slope))
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
         out, weight, *others = saved
         grad = softmax.edge_softmax_gradient(edges, out, grad)
         grad = softmax.pair_scores_gradient(edges, scores, slope, grad)
-        (grad_x, grad, _), grad_weight = back(grad, (wanted[0], True, False), *others), None
+        grad_x, grad, _ = dense_pullback(grad, (needs_grad[0], True, False), *others)
+        grad_weight = None
         if weight is not None:
-            grad_weight, grad = matmul(grad, matrix.T), matmul(weight.T, grad)
-        return grad_x, grad_weight, grad.reshape(blocks.shape)[own_head].transpose(2, 0, 1)
+            grad_weight = matmul(grad, matrix.T)
+            grad = matmul(weight.T, grad)
+        return grad_x, grad_weight, grad.reshape(blocks.shape)[diagonal].transpose(2, 0, 1)
 
-    return dispatch.Forward(out, pullback, (out, weight, *kept))
+    return dispatch.Forward(out, pullback, (out, weight, *dense_saved))
 
 
 def _tuned_softmax(scores: np.ndarray, edges: Edges) -> dispatch.Forward:
     out = softmax.edge_softmax(edges, scores)
     return dispatch.Forward(
-        out, lambda grad, wanted, out: [softmax.edge_softmax_gradient(edges, out, grad)], (out,)
+        out, lambda grad, needs_grad, out: [softmax.edge_softmax_gradient(edges, out, grad)], (out,)
     )

@@ -1,6 +1,4 @@
-"""The shapes and types that a kernel can take. It checks neither, nor any bounds."""
-
-from typing import Any
+"""Checks of shapes and dtypes. The kernels rely on them, and check no bounds by themselves."""
 
 import paddle
 from paddle import Tensor
@@ -10,13 +8,15 @@ from ..paddle_internals import is_autocast
 _HALVES = paddle.float16, paddle.bfloat16
 
 
-def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], dtype: Any) -> None:
+def require_shape(
+    name: str, tensor: Tensor | None, expected: tuple[object, ...], dtype: object
+) -> None:
     """A size that is not an int, or that is unknown in tracing, fits any other."""
     if tensor is None:
         return
     shape = tensor.shape
     is_right = len(shape) == len(expected)
-    for size, wanted in zip(shape, expected):  # noqa: B905 (every call of a layer comes here)
+    for size, wanted in zip(shape, expected):  # noqa: B905 (a wrong rank is reported below)
         if isinstance(wanted, int) and size != wanted and not fits(size, wanted):
             is_right = False
     if not is_right:
@@ -26,15 +26,19 @@ def require_shape(name: str, tensor: Tensor | None, expected: tuple[Any, ...], d
         raise TypeError(f"{name} must be of {dtype}, got {tensor.dtype}: use .astype")
 
 
-def fits(size: int, expected: Any) -> bool:
+def fits(size: int, expected: object) -> bool:
+    """Whether two sizes are equal, or one of them is unknown."""
     return not isinstance(expected, int) or size == expected or size < 0 or expected < 0
 
 
-def goes_with(dtype: Any, other: Any) -> bool:
+def goes_with(dtype: object, other: object) -> bool:
+    """Whether two dtypes are equal, or `auto_cast` lets them mix."""
     mixable = *_HALVES, paddle.float32
     return dtype == other or (dtype in mixable and other in mixable and is_autocast())
 
 
-def widened(tensor: Any) -> Any:
-    """Under `auto_cast`, only matrix products run in half precision. A hub's sum would overflow."""
-    return tensor.astype("float32") if tensor is not None and tensor.dtype in _HALVES else tensor
+def widened(tensor: Tensor | None) -> Tensor | None:
+    """Half precision as float32, since the sum over a node's many neighbours could overflow."""
+    if tensor is not None and tensor.dtype in _HALVES:
+        return tensor.astype("float32")
+    return tensor

@@ -18,59 +18,78 @@ from .kernels.conv.fused_job import FORWARD, Job
 from .kernels.runtime.simd import CACHED_FLOATS
 from .propagate import propagate, propagate_heads, values_of
 
-_FEW_CHANNELS = 64
+_FEW_CHANNELS = 64  # Up to here, gathering the input is cheap enough to do it before the product.
 
 
 def convolve(
     operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None = None, relu: bool = False
 ) -> Tensor:
-    """`[B, M, C]` to `[B, N, F]`. The weight is `[K, C, F]` or `[K·C, F]`."""
-    shape, (*rows, filters), dtype = x.shape, weight.shape, x.dtype
-    terms, sources, channels = operator.terms, operator.edges.num_sources, shape[-1]
-    wanted = [terms, channels] if len(rows) == 2 else [terms * channels]
-    is_plainly_right = (  # The full checks cost a tenth of a call on one image.
+    """`[B, M, C]` to `[B, N, F]`, for K operators of `[N, M]`.
+
+    The weight is `[K, C, F]` or `[K·C, F]`.
+    """
+    shape = x.shape
+    dtype = x.dtype
+    channels = shape[-1]
+    terms = operator.terms
+    sources = operator.edges.num_sources
+    *rows, filters = weight.shape
+    expected_rows = [terms, channels] if len(rows) == 2 else [terms * channels]
+    is_plainly_right = (  # The full checks would cost a tenth of a call on one image.
         (len(shape) == 3 and type(sources) is int and shape[1] == sources)
-        and (rows == wanted and weight.dtype is dtype)
+        and (rows == expected_rows and weight.dtype is dtype)
         and (bias is None or (bias.shape == [filters] and bias.dtype is dtype))
     )
     if not is_plainly_right:
         require_shape("x", x, (None, sources, None), dtype)
-        require_shape("the weight", weight, (*wanted, filters), dtype)
+        require_shape("the weight", weight, (*expected_rows, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)
-    if not operator.is_constant:
+
+    if not operator.is_constant:  # The fused kernel gives no gradient for the operator's values.
         return _in_two_steps(x, weight, bias, operator, relu)
-    narrows = terms == 1 and channels > max(_FEW_CHANNELS, 2 * filters)
-    if narrows and dispatch.is_tuned(x):  # After the product there is less to gather.
+    reduces_channels = terms == 1 and channels > max(_FEW_CHANNELS, 2 * filters)
+    if reduces_channels and dispatch.is_tuned(x):  # S (X W) has less to gather than (S X) W.
         return _in_two_steps(x, weight, bias, operator, relu)
-    is_distant = (
-        type(sources) is int and sources * channels > CACHED_FLOATS and dispatch.is_tuned(x)
-    )
-    if is_distant and terms == len(rows) == 1 and x.stop_gradient and paddle.is_grad_enabled():
-        # Keeping S X in place of X spares the weight's gradient a second gather from main memory.
-        return dense(propagate(operator, x), weight, bias, relu)
+    exceeds_cache = type(sources) is int and sources * channels > CACHED_FLOATS
+    if exceeds_cache and dispatch.is_tuned(x) and terms == len(rows) == 1:
+        needs_no_input_grad = x.stop_gradient and paddle.is_grad_enabled()
+        if needs_no_input_grad:
+            # Saving S X instead of X spares the backward pass a second gather from main memory.
+            return dense(propagate(operator, x), weight, bias, relu)
     return dispatch.run(tuned_convolve, _portable, (x, weight, bias), operator, relu)
 
 
 def convolve_once(
     operator: Operator, x: Tensor, weight: Tensor, bias: Tensor | None, relu: bool
 ) -> Tensor | None:
-    """The short way for one small `[N, C]` or `[1, N, C]` sample on the CPU, without gradients.
+    """`convolve` for one small `[N, C]` or `[1, N, C]` sample on the CPU, without gradients.
 
-    Any other call gets None. The general way would take three times as long as the arithmetic.
+    It launches the kernel directly, since the general path would take three times as long as the
+    arithmetic. It returns None for any other input, and leaves error messages to `convolve`.
     """
-    shape, sources = x.shape, operator.edges.num_sources
-    if math.prod(shape) != sources * shape[-1] or shape[-1] > _FEW_CHANNELS:
+    shape = x.shape
+    channels = shape[-1]
+    sources = operator.edges.num_sources
+    is_one_sample = math.prod(shape) == sources * channels
+    if not is_one_sample or channels > _FEW_CHANNELS:
         return None
-    signal, matrix = dispatch.to_array(x).reshape(1, sources, -1), weight.numpy()[None]
-    dtype, shift = signal.dtype, np.empty(0, signal.dtype) if bias is None else bias.numpy()
-    if matrix.shape[:-1] != (1, shape[-1]) or not dtype == matrix.dtype == shift.dtype:
+    x_array = dispatch.to_array(x).reshape(1, sources, -1)
+    weight_array = weight.numpy()[None]
+    dtype = x_array.dtype
+    if weight_array.shape[:-1] != (1, channels) or weight_array.dtype != dtype:
         return None
-    if bias is not None and shift.shape != matrix.shape[2:]:
-        return None
-    out = wide.run(
-        operator, Job(FORWARD, signal, matrix, shift, relu, signal[:, :, :0]), None, False
-    ).out
-    return dispatch.to_tensor(out if len(shape) == 3 else out[0])
+    if bias is None:
+        bias_array = np.empty(0, dtype)
+    else:
+        bias_array = bias.numpy()
+        if bias_array.shape != weight_array.shape[2:] or bias_array.dtype != dtype:
+            return None
+    unused = x_array[:, :, :0]  # Only a backward job has a second signal.
+    job = Job(FORWARD, x_array, weight_array, bias_array, relu, unused)
+    out = wide.run(operator, job, None, has_bias=False).out  # No ReLU mask, and no bias gradient.
+    if len(shape) == 2:
+        out = out[0]
+    return dispatch.to_tensor(out)
 
 
 def _portable(
@@ -90,8 +109,11 @@ def _portable(
 def _in_two_steps(
     x: Tensor, weight: Tensor, bias: Tensor | None, operator: Operator, relu: bool
 ) -> Tensor:
-    width, filters = operator.terms * x.shape[2], weight.shape[-1]
-    weight = weight if weight.ndim == 2 else weight.reshape([width, filters])
+    """The sparse and the dense product one after the other. One term takes the cheaper order."""
+    width = operator.terms * x.shape[2]
+    filters = weight.shape[-1]
+    if weight.ndim != 2:
+        weight = weight.reshape([width, filters])
     if operator.terms > 1:
         nodes = operator.num_targets if isinstance(operator.num_targets, int) else -1
         return dense(propagate(operator, x).reshape([0, nodes, width]), weight, bias, relu)
@@ -103,15 +125,17 @@ def _in_two_steps(
 def tuned_convolve(
     x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None, operator: Operator, relu: bool
 ) -> dispatch.Forward:
+    """The fused kernel. Its ReLU mask is saved for the backward pass."""
     by_term = operator.terms, x.shape[2], weight.shape[-1]
-    out, gates = convolution.convolve(operator, x, weight.reshape(by_term), bias, relu)
-    return dispatch.Forward(out, _pullback, (x, weight, gates, operator))
+    out, relu_mask = convolution.convolve(operator, x, weight.reshape(by_term), bias, relu)
+    return dispatch.Forward(out, _pullback, (x, weight, relu_mask, operator))
 
 
-def _pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-    x, weight, gates, operator = saved
-    kept = convolution.Saved(x, weight.reshape(operator.terms, x.shape[2], -1), gates)
+def _pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+    x, weight, relu_mask, operator = saved
+    inputs = convolution.Saved(x, weight.reshape(operator.terms, x.shape[2], -1), relu_mask)
+    needs_x, _, needs_bias = needs_grad
     grad_x, grad_weight, grad_bias = convolution.gradients(
-        operator, kept, grad, wanted[0], wanted[2]
+        operator, inputs, grad, needs_x, needs_bias
     )
     return grad_x, grad_weight.reshape(weight.shape), grad_bias

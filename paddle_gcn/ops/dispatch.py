@@ -26,14 +26,15 @@ from .checks import widened
 from .kernels.dense import elementwise
 from .raising import catch_interrupts_before, raise_after_backward
 
-Gradients = Sequence[Any]  # An array for each input that wants one.
+Gradients = Sequence[Any]  # An array for each input. It is ignored if the input needs no gradient.
 
 
 class Forward(NamedTuple):
     """What a tuned form returns.
 
-    `pullback(grad, wanted, *saved)` maps the output's gradient, and which inputs want one, to the
-    inputs' gradients. It must read the inputs and the output only through `saved`.
+    `pullback(grad, needs_grad, *saved)` is the backward pass. It maps the output's gradient to the
+    inputs' gradients, and `needs_grad` says which of these are needed. It must read the inputs and
+    the output only through `saved`, so that `record` can protect them from changes in place.
     """
 
     out: np.ndarray
@@ -42,17 +43,19 @@ class Forward(NamedTuple):
 
 
 class StandIn:
-    """Takes a tensor's place, and runs the tuned forms by itself."""
+    """Replaces a tensor while `tape.py` records a layer, and runs the tuned forms by itself."""
 
     __slots__ = ()
 
-    def run(self, tuned: Any, tensors: Sequence[Any], constants: Sequence[Any]) -> Any:
+    def run(
+        self, tuned_form: Callable[..., Forward], tensors: Sequence[Any], constants: Sequence[Any]
+    ) -> Any:
         raise NotImplementedError
 
 
 _FLOATS = (paddle.float32, paddle.float64)
 _COPY_FLOATS = 1 << 15  # Below this a copy is quicker than the DLPack handshake.
-_PROBES = 64
+_PROBES = 64  # How many of a saved tensor's values are compared, to notice a change in place.
 _NO_SECOND_DERIVATIVE = (
     "the tuned kernels have no second derivative, which create_graph=True and Paddle's jacobian "
     "and hessian ask for; run the forward pass inside `with paddle_gcn.portable():`"
@@ -62,7 +65,7 @@ _portable = contextvars.ContextVar("portable", default=bool(changed_names))
 
 @contextlib.contextmanager
 def portable() -> Iterator[None]:
-    """Run layers on stock Paddle operators, as they do on a GPU and under `jit.save`.
+    """Run layers on native Paddle operators, as they do on a GPU and under `jit.save`.
 
     Use it for Jacobians and second derivatives, and to call `.backward()` twice on one result.
 
@@ -82,7 +85,8 @@ def is_asked_portable() -> bool:
     return _portable.get()
 
 
-def is_tuned(*tensors: Any) -> bool:
+def is_tuned(*tensors: Tensor | None) -> bool:
+    """Whether the kernels can take these tensors: eager mode, a CPU, and float32 or float64."""
     if not paddle.in_dynamic_mode() or _portable.get():
         return False
     for tensor in tensors:
@@ -92,40 +96,46 @@ def is_tuned(*tensors: Any) -> bool:
 
 
 def run(
-    tuned: Callable[..., Forward],
-    native: Callable[..., Tensor],
+    tuned_form: Callable[..., Forward],
+    portable_form: Callable[..., Tensor],
     tensors: Sequence[Tensor | None],
-    *constants: Any,
+    *constants: object,
 ) -> Tensor:
-    """Return `stock(*tensors, *constants)`, or the same from `tuned` on NumPy views."""
+    """Return `portable_form(*tensors, *constants)`, or the same from `tuned_form` on arrays."""
     if isinstance(tensors[0], StandIn):
-        return tensors[0].run(tuned, tensors, constants)
+        return tensors[0].run(tuned_form, tensors, constants)
     suits_kernels = is_tuned(*tensors)
     if not suits_kernels and is_autocast():
         tensors = list(map(widened, tensors))
         suits_kernels = is_tuned(*tensors)
     if not suits_kernels:
-        return native(*tensors, *constants)
+        return portable_form(*tensors, *constants)
     if not paddle.is_grad_enabled():
-        return to_tensor(tuned(*map(to_array, tensors), *constants).out)
+        return to_tensor(tuned_form(*map(to_array, tensors), *constants).out)
     arrays = list(map(to_array, tensors))
-    return record(tuned(*arrays, *constants), list(zip(tensors, arrays, strict=True)))
+    return record(tuned_form(*arrays, *constants), list(zip(tensors, arrays, strict=True)))
 
 
 def to_array(tensor: Tensor | None) -> Any:
     """A C-contiguous array with the tensor's values, for reading only."""
     if tensor is None:
         return None
-    is_small = math.prod(tensor.shape) < _COPY_FLOATS
-    return np.ascontiguousarray(tensor.numpy() if is_small else view_of(tensor))
+    if math.prod(tensor.shape) < _COPY_FLOATS:
+        return np.ascontiguousarray(tensor.numpy())
+    return np.ascontiguousarray(view_of(tensor))
 
 
 def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
-    """The output as a tensor, whose gradient reaches the inputs: (tensor, its array) pairs."""
-    wanted = [tensor is not None and not tensor.stop_gradient for tensor, _ in inputs]
-    if not any(wanted) or not paddle.is_grad_enabled():
+    """Add a tuned form's result to Paddle's autograd graph, and return it as a tensor.
+
+    `inputs` has a pair for each input: its tensor, and the array that the tuned form read.
+    """
+    needs_grad = [tensor is not None and not tensor.stop_gradient for tensor, _ in inputs]
+    if not any(needs_grad) or not paddle.is_grad_enabled():
         return to_tensor(forward.out)
-    pullback, saved, watched = forward.pullback, list(forward.saved), list[_Watch]()
+    pullback = forward.pullback  # `backward` must not hold `forward`, or it keeps the output alive.
+    saved = list(forward.saved)
+    watched: list[_Watch] = []
 
     def backward(grad: Tensor) -> list[Tensor]:
         if paddle.is_grad_enabled():  # Only create_graph=True enables it here.
@@ -136,9 +146,10 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
                 "backward pass; change a .clone() of it"
             )
         upstream = to_array(grad)
-        return [  # Paddle adds to a gradient in place, so it must not get its own one back.
+        # Paddle adds to a gradient in place, so it must not get the upstream array back.
+        return [
             to_tensor(elementwise.copy(array) if array is upstream else array)
-            for array in compress(pullback(upstream, wanted, *saved), wanted)
+            for array in compress(pullback(upstream, needs_grad, *saved), needs_grad)
         ]
 
     def refuse_second_pass(_: Tensor) -> None:
@@ -150,21 +161,25 @@ def record(forward: Forward, inputs: list[tuple[Any, Any]]) -> Tensor:
             )
 
     # One list, not one argument each: only then can paddle.grad ask for some of the inputs.
-    out = _Recorded.apply([pair[0] for pair in compress(inputs, wanted)], forward.out, backward)
+    differentiable = [tensor for tensor, _ in compress(inputs, needs_grad)]
+    out = _Recorded.apply(differentiable, forward.out, backward)
     context = weakref.ref(backward)
     catch_interrupts_before(out)
     add_gradient_hook(out, refuse_second_pass)
-    for place, array in enumerate(saved):
+    # A large saved array shares its tensor's memory, so it is copied or watched for changes.
+    for index, array in enumerate(saved):
         if array is forward.out:
             watched.append(_Watch(out, array))
         for tensor, given in inputs:
             if given is array and array is not None and array.size >= _COPY_FLOATS:
                 if tensor.is_leaf:  # Users refill these with set_value, which leaves no trace.
-                    saved[place] = elementwise.copy(array)
+                    saved[index] = elementwise.copy(array)
                 else:
                     watched.append(_Watch(tensor, array))
     # Paddle drops what a hook on a PyLayer's own output returns, so users get another tensor.
-    return view(out, out.shape) if forward.out.size and flags[VIEWS_FLAG] else out.clone()
+    if forward.out.size and flags[VIEWS_FLAG]:
+        return view(out, out.shape)
+    return out.clone()
 
 
 class _Watch:
@@ -172,7 +187,8 @@ class _Watch:
 
     def __init__(self, tensor: Tensor, array: np.ndarray) -> None:
         self._tensor = tensor.detach()  # Or the context and the output would keep each other alive.
-        self._probes = array.ravel()[:: array.size // _PROBES | 1]
+        stride = array.size // _PROBES | 1  # Odd, so that the probes do not all hit one channel.
+        self._probes = array.ravel()[::stride]
         self._first = self._state()
 
     def _state(self) -> tuple[int, bytes]:
@@ -184,7 +200,9 @@ class _Watch:
 
 class _Recorded(paddle.autograd.PyLayer):
     @staticmethod
-    def forward(ctx: Any, inputs: list[Tensor], out: np.ndarray, backward: Any) -> Tensor:
+    def forward(
+        ctx: Any, inputs: list[Tensor], out: np.ndarray, backward: Callable[[Tensor], list[Tensor]]
+    ) -> Tensor:
         ctx.gradients = backward
         return to_tensor(out)
 

@@ -1,4 +1,4 @@
-"""Zero a random share of the values and scale up the rest."""
+"""Dropout: zero a random fraction of the values, and scale up the rest."""
 
 import numpy as np
 import paddle
@@ -10,7 +10,9 @@ from .kernels.dense import elementwise
 
 def dropout(x: Tensor, rate: float, training: bool) -> Tensor:
     """Follows `paddle.seed`, though the tuned and the portable form draw different masks."""
-    return dispatch.run(_tuned, _portable, (x,), rate) if training and rate else x
+    if not training or not rate:
+        return x
+    return dispatch.run(_tuned, _portable, (x,), rate)
 
 
 def _portable(x: Tensor, rate: float) -> Tensor:
@@ -20,4 +22,4 @@ def _portable(x: Tensor, rate: float) -> Tensor:
 def _tuned(x: np.ndarray, rate: float) -> dispatch.Forward:
     seed = int(paddle.randint(0, 2**31 - 1, []))
     out = elementwise.dropout(x, rate, seed)
-    return dispatch.Forward(out, lambda grad, wanted: [elementwise.dropout(grad, rate, seed)])
+    return dispatch.Forward(out, lambda grad, needs_grad: [elementwise.dropout(grad, rate, seed)])

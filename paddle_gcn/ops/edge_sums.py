@@ -42,12 +42,14 @@ def gated_sum(
     return dispatch.run(_tuned_gated, _portable_gated, tensors, edges, relu, mean)
 
 
-def rectified_sum(edges: Edges, x: Tensor, own: Tensor, weights: Tensor, term: EdgeTerm) -> Tensor:
-    """own · xᵢ + Σⱼ wᵢⱼ ReLU(xⱼ + term), with `own` of `[1]` and weights of `[B or 1, E]`."""
+def rectified_sum(
+    edges: Edges, x: Tensor, self_weight: Tensor, weights: Tensor, term: EdgeTerm
+) -> Tensor:
+    """self_weight · xᵢ + Σⱼ wᵢⱼ ReLU(xⱼ + term), for shapes of `[1]` and `[B or 1, E]`."""
     require_shape("x", x, (None, edges.num_targets, None), x.dtype)
-    require_shape("the own weight", own, (1,), x.dtype)
+    require_shape("the self weight", self_weight, (1,), x.dtype)
     require_shape("the weights", weights, (_samples(weights, x), edges.count), x.dtype)
-    tensors = x, own, weights, *_checked(term, edges, x, x.shape[2])
+    tensors = x, self_weight, weights, *_checked(term, edges, x, x.shape[2])
     return dispatch.run(_tuned_rectified, _portable_rectified, tensors, edges)
 
 
@@ -71,49 +73,76 @@ def _checked(term: EdgeTerm, edges: Edges, x: Tensor, filters: int) -> EdgeTerm:
     return EdgeTerm(dense(features, weight))
 
 
-def _portable_gated(x: Tensor, terms: Any, _: None, bias: Any, *constants: Any) -> Tensor:
-    (u, v, a, b), (edges, relu, mean) = paddle.split(x, 4, axis=2), constants
+def _portable_gated(
+    x: Tensor,
+    terms: Tensor | None,
+    _: None,
+    bias: Tensor | None,
+    edges: Edges,
+    relu: bool,
+    mean: bool,
+) -> Tensor:
+    u, v, a, b = paddle.split(x, 4, axis=2)
     scores = native.take(a, edges, "targets") + native.take(b, edges, "sources")
-    gates = native.sigmoid(scores if terms is None else scores + terms)
-    others = native.add_up(gates * native.take(v, edges, "sources"), edges)
+    if terms is not None:
+        scores = scores + terms
+    gates = native.sigmoid(scores)
+    sums = native.add_up(gates * native.take(v, edges, "sources"), edges)
     if mean:
-        others = others / (native.add_up(gates, edges) + gated.EPSILON)
-    return native.activate(u + others, bias, relu)
+        sums = sums / (native.add_up(gates, edges) + gated.EPSILON)
+    return native.activate(u + sums, bias, relu)
 
 
 def _portable_rectified(
-    x: Tensor, own: Tensor, weights: Tensor, terms: Any, _: None, edges: Edges
+    x: Tensor, self_weight: Tensor, weights: Tensor, terms: Tensor | None, _: None, edges: Edges
 ) -> Tensor:
     messages = native.activate(native.take(x, edges, "sources"), terms, relu=True)
-    return own * x + native.add_up(messages * weights.unsqueeze(2), edges)
+    return self_weight * x + native.add_up(messages * weights.unsqueeze(2), edges)
 
 
 def _tuned_gated(
-    x: Any, features: Any, weight: Any, bias: Any, *constants: Any
+    x: np.ndarray,
+    features: np.ndarray | None,
+    weight: np.ndarray | None,
+    bias: np.ndarray | None,
+    edges: Edges,
+    relu: bool,
+    mean: bool,
 ) -> dispatch.Forward:
-    edges, relu, mean = constants
-    job = gated.job(
-        x, edge_terms(features, weight, x.dtype), mean, edges.count * paddle.is_grad_enabled()
-    )
-    out, kept = gated.output(edges, job, bias, relu), (job.gates, job.kept)
+    saved_edges = edges.count if paddle.is_grad_enabled() else 0  # Their gates are kept.
+    job = gated.job(x, edge_terms(features, weight, x.dtype), mean, saved_edges)
+    out = gated.output(edges, job, bias, relu)
+    kept = job.gates, job.kept
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-        x, features, weight, out = saved
-        grad, grad_bias = activation_gradients(grad, out, wanted[3])
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        x, features, weight, relu_mask = saved
+        grad, grad_bias = activation_gradients(grad, relu_mask, needs_grad[3])
         job = gated.Job(x, edge_terms(features, weight, x.dtype), mean, *kept)
         return *gated.gradients(edges, job, grad), grad_bias
 
-    return dispatch.Forward(out, pullback, (x, features, weight, out if relu else None))
+    relu_mask = out if relu else None
+    return dispatch.Forward(out, pullback, (x, features, weight, relu_mask))
 
 
 def _tuned_rectified(*arguments: Any) -> dispatch.Forward:
     *arrays, edges = arguments
 
-    def job(x: Any, own: Any, weights: Any, features: Any, weight: Any) -> rectified.Job:
-        return rectified.Job(x, float(own[0]), weights, edge_terms(features, weight, x.dtype))
+    def job(
+        x: np.ndarray,
+        self_weight: np.ndarray,
+        weights: np.ndarray,
+        features: np.ndarray | None,
+        weight: np.ndarray | None,
+    ) -> rectified.Job:
+        return rectified.Job(
+            x, float(self_weight[0]), weights, edge_terms(features, weight, x.dtype)
+        )
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-        grad_x, *others = rectified.gradients(edges, job(*saved), grad, wanted[2])
-        return grad_x, (grad * saved[0]).sum().reshape(1) if wanted[1] else None, *others
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        grad_x, *others = rectified.gradients(edges, job(*saved), grad, needs_grad[2])
+        grad_self_weight = None
+        if needs_grad[1]:
+            grad_self_weight = (grad * saved[0]).sum().reshape(1)
+        return grad_x, grad_self_weight, *others
 
     return dispatch.Forward(rectified.output(edges, job(*arrays)), pullback, arrays)

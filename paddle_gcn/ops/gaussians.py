@@ -37,10 +37,16 @@ class Mixture(NamedTuple):
 
 
 def convolve_offsets(
-    by_offset: Operator, offsets: np.ndarray, x: Tensor, mixture: Mixture, bias: Any, relu: bool
+    by_offset: Operator,
+    offsets: np.ndarray,
+    x: Tensor,
+    mixture: Mixture,
+    bias: Tensor | None,
+    relu: bool,
 ) -> Tensor:
     """act(Σᵤ Sᵤ X Σₖ wₖ(u) Wₖ + b), for `[U, D]` offsets with a term of the operator each."""
-    (weight, means, log_widths), dtype = mixture, x.dtype
+    weight, means, log_widths = mixture
+    dtype = x.dtype
     require_shape("x", x, (None, by_offset.edges.num_sources, None), dtype)
     require_shape("the weight", weight, (None, x.shape[2], None), dtype)
     kernels, _, filters = weight.shape
@@ -52,29 +58,37 @@ def convolve_offsets(
     )
 
 
-def _portable_offsets(x: Tensor, bias: Any, weight: Tensor, *others: Any) -> Tensor:
-    (means, log_widths, by_offset, offsets, relu), (kernels, _, filters) = others, weight.shape
+def _portable_offsets(
+    x: Tensor,
+    bias: Tensor | None,
+    weight: Tensor,
+    means: Tensor,
+    log_widths: Tensor,
+    by_offset: Operator,
+    offsets: np.ndarray,
+    relu: bool,
+) -> Tensor:
+    kernels, _, filters = weight.shape
     u = native.kept(by_offset, "offsets", lambda: offsets[None], x)
-    shares = gaussians(u, native.full([1, len(offsets), 1], 1, x), means, log_widths)
-    blended = paddle.matmul(shares.reshape([-1, kernels]), weight.reshape([kernels, -1]))
+    responses = gaussians(u, native.full([1, len(offsets), 1], 1, x), means, log_widths)
+    blended = paddle.matmul(responses.reshape([-1, kernels]), weight.reshape([kernels, -1]))
     return convolve(by_offset, x, blended.reshape([-1, filters]), bias, relu)
 
 
-def _tuned_offsets(x: np.ndarray, bias: Any, *others: Any) -> dispatch.Forward:
+def _tuned_offsets(x: np.ndarray, bias: np.ndarray | None, *others: Any) -> dispatch.Forward:
     *mixture, by_offset, offsets, relu = others
     offsets = offsets.astype(x.dtype, order="C")
     blended = blending.blended(blending.Job(offsets, *mixture))
-    out, back, kept = tuned_convolve(x, blended, bias, by_offset, relu)
+    out, convolve_pullback, convolve_saved = tuned_convolve(x, blended, bias, by_offset, relu)
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-        grad_x, grad_blended, grad_bias = back(grad, (wanted[0], True, wanted[1]), *saved[3:])
-        return (
-            grad_x,
-            grad_bias,
-            *blending.gradients(blending.Job(offsets, *saved[:3]), grad_blended),
-        )
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        weight, means, log_widths, *rest = saved
+        needed = needs_grad[0], True, needs_grad[1]
+        grad_x, grad_blended, grad_bias = convolve_pullback(grad, needed, *rest)
+        job = blending.Job(offsets, weight, means, log_widths)
+        return grad_x, grad_bias, *blending.gradients(job, grad_blended)
 
-    return dispatch.Forward(out, pullback, (*mixture, *kept))
+    return dispatch.Forward(out, pullback, (*mixture, *convolve_saved))
 
 
 def _portable(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> Tensor:
@@ -83,7 +97,9 @@ def _portable(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> 
     return (paddle.exp(-0.5 * scaled.square().sum(axis=3)) * factors).reshape([0, -1, 1])
 
 
-def _tuned(u: np.ndarray, factors: np.ndarray, means: Any, log_widths: Any) -> dispatch.Forward:
+def _tuned(
+    u: np.ndarray, factors: np.ndarray, means: np.ndarray, log_widths: np.ndarray
+) -> dispatch.Forward:
     def job(u: np.ndarray, factors: np.ndarray) -> gaussian.Job:
         by_axis = np.ascontiguousarray(
             np.broadcast_to(u, (len(factors), *u.shape[1:])).reshape(-1, u.shape[2]).T
@@ -91,12 +107,12 @@ def _tuned(u: np.ndarray, factors: np.ndarray, means: Any, log_widths: Any) -> d
         return gaussian.Job(by_axis, factors.ravel(), means, np.exp(-log_widths))
 
     def pullback(
-        grad: np.ndarray, wanted: Sequence[bool], u: Any, factors: Any
+        grad: np.ndarray, needs_grad: Sequence[bool], u: np.ndarray, factors: np.ndarray
     ) -> dispatch.Gradients:
         grad_u, grad_factors, *others = gaussian.gradients(
             job(u, factors), grad.reshape(-1, len(means))
         )
-        if wanted[0]:
+        if needs_grad[0]:
             grad_u = grad_u.T.reshape(len(u), -1, *u.shape[1:]).sum(axis=1)
         return grad_u, grad_factors.reshape(factors.shape), *others
 

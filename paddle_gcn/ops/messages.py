@@ -32,7 +32,7 @@ def sum_messages(edges: Edges, messages: Tensor) -> Tensor:
 def gather_max(edges: Edges, x: Tensor, weights: Tensor | None = None) -> Tensor:
     """`[B, M, H·D]` to the maxima of wᵢⱼ xⱼ over each node's sources, for `[B or 1, E, H]` weights.
 
-    No edge gives 0. Of ties, the first edge gets the gradient.
+    A node without edges gets 0. In a tie, the first edge gets the gradient.
     """
     require_shape("x", x, (None, edges.num_sources, None), x.dtype)
     if weights is not None:
@@ -65,7 +65,7 @@ def _tuned(
     def along(edges: Edges, values: np.ndarray) -> np.ndarray:
         return weighted_sum(unweighted(edges, values.dtype), values[:, :, None])[:, :, 0]
 
-    return dispatch.Forward(along(forward(), x), lambda grad, wanted: [along(backward(), grad)])
+    return dispatch.Forward(along(forward(), x), lambda grad, needs_grad: [along(backward(), grad)])
 
 
 def _portable_max(x: Tensor, weights: Tensor | None, edges: Edges) -> Tensor:
@@ -77,17 +77,20 @@ def _portable_max(x: Tensor, weights: Tensor | None, edges: Edges) -> Tensor:
     # Paddle's own maxima give every tied input the whole gradient, so pick one edge and add it.
     messages = weighted_messages(edges, x, weights)
     ranks = paddle.where(paddle.isnan(messages), paddle.full_like(messages, math.inf), messages)
-    numbers = native.numbers(native.size(messages, 1), x).astype("float64").unsqueeze(1)
-    earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - numbers
+    indices = native.numbers(native.size(messages, 1), x).astype("float64").unsqueeze(1)
+    # This is highest at the first of the edges that reach the maximum.
+    earliness = (is_largest(ranks).astype("float64") - 1) * 2.0**32 - indices
     winners = paddle.where(is_largest(earliness), messages, paddle.zeros_like(messages))
     return native.add_up(winners, edges)
 
 
-def _tuned_max(x: np.ndarray, weights: Any, edges: Edges) -> dispatch.Forward:
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-        (x, weights, out), is_shared = saved, wanted[1] and len(saved[1]) == 1
+def _tuned_max(x: np.ndarray, weights: np.ndarray | None, edges: Edges) -> dispatch.Forward:
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        x, weights, out = saved
         grad_x, grad_weights = maximum.gather_max_gradients(edges, x, weights, out, grad)
-        return grad_x, grad_weights.sum(axis=0, keepdims=True) if is_shared else grad_weights
+        if needs_grad[1] and len(weights) == 1:  # All samples share the weights.
+            grad_weights = grad_weights.sum(axis=0, keepdims=True)
+        return grad_x, grad_weights
 
     out = maximum.gather_max(edges, x, weights)
     return dispatch.Forward(out, pullback, (x, weights, out))
@@ -102,14 +105,14 @@ def _tuned_dot(a: np.ndarray, b: np.ndarray, edges: Edges, heads: int) -> dispat
     def by_head(x: np.ndarray) -> np.ndarray:
         return x.reshape(*x.shape[:2], heads, -1)
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], a: Any, b: Any) -> dispatch.Gradients:
-        return [
-            weighted_sum(weighted(along, grad), by_head(other)).reshape(own.shape)
-            if wants
-            else None
-            for wants, along, own, other in zip(
-                wanted, (edges, edges.reversed()), (a, b), (b, a), strict=True
-            )
-        ]
+    def pullback(
+        grad: np.ndarray, needs_grad: Sequence[bool], a: np.ndarray, b: np.ndarray
+    ) -> dispatch.Gradients:
+        grad_a = grad_b = None
+        if needs_grad[0]:
+            grad_a = weighted_sum(weighted(edges, grad), by_head(b)).reshape(a.shape)
+        if needs_grad[1]:
+            grad_b = weighted_sum(weighted(edges.reversed(), grad), by_head(a)).reshape(b.shape)
+        return grad_a, grad_b
 
     return dispatch.Forward(edge_products(edges, by_head(a), by_head(b)), pullback, (a, b))

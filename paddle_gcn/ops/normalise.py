@@ -1,7 +1,7 @@
 """residual + ReLU(BatchNorm(x)), over all axes but the last."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import paddle
@@ -18,18 +18,19 @@ from .kernels.dense.normalising import EPSILON, MOMENTUM
 class Moments(NamedTuple):
     """Each channel's running mean and variance.
 
-    In learning the batch's own are used, and these move towards them, in place.
+    In training, the batch's statistics are used instead, and these are updated in place.
     """
 
     mean: Tensor
     variance: Tensor
-    is_learning: bool
+    is_training: bool
 
 
 def normalise(
     x: Tensor, scale: Tensor, shift: Tensor, residual: Tensor | None, moments: Moments
 ) -> Tensor:
-    shape, dtype = x.shape, x.dtype
+    shape = x.shape
+    dtype = x.dtype
     channels = (shape[-1],)
     require_shape("the scale", scale, channels, dtype)
     require_shape("the shift", shift, channels, dtype)
@@ -39,29 +40,41 @@ def normalise(
     return dispatch.run(_tuned, _portable, (x, scale, shift, residual), moments)
 
 
-def _portable(x: Tensor, scale: Tensor, shift: Tensor, residual: Any, moments: Moments) -> Tensor:
-    mean, variance, is_learning = moments
-    if is_learning:
+def _portable(
+    x: Tensor, scale: Tensor, shift: Tensor, residual: Tensor | None, moments: Moments
+) -> Tensor:
+    mean, variance, is_training = moments
+    if is_training:
         mean, variance = _statistics(x)
-        for running, own in (moments.mean, mean), (moments.variance, variance):
-            moved = MOMENTUM * running + (1 - MOMENTUM) * own
-            moved.stop_gradient = True  # In tracing, Paddle would overwrite a detached `own`.
+        for running, of_batch in (moments.mean, mean), (moments.variance, variance):
+            moved = MOMENTUM * running + (1 - MOMENTUM) * of_batch
+            # Not `of_batch.detach()`, which Paddle would overwrite in tracing.
+            moved.stop_gradient = True
             paddle.assign(moved, running)
     scale = scale / (variance + EPSILON).sqrt()
-    if not is_learning and on_grid.can_fold_into(x):
+    if not is_training and on_grid.can_fold_into(x):
         return on_grid.normalise(x, scale, shift - mean * scale, residual)
     y = native.activate((x - mean) * scale, shift, relu=True)
-    return y if residual is None else residual + y
+    if residual is None:
+        return y
+    return residual + y
+
+
+def _is_on_cpu(x: Tensor) -> bool:
+    if paddle.in_dynamic_mode():
+        return x.place.is_cpu_place()
+    return paddle.get_device() == "cpu"
 
 
 def _statistics(x: Tensor) -> tuple[Tensor, Tensor]:
     """Each channel's mean and variance, in two passes."""
     axes = list(range(x.ndim - 1))
-    is_on_cpu = x.place.is_cpu_place() if paddle.in_dynamic_mode() else paddle.get_device() == "cpu"
-    values = x.astype("float64") if is_on_cpu else x  # Paddle's long CPU sums drift in float32.
+    values = x
+    if _is_on_cpu(x):
+        values = x.astype("float64")  # Paddle's long CPU sums drift in float32.
     mean = values.mean(axis=axes)
     deviations = values - mean
-    if values.dtype == x.dtype:  # Without spare digits, a further pass corrects the mean.
+    if values.dtype == x.dtype:  # Without more precision, one more pass corrects the mean.
         correction = deviations.mean(axis=axes)
         mean = mean + correction
         deviations = deviations - correction
@@ -70,22 +83,28 @@ def _statistics(x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _tuned(
-    x: np.ndarray, scale: np.ndarray, shift: np.ndarray, residual: Any, moments: Moments
+    x: np.ndarray,
+    scale: np.ndarray,
+    shift: np.ndarray,
+    residual: np.ndarray | None,
+    moments: Moments,
 ) -> dispatch.Forward:
-    shape, rows, is_learning = x.shape, (-1, x.shape[-1]), moments.is_learning
-    mean, variance = view_of(moments.mean), view_of(moments.variance)
-    if not (
-        mean.dtype == variance.dtype == x.dtype
-        and mean.strides == variance.strides == scale.strides
-    ):
+    shape = x.shape
+    rows = -1, shape[-1]
+    is_training = moments.is_training
+    mean = view_of(moments.mean)  # The kernel updates these two in place.
+    variance = view_of(moments.variance)
+    has_same_dtype = mean.dtype == variance.dtype == x.dtype
+    is_contiguous = mean.strides == variance.strides == scale.strides
+    if not (has_same_dtype and is_contiguous):
         raise TypeError(f"the running mean and variance must be contiguous, and of {x.dtype}")
-    norm = normalising.Norm(scale, shift, mean, variance, is_learning)
+    norm = normalising.Norm(scale, shift, mean, variance, is_training)
     added = None if residual is None else residual.reshape(rows)
     out, factors = normalising.output(x.reshape(rows), added, norm)
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], x: np.ndarray) -> dispatch.Gradients:
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], x: np.ndarray) -> dispatch.Gradients:
         grad_x, *others = normalising.gradients(
-            x.reshape(rows), grad.reshape(rows), factors, is_learning
+            x.reshape(rows), grad.reshape(rows), factors, is_training
         )
         return grad_x.reshape(shape), *others, grad
 

@@ -17,7 +17,7 @@ from scipy import sparse
 Planes = TypeVar("Planes", np.ndarray, Tensor)
 
 _STRIP = 32  # Rows whose intermediate values stay in the cache.
-_TURNED = 8  # The same where there are many channels.
+_TRANSPOSED_STRIP = 8  # The same for a transpose of many channels.
 
 
 def namespace(x: np.ndarray | Tensor) -> Any:
@@ -26,7 +26,7 @@ def namespace(x: np.ndarray | Tensor) -> Any:
 
 
 def joined(parts: Sequence[Planes]) -> Planes:
-    """Along the channels."""
+    """Concatenate along the channels."""
     if not isinstance(parts[0], np.ndarray):
         return paddle.concat(list(parts), axis=-1)
     if parts[0].ndim == 2:
@@ -41,14 +41,14 @@ def joined_by_pixel(parts: Sequence[Planes]) -> Planes:
     if not isinstance(parts[0], np.ndarray):
         return joined(parts)
     out = np.empty((*parts[0].shape[:2], sum(part.shape[2] for part in parts)), parts[0].dtype)
-    for top in range(0, len(out), _TURNED):
-        rows = slice(top, top + _TURNED)
+    for top in range(0, len(out), _TRANSPOSED_STRIP):
+        rows = slice(top, top + _TRANSPOSED_STRIP)
         out[rows] = joined([part[rows] for part in parts])
     return out
 
 
 def padded(x: Planes, width: int) -> Planes:
-    """With a border of zeros."""
+    """Pad with a border of zeros."""
     if isinstance(x, np.ndarray):
         out = _empty(x.shape[0] + 2 * width, x.shape[1] + 2 * width, x.shape[2], x.dtype)
         out.fill(0)
@@ -95,8 +95,10 @@ def derivatives(x: Planes, is_known: Planes) -> list[Planes]:
 def _derivatives(x: Planes, is_known: Planes) -> list[Planes]:
     sqrt = namespace(x).sqrt
     around = padded(x, 1)
-    above, below = around[:-2, 1:-1], around[2:, 1:-1]
-    left, right = around[1:-1, :-2], around[1:-1, 2:]
+    above = around[:-2, 1:-1]
+    below = around[2:, 1:-1]
+    left = around[1:-1, :-2]
+    right = around[1:-1, 2:]
     dy = (below - above) * 0.5
     dx = (right - left) * 0.5
     dyy = above + below - 2 * x
@@ -147,8 +149,8 @@ def _sampled_array(x: np.ndarray, rows: np.ndarray, columns: np.ndarray, scale: 
     weights = _bilinear_weights(scale, x.dtype).take(phases, axis=0)
     corners = top * width + left
     indices = np.empty((len(rows), 4), np.int64)
-    for number, step in enumerate((0, 1, width, width + 1)):
-        indices[:, number] = corners + step
+    for corner, step in enumerate((0, 1, width, width + 1)):
+        indices[:, corner] = corners + step
     indptr = np.arange(0, indices.size + 1, 4, dtype=np.int64)
     matrix = sparse.csr_array((weights.ravel(), indices.ravel(), indptr), (len(rows), len(table)))
     return matrix @ table
@@ -157,8 +159,8 @@ def _sampled_array(x: np.ndarray, rows: np.ndarray, columns: np.ndarray, scale: 
 @functools.cache
 def _bilinear_weights(scale: int, dtype: np.dtype) -> np.ndarray:
     """`[scale², 4]`: for each pixel between the centres of four cells, their weights."""
-    shares = (np.arange(scale) + 0.5) / scale
-    along_axis = np.stack([1 - shares, shares], axis=1)
+    fractions = (np.arange(scale) + 0.5) / scale
+    along_axis = np.stack([1 - fractions, fractions], axis=1)
     return np.kron(along_axis, along_axis).astype(dtype)
 
 

@@ -27,10 +27,11 @@ def polynomial(
     """
     require_shape("x", x, (None, operator.edges.num_sources, weight.shape[1]), weight.dtype)
     order = weight.shape[0] - 1
-    stencil = None if dispatch.is_tuned(x) else on_grid.stencil_for(operator, x)
-    if stencil is not None:
-        terms_of = functools.partial(_recurrence, order=order, chebyshev=chebyshev)
-        return on_grid.polynomial(operator, stencil, x, weight, bias, relu, terms_of)
+    if not dispatch.is_tuned(x):
+        stencil = on_grid.stencil_for(operator, x)
+        if stencil is not None:
+            terms_of = functools.partial(_recurrence, order=order, chebyshev=chebyshev)
+            return on_grid.polynomial(operator, stencil, x, weight, bias, relu, terms_of)
     if operator.is_constant:
         terms = dispatch.run(_tuned, _step_by_step, (x,), operator, order, chebyshev)
     else:
@@ -50,12 +51,16 @@ def _recurrence(
     terms = [x]
     for k in range(1, order + 1):
         step = multiply(terms[-1])
-        terms.append(2 * step - terms[-2] if chebyshev and k > 1 else step)
+        if chebyshev and k > 1:
+            step = 2 * step - terms[-2]
+        terms.append(step)
     return terms
 
 
 def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> dispatch.Forward:
-    (batch, nodes, channels), dtype, matrix = x.shape, x.dtype, constant(operator, x.dtype)
+    batch, nodes, channels = x.shape
+    dtype = x.dtype
+    matrix = constant(operator, dtype)
     shape = (batch, nodes, order + 1, 1, channels)
     out = buffers.empty(shape, x.dtype)
     step = max(1, _CACHED_FLOATS // (nodes * (order + 1) * channels))
@@ -64,10 +69,13 @@ def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> di
         terms = out[chunk].transpose(2, 0, 1, 3, 4)
         terms[0, :, :, 0] = x[chunk]
         for k in range(1, order + 1):
-            scale, minus = (2.0, terms[k - 2]) if chebyshev and k > 1 else (1.0, None)
-            weighted_sum(matrix, terms[k - 1], ending(dtype, scale, minus), terms[k])
+            if chebyshev and k > 1:
+                end = ending(dtype, 2.0, terms[k - 2])  # 2 S Tₖ₋₁ − Tₖ₋₂.
+            else:
+                end = ending(dtype, 1.0, None)
+            weighted_sum(matrix, terms[k - 1], end, terms[k])
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool]) -> dispatch.Gradients:
         grad_x = buffers.empty((batch, nodes, channels), dtype)
         transposed = constant(operator.transposed(), dtype)
         for chunk in chunks:
@@ -76,7 +84,9 @@ def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> di
             before: np.ndarray | None = None
             for k in reversed(range(order)):
                 scale = 2.0 if chebyshev and k else 1.0
-                minus, before = before, total if chebyshev else None
+                minus = before
+                if chebyshev:
+                    before = total
                 total = weighted_sum(transposed, total, ending(dtype, scale, minus, terms[k]))
             grad_x[chunk] = total[:, :, 0]
         return (grad_x,)

@@ -1,7 +1,6 @@
 """Σⱼ wᵢⱼ xⱼ, with constant or learned weights."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import paddle
@@ -43,7 +42,7 @@ def require_heads(edges: Edges, x: Tensor, weights: Tensor) -> None:
 
 
 def values_of(operator: Operator, like: Tensor) -> Tensor:
-    """`[B or 1, E, 1]`."""
+    """The operator's values as a `[B or 1, E, 1]` tensor."""
     if not operator.is_constant:
         return operator.values
     return native.kept(operator, "values", lambda: operator.values[None, :, None], like)
@@ -51,19 +50,20 @@ def values_of(operator: Operator, like: Tensor) -> Tensor:
 
 def _portable(x: Tensor, operator: Operator) -> Tensor:
     edges = operator.edges
-    stencil = on_grid.stencil_for(operator, x) if operator.terms == 1 else None
-    if stencil is not None:
-        return on_grid.propagate(operator, stencil, x)
+    if operator.terms == 1:
+        stencil = on_grid.stencil_for(operator, x)
+        if stencil is not None:
+            return on_grid.propagate(operator, stencil, x)
     if edges.blocks is not None and x.dtype == paddle.float32:  # Paddle's pooling rounds to it.
         means = block_means(x, edges.blocks)  # Pooling weighs all pixels of a block alike.
         totals = operator.cached("degrees", operator.degrees)
         if np.allclose(totals, 1, rtol=1e-12, atol=0):
             return means
         return means * native.kept(operator, "totals", lambda: totals[None, :, None], x)
-    if edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets):  # A Fourier basis.
-        return paddle.matmul(
-            native.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x), x
-        )
+    is_dense = edges.count > max(10_000, 0.9 * edges.num_sources * edges.num_targets)
+    if is_dense:  # Such as a Fourier basis.
+        matrix = native.kept(operator, "dense", lambda: operator.to_matrix().toarray(), x)
+        return paddle.matmul(matrix, x)
     if paddle.in_dynamic_mode() or not edges.count:  # In eager mode, tables are no faster.
         return native.add_up(native.take(x, edges, "sources") * values_of(operator, x), edges)
     with native.full_precision():
@@ -96,22 +96,28 @@ def _portable_heads(
 
 
 def weighted_messages(edges: Edges, x: Tensor, weights: Tensor | None) -> Tensor:
-    """The `[B, E, H·D]` products wᵢⱼ xⱼ, by stock operators."""
+    """The `[B, E, H·D]` products wᵢⱼ xⱼ, by native operators."""
     messages = native.take(x, edges, "sources")
-    if weights is not None and (heads := weights.shape[2]) > 1:  # No edges cannot be reshaped.
+    if weights is None:
+        return messages
+    heads = weights.shape[2]
+    if heads > 1:  # Repeat each head's weight, since a tensor without edges cannot be reshaped.
         width = x.shape[2] // heads
         key = "heads of channels", heads, width
-        owners = native.kept(edges, key, lambda: np.arange(heads).repeat(width), x, paddle.int64)
-        weights = paddle.index_select(weights, owners, axis=2)
-    return messages if weights is None else messages * weights
+        indices = native.kept(edges, key, lambda: np.arange(heads).repeat(width), x, paddle.int64)
+        weights = paddle.index_select(weights, indices, axis=2)
+    return messages * weights
 
 
 def _tuned(x: np.ndarray, operator: Operator) -> dispatch.Forward:
     def product(matrix: Operator, values: np.ndarray) -> np.ndarray:
         return weighted_sum(constant(matrix, values.dtype), values[:, :, None])[:, :, 0]
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool]) -> dispatch.Gradients:
-        whole = operator if operator.terms == 1 else Operator(operator.edges, operator.values)
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool]) -> dispatch.Gradients:
+        # `transposed` would turn each term by itself, so take all terms as one tall matrix.
+        whole = operator
+        if operator.terms > 1:
+            whole = Operator(operator.edges, operator.values)
         return [product(whole.transposed(), grad)]
 
     return dispatch.Forward(product(operator, x), pullback)
@@ -128,16 +134,22 @@ def _tuned_heads(
     out = out.reshape(*shape[:2], x.shape[2])
 
     def pullback(
-        grad: np.ndarray, wanted: Sequence[bool], x: np.ndarray, weights: np.ndarray, out: Any
+        grad: np.ndarray,
+        needs_grad: Sequence[bool],
+        x: np.ndarray,
+        weights: np.ndarray,
+        relu_mask: np.ndarray | None,
     ) -> dispatch.Gradients:
-        grad, grad_bias = activation_gradients(grad, out, wanted[2])
-        grad, grad_x, grad_weights = grad.reshape(shape), None, None
-        if wanted[0]:
+        grad, grad_bias = activation_gradients(grad, relu_mask, needs_grad[2])
+        grad = grad.reshape(shape)
+        grad_x = grad_weights = None
+        if needs_grad[0]:
             grad_x = weighted_sum(weighted(edges.reversed(), weights), grad).reshape(x.shape)
-        if wanted[1]:
+        if needs_grad[1]:
             grad_weights = edge_products(edges, grad, x.reshape(*x.shape[:2], *heads))
             if len(weights) != len(x):
                 grad_weights = grad_weights.sum(axis=0, keepdims=True)
         return grad_x, grad_weights, grad_bias
 
-    return dispatch.Forward(out, pullback, (x, weights, out if relu else None))
+    relu_mask = out if relu else None
+    return dispatch.Forward(out, pullback, (x, weights, relu_mask))

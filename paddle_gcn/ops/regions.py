@@ -16,11 +16,11 @@ from . import dispatch, native
 from .kernels.images import scenes
 
 _STEPS = 3
-_COMPACTNESS = 2**0.5  # What a step of one cell counts, beside a difference in the guide.
+_COMPACTNESS = 2**0.5  # The weight of a distance of one cell, against a difference in the guide.
 
 
 class Regions(NamedTuple):
-    """They are numbered row by row, with a border of empty cells."""
+    """The regions are numbered row by row on the lattice, which has a border of empty cells."""
 
     members: Tensor  # [N]: the region of each pixel.
     means: Tensor  # [R, C]: of x.
@@ -29,7 +29,7 @@ class Regions(NamedTuple):
     columns: Any
 
 
-def find_regions(x: Tensor, guide: Tensor, positions: Any, side: int) -> Regions:
+def find_regions(x: Tensor, guide: Tensor, positions: np.ndarray | Tensor, side: int) -> Regions:
     """Pixels are alike by their `[N, G]` guide. `positions` are their rows and columns, from 0."""
     if isinstance(positions, np.ndarray) and dispatch.is_tuned(x, guide) and x.stop_gradient:
         return _tuned(dispatch.to_array(x), dispatch.to_array(guide), positions, side)
@@ -41,10 +41,13 @@ def _tuned(x: np.ndarray, guide: np.ndarray, positions: np.ndarray, side: int) -
         return (rows + shift) // side * width + (columns + shift) // side
 
     rows, columns = np.ascontiguousarray(positions.T, np.int32)
-    height, width = int(rows.max()) // side + 3, int(columns.max()) // side + 3
+    height = int(rows.max()) // side + 3
+    width = int(columns.max()) // side + 3
     points = np.empty((len(x), guide.shape[1] + 2), x.dtype)
-    points[:, :-2], points[:, -2:] = guide, positions * (_COMPACTNESS / side)
-    members, corners = cells(side), cells(side // 2)
+    points[:, :-2] = guide
+    points[:, -2:] = positions * (_COMPACTNESS / side)
+    members = cells(side)
+    corners = cells(side // 2)  # The top left one of each pixel's 2×2 nearest cells.
     for _ in range(_STEPS):
         centres = scenes.region_means(members, points, height * width)
         members = scenes.nearest_centres(points, corners, centres, width)
@@ -64,11 +67,11 @@ def _portable(x: Tensor, guide: Tensor, positions: Tensor, side: int) -> Regions
         sums = native.add_up(with_ones.unsqueeze(0), edges).squeeze(0)
         return sums[:, :-1] / sums[:, -1:].clip(1), sums[:, -1]
 
-    height, width = (
-        paddle.floor((positions.max(axis=0) + 0.5) / side).astype("int64") + 3
-    ).unbind()
+    last_cell = paddle.floor((positions.max(axis=0) + 0.5) / side).astype("int64")
+    height, width = (last_cell + 3).unbind()
     points = paddle.concat([guide.detach(), positions * (_COMPACTNESS / side)], axis=1)
-    members, corners = cells(side), cells(side // 2)
+    members = cells(side)
+    corners = cells(side // 2)
     for _ in range(_STEPS):
         centres, sizes = averaged(points)
         distances = [

@@ -1,7 +1,7 @@
-"""Run several primitives as one step of Paddle's autograd.
+"""Record several primitives on a tape, and make them one node of Paddle's autograd graph.
 
-Handing a result to Paddle and back takes longer than computing it on a small graph. On a large one,
-Paddle would add the gradients of a branch on one thread.
+On a small graph, handing a result to Paddle and back takes longer than computing it. On a large
+one, Paddle would add the gradients of a branch, such as a residual, on one thread.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,91 +18,129 @@ from .kernels.dense import elementwise
 
 
 class _Tape:
-    """Values have numbers from 1 on, and 0 if they want no gradient."""
+    """The primitives that have run, and their inputs.
 
-    __slots__ = "count", "dtype", "inputs", "is_recording", "saved", "steps", "x"
+    Each value that needs a gradient has an id, from 1 on. All other values have the id 0.
+    """
+
+    __slots__ = "dtype", "inputs", "is_recording", "last_id", "saved", "steps", "x"
 
     def __init__(self, x: Tensor) -> None:
-        self.x, self.dtype, self.is_recording = x, x.dtype, paddle.is_grad_enabled()
-        self.count = 0
+        self.x = x
+        self.dtype = x.dtype
+        self.is_recording = paddle.is_grad_enabled()
+        self.last_id = 0
+        # Each tensor that comes from outside, such as x or a weight, with its array and its id.
         self.inputs: list[tuple[Tensor, np.ndarray, int]] = []
         self.saved: list[Any] = []
-        # The pullback, the numbers of its inputs, its part of `saved`, and its output's number.
-        self.steps: list[tuple[Any, list[int], slice, int]] = []
+        # For each primitive: its pullback, its inputs' ids, its part of `saved`, its output's id.
+        self.steps: list[tuple[Callable[..., dispatch.Gradients], list[int], slice, int]] = []
 
-    def add(self, tensor: Tensor, array: np.ndarray) -> int:
+    def add_input(self, tensor: Tensor, array: np.ndarray) -> int:
+        """Note a tensor that comes from outside, and return its id."""
         if not self.is_recording:
             return 0
-        self.count += 1
-        self.inputs.append((tensor, array, number := 0 if tensor.stop_gradient else self.count))
-        return number
+        self.last_id += 1
+        value_id = 0 if tensor.stop_gradient else self.last_id
+        self.inputs.append((tensor, array, value_id))
+        return value_id
 
 
 class _Value(dispatch.StandIn):
-    """What the primitives need of a tensor."""
+    """An array on a tape, with those attributes of a tensor that the primitives read."""
 
-    __slots__ = "array", "dtype", "ndim", "number", "shape", "stop_gradient", "tape"
+    __slots__ = "array", "dtype", "id", "ndim", "shape", "stop_gradient", "tape"
 
-    def __init__(self, tape: _Tape, array: np.ndarray, number: int) -> None:
-        self.tape, self.array, self.number, self.stop_gradient = tape, array, number, not number
-        self.dtype, self.shape, self.ndim = tape.dtype, [*array.shape], array.ndim
+    def __init__(self, tape: _Tape, array: np.ndarray, value_id: int) -> None:
+        self.tape = tape
+        self.array = array
+        self.id = value_id
+        self.stop_gradient = not value_id
+        self.dtype = tape.dtype
+        self.shape = [*array.shape]
+        self.ndim = array.ndim
 
     @property
     def place(self) -> Any:
         return self.tape.x.place
 
-    def run(self, tuned: Any, tensors: Sequence[Any], constants: Sequence[Any]) -> "_Value":
-        tape, real, arrays, numbers = self.tape, self.array.dtype, [], []
+    def run(
+        self,
+        tuned_form: Callable[..., dispatch.Forward],
+        tensors: Sequence[Any],
+        constants: Sequence[Any],
+    ) -> "_Value":
+        """Run one primitive, and record it if one of its inputs needs a gradient."""
+        tape = self.tape
+        dtype = self.array.dtype
+        arrays: list[np.ndarray | None] = []
+        input_ids = []
         for given in tensors:
             if given is None:
-                array, number = None, 0
+                arrays.append(None)
+                input_ids.append(0)
             elif type(given) is _Value:
-                array, number = given.array, given.number
+                arrays.append(given.array)
+                input_ids.append(given.id)
             else:
-                if (array := to_array(given)).dtype != real:  # Only `auto_cast` gets this far.
-                    array = to_array(given := widened(given))
-                number = tape.add(given, array)
-            arrays.append(array)
-            numbers.append(number)
-        out, pullback, saved = tuned(*arrays, *constants)
-        if not any(numbers):
+                array = to_array(given)
+                if array.dtype != dtype:  # Only half precision under `auto_cast` gets this far.
+                    given = widened(given)
+                    array = to_array(given)
+                arrays.append(array)
+                input_ids.append(tape.add_input(given, array))
+        out, pullback, saved = tuned_form(*arrays, *constants)
+        if not any(input_ids):
             return _Value(tape, out, 0)
-        tape.count, first = tape.count + 1, len(tape.saved)
+        tape.last_id += 1
+        first_saved = len(tape.saved)
         tape.saved += saved
-        tape.steps.append((pullback, numbers, slice(first, len(tape.saved)), tape.count))
-        return _Value(tape, out, tape.count)
+        tape.steps.append((pullback, input_ids, slice(first_saved, len(tape.saved)), tape.last_id))
+        return _Value(tape, out, tape.last_id)
 
 
-def in_one_step(function: Callable[..., Any], x: Tensor, *arguments: Any) -> Tensor:
-    """`function(x, *arguments)`, where only primitives touch x and what comes from it.
+def in_one_step(function: Callable[..., Any], x: Tensor) -> Tensor:
+    """`function(x)`, as one node of the autograd graph.
 
-    It gets `[N, C]` as a batch of one.
+    The function gets a stand-in for x, so it may pass x and its results only to primitives.
+    An x of `[N, C]` reaches it as a batch of one.
     """
-    tape, array = _Tape(x), to_array(x)
-    is_flat = array.ndim == 2
-    array = array[None] if is_flat else array
-    y = function(_Value(tape, array, tape.add(x, array)), *arguments)
-    out = y.array[0] if is_flat else y.array
-    if not (last := y.number):
+    tape = _Tape(x)
+    array = to_array(x)
+    x_shape = array.shape
+    is_unbatched = array.ndim == 2
+    if is_unbatched:
+        array = array[None]
+    y = function(_Value(tape, array, tape.add_input(x, array)))
+    out = y.array[0] if is_unbatched else y.array
+    y_id = y.id
+    if not y_id:
         return dispatch.to_tensor(out)
-    steps = tape.steps  # The pullback must not hold the tape's tensors, or they hold each other.
-    ends = [(number, array.shape) for _, array, number in tape.inputs]
-    ends[0] = ends[0][0], array.shape[is_flat:]
 
-    def pullback(grad: np.ndarray, wanted: Sequence[bool], *saved: Any) -> dispatch.Gradients:
-        found = {last: grad[None] if is_flat else grad}
-        for back, numbers, own, output in reversed(steps):
-            upstream = np.ascontiguousarray(found.pop(output))
-            gradients = back(upstream, list(map(bool, numbers)), *saved[own])
-            for number, gradient in zip(numbers, gradients, strict=True):
-                if number:
-                    is_second = number in found
-                    found[number] = (
-                        elementwise.add(found[number], gradient) if is_second else gradient
-                    )
-        return [found[number].reshape(shape) if number else None for number, shape in ends]
+    # The pullback must not refer to the tape or its tensors: that cycle would never be freed.
+    steps = tape.steps
+    ids_and_shapes = [(value_id, array.shape) for _, array, value_id in tape.inputs]
+    ids_and_shapes[0] = ids_and_shapes[0][0], x_shape
 
-    saved = tape.saved + [out] * (is_flat and any(each is y.array for each in tape.saved))
-    return dispatch.record(
-        dispatch.Forward(out, pullback, saved), [each[:2] for each in tape.inputs]
-    )
+    def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
+        if is_unbatched:
+            grad = grad[None]
+        grads = {y_id: grad}
+        for step_pullback, input_ids, its_saved, output_id in reversed(steps):
+            upstream = np.ascontiguousarray(grads.pop(output_id))
+            input_grads = step_pullback(upstream, list(map(bool, input_ids)), *saved[its_saved])
+            for value_id, input_grad in zip(input_ids, input_grads, strict=True):
+                if value_id in grads:  # The value was used twice, so its gradients add.
+                    grads[value_id] = elementwise.add(grads[value_id], input_grad)
+                elif value_id:
+                    grads[value_id] = input_grad
+        return [
+            grads[value_id].reshape(shape) if value_id else None
+            for value_id, shape in ids_and_shapes
+        ]
+
+    saved = tape.saved
+    if is_unbatched and any(each is y.array for each in saved):
+        saved = [*saved, out]  # `record` finds a saved output by its identity, and `out` is a view.
+    inputs = [(tensor, array) for tensor, array, _ in tape.inputs]
+    return dispatch.record(dispatch.Forward(out, pullback, saved), inputs)

@@ -17,7 +17,7 @@ _FEW_CHANNELS = 8  # Up to here, a pass over the image costs more than the produ
 
 
 def stencil_for(operator: Operator, x: Tensor) -> Stencil | None:
-    """The operator's stencil, if it has one that is exact in the type of x."""
+    """The operator's stencil, if it has one that is exact in the dtype of x."""
     if not operator.is_constant:
         return None
     if x.dtype == paddle.float32:
@@ -41,7 +41,9 @@ def convolve(
     maps = to_maps(x, stencil.height, stencil.width)
     product = _Product(operator, stencil, x)
     weight = weight.reshape([operator.terms, x.shape[2], weight.shape[-1]])
-    return _finished(maps, lambda *given: product.dense(maps.values, *given), weight, bias, relu)
+    return _activated_signal(
+        maps, functools.partial(product.dense, maps.values), weight, bias, relu
+    )
 
 
 def polynomial(
@@ -58,7 +60,7 @@ def polynomial(
     with native.full_precision():
         terms = terms_of(maps.values, _Product(operator, stencil, x).depthwise)
     joined = native.concat(terms, axis=1)
-    return _finished(maps, lambda *given: _pointwise(joined, *given), weight, bias, relu)
+    return _activated_signal(maps, functools.partial(_pointwise, joined), weight, bias, relu)
 
 
 def can_fold_into(x: Tensor) -> bool:
@@ -77,41 +79,50 @@ def normalise(x: Tensor, scale: Tensor, shift: Tensor, residual: Tensor | None) 
     return to_signal(maps)
 
 
-def _finished(
+def _activated_signal(
     maps: FeatureMaps,
     linear: Callable[[Tensor, Tensor | None], Tensor],
     weight: Tensor,
     bias: Tensor | None,
     relu: bool,
 ) -> Tensor:
-    """act(linear(weight, bias)) as a signal."""
+    """act(linear(weight, bias)) as a signal, into which a batch norm can later be folded."""
 
     def rescaled(scale: Tensor, shift: Tensor) -> Tensor:
-        return linear(weight * scale, shift if bias is None else bias * scale + shift)
+        if bias is not None:
+            shift = bias * scale + shift
+        return linear(weight * scale, shift)
 
     nan_flags = maps.flagging(weight, bias).nan_flags
     with native.full_precision():
         result = FeatureMaps(linear(weight, bias), nan_flags, rescaled)
-    return to_signal(rectified(result) if relu else result)
+    if relu:
+        result = rectified(result)
+    return to_signal(result)
 
 
 def _pointwise(maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """X W + b, as a 1×1 convolution."""
     filters = weight.shape[-1]
     kernel = weight.reshape([-1, filters]).transpose([1, 0]).reshape([filters, -1, 1, 1])
     return conv2d(maps, kernel, bias)
 
 
 def _plus_bias(maps: Tensor, bias: Tensor | None) -> Tensor:
-    return maps if bias is None else maps + bias.reshape([1, -1, 1, 1])
+    if bias is None:
+        return maps
+    return maps + bias.reshape([1, -1, 1, 1])
 
 
 def _regrouped(maps: Tensor, channels: int) -> Tensor:
-    """The same planes, with so many to a sample."""
-    return maps if maps.shape[1] == channels else maps.reshape([-1, channels, *maps.shape[2:]])
+    """The same planes, reshaped to the given number of channels in each sample."""
+    if maps.shape[1] == channels:
+        return maps
+    return maps.reshape([-1, channels, *maps.shape[2:]])
 
 
 class _Product:
-    """Multiplies feature maps by a stencil, in the type and on the device of a signal."""
+    """Multiplies feature maps by a stencil, in the dtype and on the device of a signal."""
 
     def __init__(self, operator: Operator, stencil: Stencil, like: Tensor) -> None:
         self._operator = operator
@@ -134,7 +145,9 @@ class _Product:
         sources = _regrouped(self._scaled(maps, "source_scale"), groups)
         sums = self._scaled(self._sums(sources, kernel, None, groups), "target_scale")
         sums = _regrouped(sums, maps.shape[1])
-        return sums + diagonal * maps if diagonal else sums
+        if diagonal:
+            sums = sums + diagonal * maps
+        return sums
 
     def dense(self, maps: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         """Σₖ Sₖ X Wₖ + b, for a weight of `[K, C, F]`."""
@@ -161,11 +174,11 @@ class _Product:
         bias: Tensor | None,
         groups: int = 1,
     ) -> Tensor:
-        """The convolution with `kernel(name, taps)`, in one piece or in two."""
+        """Convolve with `kernel(name, taps)`: as one 3×3 kernel, or as a row and a column."""
         taps = self._stencil.taps
         has_corners = taps[:, ::2, ::2].any()
-        is_light = maps.shape[1] // groups <= _FEW_CHANNELS
-        if has_corners or (is_light and native.is_tracing_for_inference()):
+        has_few_channels = maps.shape[1] // groups <= _FEW_CHANNELS
+        if has_corners or (has_few_channels and native.is_tracing_for_inference()):
             return conv2d(maps, kernel("square", taps), bias, padding=1, groups=groups)
         # Without the corners it is five ninths of the work, and a NaN reaches only its neighbours.
         row = kernel("row", taps[:, 1:2])

@@ -1,8 +1,8 @@
 """Between `[B, H·W, C]` signals and the `[B, C, H, W]` feature maps that convolutions take.
 
-An engine is only fast if its convolutions, activations and pooling follow each other directly. So
-in tracing for inference, a signal remembers the maps that it was made of, and the next primitive
-goes on from those. The transposes between the two are then unused, and Paddle drops them.
+An inference engine is only fast if its convolutions, activations and pooling follow each other
+directly. So in tracing for inference, a signal remembers the maps that it was made of, and the next
+primitive continues from those. The transposes in between are then unused, and Paddle drops them.
 """
 
 import weakref
@@ -31,7 +31,8 @@ class FeatureMaps(NamedTuple):
         if self.nan_flags is None:
             return self
         total = sum(each.sum() for each in parameters if each is not None)
-        return self._replace(nan_flags=self.nan_flags + (total - total))
+        flag = total - total  # 0 if the total is finite, and otherwise NaN.
+        return self._replace(nan_flags=self.nan_flags + flag)
 
 
 _remembered: dict[int, FeatureMaps] = {}
@@ -40,7 +41,9 @@ _remembered: dict[int, FeatureMaps] = {}
 def remembered_maps(x: Tensor) -> FeatureMaps | None:
     """The maps behind a signal, unless an operator has had the chance to change it in place."""
     maps = _remembered.get(id(x))
-    return maps if maps is not None and x.use_empty() else None
+    if maps is None or not x.use_empty():  # `use_empty` means that no operator has read x yet.
+        return None
+    return maps
 
 
 def to_maps(x: Tensor, height: int, width: int) -> FeatureMaps:

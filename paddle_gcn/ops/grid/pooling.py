@@ -16,7 +16,7 @@ def block_means(x: Tensor, blocks: GridBlocks) -> Tensor:
 
 
 def block_maxima(x: Tensor, blocks: GridBlocks) -> Tensor:
-    """Of ties, the first pixel gets the gradient."""
+    """In a tie, the first pixel gets the gradient."""
     if remembered_maps(x) is not None:
         maps = to_maps(x, blocks.height, blocks.width)
         return to_signal(maps.replaced(max_pool2d(maps.values, _window(blocks), ceil_mode=True)))
