@@ -28,7 +28,7 @@ def activate(y: Tensor, activation: Activation) -> Tensor:
         return activation(y)
     if activation == "relu":
         return native.activate(y, None, relu=True)
-    if not paddle.in_dynamic_mode():  # paddle2onnx aborts on the one and misreads the other.
+    if not paddle.in_dynamic_mode():  # paddle2onnx cannot convert these two correctly.
         if activation == "softplus":
             return (y + y.abs()) / 2 + paddle.log(1 + paddle.exp(-y.abs()))
         if activation == "leaky_relu":
@@ -44,7 +44,7 @@ def _normal_cdf(y: Tensor) -> Tensor:
     So add the integral of the density from a constant copy of y to y, by Simpson's rule. It is 0,
     and its first four derivatives are those of Φ.
     """
-    fixed = y.detach()
-    start, middle, end = (paddle.exp(-0.5 * at * at) for at in (fixed, (fixed + y) / 2, y))
-    integral = (y - fixed) * (start + 4 * middle + end) / (6 * math.sqrt(2 * math.pi))
-    return (1 + paddle.erf(fixed / math.sqrt(2))) / 2 + integral
+    constant = y.detach()
+    start, middle, end = (paddle.exp(-0.5 * at * at) for at in (constant, (constant + y) / 2, y))
+    integral = (y - constant) * (start + 4 * middle + end) / (6 * math.sqrt(2 * math.pi))
+    return (1 + paddle.erf(constant / math.sqrt(2))) / 2 + integral

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 import paddle
+from numpy.typing import ArrayLike
 from paddle import Tensor
 
 from ..checks import as_array, require_count
 from ..graph.graph import Graph, operator_of
-from ..graph.inputs import explain_edge_count, is_symbolic
+from ..graph.inputs import is_symbolic
 from ..ops import native
 from ..ops.dispatch import is_tuned
 from ..ops.tape import in_one_step
@@ -21,7 +22,8 @@ from .adjacency import choose_graph, describe, per_edge, require_graph
 from .signals import Signal
 from .tracing import Function, TakesGraph, traced_forward
 
-_OF_PRIMITIVES: dict[Any, Callable[[Any, Graph], bool] | None] = {}
+# The `convolve` methods that `only_primitives` has marked, each with its condition or None.
+_ONLY_PRIMITIVES: dict[object, Callable[[Any, Graph], bool] | None] = {}
 
 
 class GraphLayer(TakesGraph):
@@ -30,12 +32,12 @@ class GraphLayer(TakesGraph):
     A subclass writes its equation in `convolve`. The base class checks the input, chooses the
     graph, handles the leading axes and applies the activation. A subclass that sets
     `edge_features_dtype = "int64"` gets its edge features as exact integers, as `nn.Embedding`
-    needs. Others get them in the type of x.
+    needs. Others get them in the dtype of x.
 
     Args:
         graph: a `Graph`, or None to pass `graph=` with each call.
-        num_signals: C.
-        num_filters: F.
+        num_signals: C, the number of input channels.
+        num_filters: F, the number of output channels.
         activation: a name, a callable or None.
 
     >>> class Difference(GraphLayer):
@@ -46,10 +48,14 @@ class GraphLayer(TakesGraph):
     [[9.0], [0.0]]
     """
 
-    edge_features_dtype: Any = None
+    edge_features_dtype: paddle.dtype | str | None = None
 
     def __init__(
-        self, graph: Any, num_signals: int, num_filters: int, activation: Activation = "relu"
+        self,
+        graph: Graph | None,
+        num_signals: int,
+        num_filters: int,
+        activation: Activation = "relu",
     ) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
         self.graph: Any = None if graph is None else require_graph(self, graph)
@@ -59,7 +65,11 @@ class GraphLayer(TakesGraph):
 
     @traced_forward
     def forward(
-        self, x: Tensor, graph: Any = None, edge_weights: Any = None, edge_features: Any = None
+        self,
+        x: Tensor,
+        graph: Graph | None = None,
+        edge_weights: ArrayLike | None = None,
+        edge_features: ArrayLike | None = None,
     ) -> Tensor:
         """Apply the layer to x of `[..., N, C]`.
 
@@ -67,13 +77,15 @@ class GraphLayer(TakesGraph):
             graph: in place of the layer's own.
             edge_weights: `[E]`, or `[B, E]` for the first axis of x, in place of the graph's
                 weights and in the order of `graph.edges`. They get a gradient.
-            edge_features: `[E, D]` or `[B, E, D]`, in place of the graph's. Likewise.
+            edge_features: `[E, D]` or `[B, E, D]`, in place of the graph's. They get a gradient.
         """
-        if edge_weights is None is edge_features and (step := plain_step(self, x, graph)):
-            return in_one_step(step, x)
+        if edge_weights is None and edge_features is None:
+            step = plain_step(self, x, graph)
+            if step is not None:
+                return in_one_step(step, x)
         graph = require_graph(self, choose_graph(self, graph))
         signal = checked_input(self, x, graph.num_nodes)
-        return run_hook(self, signal, graph, edge_weights, edge_features)
+        return call_convolve(self, signal, graph, edge_weights, edge_features)
 
     def convolve(self, x: Tensor, graph: Graph, *options: Any, **named: Any) -> Tensor:
         """The equation before the activation, from `[B, N, C]` to `[B, N, F]`. Override it.
@@ -94,98 +106,131 @@ class GraphLayer(TakesGraph):
         return f"{describe(self.graph)}, {self.num_signals} -> {self.num_filters}"
 
 
-def of_primitives(
+def only_primitives(
     when: Callable[[Any, Graph], bool] | None = None,
 ) -> Callable[[Function], Function]:
-    """Marks a `convolve` in which only primitives touch x, on a constant graph.
+    """Mark a `convolve` that passes x only through the primitives of `ops`, on a constant graph.
 
-    It must then run no code of a user's, and `when(layer, graph)` says whether that is so.
+    Such a method can run on the tape of `ops/tape.py`, where x is no real tensor. So it must not
+    call a user's code. If that depends on the layer, `when(layer, graph)` says whether it is safe.
     """
 
     def mark(convolve: Function) -> Function:
-        _OF_PRIMITIVES[convolve] = when
+        _ONLY_PRIMITIVES[convolve] = when
         return convolve
 
     return mark
 
 
-def plain_step(layer: GraphLayer, x: Any, graph: Any) -> Callable[[Any], Any] | None:
-    """The layer as a function for `in_one_step`, if the call is the usual one.
+def plain_step(layer: GraphLayer, x: Tensor, graph: Any) -> Callable[[Tensor], Tensor] | None:
+    """The fast path: the layer as a function of x for `in_one_step`, or None.
 
-    Every call asks anew, so no answer can go stale. Any other call, and any wrong one, takes the
-    long way.
+    It takes the usual call: a marked `convolve`, a constant `Graph`, a CPU tensor of the right
+    shape and dtype, and ReLU or no activation. Any other call, and any wrong one, goes through
+    `call_convolve`, which has the error messages. Nothing is cached, so nothing can go stale.
     """
-    own, convolve = vars(layer), layer.convolve  # A user may have set another on this very layer.
-    when: Any = _OF_PRIMITIVES.get(getattr(convolve, "__func__", None), False)
-    graph, activation = own.get("graph") if graph is None else graph, own.get("activation", "")
-    if when is False or type(graph) is not Graph or type(x) is not Tensor or not is_tuned(x):
+    attributes = vars(layer)  # Quicker than Paddle's attribute lookup.
+    convolve = layer.convolve  # A user may have replaced it on this very layer.
+    condition: Any = _ONLY_PRIMITIVES.get(getattr(convolve, "__func__", None), False)
+    if condition is False:
         return None
-    shape, weight = x.shape, own[PARAMETERS].get("weight")
+    if graph is None:
+        graph = attributes.get("graph")
+    if type(graph) is not Graph or type(x) is not Tensor or not is_tuned(x):
+        return None
+    shape = x.shape
+    weight = attributes[PARAMETERS].get("weight")
+    activation = attributes.get("activation", "")  # Paddle stores a `Layer` elsewhere.
     is_usual = (
         (activation is None or activation == "relu")
         and (len(shape) == 2 or (len(shape) == 3 and shape[0] > 0))
         and (shape[-2] == graph.num_nodes and shape[-1] == layer.num_signals)
         and (weight is not None and weight.dtype is x.dtype)
         and convolve.__self__ is layer  # type: ignore[attr-defined]
-        and (when is None or when(layer, graph))
+        and (condition is None or condition(layer, graph))
     )
-    return (lambda x: convolve(x, graph, relu=activation is not None)) if is_usual else None
+    if not is_usual:
+        return None
+    return lambda x: convolve(x, graph, relu=activation is not None)
 
 
-def checked_input(layer: GraphLayer, x: Tensor, num_nodes: Any) -> Signal:
+def checked_input(layer: GraphLayer, x: Tensor, num_nodes: int) -> Signal:
     weight = vars(layer).get(PARAMETERS, {}).get("weight")  # Quicker than Paddle's own lookup.
-    return Signal(layer, x, num_nodes, layer.num_signals, None if weight is None else weight.dtype)
+    dtype = None if weight is None else weight.dtype
+    return Signal(layer, x, num_nodes, layer.num_signals, dtype)
 
 
-def run_hook(layer: GraphLayer, signal: Signal, graph: Any, weights: Any, features: Any) -> Tensor:
-    names, activation = _arguments_of(type(layer).convolve), layer.activation
-    options: dict[str, Any] = {}
-    if "edge_weights" in names:
-        options["edge_weights"] = None
-    if weights is not None:
+def call_convolve(
+    layer: GraphLayer,
+    signal: Signal,
+    graph: Graph,
+    edge_weights: ArrayLike | None,
+    edge_features: ArrayLike | None,
+) -> Tensor:
+    """The general path: call `layer.convolve` with the arguments that it names, then activate."""
+    arguments = _arguments_of(type(layer).convolve)
+    options: dict[str, object] = {}
+    if edge_weights is not None:
         _require_argument(layer, "edge_weights")
-        options["edge_weights"] = per_edge(signal, "edge_weights", weights, graph)
-    if "edge_features" in names and features is None:
-        options["edge_features"] = _own_features(layer, signal, graph)
-        if options["edge_features"] is None and names["edge_features"]:
+        options["edge_weights"] = per_edge(signal, "edge_weights", edge_weights, graph)
+    elif "edge_weights" in arguments:
+        options["edge_weights"] = None
+
+    if edge_features is not None:
+        _require_argument(layer, "edge_features")
+        values = _without_fractions(layer, edge_features)
+        dtype = layer.edge_features_dtype
+        options["edge_features"] = per_edge(
+            signal, "edge_features", values, graph, None, dtype=dtype
+        )
+    elif "edge_features" in arguments:
+        options["edge_features"] = _graph_features(layer, signal, graph)
+        is_required = arguments["edge_features"]
+        if is_required and options["edge_features"] is None:
             raise ValueError(
                 f"{type(layer).__name__} needs edge features: give them to the graph, or pass "
                 "edge_features="
             )
-    if features is not None:
-        _require_argument(layer, "edge_features")
-        options["edge_features"] = _given_features(layer, signal, graph, features)
-    if "relu" in names:
+
+    activation = layer.activation
+    if "relu" in arguments:
         options["relu"] = activation == "relu"
-        activation = None if activation == "relu" else activation
+        if options["relu"]:
+            activation = None  # `convolve` fuses it into its last primitive.
     y = signal.restore(layer.convolve(signal.batch, graph, **options))
-    return y if activation is None else activate(y, activation)
+    if activation is None:
+        return y
+    return activate(y, activation)
 
 
-def _own_features(layer: GraphLayer, signal: Signal, graph: Any) -> Tensor | None:
-    if (values := graph.edge_features) is None:
+def _graph_features(layer: GraphLayer, signal: Signal, graph: Graph) -> Tensor | None:
+    """The graph's edge features as a `[1, E, D]` tensor, if it has any."""
+    values = graph.edge_features
+    if values is None:
         return None
-    x, dtype = signal.batch, layer.edge_features_dtype
-    kept = native.kept(
-        operator_of(graph), "edge_features", lambda: _exact(layer, values)[None], x, dtype
+    features = native.kept(
+        operator_of(graph),
+        "edge_features",
+        lambda: _without_fractions(layer, values)[None],
+        like=signal.batch,
+        dtype=layer.edge_features_dtype,
     )
-    return kept.clone() if paddle.in_dynamic_mode() else kept  # `convolve` may change it in place.
+    if paddle.in_dynamic_mode():
+        return features.clone()  # The tensor is cached, and `convolve` may change it in place.
+    return features
 
 
-def _given_features(layer: GraphLayer, signal: Signal, graph: Any, features: Any) -> Tensor:
-    shape, hint = (graph.num_edges, None), explain_edge_count(graph)
-    features, dtype = _exact(layer, features), layer.edge_features_dtype
-    return signal.repeated(signal.per_sample("edge_features", features, shape, hint, dtype))
-
-
-def _exact(layer: GraphLayer, features: Any) -> Any:
+def _without_fractions(layer: GraphLayer, features: Any) -> Any:
     """Refuse fractions that the layer's integer type would cut off."""
     if "int" not in str(layer.edge_features_dtype).lower() or is_symbolic(features):
         return features
     if isinstance(features, Tensor) and not features.is_floating_point():
         return features
     values = as_array(features)
-    if values.dtype.kind == "f" and (fractions := values[values != np.trunc(values)]).size:
+    if values.dtype.kind != "f":
+        return features
+    fractions = values[values != np.trunc(values)]
+    if fractions.size:
         raise ValueError(
             f"{type(layer).__name__} has edge_features_dtype = {layer.edge_features_dtype!r}, so "
             f"its edge features must be whole numbers; got {fractions[0]}"
@@ -199,7 +244,7 @@ def _require_argument(layer: GraphLayer, name: str) -> None:
 
 
 @functools.cache
-def _arguments_of(method: Any) -> dict[str, bool]:
-    """Whether each argument is required."""
+def _arguments_of(method: Callable[..., Tensor]) -> dict[str, bool]:
+    """The names of a method's arguments, and whether each is required."""
     arguments = inspect.signature(method).parameters
     return {name: each.default is each.empty for name, each in arguments.items()}

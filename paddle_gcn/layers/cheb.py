@@ -1,7 +1,5 @@
 """The Chebyshev filter of Defferrard et al."""
 
-from typing import Any
-
 import numpy as np
 from paddle import Tensor
 
@@ -11,7 +9,7 @@ from ..graph.graph import Graph, require_undirected
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer
-from .parameters import create_bias, create_weight
+from .parameters import Attr, create_bias, create_weight
 
 
 class ChebLayer(GraphLayer):
@@ -40,8 +38,8 @@ class ChebLayer(GraphLayer):
         order: int = 2,
         lambda_max: float = 2.0,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         require_undirected(graph, type(self).__name__)
@@ -53,10 +51,12 @@ class ChebLayer(GraphLayer):
         self.bias = create_bias(self, bias_attr)
 
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_weights: Tensor | None = None, relu: bool = False
     ) -> Tensor:
         require_undirected(graph, type(self).__name__)
-        a, scale = adjacency(graph, x, edge_weights), 2 / self.lambda_max
+        a = adjacency(graph, x, edge_weights)
+        scale = 2 / self.lambda_max
+        # L̃ = scale · L − I = (scale − 1) I − scale · D^-1/2 A D^-1/2.
         rescaled = a.cached(
             ("chebyshev", scale), lambda: a.symmetric().scaled(-scale).plus_identity(scale - 1)
         )

@@ -1,7 +1,5 @@
 """MoNet with four fixed Gaussians, which all layers on a graph can share."""
 
-from typing import Any
-
 import numpy as np
 import paddle
 from paddle import Tensor
@@ -12,8 +10,8 @@ from ..graph.operator import Edges, Operator
 from ..ops import native
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer, of_primitives
-from .parameters import create_bias, create_weight
+from .base import GraphLayer, only_primitives
+from .parameters import Attr, create_bias, create_weight
 
 MEANS = np.array([[-1, 0], [1, 0], [0, -1], [0, 1]], np.float32)
 WIDTH = 0.7
@@ -34,23 +32,28 @@ class CompassLayer(GraphLayer):
         num_filters: int,
         *,
         activation: Activation = "relu",
-        bias_attr: Any = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         self.weight = create_weight(self, [1 + len(MEANS), num_signals, num_filters], None)
         self.bias = create_bias(self, bias_attr)
 
-    @of_primitives()
+    @only_primitives()
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
         if graph.positions is None or graph.positions.shape[1] != 2:
             raise ValueError("this network needs a graph with 2-D positions")
         a = adjacency(graph, x)
-        if operator := a.precomputed("compass", _by_direction, graph):
+        operator = a.precomputed("compass", _by_direction, graph)
+        if operator is not None:
             return ops.convolve(operator, x, self.weight, self.bias, relu)
-        edges, (own, *others) = a.edges, paddle.unstack(self.weight)
-        weights = a.cached("compass", _traced_weights, edges, graph.positions)
-        sums = ops.propagate_heads(edges, ops.dense(x, paddle.concat(others, axis=1)), weights)
-        y = ops.dense(x, own) + sums.reshape([0, 0, len(MEANS), self.num_filters]).sum(axis=2)
+        # The graph is traced, so the edge weights are computed from tensors.
+        root_weight, *direction_weights = paddle.unstack(self.weight)
+        edge_weights = a.cached("compass", _traced_weights, a.edges, graph.positions)
+        h = ops.dense(x, paddle.concat(direction_weights, axis=1))
+        sums = ops.propagate_heads(a.edges, h, edge_weights)
+        y = ops.dense(x, root_weight) + sums.reshape([0, 0, len(MEANS), self.num_filters]).sum(
+            axis=2
+        )
         return native.activate(y, self.bias, relu)
 
 
@@ -61,16 +64,22 @@ def gaussians(rows: np.ndarray, columns: np.ndarray) -> list[np.ndarray]:
 
 def _by_direction(graph: Graph) -> Operator:
     """The five terms: the identity, and the four weighted means."""
-    edges, nodes = edges_of(graph), graph.num_nodes
-    sources, targets = edges.sources.astype(np.intp), edges.targets.astype(np.intp)
-    offsets = (axis[sources] - axis[targets] for axis in np.array(graph.positions, "f4").T.copy())
-    means = [w / (np.bincount(targets, w, nodes) + _TINY)[targets] for w in gaussians(*offsets)]
+    edges = edges_of(graph)
+    sources = edges.sources.astype(np.intp)
+    targets = edges.targets.astype(np.intp)
+    rows, columns = np.array(graph.positions, np.float32).T.copy()
+    means = []
+    for weights in gaussians(rows[sources] - rows[targets], columns[sources] - columns[targets]):
+        totals = np.bincount(targets, weights, graph.num_nodes) + _TINY
+        means.append(weights / totals[targets])
     return Operator.stacked([None, *(Operator(edges, mean) for mean in means)])
 
 
 def _traced_weights(edges: Edges, positions: Tensor) -> Tensor:
     positions = positions.unsqueeze(0)
     offsets = ops.gather(edges.reversed(), positions) - ops.gather(edges, positions)
-    away = offsets.unsqueeze(2) - native.constant(MEANS[None, None], positions)
-    weights = paddle.exp((away * away).sum(axis=3) * native.constant(-0.5 / WIDTH**2, positions))
+    differences = offsets.unsqueeze(2) - native.constant(MEANS[None, None], positions)
+    weights = paddle.exp(
+        (differences * differences).sum(axis=3) * native.constant(-0.5 / WIDTH**2, positions)
+    )
     return weights / ops.gather(edges, ops.sum_messages(edges, weights) + _TINY)

@@ -1,7 +1,5 @@
 """A fully connected layer on the library's own kernels."""
 
-from typing import Any
-
 import paddle
 from paddle import Tensor
 
@@ -11,6 +9,7 @@ from ..ops import native
 from ..ops.checks import goes_with
 from ..paddle_internals import has_hooks
 from .activations import Activation, activate, require_activation
+from .parameters import Attr
 from .tracing import traced
 
 
@@ -20,8 +19,8 @@ class DenseLayer(paddle.nn.Layer):
     Maps `[..., C]` to `[..., F]`. `weight` is `[C, F]`. There is no activation by default.
 
     Args:
-        num_signals: C.
-        num_filters: F.
+        num_signals: C, the number of input channels.
+        num_filters: F, the number of output channels.
         activation: σ, as a name, a callable or None.
         weight_attr, bias_attr: as in `paddle.nn.Linear`.
 
@@ -35,8 +34,8 @@ class DenseLayer(paddle.nn.Layer):
         num_filters: int,
         *,
         activation: Activation = None,
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
         self.num_signals = require_count("num_signals", num_signals)
@@ -51,8 +50,9 @@ class DenseLayer(paddle.nn.Layer):
             raise ValueError(f"DenseLayer expects [..., {self.num_signals}], got {list(x.shape)}")
         if not goes_with(x.dtype, self.weight.dtype):
             raise TypeError(f"DenseLayer expects x of {self.weight.dtype}, got {x.dtype}")
-        y = ops.dense(x, self.weight, self.bias, relu=self.activation == "relu")
-        return y if self.activation == "relu" else activate(y, self.activation)
+        if self.activation == "relu":
+            return ops.dense(x, self.weight, self.bias, relu=True)
+        return activate(ops.dense(x, self.weight, self.bias), self.activation)
 
     def extra_repr(self) -> str:
         return f"{self.num_signals} -> {self.num_filters}"
@@ -61,7 +61,7 @@ class DenseLayer(paddle.nn.Layer):
 _FORWARD = DenseLayer.forward
 
 
-def is_only_a_product(layer: Any) -> bool:
+def is_plain_linear(layer: paddle.nn.Layer) -> bool:
     """Whether a call gives X W + b and runs no code of a user's, so that a kernel may do it."""
     return (
         type(layer) is DenseLayer
@@ -71,8 +71,8 @@ def is_only_a_product(layer: Any) -> bool:
     )
 
 
-def apply_dense(layer: Any, x: Tensor, relu: bool) -> Tensor:
-    """`layer(x)` through an optional ReLU, for a `DenseLayer` or whatever has taken its place."""
-    if is_only_a_product(layer):
+def apply_dense(layer: paddle.nn.Layer, x: Tensor, relu: bool) -> Tensor:
+    """`layer(x)` through an optional ReLU, for a `DenseLayer` or a user's replacement of it."""
+    if is_plain_linear(layer):
         return ops.dense(x, layer.weight, layer.bias, relu)
     return native.activate(layer(x), None, relu)

@@ -1,7 +1,5 @@
 """Graph attention, of Veličković et al."""
 
-from typing import Any
-
 import numpy as np
 import paddle
 from paddle import Tensor
@@ -12,9 +10,9 @@ from ..graph.graph import Graph, edges_of
 from ..graph.operator import Edges
 from ..ops import native
 from .activations import Activation
-from .adjacency import choose_graph, require_known
-from .base import GraphLayer, checked_input, of_primitives
-from .parameters import create_bias, create_weight, second_attr
+from .adjacency import choose_graph, require_untraced
+from .base import GraphLayer, checked_input, only_primitives
+from .parameters import Attr, create_bias, create_weight, second_attr
 
 
 class GATLayer(GraphLayer):
@@ -25,8 +23,8 @@ class GATLayer(GraphLayer):
 
     Args:
         graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.
-        heads: how many such maps, each of width D = F / heads, are concatenated.
-        attention_dropout: the share of α that is dropped in training.
+        heads: the number of heads, whose outputs of width D = F / heads are concatenated.
+        attention_dropout: the dropout rate of α in training.
         negative_slope: of the LeakyReLU.
         activation, weight_attr, bias_attr: as in `GCNLayer`.
 
@@ -45,11 +43,12 @@ class GATLayer(GraphLayer):
         attention_dropout: float = 0.0,
         negative_slope: float = 0.2,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
-        self.heads, self.negative_slope = require_count("heads", heads), float(negative_slope)
+        self.heads = require_count("heads", heads)
+        self.negative_slope = float(negative_slope)
         if num_filters % heads:
             raise ValueError(f"num_filters={num_filters} must be a multiple of heads={heads}")
         self.attention_dropout = require_rate("attention_dropout", attention_dropout)
@@ -58,7 +57,9 @@ class GATLayer(GraphLayer):
         self.attention = create_weight(self, shape, second_attr(weight_attr), fan_in=heads)
         self.bias = create_bias(self, bias_attr)
 
-    def attention_weights(self, x: Tensor, *, graph: Any = None) -> tuple[np.ndarray, Tensor]:
+    def attention_weights(
+        self, x: Tensor, *, graph: Graph | None = None
+    ) -> tuple[np.ndarray, Tensor]:
         """The `[2, E]` edges, self-loops included, and their `[..., E, heads]` α before dropout.
 
         These edges are sorted by target, and then by source.
@@ -72,19 +73,20 @@ class GATLayer(GraphLayer):
         >>> edges.tolist(), alpha.flatten().tolist()
         ([[0, 1, 0, 1], [0, 0, 1, 1]], [0.5, 0.5, 0.5, 0.5])
         """
-        graph = require_known(self.attention_weights, choose_graph(self, graph))
+        graph = require_untraced(self.attention_weights, choose_graph(self, graph))
         signal = checked_input(self, x, graph.num_nodes)
-        edges, batch = edges_of(graph).with_single_loops(), signal.batch
+        edges = edges_of(graph).with_single_loops()
+        batch = signal.batch
         alpha = _alpha(self, edges, batch, ops.dense(batch, self.weight))
         order = np.lexsort((edges.sources, edges.targets))
         pairs = np.array([edges.sources[order], edges.targets[order]], np.int64)
-        return pairs, signal.restore(
-            paddle.index_select(alpha, native.constant(order, alpha, paddle.int64), axis=1)
-        )
+        alpha = paddle.index_select(alpha, native.constant(order, alpha, paddle.int64), axis=1)
+        return pairs, signal.restore(alpha)
 
-    @of_primitives()
+    @only_primitives()
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
-        edges, h = edges_of(graph).with_single_loops(), ops.dense(x, self.weight)
+        edges = edges_of(graph).with_single_loops()
+        h = ops.dense(x, self.weight)
         alpha = ops.dropout(_alpha(self, edges, x, h), self.attention_dropout, self.training)
         return ops.propagate_heads(edges, h, alpha, self.bias, relu)
 

@@ -1,6 +1,6 @@
 """The gated graph convolution of Bresson and Laurent."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from paddle import Tensor
 
@@ -10,7 +10,7 @@ from ..graph.graph import Graph, edges_of
 from ..ops import native
 from .activations import Activation
 from .base import GraphLayer
-from .parameters import EdgeInput, create_bias, create_weight, edge_term, second_attr
+from .parameters import Attr, EdgeInput, create_bias, create_weight, edge_term, second_attr
 
 
 class GatedGCNLayer(GraphLayer):
@@ -39,8 +39,8 @@ class GatedGCNLayer(GraphLayer):
         num_edge_features: int | None = None,
         aggregate: Literal["sum", "mean"] = "sum",
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         require_choice("aggregate", aggregate, ("sum", "mean"))
@@ -50,8 +50,9 @@ class GatedGCNLayer(GraphLayer):
         self.edge_input = EdgeInput(graph, num_edge_features, num_filters, second_attr(weight_attr))
 
     def convolve(
-        self, x: Tensor, graph: Graph, edge_features: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_features: Tensor | None = None, relu: bool = False
     ) -> Tensor:
         uvab = ops.dense(x, native.flatten(self.weight.transpose([1, 0, 2]), 1))
-        term, is_mean = edge_term(self.edge_input, edge_features), self.aggregate == "mean"
-        return ops.gated_sum(edges_of(graph), uvab, term, self.bias, relu, is_mean)
+        term = edge_term(self.edge_input, edge_features)
+        is_mean = self.aggregate == "mean"
+        return ops.gated_sum(edges_of(graph), uvab, term, self.bias, relu, mean=is_mean)

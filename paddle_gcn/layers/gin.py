@@ -1,7 +1,5 @@
 """The graph isomorphism network of Xu et al."""
 
-from typing import Any
-
 import paddle
 from paddle import Tensor
 
@@ -10,9 +8,9 @@ from ..checks import require_count
 from ..graph.graph import Graph
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer, of_primitives
-from .dense import DenseLayer, apply_dense, is_only_a_product
-from .parameters import create_epsilon, create_weight, second_attr
+from .base import GraphLayer, only_primitives
+from .dense import DenseLayer, apply_dense, is_plain_linear
+from .parameters import Attr, create_epsilon, create_weight, second_attr
 
 
 class GINLayer(GraphLayer):
@@ -43,11 +41,13 @@ class GINLayer(GraphLayer):
         epsilon: float = 0.0,
         learn_epsilon: bool = False,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
-        hidden = num_filters if hidden is None else require_count("hidden", hidden)
+        if hidden is None:
+            hidden = num_filters
+        hidden = require_count("hidden", hidden)
         self.weight = create_weight(self, [num_signals, hidden], weight_attr)
         self.bias = self.create_parameter([hidden], attr=bias_attr, is_bias=True)
         self.output = DenseLayer(
@@ -58,15 +58,17 @@ class GINLayer(GraphLayer):
         )
         self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
 
-    @of_primitives(lambda layer, _: is_only_a_product(layer.output))
+    @only_primitives(lambda layer, _: is_plain_linear(layer.output))
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_weights: Tensor | None = None, relu: bool = False
     ) -> Tensor:
-        a, own = adjacency(graph, x, edge_weights), 1 + self.epsilon
-        if isinstance(own, float):
-            summed, weight = a.cached(("gin", own), lambda: a.plus_identity(own)), self.weight
-        else:
+        a = adjacency(graph, x, edge_weights)
+        self_weight = 1 + self.epsilon
+        if isinstance(self_weight, float):
+            summed = a.cached(("gin", self_weight), a.plus_identity, self_weight)
+            weight = self.weight
+        else:  # A learned ε scales the weight of a separate term for the node itself.
             summed = a.cached("gin", a.after_identity)
-            weight = paddle.concat([own * self.weight, self.weight])
+            weight = paddle.concat([self_weight * self.weight, self.weight])
         hidden = ops.convolve(summed, x, weight, self.bias, relu=True)
         return apply_dense(self.output, hidden, relu)

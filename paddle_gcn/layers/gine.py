@@ -1,7 +1,5 @@
 """GIN with edge features, of Hu et al."""
 
-from typing import Any
-
 from paddle import Tensor
 
 from .. import ops
@@ -9,10 +7,10 @@ from ..checks import require_count
 from ..graph.graph import Graph, edges_of
 from ..ops import native
 from .activations import Activation
-from .adjacency import own_weights
+from .adjacency import graph_weights
 from .base import GraphLayer
 from .dense import DenseLayer, apply_dense
-from .parameters import EdgeInput, create_epsilon, create_weight, edge_term, second_attr
+from .parameters import Attr, EdgeInput, create_epsilon, create_weight, edge_term, second_attr
 
 
 class GINELayer(GraphLayer):
@@ -44,28 +42,34 @@ class GINELayer(GraphLayer):
         epsilon: float = 0.0,
         learn_epsilon: bool = False,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
-        hidden = num_filters if hidden is None else require_count("hidden", hidden)
-        attrs = {"weight_attr": second_attr(weight_attr), "bias_attr": second_attr(bias_attr)}
+        if hidden is None:
+            hidden = num_filters
+        hidden = require_count("hidden", hidden)
+        unnamed_attr = second_attr(weight_attr)
         self.weight = create_weight(self, [num_signals, hidden], weight_attr)
         self.bias = self.create_parameter([hidden], attr=bias_attr, is_bias=True)
-        self.output = DenseLayer(hidden, num_filters, **attrs)
+        self.output = DenseLayer(
+            hidden, num_filters, weight_attr=unnamed_attr, bias_attr=second_attr(bias_attr)
+        )
         self.epsilon = create_epsilon(self, epsilon, learn_epsilon)
-        self.edge_input = EdgeInput(graph, num_edge_features, num_signals, attrs["weight_attr"])
+        self.edge_input = EdgeInput(graph, num_edge_features, num_signals, unnamed_attr)
 
     def convolve(
         self,
         x: Tensor,
         graph: Graph,
-        edge_weights: Any = None,
-        edge_features: Any = None,
+        edge_weights: Tensor | None = None,
+        edge_features: Tensor | None = None,
         relu: bool = False,
     ) -> Tensor:
-        weights = own_weights(graph, x) if edge_weights is None else edge_weights
-        own, term = native.constant(1 + self.epsilon, x), edge_term(self.edge_input, edge_features)
-        summed = ops.rectified_sum(edges_of(graph), x, own, weights, term)
+        if edge_weights is None:
+            edge_weights = graph_weights(graph, x)
+        self_weight = native.constant(1 + self.epsilon, x)
+        term = edge_term(self.edge_input, edge_features)
+        summed = ops.rectified_sum(edges_of(graph), x, self_weight, edge_weights, term)
         hidden = ops.dense(summed, self.weight, self.bias, relu=True)
         return apply_dense(self.output, hidden, relu)

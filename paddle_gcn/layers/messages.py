@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import paddle
+from numpy.typing import ArrayLike
 from paddle import Tensor
 
 from .. import ops
@@ -13,7 +14,8 @@ from ..graph.graph import Graph, edges_of
 from ..graph.inputs import explain_edge_count
 from ..ops.checks import fits
 from .activations import Activation, activate, require_activation
-from .adjacency import as_product, convolve_each, multiply, per_edge, reduced, require_graph
+from .adjacency import per_edge, reduced, require_graph
+from .matrices import GraphOrMatrix, as_operand, convolve_each, multiply
 from .signals import Signal, name_of
 from .tracing import traced
 
@@ -23,7 +25,7 @@ Reduction = Literal["sum", "mean", "max"]
 @traced
 def convolve(
     x: Tensor,
-    graphs: Sequence[Any],
+    graphs: Sequence[GraphOrMatrix | None],
     weight: Tensor,
     bias: Tensor | None = None,
     activation: Activation = None,
@@ -31,7 +33,7 @@ def convolve(
     """Y = σ(Σₖ Aₖ X Wₖ + b), in one pass: `[..., N, C]` to `[..., N, F]`.
 
     Args:
-        x: a signal on the nodes.
+        x: the node features.
         graphs: the K matrices Aₖ, each as `propagate` takes it. None is the identity. The pass is
             fused where all are constant, and graphs are joined only once.
         weight: `[K, C, F]`.
@@ -44,27 +46,31 @@ def convolve(
     """
     if not isinstance(graphs, list | tuple) or not graphs:
         raise TypeError("convolve needs a list of one or more graphs, such as [None, graph]")
-    relu, signal = require_activation(activation) == "relu", Signal(convolve, x, None)
+    relu = require_activation(activation) == "relu"
+    signal = Signal(convolve, x, None)
     identity = None, [x.shape[-2]] * 2
-    terms, shapes = zip(*(identity if g is None else as_product(g) for g in graphs), strict=True)
-    for number, shape in enumerate(shapes):
+    operands = [identity if graph is None else as_operand(graph) for graph in graphs]
+    terms, shapes = zip(*operands, strict=True)
+    for index, shape in enumerate(shapes):
         _require_product(convolve, shape, x)
         if isinstance(shape[0], int) and not fits(shape[0], shapes[0][0]):
-            raise ValueError(f"graphs[0] is {shapes[0]}, but graphs[{number}] is {shape}")
+            raise ValueError(f"graphs[0] is {shapes[0]}, but graphs[{index}] is {shape}")
     if not paddle.is_tensor(weight) or list(weight.shape[:-1]) != [len(graphs), x.shape[-1]]:
         raise ValueError(
             f"for {len(graphs)} graph(s) and x of {list(x.shape)}, the weight must be a tensor of "
             f"[{len(graphs)}, {x.shape[-1]}, F]; got {list(np.shape(weight))}"
         )
-    y = signal.restore(convolve_each(list(terms), signal, weight, bias, relu))
-    return y if relu else activate(y, activation)
+    y = signal.restore(convolve_each(terms, signal, weight, bias, relu))
+    if relu:  # It was fused.
+        return y
+    return activate(y, activation)
 
 
 @traced
 def propagate(
     x: Tensor,
-    graph: Any,
-    weights: Any = None,
+    graph: GraphOrMatrix,
+    weights: ArrayLike | None = None,
     *,
     reduce: Reduction = "sum",
     heads: int | None = None,
@@ -86,19 +92,15 @@ def propagate(
     ([[5.0], [4.0], [5.0]], [[5.0], [3.0], [5.0]])
     """
     require_choice("reduce", reduce, get_args(Reduction))
-    (graph, shape), signal = as_product(graph), Signal(propagate, x, None)
+    operand, shape = as_operand(graph)
+    signal = Signal(propagate, x, None)
     _require_product(propagate, shape, x)
-    by_head = () if heads is None else (_require_heads(heads, x),)
+    if heads is not None:
+        heads = _require_heads(heads, x)
+    by_head = None
     if weights is not None:
-        try:
-            weights = per_edge(
-                signal, "weights", weights, require_graph(propagate, graph), *by_head
-            )
-        except ValueError as error:
-            hint = "" if by_head else "; weights of [..., E, H] need heads=H"
-            raise ValueError(f"{error}{hint}") from None
-        weights = weights if by_head else weights.unsqueeze(2)
-    return signal.restore(multiply(graph, signal, weights, reduce))
+        by_head = _weights_by_head(signal, weights, require_graph(propagate, operand), heads)
+    return signal.restore(multiply(operand, signal, by_head, reduce))
 
 
 @traced
@@ -116,7 +118,8 @@ def edge_dot(a: Tensor, b: Tensor, graph: Graph, *, heads: int = 1) -> Tensor:
     [[3.0, 8.0]]
     """
     nodes = require_graph(edge_dot, graph).num_nodes
-    first, second = Signal(edge_dot, a, nodes), Signal(edge_dot, b, None)
+    first = Signal(edge_dot, a, nodes)
+    second = Signal(edge_dot, b, None)
     if a.ndim != b.ndim or not all(map(fits, a.shape, b.shape)):
         raise ValueError(f"edge_dot needs one shape, got {list(a.shape)} and {list(b.shape)}")
     scores = ops.edge_dot(edges_of(graph), first.batch, second.batch, _require_heads(heads, a))
@@ -128,7 +131,7 @@ def gather(x: Tensor, graph: Graph, end: Literal["source", "target"] = "source")
     """The values of x at one end of each edge: `[..., N, C]` to `[..., E, C]`.
 
     Args:
-        x: a signal on the nodes.
+        x: the node features.
         graph: the edges.
         end: "source" gives xⱼ for the edge j → i, and "target" gives xᵢ.
 
@@ -136,8 +139,11 @@ def gather(x: Tensor, graph: Graph, end: Literal["source", "target"] = "source")
     [[5.0]]
     """
     require_choice("end", end, ("source", "target"))
-    signal, edges = Signal(gather, x, require_graph(gather, graph).num_nodes), edges_of(graph)
-    return signal.restore(ops.gather(edges.reversed() if end == "source" else edges, signal.batch))
+    signal = Signal(gather, x, require_graph(gather, graph).num_nodes)
+    edges = edges_of(graph)
+    if end == "source":
+        edges = edges.reversed()
+    return signal.restore(ops.gather(edges, signal.batch))
 
 
 @traced
@@ -170,6 +176,16 @@ def edge_softmax(scores: Tensor, graph: Graph) -> Tensor:
     """
     signal = _on_edges(edge_softmax, scores, graph)
     return signal.restore(ops.edge_softmax(edges_of(graph), signal.batch))
+
+
+def _weights_by_head(signal: Signal, weights: ArrayLike, graph: Graph, heads: int | None) -> Tensor:
+    """The weights of `propagate` as `[B or 1, E, H]`."""
+    if heads is not None:
+        return per_edge(signal, "weights", weights, graph, heads)
+    try:
+        return per_edge(signal, "weights", weights, graph).unsqueeze(2)
+    except ValueError as error:
+        raise ValueError(f"{error}; weights of [..., E, H] need heads=H") from None
 
 
 def _on_edges(owner: object, values: Tensor, graph: Graph) -> Signal:

@@ -14,8 +14,8 @@ from ..graph.operator import Operator
 from ..ops import native
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer, of_primitives
-from .parameters import create_bias, create_weight
+from .base import GraphLayer, only_primitives
+from .parameters import Attr, create_bias, create_weight
 
 _FEW_OFFSETS = 9
 
@@ -49,43 +49,51 @@ class MoNetLayer(GraphLayer):
         coordinates: str | None = None,
         aggregate: str = "sum",
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         require_choice("coordinates", coordinates, (None, "positions", "degrees"))
         require_choice("aggregate", aggregate, ("sum", "mean"))
         has_positions = graph is not None and graph.positions is not None
-        self.coordinates = coordinates or ("positions" if has_positions else "degrees")
-        self.kernels, self.aggregate = require_count("kernels", kernels), aggregate
+        if coordinates is None:
+            coordinates = "positions" if has_positions else "degrees"
+        self.coordinates = coordinates
+        self.kernels = require_count("kernels", kernels)
+        self.aggregate = aggregate
         self.weight = create_weight(self, [kernels, num_signals, num_filters], weight_attr)
         self.bias = create_bias(self, bias_attr)
 
         seen = None if graph is None else offsets(self, graph)[0]
-        means, width = _spread(seen, kernels, self.coordinates)
+        means, width = _initial_gaussians(seen, kernels, self.coordinates)
         shape = list(means.shape)
         self.means = self.create_parameter(shape, default_initializer=Assign(means))
         self.log_widths = self.create_parameter(shape, default_initializer=Constant(np.log(width)))
 
-    @of_primitives(lambda layer, graph: bool(_few_offsets(layer, operator_of(graph), graph)))
+    @only_primitives(lambda layer, graph: bool(_few_offsets(layer, operator_of(graph), graph)))
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_weights: Tensor | None = None, relu: bool = False
     ) -> Tensor:
-        a, kernels, filters = adjacency(graph, x, edge_weights), self.kernels, self.num_filters
+        a = adjacency(graph, x, edge_weights)
         looped = a.cached("looped", a.plus_identity)
-        weighted = looped.cached("mean", looped.row_mean) if self.aggregate == "mean" else looped
-        if few := _few_offsets(self, a, graph):
-            # As on a grid: sum the kernels first, to one matrix for each offset.
-            by_offset = weighted.cached(self.coordinates, weighted.split, few[1])
+        weighted = looped
+        if self.aggregate == "mean":
+            weighted = looped.cached("mean", looped.row_mean)
+        few_offsets = _few_offsets(self, a, graph)
+        if few_offsets:
+            # As on a grid: sum over the kernels first, which gives one matrix for each offset.
+            distinct, offset_of_edge = few_offsets
+            by_offset = weighted.cached(self.coordinates, weighted.split, offset_of_edge)
             mixture = ops.Mixture(self.weight, self.means, self.log_widths)
             return ops.convolve_offsets(
-                by_offset, _checked(self, few[0]), x, mixture, self.bias, relu
+                by_offset, _checked(self, distinct), x, mixture, self.bias, relu
             )
         u = _checked(self, self._coordinates(looped, graph, x))
         weights = ops.gaussians(u, ops.values_of(weighted, x), self.means, self.log_widths)
         side_by_side = native.flatten(self.weight.transpose([1, 0, 2]), 1)
-        h = ops.dense(x, side_by_side).reshape([0, -1, filters])
-        return ops.propagate_heads(looped.edges.fanned_out(kernels), h, weights, self.bias, relu)
+        h = ops.dense(x, side_by_side).reshape([0, -1, self.num_filters])  # A row for each kernel.
+        edges = looped.edges.fanned_out(self.kernels)
+        return ops.propagate_heads(edges, h, weights, self.bias, relu)
 
     def _coordinates(self, looped: Operator, graph: Graph, x: Tensor) -> Tensor:
         """`_pseudo_coordinates` as a `[B or 1, E, D]` tensor."""
@@ -102,8 +110,9 @@ class MoNetLayer(GraphLayer):
         return native.constant(looped.at_sources(positions) - looped.at_targets(positions), x)
 
 
-def _checked(layer: MoNetLayer, coordinates: Any) -> Any:
-    given, expected = coordinates.shape[-1], layer.means.shape[1]
+def _checked(layer: MoNetLayer, coordinates: np.ndarray | Tensor) -> np.ndarray | Tensor:
+    given = coordinates.shape[-1]
+    expected = layer.means.shape[1]
     if given != expected:
         raise ValueError(f"MoNetLayer expects {expected}-D positions, got {given}-D")
     return coordinates
@@ -121,27 +130,37 @@ def _few_offsets(layer: MoNetLayer, a: Operator, graph: Graph) -> tuple[np.ndarr
 
 
 def _on_edges(layer: MoNetLayer, graph: Graph) -> np.ndarray:
-    a, positions = operator_of(graph), _positions(layer, graph)
+    a = operator_of(graph)
+    positions = _positions(layer, graph)
     looped = a.cached("looped", a.plus_identity)
     return a.cached(("monet", layer.coordinates), _pseudo_coordinates, looped, positions)
 
 
 def _positions(layer: MoNetLayer, graph: Graph) -> Any:
-    if layer.coordinates == "positions" and graph.positions is None:
+    if layer.coordinates != "positions":
+        return None
+    if graph.positions is None:
         raise ValueError('this graph has no positions; use coordinates="degrees"')
-    return graph.positions if layer.coordinates == "positions" else None
+    return graph.positions
 
 
-def _spread(seen: np.ndarray | None, kernels: int, coordinates: str) -> tuple[np.ndarray, float]:
-    """First means, far apart among the coordinates, and a width that leaves none uncovered."""
-    if seen is None or coordinates == "degrees":
-        lattice = np.indices((5, 5)).reshape(2, -1).T / 4
-        seen = 0.1 + 0.6 * lattice if coordinates == "degrees" else 2 * lattice - 1
+def _initial_gaussians(
+    seen: np.ndarray | None, kernels: int, coordinates: str
+) -> tuple[np.ndarray, float]:
+    """Initial means by farthest-point sampling of the coordinates, and a width that covers all."""
+    lattice = np.indices((5, 5)).reshape(2, -1).T / 4
+    if coordinates == "degrees":
+        seen = 0.1 + 0.6 * lattice  # 1/√d̃ for degrees from 2 to 100.
+    elif seen is None:
+        seen = 2 * lattice - 1
     means = [seen[np.linalg.norm(seen - seen.mean(axis=0), axis=1).argmin()]]
     distances = np.linalg.norm(seen - means[0], axis=1)
     extent = distances.max() or 1.0
     while len(means) < kernels:
-        means.append(seen[distances.argmax() if distances.any() else len(means) % len(seen)])
+        if distances.any():
+            means.append(seen[distances.argmax()])
+        else:  # There are more kernels than distinct coordinates.
+            means.append(seen[len(means) % len(seen)])
         distances = np.minimum(distances, np.linalg.norm(seen - means[-1], axis=1))
     return np.array(means), float(max(distances.max(), 0.4 * extent))
 
@@ -156,13 +175,13 @@ def _pseudo_coordinates(looped: Operator, positions: np.ndarray | None) -> np.nd
 
 def _distinct(coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The `[U, D]` distinct rows, and which of them each row is."""
-    kinds = np.zeros(len(coordinates), np.int64)
+    inverse = np.zeros(len(coordinates), np.int64)
     for column in coordinates.T:  # Many times quicker than np.unique(axis=0).
         values, ranks = np.unique(column, return_inverse=True)
-        _, firsts, kinds = np.unique(
-            kinds * len(values) + ranks, return_index=True, return_inverse=True
+        _, firsts, inverse = np.unique(
+            inverse * len(values) + ranks, return_index=True, return_inverse=True
         )
-    return coordinates[firsts], kinds
+    return coordinates[firsts], inverse
 
 
 def _few_distinct(coordinates: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
@@ -171,4 +190,6 @@ def _few_distinct(coordinates: np.ndarray, most: int) -> tuple[np.ndarray, ...]:
     if len(set(map(tuple, sample))) > most:
         return ()
     found = _distinct(coordinates)
-    return found if len(found[0]) <= most else ()
+    if len(found[0]) > most:
+        return ()
+    return found

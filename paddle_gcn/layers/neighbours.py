@@ -37,19 +37,21 @@ def knn_graph(positions: Any, k: int, *, graph_ids: Any = None) -> Graph:
     >>> knn_graph(paddle.rand([4, 10, 32]), k=3).num_graphs
     4
     """
-    k, is_traced = require_count("k", k), is_symbolic(positions) or is_symbolic(graph_ids)
+    k = require_count("k", k)
+    is_traced = is_symbolic(positions) or is_symbolic(graph_ids)
     points = positions if is_traced else _as_points(positions)
     shape = list(points.shape)
     if len(shape) < 2 or 0 in shape:
         raise ValueError(f"positions must be [N, D] or [B, N, D], and not empty; got {shape}")
     if graph_ids is not None:
         given = list(graph_ids.shape if is_traced else np.shape(graph_ids))
-        if len(shape) > 2 or (given != shape[:1] and min(*given, shape[0], 0) == 0):
+        has_unknown_size = min(*given, shape[0], 0) < 0
+        if len(shape) > 2 or (given != shape[:1] and not has_unknown_size):
             raise ValueError(
                 f"graph_ids must be [N] for positions of [N, D], got {given} and {shape}"
             )
     if is_traced:
-        return _by_stock_operators(points, k, graph_ids)
+        return _by_native_operators(points, k, graph_ids)
     if graph_ids is None:
         sizes = np.full(math.prod(shape[:-2]), shape[-2], np.int64)
     else:
@@ -61,16 +63,20 @@ def knn_graph(positions: Any, k: int, *, graph_ids: Any = None) -> Graph:
     return of_neighbours(found, sizes, points.copy())
 
 
-def _as_points(positions: Any) -> np.ndarray:
+def _as_points(positions: Tensor | np.ndarray) -> np.ndarray:
     if isinstance(positions, Tensor) and positions.dtype in (paddle.float16, paddle.bfloat16):
         positions = positions.astype("float32")
-    is_viewable = isinstance(positions, Tensor) and dispatch.is_tuned(positions)
-    points = dispatch.to_array(positions) if is_viewable else as_array(positions)
-    return np.ascontiguousarray(points, None if points.dtype == np.float32 else np.float64)
+    if isinstance(positions, Tensor) and dispatch.is_tuned(positions):
+        points = dispatch.to_array(positions)
+    else:
+        points = as_array(positions)
+    if points.dtype == np.float32:
+        return np.ascontiguousarray(points)
+    return np.ascontiguousarray(points, np.float64)
 
 
 def _search(points: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
-    """A k-d tree wins where there are many more points than corners of a cell."""
+    """`[N, k]` neighbours, or −1. A k-d tree beats brute force if N is far above 2ᴰ."""
     dimensions = points.shape[1]
     is_tree_quicker = int(sizes.max()) > 64 << dimensions
     if k and not is_tree_quicker and (len(sizes) > 1 or dimensions > _FEW_DIMENSIONS):
@@ -79,16 +85,16 @@ def _search(points: np.ndarray, sizes: np.ndarray, k: int) -> np.ndarray:
         raise ValueError("positions must be finite")
     found = np.full((len(points), k), -1, np.int32)
     for stop, size in zip(np.cumsum(sizes), sizes, strict=True):
-        others = nearest_by_tree(points[stop - size : stop], k)
-        found[stop - size : stop, : others.shape[1]] = np.where(
-            others < size, others + stop - size, -1
-        )
+        start = stop - size
+        others = nearest_by_tree(points[start:stop], k)
+        found[start:stop, : others.shape[1]] = np.where(others < size, others + start, -1)
     return found
 
 
-def nearest_by_tree(points: Any, k: int) -> np.ndarray:
+def nearest_by_tree(points: np.ndarray, k: int) -> np.ndarray:
     """`[N, min(k, N − 1)]`, the nearest first."""
-    count, k = len(points), min(k, len(points) - 1)
+    count = len(points)
+    k = min(k, count - 1)
     found = KDTree(points).query(points, np.arange(k + 1) + 1)[1]
     # Among equal points, a node need not come first in its own list, nor be in it at all.
     is_other = found != np.arange(count)[:, None]
@@ -96,28 +102,32 @@ def nearest_by_tree(points: Any, k: int) -> np.ndarray:
     return found[is_other].reshape(count, k)
 
 
-def _by_stock_operators(positions: Any, k: int, graph_ids: Any) -> Graph:
-    positions = positions if is_symbolic(positions) else paddle.to_tensor(positions)
+def _by_native_operators(positions: Tensor, k: int, graph_ids: Tensor | None) -> Graph:
+    if not is_symbolic(positions):
+        positions = paddle.to_tensor(positions)
     positions = positions.detach().astype("float32")
     x = positions.unsqueeze(0) if positions.ndim == 2 else positions.flatten(0, -3)
     x = x - x.mean(axis=1, keepdim=True)  # Far from the origin, a product would lose the digits.
     batch, size, _ = native.sizes(x)
-    numbers, everyone = native.numbers(size, x), native.numbers(batch * size, x)
-    is_barred = numbers.unsqueeze(1) == numbers
+    indices = native.numbers(size, x)
+    all_nodes = native.numbers(batch * size, x)
+    is_excluded = indices.unsqueeze(1) == indices
     if graph_ids is None:
-        graph_ids = (native.numbers(batch, x).unsqueeze(1) + 0 * numbers).flatten()
+        graph_ids = (native.numbers(batch, x).unsqueeze(1) + 0 * indices).flatten()
     else:
         graph_ids = native.constant(graph_ids, x, paddle.int64)
-        is_barred = paddle.logical_or(is_barred, graph_ids.unsqueeze(1) != graph_ids)
+        is_excluded = paddle.logical_or(is_excluded, graph_ids.unsqueeze(1) != graph_ids)
     scores = paddle.matmul(x, x, transpose_y=True) - (x * x).sum(axis=2).unsqueeze(1) / 2
-    # Barred pairs and k more columns fill the list of a small graph. They get a weight of 0.
+    # In a graph of k nodes or fewer, excluded pairs and k more columns fill up the top k.
+    # Those edges get the weight 0.
     scores = paddle.concat(
-        [scores - 1e36 * is_barred.astype(x.dtype), native.full([batch, size, k], -1e36, x)], 2
+        [scores - 1e36 * is_excluded.astype(x.dtype), native.full([batch, size, k], -1e36, x)], 2
     )
-    best, places = paddle.topk(scores, k, axis=2)
-    is_edge, firsts = best.flatten() > -5e35, (native.numbers(batch, x) * size).reshape([-1, 1, 1])
-    sources = (places + firsts).flatten() * is_edge.astype("int64")
-    targets = (everyone.unsqueeze(1) + 0 * native.numbers(k, x)).flatten()
+    best, columns = paddle.topk(scores, k, axis=2)
+    is_edge = best.flatten() > -5e35
+    first_nodes = (native.numbers(batch, x) * size).reshape([-1, 1, 1])
+    sources = (columns + first_nodes).flatten() * is_edge.astype("int64")
+    targets = (all_nodes.unsqueeze(1) + 0 * native.numbers(k, x)).flatten()
     return Graph.from_tensors(
         paddle.stack([sources, targets]),
         graph_ids,

@@ -1,7 +1,5 @@
 """A filter that is a polynomial of the Laplacian."""
 
-from typing import Any
-
 from paddle import Tensor
 
 from .. import ops
@@ -10,7 +8,7 @@ from ..graph.graph import Graph, require_undirected
 from .activations import Activation
 from .adjacency import adjacency
 from .base import GraphLayer
-from .parameters import create_bias, create_weight
+from .parameters import Attr, create_bias, create_weight
 
 
 class PolynomialLayer(GraphLayer):
@@ -37,8 +35,8 @@ class PolynomialLayer(GraphLayer):
         *,
         order: int = 2,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         require_undirected(graph, type(self).__name__)
@@ -47,7 +45,7 @@ class PolynomialLayer(GraphLayer):
         self.bias = create_bias(self, bias_attr)
 
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_weights: Tensor | None = None, relu: bool = False
     ) -> Tensor:
         require_undirected(graph, type(self).__name__)
         a = adjacency(graph, x, edge_weights)

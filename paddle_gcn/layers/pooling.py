@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import paddle
+from numpy.typing import ArrayLike
 from paddle import Tensor
 
 from ..checks import as_array, require_choice
@@ -65,38 +66,41 @@ class ClusterPool(paddle.nn.Layer):
     [[5.0], [-2.0]]
     """
 
-    def __init__(self, clusters: Any, *, reduce: Reduction = "max") -> None:
+    def __init__(self, clusters: ArrayLike, *, reduce: Reduction = "max") -> None:
         super().__init__()
         require_choice("reduce", reduce, ("max", "mean", "sum"))
-        self._groups, self._reduce = _checked_clusters(clusters), reduce
+        self._groups = _checked_clusters(clusters)
+        self._reduce = reduce
         self.register_buffer("clusters", paddle.to_tensor(self._groups.targets, "int64"))
         self._eager = [self.clusters]  # While jit.save traces, the attribute is a placeholder.
-        self._seal = _seal(self.clusters)
+        self._version = _version(self.clusters)
 
     @traced
     def forward(self, x: Tensor) -> Tensor:
         if paddle.in_dynamic_mode():
             self._eager[0] = self.clusters
-        if _seal(stored := self._eager[0]) != self._seal:  # As after loading a state_dict.
+        stored = self._eager[0]
+        if _version(stored) != self._version:  # It has changed, as after loading a state_dict.
             self._groups = _checked_clusters(stored.numpy().astype(np.int64))
-            self._seal = _seal(stored)
+            self._version = _version(stored)
         return _pool(self, x, self._groups, self._reduce)
 
 
-def _seal(tensor: Tensor) -> tuple[object, int]:
-    """What differs once a tensor has changed. It reads no value back from the device."""
-    if "set_value" not in vars(tensor):  # That method leaves no other trace, so cover it.
-        held = weakref.ref(tensor)
+def _version(tensor: Tensor) -> tuple[object, int]:
+    """A value that changes whenever the tensor does. Nothing is read back from the device."""
+    if "set_value" not in vars(tensor):  # It leaves `inplace_version` as it is, so wrap it.
+        reference = weakref.ref(tensor)
 
         def set_value(*arguments: Any, **named: Any) -> None:
-            Tensor.set_value(changed := held(), *arguments, **named)
-            vars(changed)["seal"] = object()
+            changed: Any = reference()
+            Tensor.set_value(changed, *arguments, **named)
+            vars(changed)["version_token"] = object()
 
-        vars(tensor).update(set_value=set_value, seal=object())
-    return vars(tensor)["seal"], tensor.inplace_version
+        vars(tensor).update(set_value=set_value, version_token=object())
+    return vars(tensor)["version_token"], tensor.inplace_version
 
 
-def _checked_clusters(clusters: Any) -> Edges:
+def _checked_clusters(clusters: ArrayLike) -> Edges:
     clusters = as_array(clusters)
     is_list = clusters.ndim == 1 and clusters.size and clusters.dtype.kind in "iu"
     if not is_list or clusters.min() != 0 or len(np.unique(clusters)) != clusters.max() + 1:
@@ -109,7 +113,7 @@ def readout(x: Tensor, graph: Graph, reduce: Reduction = "sum") -> Tensor:
     """The sum, mean or max over the nodes of each graph: `[..., N, C]` to `[..., num_graphs, C]`.
 
     Args:
-        x: a signal on the nodes.
+        x: the node features.
         graph: a `Graph.batch`, or one graph.
         reduce: "max", "mean" or "sum".
 

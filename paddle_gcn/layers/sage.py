@@ -1,7 +1,5 @@
 """GraphSAGE, of Hamilton et al."""
 
-from typing import Any
-
 import paddle
 from paddle import Tensor
 
@@ -11,9 +9,9 @@ from ..graph.graph import Graph
 from ..graph.operator import Operator
 from .activations import Activation
 from .adjacency import adjacency
-from .base import GraphLayer, of_primitives
+from .base import GraphLayer, only_primitives
 from .messages import propagate
-from .parameters import create_bias, create_weight
+from .parameters import Attr, create_bias, create_weight
 
 
 class SAGELayer(GraphLayer):
@@ -40,8 +38,8 @@ class SAGELayer(GraphLayer):
         *,
         aggregate: str = "mean",
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         require_choice("aggregate", aggregate, ("mean", "max"))
@@ -49,9 +47,9 @@ class SAGELayer(GraphLayer):
         self.weight = create_weight(self, [2, num_signals, num_filters], weight_attr)
         self.bias = create_bias(self, bias_attr)
 
-    @of_primitives(lambda layer, _: layer.aggregate == "mean")
+    @only_primitives(lambda layer, _: layer.aggregate == "mean")
     def convolve(
-        self, x: Tensor, graph: Graph, edge_weights: Any = None, relu: bool = False
+        self, x: Tensor, graph: Graph, edge_weights: Tensor | None = None, relu: bool = False
     ) -> Tensor:
         if self.aggregate == "mean":
             a = adjacency(graph, x, edge_weights)

@@ -18,7 +18,7 @@ def laplacian_regularizer(x: Tensor, graph: Graph, *, normalized: bool = False) 
     undirected form, (A + Aᵀ) / 2.
 
     Args:
-        x: a signal on the nodes.
+        x: the node features.
         graph: gives A.
         normalized: take L = I − D^-1/2 A D^-1/2 in place of D − A.
 

@@ -1,7 +1,5 @@
 """Convolution as a product in the graph's Fourier basis."""
 
-from typing import Any
-
 import numpy as np
 import paddle
 from paddle import Tensor
@@ -14,9 +12,9 @@ from ..graph.operator import Operator
 from ..graph.spectrum import SAME_EIGENVALUE
 from ..ops import native
 from .activations import Activation
-from .adjacency import require_known
+from .adjacency import require_untraced
 from .base import GraphLayer
-from .parameters import create_bias, create_weight
+from .parameters import Attr, create_bias, create_weight
 
 
 class SpectralLayer(GraphLayer):
@@ -44,8 +42,8 @@ class SpectralLayer(GraphLayer):
         *,
         num_eigenvectors: int | None = None,
         activation: Activation = "relu",
-        weight_attr: Any = None,
-        bias_attr: Any = None,
+        weight_attr: Attr = None,
+        bias_attr: Attr = None,
     ) -> None:
         super().__init__(graph, num_signals, num_filters, activation)
         if num_eigenvectors is None:
@@ -60,14 +58,13 @@ class SpectralLayer(GraphLayer):
         self.bias = create_bias(self, bias_attr)
 
     def convolve(self, x: Tensor, graph: Graph, relu: bool = False) -> Tensor:
-        u, _, owners = basis(self, graph)
+        u, _, weight_indices = basis(self, graph)
         spectrum = ops.propagate(u.transposed(), x).transpose([1, 0, 2])
-        theta = paddle.index_select(
-            self.weight, native.kept(u, "owners", lambda: owners, x, paddle.int64), axis=0
-        )
+        indices = native.kept(u, "weight indices", lambda: weight_indices, x, paddle.int64)
+        theta = paddle.index_select(self.weight, indices, axis=0)
         filtered = paddle.matmul(spectrum, theta).transpose([1, 0, 2])
-        unmixed = native.kept(u, self.num_filters, lambda: np.eye(self.num_filters), x)
-        return ops.convolve(u, filtered, unmixed, self.bias, relu)
+        identity = native.kept(u, self.num_filters, lambda: np.eye(self.num_filters), x)
+        return ops.convolve(u, filtered, identity, self.bias, relu)
 
 
 def basis(layer: SpectralLayer, graph: Graph) -> tuple[Operator, np.ndarray, np.ndarray]:
@@ -76,11 +73,11 @@ def basis(layer: SpectralLayer, graph: Graph) -> tuple[Operator, np.ndarray, np.
     def build() -> tuple[Operator, np.ndarray, np.ndarray]:
         require_undirected(graph, type(layer).__name__)
         parts = [_whole_eigenspaces(part, layer.num_eigenvectors) for part in members(graph)]
-        vectors, values, owners = zip(*parts, strict=True)
+        vectors, values, weight_indices = zip(*parts, strict=True)
         u = sparse.block_diag([sparse.csr_array(block) for block in vectors], "csr")
-        return Operator.from_matrix(u), np.concatenate(values), np.concatenate(owners)
+        return Operator.from_matrix(u), np.concatenate(values), np.concatenate(weight_indices)
 
-    a = operator_of(require_known(layer, graph))
+    a = operator_of(require_untraced(layer, graph))
     return a.cached(("spectral", layer.num_eigenvectors), build)
 
 
@@ -89,7 +86,8 @@ def _whole_eigenspaces(graph: Graph, count: int) -> tuple[np.ndarray, np.ndarray
     while True:
         values, vectors = graph.fourier_basis(min(count + spare, graph.num_nodes))
         is_new = np.diff(values, prepend=-1) > SAME_EIGENVALUE
-        owners = np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
-        if owners[-1] >= count or len(values) == graph.num_nodes:
-            return vectors[:, owners < count], values[owners < count], owners[owners < count]
+        weight_indices = np.flatnonzero(is_new)[np.cumsum(is_new) - 1]
+        if weight_indices[-1] >= count or len(values) == graph.num_nodes:
+            is_kept = weight_indices < count
+            return vectors[:, is_kept], values[is_kept], weight_indices[is_kept]
         spare *= 4

@@ -1,6 +1,4 @@
-"""Learned node selection, of Gao and Ji."""
-
-from typing import Any
+"""Top-k pooling, of Gao and Ji."""
 
 import numpy as np
 import paddle
@@ -9,7 +7,8 @@ from paddle import Tensor
 from ..checks import require_count
 from ..graph.graph import Graph
 from ..ops import native
-from .adjacency import choose_graph, require_graph, require_known
+from .adjacency import choose_graph, require_graph, require_untraced
+from .parameters import Attr
 from .signals import Signal
 from .tracing import TakesGraph, traced_forward
 
@@ -28,7 +27,7 @@ class TopKPool(TakesGraph):
     Args:
         graph: a `Graph`, or None to pass `graph=` with each call.
         num_signals: C.
-        ratio: the share of each graph's nodes to keep.
+        ratio: the fraction of each graph's nodes to keep.
         k: the number to keep, in place of `ratio`.
         weight_attr: of p, as in `paddle.nn.Linear`.
 
@@ -45,19 +44,20 @@ class TopKPool(TakesGraph):
         *,
         ratio: float = 0.5,
         k: int | None = None,
-        weight_attr: Any = None,
+        weight_attr: Attr = None,
     ) -> None:
         super().__init__(dtype=paddle.get_default_dtype())
         if not 0 < ratio <= 1:
             raise ValueError(f"ratio must be above 0 and at most 1, got {ratio!r}")
         self.graph = None if graph is None else require_graph(self, graph)
         self.num_signals = require_count("num_signals", num_signals)
-        self.ratio, self.k = ratio, None if k is None else require_count("k", k)
+        self.ratio = ratio
+        self.k = None if k is None else require_count("k", k)
         self.weight = self.create_parameter([num_signals], attr=weight_attr)
 
     @traced_forward
     def forward(self, x: Tensor, graph: Graph | None = None) -> tuple[Tensor, Tensor]:
-        graph = require_known(self, choose_graph(self, graph))
+        graph = require_untraced(self, choose_graph(self, graph))
         signal = Signal(self, x, graph.num_nodes, self.num_signals, self.weight.dtype)
         batch = signal.batch
         scores = (batch * self.weight).sum(axis=2) / (self.weight.square().sum() + 1e-24).sqrt()
@@ -67,15 +67,16 @@ class TopKPool(TakesGraph):
 
     def _select(self, scores: Tensor, graph_ids: np.ndarray) -> Tensor:
         sizes = np.bincount(graph_ids)
-        quota = (
-            np.ceil(self.ratio * sizes - 1e-9).clip(1) if self.k is None else sizes.clip(1, self.k)
-        )
+        if self.k is None:
+            quota = np.ceil(self.ratio * sizes - 1e-9).clip(1)
+        else:
+            quota = sizes.clip(1, self.k)
         rank = np.arange(len(graph_ids)) - (np.cumsum(sizes) - sizes)[graph_ids]
-        # Order by score, and then stably by graph: the kept nodes lie at fixed places.
+        # Order by score, and then stably by graph: the kept nodes then have fixed indices.
         scores = paddle.where(scores.isnan(), paddle.full_like(scores, np.inf), scores).detach()
         order = paddle.argsort(-scores, axis=1, stable=True)
         ids = paddle.index_select(native.constant(graph_ids, order), order.flatten())
         by_graph = paddle.argsort(ids.reshape([-1, len(graph_ids)]), axis=1, stable=True)
-        places = native.constant(np.flatnonzero(rank < quota[graph_ids]), order)
-        kept = paddle.take_along_axis(order, paddle.index_select(by_graph, places, axis=1), axis=1)
+        indices = native.constant(np.flatnonzero(rank < quota[graph_ids]), order)
+        kept = paddle.take_along_axis(order, paddle.index_select(by_graph, indices, axis=1), axis=1)
         return paddle.sort(kept, axis=1)

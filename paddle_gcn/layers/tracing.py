@@ -17,6 +17,7 @@ mark_graph_methods(Graph)
 
 
 def traced(function: Function) -> Function:
+    """Mark a function that `jit.save` and `to_static` must run as it is written."""
     wrapper: Any = as_written(function)
     wrapper.__signature__ = inspect.signature(function)  # jit.save matches its specs to this.
     return wrapper
@@ -41,14 +42,17 @@ def traced_forward(function: Function) -> Function:
 
 
 class TakesGraph(paddle.nn.Layer):
-    """The default `to_static` fails on a call with the keyword `graph`, unless it leaves it out."""
+    """The base of layers whose `forward` takes `graph=`.
+
+    The default `to_static` fails on that keyword, so it is told not to translate such layers.
+    """
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         leave_layer_untranslated(cls)
 
     def __getattr__(self, name: str) -> Any:
-        """Finds a parameter in half of Paddle's time, which shows on small graphs."""
+        """Find a parameter in half of Paddle's time, which matters on small graphs."""
         parameters = self.__dict__.get(PARAMETERS, ())
         if name in parameters and paddle.in_dynamic_mode():
             return parameters[name]
