@@ -1,4 +1,4 @@
-"""A second place to run on, built from the fake device that Paddle ships for its own tests."""
+"""A second device to run on, built from the fake device that Paddle ships for its own tests."""
 
 import os
 import shutil

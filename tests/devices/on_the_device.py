@@ -58,7 +58,8 @@ def same_everywhere(layer, x, **edge_inputs):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_every_layer_matches_the_cpu(name, rng):
-    kind, x = KINDS[name], rng.normal(size=(2, 7, 3))
+    kind = KINDS[name]
+    x = rng.normal(size=(2, 7, 3))
     graph = kind.graph(rng)
     same_everywhere(kind.build(graph), x)
     if kind.is_weighted:
@@ -91,7 +92,8 @@ def test_pooling_and_message_passing_match_the_cpu(name, rng):
 
 def cost(step, monkeypatch):
     """The operators and the uploads of a repeated call."""
-    uploads, real = [], paddle.to_tensor
+    uploads = []
+    real = paddle.to_tensor
     step()
     with monkeypatch.context() as patch:
         patch.setattr(paddle, "to_tensor", lambda *a, **k: uploads.append(1) or real(*a, **k))
@@ -110,7 +112,8 @@ def graph_like_cora(rng, hubs):
 
 def test_a_repeated_gcn_call_takes_few_operators_whatever_the_degrees(rng, monkeypatch):
     with current(DEVICE):
-        x, costs = moved(rng.random((2708, 1433)), DEVICE), set()
+        x = moved(rng.random((2708, 1433)), DEVICE)
+        costs = set()
         for hubs in (False, True):
             layer = pg.GCNLayer(graph_like_cora(rng, hubs), 1433, 16)
             costs.add(cost(lambda layer=layer: layer(x).sum().backward(), monkeypatch))
@@ -121,7 +124,8 @@ def test_a_repeated_gcn_call_takes_few_operators_whatever_the_degrees(rng, monke
 @pytest.mark.parametrize("name", KINDS)
 def test_no_repeated_call_uploads(name, rng, monkeypatch):
     with current(DEVICE):
-        layer, x = KINDS[name].build(KINDS[name].graph(rng)), moved(rng.random((7, 3)), DEVICE)
+        layer = KINDS[name].build(KINDS[name].graph(rng))
+        x = moved(rng.random((7, 3)), DEVICE)
         assert cost(lambda: layer(x).sum().backward(), monkeypatch)[1] == 0
 
 
@@ -130,7 +134,8 @@ def test_no_repeated_call_uploads(name, rng, monkeypatch):
 def test_half_precision_inputs_under_auto_cast(name, half, rng):
     kind = KINDS[name]
     with current(DEVICE):
-        layer, x = kind.build(kind.graph(rng), activation="tanh"), moved(rng.random((7, 3)), DEVICE)
+        layer = kind.build(kind.graph(rng), activation="tanh")
+        x = moved(rng.random((7, 3)), DEVICE)
         expected = layer(x.astype(half).astype("float32"))
         with pytest.raises(TypeError, match="float32"):
             layer(x.astype(half))
@@ -145,7 +150,8 @@ def test_half_precision_inputs_under_auto_cast(name, half, rng):
 
 def trainings():
     images = toy_images(shape=(9, 6, 3))
-    club, molecules = write_club(Path("club")), write_molecules(Path("RINGS"))
+    club = write_club(Path("club"))
+    molecules = write_molecules(Path("RINGS"))
     small = {"stages": [4, 4], "dropout": 0.0, "model": "deep"}
     return {
         "pixels": (pg.train_images, images, small, images.test_images),
@@ -166,7 +172,9 @@ def test_training_resuming_predicting_and_exporting_match_the_cpu(task, monkeypa
             train(data, "device", **options)
         found = train(data, "device", resume=True, progress=False)
         assert not pg.load_model("device").parameters()[0].place.is_cpu_place()
-        answers = pg.predict("cpu", new)
+        predictions = pg.predict("cpu", new)
         assert all(path.exists() for path in pg.export("device", "model"))
     close(*([epoch["train_loss"] for epoch in run["history"]] for run in (found, expected)), 1e-3)
-    close(*([one["confidence"] for one in run] for run in (answers, pg.predict("cpu", new))), 1e-4)
+    close(
+        *([one["confidence"] for one in run] for run in (predictions, pg.predict("cpu", new))), 1e-4
+    )

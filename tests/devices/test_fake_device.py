@@ -3,7 +3,7 @@ from helpers import ROOT, python
 
 
 @pytest.mark.slow
-def test_the_cases_of_a_second_place_pass_in_a_process_that_has_one(fake_device):
+def test_the_cases_of_a_second_device_pass_in_a_process_that_has_one(fake_device):
     """Paddle loads a device only as it starts."""
     cases = "tests/devices/on_the_device.py"
     report = python(

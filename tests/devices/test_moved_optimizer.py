@@ -6,17 +6,17 @@ import numpy as np, paddle, paddle_gcn as pg
 
 paddle.set_device("cpu")
 results = []
-for places in (["cpu"] * 3, ["cpu", "FakeCPU:0", "cpu"]):
+for devices in (["cpu"] * 3, ["cpu", "FakeCPU:0", "cpu"]):
     layer = pg.DenseLayer(2, 2, weight_attr=paddle.nn.initializer.Constant(0.5))
     optimizer = pg.AdamW(0.1, parameters=layer.parameters())
-    for place in places:
-        paddle.set_device(place)
-        layer.to(device=place)
+    for device in devices:
+        paddle.set_device(device)
+        layer.to(device=device)
         for _ in range(2):
             layer(paddle.ones([1, 2])).square().sum().backward()
             optimizer.step()
             optimizer.clear_grad()
-        assert layer.weight.place.is_cpu_place() == (place == "cpu")
+        assert layer.weight.place.is_cpu_place() == (device == "cpu")
     results.append(layer.weight.numpy())
 np.testing.assert_allclose(*results, atol=1e-5)
 """

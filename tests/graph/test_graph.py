@@ -34,7 +34,8 @@ def test_a_million_pixels_stay_sparse():
 @given(st.integers(0, 999), st.integers(1, 12), st.booleans())
 def test_operators_equal_their_dense_formulas(seed, nodes, directed):
     a = random_adjacency(np.random.default_rng(seed), nodes, directed)
-    graph, eye = pg.Graph(a), np.eye(nodes)
+    graph = pg.Graph(a)
+    eye = np.eye(nodes)
     close(graph.renormalized().toarray(), formulas.normalized(a + eye))
     close(graph.first_order().toarray(), eye + formulas.normalized(a))
     close(graph.laplacian().toarray(), formulas.laplacian(a))
@@ -47,7 +48,8 @@ def test_a_self_loop_gains_one_and_nobody_can_change_a_graph():
     graph = pg.Graph(a)
     close(pg.renormalize(a).toarray(), formulas.normalized(np.array([[2.0, 1], [1, 1]])))
     close(a.toarray(), [[1, 1], [1, 0]])
-    a.data[:], graph.adjacency.data[:] = 5, 7
+    a.data[:] = 5
+    graph.adjacency.data[:] = 7
     close(graph.adjacency.toarray(), [[1, 1], [1, 0]])
 
 
@@ -96,8 +98,10 @@ def test_a_batch_is_block_diagonal(rng):
 def test_coarsening_is_a_maximal_matching_that_sums_weights(seed, nodes):
     a = random_adjacency(np.random.default_rng(seed), nodes, density=0.15)
     coarse, clusters = pg.coarsen(pg.Graph(a))
-    members, joined = np.eye(coarse.num_nodes)[clusters], (a + a.T) * (1 - np.eye(nodes)) > 0
-    sizes, same = members.sum(axis=0), members @ members.T - np.eye(nodes) > 0
+    members = np.eye(coarse.num_nodes)[clusters]
+    joined = (a + a.T) * (1 - np.eye(nodes)) > 0
+    sizes = members.sum(axis=0)
+    same = members @ members.T - np.eye(nodes) > 0
     single = sizes[clusters] == 1
     assert set(sizes) <= {1, 2} and joined[same].all() and not joined[single][:, single].any()
     close(coarse.adjacency.toarray(), members.T @ a @ members * (1 - np.eye(coarse.num_nodes)))
@@ -128,7 +132,8 @@ def listed(graph):
 
 @given(EDGE_LISTS, st.permutations(range(5)))
 def test_edges_keep_the_callers_order_and_their_features(triples, order):
-    graph, expected = labelled(triples), {}
+    graph = labelled(triples)
+    expected = {}
     for source, target, weight in triples:
         if weight:
             expected[source, target] = expected.get((source, target), 0) + weight
@@ -183,7 +188,8 @@ def test_what_would_be_misread_is_refused(build, message):
 @given(st.integers(0, 999), st.integers(1, 15), st.integers(1, 6))
 def test_each_node_gathers_from_its_nearest_others(seed, nodes, k):
     points = np.random.default_rng(seed).integers(3, size=(nodes, 2))  # Many coincide.
-    graph, k = pg.knn_graph(points, k), min(k, nodes - 1)
+    graph = pg.knn_graph(points, k)
+    k = min(k, nodes - 1)
     sources, targets = graph.edges
     distances = np.linalg.norm(points[:, None] - points, axis=2) + 99 * np.eye(nodes)
     close(distances[targets, sources].reshape(nodes, k), np.sort(distances)[:, :k])

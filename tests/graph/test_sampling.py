@@ -14,7 +14,8 @@ import paddle_gcn as pg
 @given(st.integers(0, 999), st.lists(st.integers(0, 6), max_size=3), st.sampled_from([0, 0.1, 0.8]))
 def test_each_node_draws_real_edges_once_up_to_the_limit_of_its_hop(seed, limits, density):
     rng = np.random.default_rng(seed)
-    a, first = random_adjacency(rng, 25, density=density), rng.permutation(25)[:3]
+    a = random_adjacency(rng, 25, density=density)
+    first = rng.permutation(25)[:3]
     graph = shuffled_graph(rng, a, positions=rng.random((25, 2)))
     nodes, sample = pg.sample_neighbours(graph, first, limits, seed=seed)
     assert len(set(nodes)) == len(nodes) and nodes[:3].tolist() == first.tolist()
@@ -22,7 +23,9 @@ def test_each_node_draws_real_edges_once_up_to_the_limit_of_its_hop(seed, limits
     close(drawn, a[nodes][:, nodes] * (drawn > 0))
     close(sample.positions, graph.positions[nodes])
     close(sample.edge_features, dense(graph, graph.edge_features)[tuple(nodes[sample.edges[::-1]])])
-    start, stop, expected = 0, 3, np.zeros(len(nodes))
+    start = 0
+    stop = 3
+    expected = np.zeros(len(nodes))
     for limit in limits:
         expected[start:stop] = np.minimum((a[nodes[start:stop]] > 0).sum(axis=1), limit)
         start, stop = stop, len({*range(stop), *drawn[start:stop].nonzero()[1]})
@@ -48,7 +51,8 @@ def test_the_seed_decides_the_sample():
 
 
 def test_a_whole_neighbourhood_gives_the_outputs_of_the_whole_graph(rng, float64):
-    graph, x = pg.Graph(random_adjacency(rng, 60, density=0.05)), tensor(rng.normal(size=(60, 3)))
+    graph = pg.Graph(random_adjacency(rng, 60, density=0.05))
+    x = tensor(rng.normal(size=(60, 3)))
     layer = pg.SAGELayer(None, 3, 3)
     nodes, sample = pg.sample_neighbours(graph, tensor([7, 2]), [10**12] * 2)
     whole = layer(layer(x, graph=graph), graph=graph)
@@ -66,9 +70,9 @@ def test_a_hub_of_a_large_graph_costs_no_more_than_its_sample():
 
 
 @pytest.mark.parametrize(
-    ("nodes", "limits", "words"),
+    ("nodes", "limits", "message"),
     [([0, 0], [1], "repeats"), ([4], [1], "node 4"), ([0], 3, "each hop"), ([0], [-1], "limits")],
 )
-def test_bad_arguments_are_named(nodes, limits, words):
-    with pytest.raises(ValueError, match=words):
+def test_bad_arguments_are_named(nodes, limits, message):
+    with pytest.raises(ValueError, match=message):
         pg.sample_neighbours(pg.grid_graph(2, 2), nodes, limits)

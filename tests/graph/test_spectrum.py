@@ -8,7 +8,8 @@ from paddle_gcn.graph import spectrum
 
 
 def test_the_basis_diagonalises_the_laplacian_and_inverts(rng):
-    a, x = random_adjacency(rng, 14, directed=False, density=0.1), rng.normal(size=(2, 14, 3))
+    a = random_adjacency(rng, 14, directed=False, density=0.1)
+    x = rng.normal(size=(2, 14, 3))
     graph = pg.Graph(a)
     values, u = graph.fourier_basis()
     close(u * values @ u.T, formulas.laplacian(a))

@@ -14,7 +14,8 @@ import paddle_gcn as pg
 @st.composite
 def batches(draw):
     rng = np.random.default_rng(draw(st.integers(0, 999)))
-    density, sizes = draw(st.sampled_from([0, 0.2, 1])), rng.integers(1, 7, 3)
+    density = draw(st.sampled_from([0, 0.2, 1]))
+    sizes = rng.integers(1, 7, 3)
     matrices = [random_adjacency(rng, size, density=density) for size in sizes]
     return pg.Graph.batch(
         shuffled_graph(rng, a, positions=rng.random((len(a), 2))) for a in matrices
@@ -34,7 +35,8 @@ def check(result, graph, expected):
 
 @given(batches())
 def test_each_equals_its_formula_and_keeps_the_rest(graph):
-    a, mask = graph.adjacency.toarray(), graph.edge_features[:, 0] > 0
+    a = graph.adjacency.toarray()
+    mask = graph.edge_features[:, 0] > 0
     check(graph.with_self_loops(), graph, a + np.eye(len(a)))
     check(graph.normalized(), graph, formulas.normalized(a))
     check(graph.normalized("row"), graph, a / a.sum(axis=1, keepdims=True).clip(1e-9))

@@ -29,7 +29,8 @@ def test_the_same_weights_give_the_same_output_and_input_gradient(name, options,
     from torch_geometric.nn.aggr import MaxAggregation
 
     a = random_adjacency(rng, 12, directed=name != "cheb") * (1 - np.eye(12)) > 0
-    graph, x = pg.Graph(a, positions=rng.random((12, 2))), rng.normal(size=(12, 5)).astype("f")
+    graph = pg.Graph(a, positions=rng.random((12, 2)))
+    x = rng.normal(size=(12, 5)).astype("f")
     layer = ours.LAYERS[name](graph, 5, 6, activation=None, **options)
     layer.bias.set_value(rng.normal(size=6).astype("f"))
     conv = peer.convert(name, parameters(layer))
@@ -39,8 +40,10 @@ def test_the_same_weights_give_the_same_output_and_input_gradient(name, options,
         arguments = peer.graph_arguments("sage", graph, "edges")
     if options.get("aggregate") == "max":
         conv.aggr_module = MaxAggregation()
-    our_x, their_x = tensor(x, grad=True), torch.tensor(x, requires_grad=True)
-    y, theirs = layer(our_x), conv(their_x, *arguments)
+    our_x = tensor(x, grad=True)
+    their_x = torch.tensor(x, requires_grad=True)
+    y = layer(our_x)
+    theirs = conv(their_x, *arguments)
     y.sum().backward()
     theirs.sum().backward()
     close(y, theirs.detach(), 1e-5)
@@ -58,12 +61,14 @@ def pyg_twin(name, p):
         peer.linear(conv.lin, p["edge_input.weight"], np.zeros(5, "f"))
     elif name == "gated":  # PyG also gives the edge features to the values, and to both ends.
         conv = nn.ResGatedGraphConv(5, 6, edge_dim=2)
-        (u, v, a, b), c = p["weight"], p["edge_input.weight"]
+        (u, v, a, b) = p["weight"]
+        c = p["edge_input.weight"]
         for module, parts in zip(("key", "query", "value"), ([a, c], [b, 0 * c], [v, 0 * c])):  # noqa: B905
             peer.linear(getattr(conv, f"lin_{module}"), np.vstack(parts), np.zeros(6, "f"))
         peer.linear(conv.lin_skip, u)
     elif name == "gin":  # PyG's GINConv takes no weights, so its weighted sum goes first.
-        mlp, summed = peer.convert("gin", p).nn, nn.SimpleConv(combine_root="sum")
+        mlp = peer.convert("gin", p).nn
+        summed = nn.SimpleConv(combine_root="sum")
         return lambda *arguments: mlp(summed(*arguments))
     else:
         conv = peer.convert(name, p)
@@ -78,7 +83,8 @@ def agree(ours, theirs, *inputs):
     inputs = [np.float32(array) for array in inputs]
     mine = [tensor(array, grad=True) for array in inputs]
     peers = [torch.tensor(array, requires_grad=True) for array in inputs]
-    y, expected = ours(*mine), theirs(*peers)
+    y = ours(*mine)
+    expected = theirs(*peers)
     direction = np.random.default_rng(1).normal(size=y.shape).astype("f")
     y.backward(tensor(direction))
     expected.backward(torch.tensor(direction))
@@ -98,7 +104,8 @@ def shuffled(rng, directed=True):
 def test_edge_weights_and_their_gradients_agree_in_any_edge_order(name, path, rng):
     graph, edges = shuffled(rng, directed=name != "cheb")
     layer = KINDS[name].layer(graph, 5, 6, activation=None)
-    conv, owners = pyg_twin(name, parameters(layer)), np.arange(graph.num_edges)
+    conv = pyg_twin(name, parameters(layer))
+    owners = np.arange(graph.num_edges)
     if name == "cheb":  # Both directions of an edge share a weight.
         owners = np.unique(np.sort(graph.edges, axis=0), axis=1, return_inverse=True)[1].ravel()
     agree(
@@ -146,13 +153,16 @@ def test_a_users_short_layer_gives_the_peers_output_and_gradients(name, rng):
 
     case = dataclasses.replace(cases.CASES[name], widths=(12, 8), size=30)
     edges, types, signal, upstream = case.users_inputs()
-    layer, x = ours.users_layer(case, edges, types), tensor(signal, grad=True)
+    layer = ours.users_layer(case, edges, types)
+    x = tensor(signal, grad=True)
     assert len(inspect.getsource(type(layer)).splitlines()) <= 15
     for parameter in layer.parameters():
         parameter.set_value(rng.normal(0, 0.3, parameter.shape).astype("f"))
-    conv, their_x = peer_layers.convert_users(name, parameters(layer)), torch.tensor(signal)
+    conv = peer_layers.convert_users(name, parameters(layer))
+    their_x = torch.tensor(signal)
     more = {"attention": [edges], "typed": [edges, types]}.get(name, [])
-    y, their_y = layer(x), conv(their_x.requires_grad_(), *map(torch.tensor, more))
+    y = layer(x)
+    their_y = conv(their_x.requires_grad_(), *map(torch.tensor, more))
     y.backward(tensor(upstream / 10))
     their_y.backward(torch.tensor(upstream / 10))
     close(y, their_y.detach(), 1e-5)

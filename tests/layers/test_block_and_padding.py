@@ -40,7 +40,8 @@ def normalised(h):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_a_block_wraps_every_layer(name, rng, float64):
-    graph, x = KINDS[name].graph(rng), tensor(rng.normal(size=(2, 7, 4)))
+    graph = KINDS[name].graph(rng)
+    x = tensor(rng.normal(size=(2, 7, 4)))
     layer = KINDS[name].build(graph, 4, 4, activation=None)
     close(pg.Block(layer)(x), x.numpy() + normalised(layer(x).numpy()), 1e-8)
 
@@ -51,21 +52,24 @@ class Own(pg.GraphLayer):
 
 
 def test_a_block_passes_on_the_graph_and_the_edges_values(path, rng, float64):
-    graph, layer = KINDS["gcn"].graph(rng), Own(None, 3, 2, None)
+    graph = KINDS["gcn"].graph(rng)
+    layer = Own(None, 3, 2, None)
     shapes = (7, 3), (graph.num_edges,), (graph.num_edges, 2)
     x, weights, features = inputs = [tensor(rng.normal(size=s), grad=True) for s in shapes]
     y = pg.Block(layer)(x, graph=graph, edge_weights=weights, edge_features=features)
     h = layer(x, graph, weights, features)
     expected = ((h - h.mean(0)) / (h.var(0, unbiased=False) + 1e-5).sqrt()).clip(0)
     close(y, expected, 1e-8)
-    for ours, stock in zip(
+    for ours, native in zip(
         *(paddle.grad(z.sin().sum(), inputs) for z in (y, expected)), strict=True
     ):
-        close(ours, stock, 1e-7)
+        close(ours, native, 1e-7)
 
 
 def test_a_block_takes_a_dense_layer_and_an_empty_batch_and_refuses_the_rest(path):
-    block, x, graph = pg.Block(pg.DenseLayer(3, 2)), paddle.rand([4, 3]), pg.grid_graph(2, 2)
+    block = pg.Block(pg.DenseLayer(3, 2))
+    x = paddle.rand([4, 3])
+    graph = pg.grid_graph(2, 2)
     assert block(paddle.rand([0, 4, 3])).shape == [0, 4, 2] and not block.running_mean.numpy().any()
     close(block(x, graph=graph), normalised(block.layer(x).numpy()), 1e-4)
     with pytest.raises(ValueError, match="edge_weights="):

@@ -32,21 +32,24 @@ def test_both_paths_equal_the_dense_formula_and_each_other(
     kind, seed, nodes, batch, channels, half_filters
 ):
     rng = np.random.default_rng(seed)
-    graph, x = kind.graph(rng, nodes), rng.normal(size=(batch, nodes, channels))
+    graph = kind.graph(rng, nodes)
+    x = rng.normal(size=(batch, nodes, channels))
     layer = kind.build(graph, channels, 2 * half_filters)
     upstream = rng.normal(size=(batch, nodes, 2 * half_filters))
     tuned = output_and_gradients(layer, x, upstream)
     with pg.portable():
         portable = output_and_gradients(layer, x, upstream)
     close(tuned[0], kind.expected(layer, graph, x), 1e-9)
-    for ours, stock in zip(tuned, portable, strict=True):
-        close(ours, stock, 1e-9)
+    for ours, native in zip(tuned, portable, strict=True):
+        close(ours, native, 1e-9)
 
 
 @pytest.mark.parametrize(("channels", "frozen"), [(3, 0), (3, 1), (3, 2), (70, 0), (70, 2)])
 def test_a_signal_without_a_batch_axis_has_the_same_gradients(kind, rng, channels, frozen):
-    layer, x = kind.build(kind.graph(rng), channels), tensor(rng.normal(size=(7, channels)), True)
-    inputs, upstream = [x, *layer.parameters()], tensor(rng.normal(size=(7, 4)))
+    layer = kind.build(kind.graph(rng), channels)
+    x = tensor(rng.normal(size=(7, channels)), True)
+    inputs = [x, *layer.parameters()]
+    upstream = tensor(rng.normal(size=(7, 4)))
     for each in inputs[:frozen]:
         each.stop_gradient = True
     tuned = layer(x)
@@ -54,13 +57,14 @@ def test_a_signal_without_a_batch_axis_has_the_same_gradients(kind, rng, channel
         portable = layer(x)
     close(tuned, portable, 1e-9)
     gradients = (paddle.grad(y, inputs[frozen:], upstream) for y in (tuned, portable))
-    for ours, stock in zip(*gradients, strict=True):
-        close(ours, stock, 1e-9)
+    for ours, native in zip(*gradients, strict=True):
+        close(ours, native, 1e-9)
 
 
 def test_gradients_match_finite_differences_of_the_formula(kind, path, rng):
     graph = kind.graph(rng)
-    layer, upstream = kind.build(graph), rng.normal(size=(2, 7, 4))
+    layer = kind.build(graph)
+    upstream = rng.normal(size=(2, 7, 4))
     point = {"x": rng.normal(size=(2, 7, 3)), **parameters(layer)}
     _, *gradients = output_and_gradients(layer, point["x"], upstream)
     for name, gradient in zip(point, gradients, strict=True):
@@ -71,7 +75,8 @@ def test_gradients_match_finite_differences_of_the_formula(kind, path, rng):
 
 
 def test_float32_and_a_later_change_of_dtype(kind, path, rng):
-    graph, x = kind.graph(rng), rng.normal(size=(2, 7, 3))
+    graph = kind.graph(rng)
+    x = rng.normal(size=(2, 7, 3))
     layer = kind.build(graph)
     expected = kind.expected(layer, graph, x)
     y = layer.to(dtype="float32")(tensor(x.astype("float32")))
@@ -80,19 +85,23 @@ def test_float32_and_a_later_change_of_dtype(kind, path, rng):
 
 
 def test_a_batch_of_signals_equals_a_loop(kind, path, rng):
-    layer, x = kind.build(kind.graph(rng)), tensor(rng.normal(size=(2, 7, 3)))
+    layer = kind.build(kind.graph(rng))
+    x = tensor(rng.normal(size=(2, 7, 3)))
     close(layer(x), paddle.stack([layer(x[0]), layer(x[1])]))
 
 
 def test_a_batch_of_graphs_equals_each_alone(kind, path, rng):
-    graphs, x = [kind.graph(rng, 7), kind.graph(rng, 4)], tensor(rng.normal(size=(11, 3)))
+    graphs = [kind.graph(rng, 7), kind.graph(rng, 4)]
+    x = tensor(rng.normal(size=(11, 3)))
     layer = kind.build(None)
     alone = paddle.concat([layer(x[:7], graph=graphs[0]), layer(x[7:], graph=graphs[1])])
     close(layer(x, graph=pg.Graph.batch(graphs)), alone)
 
 
 def test_a_second_graph_gives_its_own_result(kind, rng):
-    first, second, x = kind.graph(rng), kind.graph(rng), rng.normal(size=(1, 7, 3))
+    first = kind.graph(rng)
+    second = kind.graph(rng)
+    x = rng.normal(size=(1, 7, 3))
     layer = kind.build(first)
     for given_graph, graph in ((None, first), (second, second), (None, first)):
         close(layer(tensor(x), graph=given_graph), kind.expected(layer, graph, x))
@@ -102,7 +111,9 @@ def test_relabelling_the_nodes_relabels_the_output(kind, rng):
     grid = pg.grid_graph(3, 3)  # It repeats eigenvalues.
     grid = shuffled_graph(rng, grid.adjacency.toarray(), positions=grid.positions)
     for graph in (kind.graph(rng, 9), grid):
-        layer, x, order = kind.build(graph), rng.normal(size=(9, 3)), rng.permutation(9)
+        layer = kind.build(graph)
+        x = rng.normal(size=(9, 3))
+        order = rng.permutation(9)
         close(layer(tensor(x[order]), graph=graph.subgraph(order)), layer(tensor(x)).numpy()[order])
 
 
@@ -126,14 +137,16 @@ def test_an_empty_batch(kind, path, rng, leading):
 
 
 def test_transposed_and_sliced_signals(kind, path, rng):
-    graph, big = kind.graph(rng), rng.normal(size=(6, 7, 4))
+    graph = kind.graph(rng)
+    big = rng.normal(size=(6, 7, 4))
     layer = kind.build(graph)
     y = layer(tensor(big).transpose([2, 1, 0])[1:3, :, ::2])
     close(y, kind.expected(layer, graph, big.T[1:3, :, ::2]))
 
 
 def test_nan_reaches_the_output_of_its_own_sample_only(kind, path, rng):
-    layer, x = kind.build(kind.graph(rng)), rng.normal(size=(3, 7, 3))
+    layer = kind.build(kind.graph(rng))
+    x = rng.normal(size=(3, 7, 3))
     x[1, 0, 0] = np.nan
     y = layer(tensor(x)).numpy()
     assert np.isnan(y[1, 0]).all() and np.isfinite(y[[0, 2]]).all()
@@ -175,11 +188,14 @@ def test_paddle_attributes_are_honoured(kind, rng):
 
 
 def test_copies_and_state_dicts_hold_the_weights_and_not_the_graph(kind, rng):
-    graph, x = kind.graph(rng), tensor(rng.normal(size=(7, 3)))
-    layer, other = kind.build(graph), kind.build(graph)
+    graph = kind.graph(rng)
+    x = tensor(rng.normal(size=(7, 3)))
+    layer = kind.build(graph)
+    other = kind.build(graph)
     assert set(layer.state_dict()) == set(parameters(layer))
     other.set_state_dict(layer.state_dict())
-    twin, before = copy.deepcopy(layer), layer(x)
+    twin = copy.deepcopy(layer)
+    before = layer(x)
     layer.weight.set_value(paddle.zeros_like(layer.weight))
     close(twin(x), before)
     close(other(x), before)
@@ -189,7 +205,8 @@ def test_it_trains_in_paddle_model(kind, rng):
     layer = kind.layer(kind.graph(rng), 3, 8, **kind.options)
     network = paddle.nn.Sequential(layer, paddle.nn.Flatten(), paddle.nn.Linear(56, 2))
     assert paddle.summary(network, (1, 7, 3), dtypes="float64")["total_params"] > 114
-    batch, before = (rng.normal(size=(16, 7, 3)), np.arange(16) % 2), layer.weight.numpy()
+    batch = (rng.normal(size=(16, 7, 3)), np.arange(16) % 2)
+    before = layer.weight.numpy()
     model = paddle.Model(network)
     optimizer = paddle.optimizer.Adam(0.02, parameters=network.parameters())
     model.prepare(optimizer, paddle.nn.CrossEntropyLoss())
@@ -201,7 +218,8 @@ def test_it_trains_in_paddle_model(kind, rng):
 
 @pytest.mark.parametrize("wrap", [lambda layer: layer, paddle.nn.Sequential], ids=["alone", "in"])
 def test_it_survives_jit_save(kind, rng, wrap):
-    network, x = wrap(kind.build(kind.graph(rng))), tensor(rng.normal(size=(5, 7, 3)))
+    network = wrap(kind.build(kind.graph(rng)))
+    x = tensor(rng.normal(size=(5, 7, 3)))
     before = network(x)
     paddle.jit.save(network, "model", [paddle.static.InputSpec([None, 7, 3], "float64")])
     close(paddle.jit.load("model")(x), before)
@@ -224,7 +242,8 @@ def test_any_number_of_threads_gives_the_same(kind, rng, monkeypatch):
 
 @pytest.mark.parametrize("leading", [(2, 3), (1, 2, 1, 2)])
 def test_any_number_of_leading_axes(kind, path, rng, leading):
-    graph, x = kind.graph(rng), rng.normal(size=(*leading, 7, 3))
+    graph = kind.graph(rng)
+    x = rng.normal(size=(*leading, 7, 3))
     layer = kind.build(graph)
     expected = kind.expected(layer, graph, x.reshape(-1, 7, 3))
     close(layer(tensor(x)), expected.reshape(*leading, 7, 4))
@@ -234,7 +253,8 @@ def test_any_number_of_leading_axes(kind, path, rng, leading):
 @pytest.mark.parametrize("name", ["edge_weights", "edge_features"])
 def test_per_edge_inputs_give_the_formula_and_its_gradient(kind, path, rng, name, own):
     graph, x, upstream = kind.graph(rng), *(rng.normal(size=(2, 2, 7, c)) for c in (3, 4))
-    layer, width = kind.build(graph), (2,) if name == "edge_features" else ()
+    layer = kind.build(graph)
+    width = (2,) if name == "edge_features" else ()
     values = rng.uniform(0.2, 2, (*own, graph.num_edges, *width))
     if not ("num_edge_features" in kind.options if width else kind.is_weighted):
         with pytest.raises(ValueError, match=f"takes no {name}="):
@@ -255,9 +275,11 @@ def test_per_edge_inputs_give_the_formula_and_its_gradient(kind, path, rng, name
 
 
 def test_weights_of_zero_give_finite_gradients(kind, path, rng):
-    graph, x = kind.graph(rng), rng.normal(size=(1, 7, 3))
+    graph = kind.graph(rng)
+    x = rng.normal(size=(1, 7, 3))
     if kind.is_weighted:
-        layer, weights = kind.build(graph), tensor(np.zeros(graph.num_edges), grad=True)
+        layer = kind.build(graph)
+        weights = tensor(np.zeros(graph.num_edges), grad=True)
         y = layer(tensor(x), edge_weights=weights)
         point = parameters(layer) | {"edge_weights": weights.numpy()}
         close(y, kind.expected(layer, graph, x, point))
@@ -267,7 +289,8 @@ def test_weights_of_zero_give_finite_gradients(kind, path, rng):
 
 @pytest.mark.parametrize("shape", [(7, 3), (2, 7, 3)])
 def test_the_output_is_an_ordinary_tensor(kind, rng, shape):
-    layer, x = kind.build(kind.graph(rng), activation=None), rng.normal(size=shape)
+    layer = kind.build(kind.graph(rng), activation=None)
+    x = rng.normal(size=shape)
 
     def gradient(change):
         y = layer(given := tensor(x, grad=True))
@@ -285,7 +308,8 @@ def test_the_output_is_an_ordinary_tensor(kind, rng, shape):
 def test_recompute_gives_the_same_gradients(kind, rng):
     from paddle.distributed.fleet.utils import recompute
 
-    graph, x = kind.graph(rng), tensor(rng.normal(size=(7, 3)), grad=True)
+    graph = kind.graph(rng)
+    x = tensor(rng.normal(size=(7, 3)), grad=True)
     layer = kind.build(None)
     expected = paddle.grad(layer(x, graph=graph).sum(), [x, layer.weight])
     recompute(layer, x, graph=graph).sum().backward()

@@ -61,10 +61,12 @@ def replace(layer, name):
 def test_a_changed_sublayer_takes_effect(kind, name, change, float64, rng):
     """Each change is the same as multiplying the sublayer's weight by −3."""
     layer = KINDS[kind].build(KINDS[kind].graph(rng), bias_attr=False)
-    twin, x = copy.deepcopy(layer), tensor(rng.normal(size=(7, 3)), grad=True)
+    twin = copy.deepcopy(layer)
+    x = tensor(rng.normal(size=(7, 3)), grad=True)
     getattr(twin, name).weight.set_value(-3 * getattr(twin, name).weight)
     change(layer, name)
-    found, expected = layer(x), twin(x)
+    found = layer(x)
+    expected = twin(x)
     close(found, expected, 1e-8)
     close(*(paddle.grad(y.sum(), x, retain_graph=True)[0] for y in (found, expected)), 1e-8)
     found.sum().backward()
@@ -73,10 +75,13 @@ def test_a_changed_sublayer_takes_effect(kind, name, change, float64, rng):
 
 @pytest.mark.parametrize("kind", [pg.GINLayer, pg.GATLayer])
 def test_only_an_unwrapped_layer_is_one_step_of_autograd(kind, monkeypatch):
-    steps, real = [], base.in_one_step
+    steps = []
+    real = base.in_one_step
     monkeypatch.setattr(base, "in_one_step", lambda *a, **k: steps.append(1) or real(*a, **k))
-    layer, x = kind(pg.grid_graph(2, 3), 3, 4), paddle.randn([6, 3])
-    plain, convolve = layer(x), layer.convolve
+    layer = kind(pg.grid_graph(2, 3), 3, 4)
+    x = paddle.randn([6, 3])
+    plain = layer(x)
+    convolve = layer.convolve
     layer.convolve = lambda x, graph, **options: convolve(x.clone(), graph, **options).square()
     close(layer(x), plain.square(), 1e-5)
     assert len(steps) == 1
@@ -95,7 +100,8 @@ def bonded(features):
 
 
 def test_integer_edge_features_are_exact_and_the_graph_keeps_its_own(path):
-    features, x = np.array([[2**24 + 1], [2**24 + 3]]), paddle.ones([2, 1])
+    features = np.array([[2**24 + 1], [2**24 + 3]])
+    x = paddle.ones([2, 1])
     layer = Bonds(bonded(features), 1, 1)
     for given in (None, None, features, features.tolist(), tensor(features), features * 1.0):
         close(layer(x, edge_features=given), [[3], [1]])
@@ -127,7 +133,8 @@ def require_second_derivative(function, start, rng):
             (slope,) = paddle.grad(function(given).square().sum(), given, create_graph=True)
         return given, slope.square().sum()
 
-    (given, loss), step = penalty(start), rng.normal(size=start.shape)
+    (given, loss) = penalty(start)
+    step = rng.normal(size=start.shape)
     loss.backward()
     above, below = (float(penalty(start + size * step)[1]) for size in (1e-6, -1e-6))
     close((given.grad.numpy() * step).sum(), (above - below) / 2e-6, 1e-5)
@@ -135,7 +142,8 @@ def require_second_derivative(function, start, rng):
 
 @pytest.mark.parametrize("name", KINDS)
 def test_every_layer_has_a_second_derivative_when_portable(name, float64, rng):
-    kind, x = KINDS[name], rng.normal(size=(2, 2, 7, 3))
+    kind = KINDS[name]
+    x = rng.normal(size=(2, 2, 7, 3))
     layer = kind.build(graph := kind.graph(rng), activation="gelu")
     require_second_derivative(layer, x, rng)
     if kind.is_weighted and name != "cheb-0":
@@ -156,7 +164,8 @@ def test_the_functions_have_a_second_derivative_when_portable(apply, float64, rn
 
 
 def test_gelu_is_paddles_when_portable(float64):
-    layer, x = pg.DenseLayer(3, 5, activation="gelu"), 4 * paddle.randn([9, 3])
+    layer = pg.DenseLayer(3, 5, activation="gelu")
+    x = 4 * paddle.randn([9, 3])
     with pg.portable():
         close(layer(x), paddle.nn.functional.gelu(x @ layer.weight))
 
@@ -167,7 +176,8 @@ def test_the_networks_have_a_second_derivative_when_portable(float64, rng):
 
 
 def test_a_jacobian_is_plainly_refused_when_tuned_and_right_when_portable(float64, rng):
-    a, x = rng.normal(size=(4, 4)), tensor(rng.normal(size=8), grad=True)
+    a = rng.normal(size=(4, 4))
+    x = tensor(rng.normal(size=8), grad=True)
     layer = pg.GCNLayer(a, 2, 3, activation=None)
 
     def jacobian():
@@ -179,16 +189,18 @@ def test_a_jacobian_is_plainly_refused_when_tuned_and_right_when_portable(float6
         close(jacobian(), np.kron(a, layer.weight.numpy().T))
 
 
-@pytest.mark.parametrize("place", ["in a kernel", "between kernels"])
-def test_ctrl_c_in_a_backward_pass_comes_out_as_itself(place, monkeypatch):
-    layer, x = pg.GCNLayer(pg.grid_graph(2, 3), 3, 4), paddle.rand([1, 6, 3])
-    (expected,), y = paddle.grad(layer(x).sum(), layer.weight), layer(x)
+@pytest.mark.parametrize("moment", ["in a kernel", "between kernels"])
+def test_ctrl_c_in_a_backward_pass_comes_out_as_itself(moment, monkeypatch):
+    layer = pg.GCNLayer(pg.grid_graph(2, 3), 3, 4)
+    x = paddle.rand([1, 6, 3])
+    (expected,) = paddle.grad(layer(x).sum(), layer.weight)
+    y = layer(x)
 
     def interrupted(grad):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    if place == "in a kernel":
+    if moment == "in a kernel":
         monkeypatch.setattr(dispatch, "to_array", interrupted)
     else:  # No Python code runs in this hook, so the interrupt waits for ours.
         arguments = ctypes.c_ulong(threading.get_ident()), ctypes.py_object(KeyboardInterrupt)
@@ -212,7 +224,9 @@ def test_ctrl_c_in_a_backward_pass_comes_out_as_itself(place, monkeypatch):
     ],
 )
 def test_a_portable_call_reads_nothing_back(build, monkeypatch):
-    layer, x, reads = build(), paddle.rand([6, 3]), []
+    layer = build()
+    x = paddle.rand([6, 3])
+    reads = []
     for name in ("numpy", "item", "tolist", "__bool__", "__int__", "__float__", "__array__"):
         real = getattr(paddle.Tensor, name)
         monkeypatch.setattr(
@@ -233,7 +247,8 @@ def test_a_portable_call_reads_nothing_back(build, monkeypatch):
     ],
 )
 def test_a_cluster_pool_and_its_copy_each_follow_their_own_clusters(change):
-    x, pool = tensor([[1.0], [2.0], [3.0]]), pg.ClusterPool([0, 0, 1])
+    x = tensor([[1.0], [2.0], [3.0]])
+    pool = pg.ClusterPool([0, 0, 1])
     twin = copy.deepcopy(pool)
     for each in (pool, twin):
         close(each(x), [[2], [3]])
@@ -263,8 +278,10 @@ class Lonely(paddle.nn.Layer):
 @pytest.mark.parametrize("format", ["paddle", "onnx"])
 @pytest.mark.parametrize("leading", [[], [2, 3]])
 def test_a_constant_graph_without_edges_is_exported(format, leading):
-    network, x = Lonely(), paddle.randn([*leading, 4, 3])
-    expected, files = network(x), ["model.json", "model.pdiparams"]
+    network = Lonely()
+    x = paddle.randn([*leading, 4, 3])
+    expected = network(x)
+    files = ["model.json", "model.pdiparams"]
     paddle.jit.save(network, "model", [paddle.static.InputSpec([None] * len(leading) + [4, 3])])
     if format == "paddle":
         (found,) = paddle.inference.create_predictor(paddle.inference.Config(*files)).run([x])
@@ -287,7 +304,8 @@ def test_a_network_follows_its_changed_sublayers(change):
 @pytest.mark.parametrize("change", [hook_before, normalise_weight])
 def test_sparse_features_reach_a_changed_first_layer_as_they_are(change, rng):
     spec = NODE_PRESETS["gcn"].architecture.changed(num_signals=40, num_classes=2)
-    network, graph = NodeClassifier(spec).eval(), pg.grid_graph(2, 3)
+    network = NodeClassifier(spec).eval()
+    graph = pg.grid_graph(2, 3)
     x = np.float32(rng.random((6, 40)) < 0.2)
     change(network.layers, "0")
     close(network(sparse.csr_array(x), graph=graph), network(tensor(x), graph=graph), 1e-5)

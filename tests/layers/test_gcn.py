@@ -19,7 +19,8 @@ FORMS = [
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_matrix_is_used_as_given_even_if_negative(form, path, rng):
-    a, x = random_adjacency(rng, 6) - random_adjacency(rng, 6), rng.normal(size=(6, 2))
+    a = random_adjacency(rng, 6) - random_adjacency(rng, 6)
+    x = rng.normal(size=(6, 2))
     layer = pg.GCNLayer(form(a), 2, 3, activation=None)
     close(layer(tensor(x.astype("float32"))), a @ x @ layer.weight.numpy(), 1e-5)
 
@@ -28,7 +29,8 @@ def test_a_matrix_is_used_as_given_even_if_negative(form, path, rng):
 @pytest.mark.parametrize("x_learns", [True, False])
 def test_every_gradient_equals_the_dense_formula(widths, x_learns, path, float64, rng):
     a = random_adjacency(rng, 120, density=0.05)
-    layer, a_hat = pg.GCNLayer(pg.Graph(a), *widths), formulas.normalized(a + np.eye(120))
+    layer = pg.GCNLayer(pg.Graph(a), *widths)
+    a_hat = formulas.normalized(a + np.eye(120))
     x, upstream = (rng.normal(size=(5, 120, width)) for width in widths)
     layer(given := tensor(x, x_learns)).backward(tensor(upstream))
     w = layer.weight.numpy()
@@ -66,7 +68,8 @@ def test_bad_arguments_are_named(build, message):
 
 @pytest.mark.parametrize("full_graph", [True, False])
 def test_to_static_gives_the_same_output_and_gradient(full_graph):
-    layer, x = pg.GCNLayer(pg.grid_graph(3, 3), 2, 4), paddle.rand([2, 9, 2])
+    layer = pg.GCNLayer(pg.grid_graph(3, 3), 2, 4)
+    x = paddle.rand([2, 9, 2])
     y = layer(x)
     (expected,) = paddle.grad(y.sum(), layer.weight)
     compiled = paddle.jit.to_static(paddle.nn.Sequential(layer), full_graph=full_graph)(x)
@@ -79,8 +82,10 @@ def test_to_static_gives_the_same_output_and_gradient(full_graph):
 @pytest.mark.parametrize("through", ["layer", "propagate"])
 def test_a_dense_matrix_gets_its_gradient(own, through, path, float64, rng):
     a, x, g = (rng.normal(size=shape) for shape in ((*own, 5, 5), (2, 2, 5, 3), (2, 2, 5, 4)))
-    layer, given = pg.GCNLayer(None, 3, 4, activation=None), tensor(a, grad=True)
-    signal, w = tensor(x, grad=True), layer.weight.numpy()
+    layer = pg.GCNLayer(None, 3, 4, activation=None)
+    given = tensor(a, grad=True)
+    signal = tensor(x, grad=True)
+    w = layer.weight.numpy()
     if through == "layer":
         y = layer(signal, graph=given)
     else:
@@ -121,8 +126,10 @@ def test_no_gradient_is_dropped_in_silence(build):
 
 
 def test_a_lone_layer_trains_in_paddle_model_and_takes_its_graph_by_position():
-    layer, graph = pg.GCNLayer(pg.grid_graph(2, 2), 1, 1, activation=None), pg.grid_graph(1, 4)
-    model, x = paddle.Model(layer), paddle.rand([3, 4, 1])
+    layer = pg.GCNLayer(pg.grid_graph(2, 2), 1, 1, activation=None)
+    graph = pg.grid_graph(1, 4)
+    model = paddle.Model(layer)
+    x = paddle.rand([3, 4, 1])
     model.prepare(paddle.optimizer.SGD(0.1, layer.parameters()), paddle.nn.MSELoss())
     model.fit([(x.numpy(), np.full((3, 4, 1), 5, "float32"))] * 5, verbose=0)
     assert layer.bias.item() > 1
@@ -143,7 +150,9 @@ def test_edge_weights_of_a_wrong_shape_are_named_with_the_cause():
 @pytest.mark.parametrize("shape", [(6, 3), (1, 6, 3), (2, 6, 3), (6, 70)])
 @pytest.mark.parametrize("has_bias", [True, False])
 def test_inference_equals_the_formula(activation, shape, has_bias, float64, rng):
-    graph, x, bias = pg.grid_graph(2, 3), rng.normal(size=shape), has_bias * rng.normal(size=4)
+    graph = pg.grid_graph(2, 3)
+    x = rng.normal(size=shape)
+    bias = has_bias * rng.normal(size=4)
     start = paddle.nn.initializer.Assign(bias) if has_bias else False
     layer = pg.GCNLayer(graph, shape[-1], 4, activation=activation, bias_attr=start)
     linear = graph.renormalized().toarray() @ x @ layer.weight.numpy() + bias

@@ -51,14 +51,17 @@ CASES = {
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, 999), st.integers(1, 12), st.lists(st.integers(1, 3), max_size=3))
 def test_values_and_gradients_equal_plain_loops(case, path, seed, nodes, leading):
-    rng, (kinds, ours, plain) = np.random.default_rng(seed), CASES[case]
-    graph, channels = shuffled_graph(rng, random_adjacency(rng, nodes)), rng.integers(1, 20)
+    rng = np.random.default_rng(seed)
+    (kinds, ours, plain) = CASES[case]
+    graph = shuffled_graph(rng, random_adjacency(rng, nodes))
+    channels = rng.integers(1, 20)
     shapes = {"n": (nodes, channels), "e": (graph.num_edges, channels), "w": (graph.num_edges,)}
     arrays = [rng.normal(size=(*leading, *shapes[kind])) for kind in kinds]
     y = ours(graph, *(inputs := [tensor(array, grad=True) for array in arrays]))
     close(y, plain(graph, *arrays))
     if graph.num_edges:
-        upstream, steps = rng.normal(size=y.shape), [rng.normal(size=a.shape) for a in arrays]
+        upstream = rng.normal(size=y.shape)
+        steps = [rng.normal(size=a.shape) for a in arrays]
         y.backward(tensor(upstream))
         high, low = (
             plain(graph, *(a + size * step for a, step in zip(arrays, steps, strict=True)))
@@ -96,7 +99,7 @@ class Blind(pg.GraphLayer):
         return pg.aggregate(pg.gather(x, graph), graph, "max")
 
 
-def test_a_users_layer_gets_its_activation_and_refuses_what_its_hook_does_not_name():
+def test_a_users_layer_gets_its_activation_and_refuses_what_its_convolve_does_not_name():
     x = tensor(np.float32([[-1], [2]]))
     close(Blind(pg.grid_graph(1, 2), 1, 1)(x), [[2], [0]])
     close(Blind(None, 1, 1, activation=None)(x, graph=pg.grid_graph(1, 2)), [[2], [-1]])
@@ -106,7 +109,8 @@ def test_a_users_layer_gets_its_activation_and_refuses_what_its_hook_does_not_na
 
 @pytest.mark.parametrize("kind", [pg.GINELayer, pg.GatedGCNLayer])
 def test_edge_features_are_never_ignored_unasked(kind, rng):
-    graph, x = shuffled_graph(rng, np.ones((3, 3))), paddle.ones([3, 1])
+    graph = shuffled_graph(rng, np.ones((3, 3)))
+    x = paddle.ones([3, 1])
     assert kind(graph, 1, 4).edge_input.weight.shape[0] == 2
     with pytest.raises(ValueError, match="num_edge_features=2"):
         kind(None, 1, 4)(x, graph=graph)

@@ -109,7 +109,8 @@ def test_an_export_takes_any_graph(format, rng):
 @pytest.mark.parametrize("full_graph", [True, False])
 def test_to_static_trains_as_eager_mode_does(full_graph, rng):
     network = Network([KINDS[name] for name in ("gcn", "gat", "sage-max", "monet", "gated")])
-    inputs, expected = [list(map(tensor, batch)) for batch in batches(rng)], []
+    inputs = [list(map(tensor, batch)) for batch in batches(rng)]
+    expected = []
     for batch in inputs:
         y = network(*batch)
         expected.append([y, *paddle.grad(y.sum(), [layer.weight for layer in network.layers])])
@@ -126,8 +127,10 @@ def test_to_static_trains_as_eager_mode_does(full_graph, rng):
 class Learned(paddle.nn.Layer):
     def __init__(self):
         super().__init__()
-        self.graph, self.layer = pg.grid_graph(2, 3), pg.GCNLayer(None, 3, 4, activation="tanh")
-        self.weights, self.matrix = self.create_parameter([14]), self.create_parameter([6, 6])
+        self.graph = pg.grid_graph(2, 3)
+        self.layer = pg.GCNLayer(None, 3, 4, activation="tanh")
+        self.weights = self.create_parameter([14])
+        self.matrix = self.create_parameter([6, 6])
 
     def forward(self, x):
         y = self.layer(x, graph=self.graph) + self.layer(x, graph=self.matrix)
@@ -136,7 +139,8 @@ class Learned(paddle.nn.Layer):
 
 @pytest.mark.parametrize("full_graph", [True, False])
 def test_a_graph_in_the_call_and_learned_edges_are_traced_with_leading_axes(full_graph):
-    network, x = Learned(), paddle.rand([2, 5, 6, 3])
+    network = Learned()
+    x = paddle.rand([2, 5, 6, 3])
     y = network(x)
     expected = paddle.grad(y.sum(), network.parameters())
     specs = [InputSpec([None, None, 6, 3])] if full_graph else None
@@ -180,7 +184,8 @@ class Rings(paddle.io.Dataset):
 class Classifier(paddle.nn.Layer):
     def __init__(self):
         super().__init__()
-        self.layer, self.head = pg.GINLayer(None, 1, 16), paddle.nn.Linear(32, 2)
+        self.layer = pg.GINLayer(None, 1, 16)
+        self.head = paddle.nn.Linear(32, 2)
 
     def forward(self, x, edges, graph_ids):
         graph = pg.Graph.from_tensors(edges, graph_ids)
@@ -191,10 +196,8 @@ class Classifier(paddle.nn.Layer):
 def test_paddle_model_fits_on_a_loader_with_workers():
     network = Classifier()
     loader = paddle.io.DataLoader(Rings(), batch_size=4, collate_fn=pg.collate, num_workers=2)
-    model, optimizer = (
-        paddle.Model(network),
-        paddle.optimizer.Adam(0.03, parameters=network.parameters()),
-    )
+    model = paddle.Model(network)
+    optimizer = paddle.optimizer.Adam(0.03, parameters=network.parameters())
     model.prepare(optimizer, paddle.nn.CrossEntropyLoss(), paddle.metric.Accuracy())
     loaded = list(loader)
     model.fit(loader, verbose=0)

@@ -21,7 +21,8 @@ class Network(paddle.nn.Layer):
 
 
 def twins():
-    a, b = Network(), Network()
+    a = Network()
+    b = Network()
     b.set_state_dict(a.state_dict())
     return a, b
 
@@ -66,20 +67,24 @@ def test_it_equals_paddles(name, set_to_zero, path):
 
 @pytest.mark.parametrize("shape", [(), (0,), (5, 3), (70_001,)])
 def test_it_equals_the_formula_in_float64(shape, path, rng):
-    w, m, v = rng.normal(size=shape), 0, 0
+    w = rng.normal(size=shape)
+    m = 0
+    v = 0
     weight = tensor(np.array(w), grad=True)
     optimizer = pg.AdamW(0.2, parameters=[weight] * 2, weight_decay=0.3, lr_ratio=lambda _: 0.5)
     for step, g in enumerate(rng.normal(size=(4, *shape)), start=1):
         (weight * tensor(np.array(g))).sum().backward()
         optimizer.step()
         optimizer.clear_grad()
-        m, v = 0.9 * m + 0.1 * g, 0.999 * v + 0.001 * g * g
+        m = 0.9 * m + 0.1 * g
+        v = 0.999 * v + 0.001 * g * g
         w = 0.97 * w - 0.1 * m / (1 - 0.9**step) / (np.sqrt(v / (1 - 0.999**step)) + 1e-8)
     close(weight, w, 1e-12)
 
 
 def test_fit_steps_the_scheduler_and_saves_the_state(rng):
-    networks, data = twins(), [list(rng.normal(size=(2, 5, 3)).astype("f"))] * 4
+    networks = twins()
+    data = [list(rng.normal(size=(2, 5, 3)).astype("f"))] * 4
     for network, kind in zip(networks, (paddle.optimizer.AdamW, pg.AdamW), strict=True):
         model = paddle.Model(paddle.nn.Sequential(network.first))
         optimizer = kind(StepDecay(0.1, 3, 0.5), parameters=network.parameters())

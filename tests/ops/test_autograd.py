@@ -40,7 +40,8 @@ def test_a_second_backward_is_refused_instead_of_crashing(case):
 
 def test_paddle_grad_may_ask_for_any_one_input_again_and_again(case):
     layer, x, _ = case
-    loss, inputs = layer(x).square().sum(), [x, layer.weight, layer.bias]
+    loss = layer(x).square().sum()
+    inputs = [x, layer.weight, layer.bias]
     apart = [paddle.grad(loss, each, retain_graph=True)[0] for each in inputs]
     loss.backward()
     for gradient, each in zip(apart, inputs, strict=True):
@@ -56,7 +57,8 @@ def test_a_change_in_place_before_the_backward_pass_is_refused(case):
 
 
 def test_memory_is_recycled_only_once_nothing_uses_it():
-    layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 1, 16), paddle.rand([8, 784, 1])
+    layer = pg.GCNLayer(pg.grid_graph(28, 28), 1, 16)
+    x = paddle.rand([8, 784, 1])
     view = layer(x)[2:4].detach()
     expected = view.numpy()
     gc.disable()
@@ -72,7 +74,8 @@ def test_memory_is_recycled_only_once_nothing_uses_it():
 
 def test_no_python_runs_when_a_buffer_dies():
     """Python drops a Ctrl-C that arrives in a finalizer."""
-    layer, calls = pg.GCNLayer(pg.grid_graph(32, 32), 4, 32), []
+    layer = pg.GCNLayer(pg.grid_graph(32, 32), 4, 32)
+    calls = []
     y = layer(paddle.rand([4, 1024, 4]))
     sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
     del y
@@ -93,8 +96,10 @@ def test_the_kept_buffers_stay_within_their_budget(monkeypatch):
 @pytest.mark.parametrize("kind", [pg.GCNLayer, pg.GATLayer, pg.GatedGCNLayer])
 @pytest.mark.parametrize("side", [4, 64])
 def test_refilling_an_input_before_the_backward_pass_changes_nothing(kind, side):
-    layer, x = kind(pg.grid_graph(side, side), 16, 4), paddle.rand([side * side, 16])
-    (expected,), loss = paddle.grad(layer(x).sum(), layer.weight), layer(x).sum()
+    layer = kind(pg.grid_graph(side, side), 16, 4)
+    x = paddle.rand([side * side, 16])
+    (expected,) = paddle.grad(layer(x).sum(), layer.weight)
+    loss = layer(x).sum()
     changed = x.numpy()
     changed[7, 3] = 1000
     x.set_value(changed)
@@ -102,7 +107,8 @@ def test_refilling_an_input_before_the_backward_pass_changes_nothing(kind, side)
 
 
 def test_refilling_a_computed_input_is_refused():
-    layer, x = pg.GCNLayer(pg.grid_graph(64, 64), 16, 4), tensor(np.ones((4096, 16), "f"), True) * 2
+    layer = pg.GCNLayer(pg.grid_graph(64, 64), 16, 4)
+    x = tensor(np.ones((4096, 16), "f"), True) * 2
     loss = layer(x).sum()
     x.set_value(np.zeros(x.shape, "float32"))
     with pytest.raises(REFUSAL, match="in place"):
@@ -111,7 +117,8 @@ def test_refilling_a_computed_input_is_refused():
 
 @pytest.mark.parametrize("family", [pg.GINLayer, pg.GATLayer])
 def test_a_layer_that_is_one_step_of_autograd_refuses_the_same(family):
-    layer, x = family(pg.grid_graph(2, 2), 2, 4), tensor(np.ones((4, 2), "f"), grad=True)
+    layer = family(pg.grid_graph(2, 2), 2, 4)
+    x = tensor(np.ones((4, 2), "f"), grad=True)
     with pytest.raises(REFUSAL, match="portable"):
         paddle.grad(layer(x).square().sum(), x, create_graph=True)
     (loss := layer(x).sum()).backward(retain_graph=True)

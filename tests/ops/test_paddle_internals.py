@@ -51,7 +51,8 @@ def test_a_changed_name_gives_the_same_step_on_the_portable_path_and_one_warning
 
 
 def test_the_statistics_of_a_batch_norm_give_its_output():
-    norm, x = paddle.nn.BatchNorm1D(3, epsilon=0.5, data_format="NLC"), paddle.rand([4, 2, 3])
+    norm = paddle.nn.BatchNorm1D(3, epsilon=0.5, data_format="NLC")
+    x = paddle.rand([4, 2, 3])
     norm(5 * x)
     norm.eval()
     mean, variance, epsilon = paddle_internals.last_axis_statistics(norm)

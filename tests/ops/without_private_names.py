@@ -25,7 +25,9 @@ class Changed:
     """A part of Paddle as the library sees it. Paddle's own code keeps the real one."""
 
     def __init__(self, real, path, value):
-        self._real, self._path, self._value = real, path, value
+        self._real = real
+        self._path = path
+        self._value = value
 
     def __getattr__(self, name):
         if name != self._path[0]:
@@ -71,7 +73,8 @@ def results(change):
 
     paddle.seed(0)
     graph = pg.Graph.from_tensors([[0, 1, 2], [1, 2, 0]], [0, 0, 0], weights=np.arange(1, 4))
-    layer, x = pg.GCNLayer(graph, 2, 4, activation="tanh"), paddle.rand([3, 2])
+    layer = pg.GCNLayer(graph, 2, 4, activation="tanh")
+    x = paddle.rand([3, 2])
     x.stop_gradient = False
     y = pg.readout(layer(x, edge_weights=[3.0, 1.0, 2.0]), graph)
     y.square().sum().backward()

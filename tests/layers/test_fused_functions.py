@@ -23,7 +23,8 @@ shapes = given(st.integers(0, 999), st.integers(1, 12), st.lists(st.integers(1, 
 def awkward(rng, nodes):
     """It may have no edges. Otherwise it has loops, a hub and a lone node."""
     a = random_adjacency(rng, nodes, density=rng.choice([0, 0.3, 0.3, 0.3]))
-    a[0], a[-1] = a.any() * rng.uniform(1, 2, nodes), 0
+    a[0] = a.any() * rng.uniform(1, 2, nodes)
+    a[-1] = 0
     return shuffled_graph(rng, a)
 
 
@@ -33,11 +34,9 @@ def check(rng, ours, dense, *arrays):
     if y.size:
         y.backward(tensor(upstream := rng.normal(size=y.shape)))
         for number, (x, array) in enumerate(zip(inputs, arrays, strict=True)):
-            step, before, after = (
-                rng.normal(size=array.shape),
-                arrays[:number],
-                arrays[number + 1 :],
-            )
+            step = rng.normal(size=array.shape)
+            before = arrays[:number]
+            after = arrays[number + 1 :]
             high, low = (dense(*before, array + size * step, *after) for size in (1e-7, -1e-7))
             slope = (x.grad.numpy() * step).sum() if array.size else 0.0
             close(slope, ((high - low) * upstream).sum() / 2e-7, 1e-5)
@@ -57,11 +56,10 @@ def reduced(a, is_edge, x, reduce):
 @shapes
 def test_propagate_reduces_with_and_without_heads(reduce, path, seed, nodes, leading):
     rng = np.random.default_rng(seed)
-    graph, heads = awkward(rng, nodes), int(rng.integers(1, 4))
-    a, x = (
-        graph.adjacency.toarray(),
-        rng.normal(size=(*leading, nodes, heads * rng.integers(1, 20))),
-    )
+    graph = awkward(rng, nodes)
+    heads = int(rng.integers(1, 4))
+    a = graph.adjacency.toarray()
+    x = rng.normal(size=(*leading, nodes, heads * rng.integers(1, 20)))
 
     def dense(x, weights):
         matrix = np.zeros((*weights.shape[:-2], nodes, nodes, weights.shape[-1]))
@@ -88,7 +86,8 @@ def test_a_matrix_may_be_rectangular(reduce, form, path, rng):
 
 
 def test_the_max_of_one_wide_sample_is_shared_between_threads(rng):
-    graph, x = pg.knn_graph(rng.random((900, 2)), 9), rng.normal(size=(900, 70))
+    graph = pg.knn_graph(rng.random((900, 2)), 9)
+    x = rng.normal(size=(900, 70))
     nearest = graph.edges[0].reshape(-1, 9)
     check(rng, lambda x: pg.propagate(x, graph, reduce="max"), lambda x: x[nearest].max(axis=1), x)
 
@@ -97,7 +96,9 @@ def test_the_max_of_one_wide_sample_is_shared_between_threads(rng):
 @shapes
 def test_edge_dot_reads_a_at_the_target(path, seed, nodes, leading):
     rng = np.random.default_rng(seed)
-    graph, heads, width = awkward(rng, nodes), int(rng.integers(1, 4)), rng.choice([1, 5, 16, 64])
+    graph = awkward(rng, nodes)
+    heads = int(rng.integers(1, 4))
+    width = rng.choice([1, 5, 16, 64])
 
     def dense(*ends):
         a, b = (each.reshape(*leading, nodes, heads, width) for each in ends)
@@ -112,7 +113,8 @@ def test_edge_dot_reads_a_at_the_target(path, seed, nodes, leading):
 def test_convolve_sums_over_graphs_matrices_and_the_identity(path, seed, nodes, leading):
     rng = np.random.default_rng(seed)
     graphs = [awkward(rng, nodes) for _ in range(rng.integers(1, 4))]
-    matrices, terms = [graph.adjacency.toarray() for graph in graphs], list(graphs)
+    matrices = [graph.adjacency.toarray() for graph in graphs]
+    terms = list(graphs)
     for number, kind in enumerate(rng.integers(6, size=len(graphs))):
         if kind < 3:
             matrices[number] = np.eye(nodes) if kind == 0 else -matrices[number]
@@ -136,12 +138,15 @@ def test_convolve_takes_two_sided_edges_and_learns_a_dense_matrix(path, rng):
 
 
 def test_convolve_forgets_a_graph_that_is_gone(rng):
-    kept, x, weight = pg.grid_graph(2, 3), rng.normal(size=(6, 1)), np.ones((2, 1, 1))
+    kept = pg.grid_graph(2, 3)
+    x = rng.normal(size=(6, 1))
+    weight = np.ones((2, 1, 1))
     for _ in range(20):  # A new graph may take the address of the last.
         fresh = pg.Graph(random_adjacency(rng, 6))
         y = pg.convolve(tensor(x), [kept, fresh], tensor(weight))
         close(y, (kept.adjacency + fresh.adjacency) @ x)
-    last, fresh = weakref.ref(fresh._operator), None
+    last = weakref.ref(fresh._operator)
+    fresh = None
     gc.collect()
     assert last() is None and len(kept._operator._derived["stacks"]) < 3
 
@@ -154,7 +159,8 @@ def distances_in(points, graph):
 @given(st.integers(0, 999), st.sampled_from([1, 3, 9, 40]), st.sampled_from("fd"))
 def test_each_graph_of_a_batch_has_its_own_nearest(seed, dimensions, dtype):
     rng = np.random.default_rng(seed)
-    sizes, k = rng.choice([1, 2, 7, 30, 420], rng.integers(1, 4)), int(rng.integers(1, 12))
+    sizes = rng.choice([1, 2, 7, 30, 420], rng.integers(1, 4))
+    k = int(rng.integers(1, 12))
     ids = np.repeat(np.arange(len(sizes)), sizes)
     # Far from the origin a product loses the distances, and rounded points have ties.
     points = (rng.normal(size=(len(ids), dimensions)).round(seed % 3) + 1000 * (seed % 2)).astype(
@@ -189,10 +195,8 @@ class Everything(paddle.nn.Layer):
         self.weight = self.create_parameter([3, 4, 4])
 
     def forward(self, x, edges, graph_ids):
-        given, near = (
-            pg.Graph.from_tensors(edges, graph_ids),
-            pg.knn_graph(x, 3, graph_ids=graph_ids),
-        )
+        given = pg.Graph.from_tensors(edges, graph_ids)
+        near = pg.knn_graph(x, 3, graph_ids=graph_ids)
         scores = pg.edge_dot(x, 2 * x + 1, given, heads=2)
         parts = [pg.propagate(x, given, scores, reduce=r, heads=2) for r in ("sum", "mean", "max")]
         parts += [pg.propagate(x, near, reduce=r) for r in ("mean", "max")]
@@ -245,7 +249,8 @@ def test_a_wrong_shape_is_named_beside_the_right_one(call, message):
 
 
 def test_a_frozen_adjacency_is_followed_saved_and_trained_later(path):
-    matrix, x = paddle.create_parameter([3, 3], "float32"), paddle.rand([3, 2])
+    matrix = paddle.create_parameter([3, 3], "float32")
+    x = paddle.rand([3, 2])
     matrix.stop_gradient = True
     layer = pg.GCNLayer(matrix, 2, 2, activation=None)
     matrix.set_value(2 * paddle.eye(3))
