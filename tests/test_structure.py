@@ -5,6 +5,7 @@ import re
 
 import pytest
 from helpers import ROOT, python
+from test_import_cycles import executed_nodes
 
 PACKAGE = ROOT / "paddle_gcn"
 MAY_IMPORT = {
@@ -51,9 +52,9 @@ ONLY_IN = {
 }
 
 
-def imports(path):
+def imports(path, walk=ast.walk):
     package = ".".join(path.relative_to(ROOT).parts[:-1])
-    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+    for node in walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -64,13 +65,14 @@ def imports(path):
 @pytest.mark.parametrize("part", sorted({path.stem for path in PACKAGE.glob("[!_.]*")} - {"py"}))
 def test_imports_run_one_way(part):
     for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/**/*.py")]:
-        for top, *rest in imports(path):
+        # A library that is imported only for type annotations is never loaded.
+        for top, *_ in imports(path, walk=executed_nodes):
             is_traced = path.name == "traced.py" and top == "paddle"  # Loaded only in tracing.
             assert is_traced or part in ONLY_IN.get(top, [part]), path
+        allowed = [part, "checks", "paddle_internals", *MAY_IMPORT[part].split()]
+        for top, *rest in imports(path):
             if top == "paddle_gcn":
-                assert rest[0] in [part, "checks", "paddle_internals", *MAY_IMPORT[part].split()], (
-                    path
-                )
+                assert rest[0] in allowed, path
 
 
 def test_only_the_viewer_imports_napari_or_qt():
