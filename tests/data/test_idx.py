@@ -9,10 +9,10 @@ from helpers import close, idx_bytes, write_idx
 import paddle_gcn as pg
 
 
-@pytest.mark.parametrize("place", [".", "mnist", "MNIST/raw"])
+@pytest.mark.parametrize("folder", [".", "mnist", "MNIST/raw"])
 @pytest.mark.parametrize("name", ["{}-{}-idx{}-ubyte.gz", "{}-{}-idx{}-ubyte", "{}-{}.idx{}-ubyte"])
-def test_every_usual_layout_loads(place, name):
-    images = write_idx(Path("data", place), name=name)
+def test_every_usual_layout_loads(folder, name):
+    images = write_idx(Path("data", folder), name=name)
     data = pg.load_images("MNIST", data_dir="data")
     close(data.test_images[..., 0], images, 0)
     close(data.train_labels, np.arange(123) % 10, 0)
@@ -56,7 +56,7 @@ def test_a_folder_of_idx_files_is_a_data_set_of_its_own():
     )
 
 
-def test_the_sample_is_balanced_and_its_parts_share_no_image(digits):
+def test_the_sample_is_balanced_and_its_splits_share_no_image(digits):
     assert np.bincount(digits.train_labels).tolist() == [400] * 10
     assert np.bincount(digits.test_labels).tolist() == [100] * 10
     assert not set(map(bytes, digits.train_images)) & set(map(bytes, digits.test_images))

@@ -8,7 +8,8 @@ from PIL import Image
 import paddle_gcn as pg
 
 TOY = toy_images(shape=(6, 6, 1))
-X, Y = TOY.train_images[..., 0], TOY.train_labels
+X = TOY.train_images[..., 0]
+Y = TOY.train_labels
 
 
 def contents(data):
@@ -22,7 +23,8 @@ CLEAN = sorted(zip(map(bytes, X), map(str, Y), strict=True))
 
 @pytest.mark.parametrize("channels", [1, 3])
 def test_class_folders_keep_names_shape_and_pixels(channels, capsys):
-    toy, names = toy_images(shape=(8, 6, channels)), ["class 2", "class 10", "猫"]
+    toy = toy_images(shape=(8, 6, channels))
+    names = ["class 2", "class 10", "猫"]
     root = write_class_folders(Path("pets"), toy, names)
     for junk in (".DS_Store", "猫/Thumbs.db", "猫/._0.png", "猫/broken.jpg"):
         (root / junk).write_text("junk")
@@ -41,7 +43,7 @@ def test_a_test_folder_is_the_test_set():
     assert (len(data.train_labels), len(data.test_labels)) == (48, 6)
 
 
-def test_large_and_uneven_pictures_shrink_to_the_usual_shape():
+def test_large_and_uneven_images_shrink_to_the_usual_shape():
     root = write_class_folders(Path("photos"), toy_images(24, (100, 200, 3)), "abc")
     Image.new("RGB", (31, 500)).save(root / "a/tall.JPG")
     assert pg.load_images(root).train_images.shape[1:] == (32, 64, 3)
@@ -158,12 +160,14 @@ def test_a_table_without_labels_can_only_be_predicted(no_figures):
     with pytest.raises(ValueError, match="can only be predicted"):
         pg.load_images("test.csv")
     pg.train_images("train.csv", "run", epochs=9, batch_size=8, progress=False)
-    answers = [(answer["row"], answer["label"]) for answer in pg.predict("run", "test.csv")]
-    assert answers == list(enumerate(map(str, Y), start=1))
+    predictions = [
+        (prediction["row"], prediction["label"]) for prediction in pg.predict("run", "test.csv")
+    ]
+    assert predictions == list(enumerate(map(str, Y), start=1))
 
 
 @pytest.mark.parametrize("inner", ["", "seg_{}"])
-def test_parts_are_told_from_classes_and_a_test_part_adds_none(inner):
+def test_splits_are_told_from_classes_and_a_test_split_adds_none(inner):
     write_class_folders(Path("set/seg_train", inner.format("train")), toy_images(60), "abc")
     write_class_folders(Path("set/seg_test", inner.format("test")), toy_images(18), "abz")
     data = pg.load_images("set")

@@ -1,4 +1,4 @@
-"""Lists, tables and parts. Picture n is filled with the value n."""
+"""Lists, tables and splits. Image n is filled with the value n."""
 
 from pathlib import Path
 
@@ -11,15 +11,17 @@ import paddle_gcn as pg
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 NAMES = ["cat", "big dog"]
-X, Y = np.arange(16, dtype=np.uint8).repeat(16).reshape(16, 4, 4), np.arange(16) % 2
-TRAIN, VAL, TEST = range(8), range(8, 12), range(12, 16)
+X = np.arange(16, dtype=np.uint8).repeat(16).reshape(16, 4, 4)
+Y = np.arange(16) % 2
+TRAIN = range(8)
+VAL = range(8, 12)
+TEST = range(12, 16)
 
 
 def draw(pattern, numbers=range(16)):
     for n in numbers:
-        (path := Path("set", pattern.format(n=n, name=NAMES[n % 2]))).parent.mkdir(
-            0o777, True, True
-        )
+        path = Path("set", pattern.format(n=n, name=NAMES[n % 2]))
+        path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(X[n]).save(path)
 
 
@@ -28,12 +30,12 @@ def write(file, line, numbers=range(16), header=""):
     Path("set", file).write_text("\n".join([header, *lines]))
 
 
-def parts_of(data):
+def splits_of(data):
     """The numbers in each split, once every label is known to be right."""
-    parts = [images[:, 0, 0, 0].tolist() for images, _ in data.splits().values()]
+    splits = [images[:, 0, 0, 0].tolist() for images, _ in data.splits().values()]
     labels = [data.class_names[k] for _, each in data.splits().values() for k in each]
-    assert labels == [NAMES[n % 2] for n in sum(parts, [])]
-    return list(map(sorted, parts))
+    assert labels == [NAMES[n % 2] for n in sum(splits, [])]
+    return list(map(sorted, splits))
 
 
 @pytest.mark.parametrize("given", ["set", "set/train_list.txt"])
@@ -45,10 +47,11 @@ def test_paddleclas_lists(given, line):
     write("label_list.txt", "{k} {name}", range(2))
     write("train_list.txt", line, TRAIN)
     write("val_list.txt", line, VAL)
-    assert parts_of(data := pg.load_images(given)) == [[*TRAIN], [*VAL]]
+    data = pg.load_images(given)
+    assert splits_of(data) == [[*TRAIN], [*VAL]]
     assert any("4 files" in note for note in data.notes)
     write("test_list.txt", line, TEST)
-    assert parts_of(pg.load_images(given)) == [[*TRAIN], [*VAL], [*TEST]]
+    assert splits_of(pg.load_images(given)) == [[*TRAIN], [*VAL], [*TEST]]
 
 
 @pytest.mark.parametrize("given", ["set", "set/labels.csv"])
@@ -65,17 +68,17 @@ def test_a_table_of_file_names(given, header, line):
     draw("train/{n:03}.png")
     draw("test/{n:03}.png", TEST)
     write("labels.csv", line, header=header)
-    assert sorted(sum(parts_of(pg.load_images(given)), [])) == [*range(16)]
+    assert sorted(sum(splits_of(pg.load_images(given)), [])) == [*range(16)]
 
 
-def test_a_table_gives_parts_by_a_column_or_by_folders():
+def test_a_table_gives_splits_by_a_column_or_by_folders():
     draw("train/{n}.png", range(12))
     draw("test/{n}.png", TEST)
     write("labels.csv", "{n}.png,{name}", header="file,label")
-    assert parts_of(pg.load_images("set")) == [[*range(12)], [*TEST]]
+    assert splits_of(pg.load_images("set")) == [[*range(12)], [*TEST]]
     rows = [f"{n},{NAMES[n % 2]},{'test' if n < 2 else 'train'}" for n in range(16)]
     write("labels.csv", "", [], "\n".join(["id,kind,split", *rows]))
-    assert parts_of(pg.load_images("set"))[1] == [0, 1]
+    assert splits_of(pg.load_images("set"))[1] == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -115,9 +118,9 @@ def test_one_column_may_name_several_labels():
 
 @pytest.mark.parametrize(
     ("line", "cause"),
-    [("gone/{n}.png,{k}", "no picture"), ("{n},{k}", "line 2: '0' may be a.0.png, b.0.png")],
+    [("gone/{n}.png,{k}", "names no image"), ("{n},{k}", "line 2: '0' may be a.0.png, b.0.png")],
 )
-def test_a_name_that_fits_no_picture_or_two_is_refused(line, cause):
+def test_a_name_that_fits_no_image_or_two_is_refused(line, cause):
     draw("a/{n}.png")
     draw("b/{n}.png")
     write("labels.csv", line, header="file,label")
@@ -130,7 +133,7 @@ def test_a_run_takes_its_own_list():
     write("labels.csv", "{n},{name},x", header="id,kind,owner")
     data = pg.load_images("set/labels.csv", label_column="2")
     pg.train_images(data, "run", epochs=1, progress=False)
-    files = [Path(answer["file"]).stem for answer in pg.predict("run", "set/labels.csv")]
+    files = [Path(prediction["file"]).stem for prediction in pg.predict("run", "set/labels.csv")]
     assert files == list(map(str, range(16)))
     assert np.sum(pg.evaluate("run")["confusion"]) == 4
 
@@ -138,20 +141,21 @@ def test_a_run_takes_its_own_list():
 def test_a_table_without_labels_leaves_class_folders_alone():
     draw("{name}/{n}.png")
     write("sizes.csv", "{n}.png,{third}", header="file,width")
-    assert len(sum(parts_of(pg.load_images("set")), [])) == 16
+    assert len(sum(splits_of(pg.load_images("set")), [])) == 16
 
 
 @pytest.mark.parametrize("keys", [("x_{}", "y_{}"), ("{}_images", "{}_labels")])
 def test_every_array_is_used_or_named(keys):
     arrays = {"class_names": NAMES, "ages": Y}
-    for part, numbers in {"train": TRAIN, "val": VAL, "test": TEST}.items():
-        arrays |= {keys[0].format(part): X[numbers], keys[1].format(part): Y[numbers]}
+    for split, numbers in {"train": TRAIN, "val": VAL, "test": TEST}.items():
+        arrays |= {keys[0].format(split): X[numbers], keys[1].format(split): Y[numbers]}
     np.savez("set.npz", **arrays)
-    assert parts_of(data := pg.load_images("set.npz")) == [[*TRAIN], [*VAL], [*TEST]]
+    data = pg.load_images("set.npz")
+    assert splits_of(data) == [[*TRAIN], [*VAL], [*TEST]]
     assert any("not read: ages" in note for note in data.notes)
 
 
-def test_parts_are_no_classes():
+def test_splits_are_no_classes():
     draw("train/{n}.png", TRAIN)
     draw("test/{n}.png", TEST)
     with pytest.raises(ValueError, match="test, train have no class"):
@@ -162,7 +166,8 @@ def test_a_test_folder_without_classes_is_left_out():
     draw("train/{name}/{n}.png", TRAIN)
     draw("val/{name}/{n}.png", VAL)
     draw("test/images/{n}.png", TEST)
-    assert parts_of(data := pg.load_images("set")) == [[*TRAIN], [*VAL]]
+    data = pg.load_images("set")
+    assert splits_of(data) == [[*TRAIN], [*VAL]]
     assert any("test split is left out" in note for note in data.notes)
 
 
@@ -171,8 +176,9 @@ def write_pixels(rows):
 
 
 @pytest.mark.parametrize("label", ["Total", ""])
-def test_a_row_of_sums_is_no_picture(label):
-    header, sums = ["label", *(f"p{n}" for n in range(16))], [label, *[3 * 120] * 16]
+def test_a_row_of_sums_is_no_image(label):
+    header = ["label", *(f"p{n}" for n in range(16))]
+    sums = [label, *[3 * 120] * 16]
     rows = [[NAMES[n % 2], *[3 * n] * 16] for n in range(16)]
     write_pixels([header, *rows, sums])
     data = pg.load_images("set.csv")
@@ -190,7 +196,7 @@ def test_a_run_takes_its_own_pixels_with_or_without_the_other_columns(first):
     write_pixels(rows[first:])
     data = pg.load_images("set.csv", label_column=2, ignore_columns=[1])
     pg.train_images(data, "run", epochs=1, progress=False)
-    answers = pg.predict("run", "set.csv")
-    assert len(answers) == 16 and np.sum(pg.evaluate("run")["confusion"]) == 4
+    predictions = pg.predict("run", "set.csv")
+    assert len(predictions) == 16 and np.sum(pg.evaluate("run")["confusion"]) == 4
     write_pixels([row[2:] for row in rows[first:]])
-    assert pg.predict("run", "set.csv") == answers
+    assert pg.predict("run", "set.csv") == predictions

@@ -51,7 +51,8 @@ def saved(images, kind, **options):
         np.savez("set.npz", x=images, y=Y)
         return "set.npz"
     for number, image in enumerate(images):
-        (path := Path(f"set/{Y[number]}/{number}.{kind}")).parent.mkdir(parents=True, exist_ok=True)
+        path = Path(f"set/{Y[number]}/{number}.{kind}")
+        path.parent.mkdir(parents=True, exist_ok=True)
         if kind == "png":
             png_of_16_bits(path, image)
         else:
@@ -106,7 +107,8 @@ def test_a_run_of_four_bands_takes_four():
 
 def test_true_transparency_is_laid_on_white_unless_it_is_asked_for():
     alpha = 255 * (X[..., 3:4] > 60).astype(np.uint8)
-    source = saved(clear := np.concatenate([RGB, alpha], axis=3), "npz")
+    clear = np.concatenate([RGB, alpha], axis=3)
+    source = saved(clear, "npz")
     assert_holds(pg.load_images(source), np.where(alpha, RGB, 255))
     assert_holds(pg.load_images(source, bands=4), clear)
 
@@ -115,7 +117,8 @@ def test_true_transparency_is_laid_on_white_unless_it_is_asked_for():
 @pytest.mark.parametrize(("count", "white"), [(1, 255), (3, 255), (3, 4095)])
 def test_a_tiff_is_upright(orientation, count, white):
     def shown(image):
-        (picture := Image.fromarray(image.squeeze())).getexif()[274] = orientation
+        picture = Image.fromarray(image.squeeze())
+        picture.getexif()[274] = orientation
         return np.atleast_3d(ImageOps.exif_transpose(picture))
 
     images = X[..., :count]
@@ -152,6 +155,7 @@ def test_a_run_of_format_2_reads_its_data_as_it_did():
 
 
 def test_a_turned_scene_keeps_its_depth_and_bands():
-    deep, tags = in_depth(X[0, ..., :4], 4095), [(274, "H", 1, 6)]
+    deep = in_depth(X[0, ..., :4], 4095)
+    tags = [(274, "H", 1, 6)]
     tifffile.imwrite("a.tif", np.rot90(deep), photometric="rgb", extrasamples=[0], extratags=tags)
     np.testing.assert_array_equal(open_raster("a.tif", Wanted()).whole(), deep)

@@ -10,8 +10,10 @@ from paddle_gcn.tasks.images.presets import IMAGE_PRESETS
 def test_the_classic_network_equals_its_dense_formula(float64, rng):
     a = pg.grid_adjacency(3, 4).toarray() + np.eye(12)
     a_hat = a / np.sqrt(np.outer(a.sum(axis=1), a.sum(axis=1)))
-    network, h = pg.GCN(pg.grid_adjacency(3, 4), 2), rng.normal(size=(5, 12, 2))
-    logits, (*weights, head, bias) = network(tensor(h)), parameters(network).values()
+    network = pg.GCN(pg.grid_adjacency(3, 4), 2)
+    h = rng.normal(size=(5, 12, 2))
+    logits = network(tensor(h))
+    (*weights, head, bias) = parameters(network).values()
     for weight in weights:
         h = np.logaddexp(0, a_hat @ h @ weight)
     close(logits, h[..., 0] @ head + bias)
@@ -19,7 +21,8 @@ def test_the_classic_network_equals_its_dense_formula(float64, rng):
 
 @pytest.mark.parametrize("model", IMAGE_PRESETS)
 def test_a_preset_takes_any_shape_and_both_paths_agree(model):
-    network, x = pg.ImageClassifier(model, (7, 10, 3), 4), paddle.rand([3, 70, 3])
+    network = pg.ImageClassifier(model, (7, 10, 3), 4)
+    x = paddle.rand([3, 70, 3])
     network.eval()
     with pg.portable():
         expected = network(x)
@@ -27,7 +30,7 @@ def test_a_preset_takes_any_shape_and_both_paths_agree(model):
     close(network(x[1]), expected[1], 1e-4)
 
 
-def test_the_control_graphs_are_what_they_claim():
+def test_the_ablation_graphs_are_what_they_claim():
     grid4, grid8, none, random = (
         pg.ImageClassifier(graph=kind).features[0].graph
         for kind in ("grid4", "grid8", "none", "random")

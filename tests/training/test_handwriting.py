@@ -35,7 +35,7 @@ def test_clutter_is_removed(options, digits, rng):
 
 @pytest.mark.parametrize("side", [16, 28, 120])
 @pytest.mark.parametrize("invert", [False, True])
-def test_a_digit_may_fill_its_picture(side, invert, digits):
+def test_a_digit_may_fill_its_image(side, invert, digits):
     good = 0
     for image in digits.test_images[:50, :, :, 0]:
         picture = Image.fromarray(image)
@@ -50,7 +50,8 @@ def test_a_digit_may_fill_its_picture(side, invert, digits):
 def test_things_around_the_digit_are_removed(thing, digits, rng):
     for image in digits.test_images[:6, :, :, 0]:
         picture = page([image], rng, size=60)[0]
-        draw, (width, height) = ImageDraw.Draw(picture), picture.size
+        draw = ImageDraw.Draw(picture)
+        (width, height) = picture.size
         if thing == "desk":
             picture = ImageOps.expand(picture, (25, 12, 20, 30), 50)
         elif thing == "finger":
@@ -92,17 +93,17 @@ def test_rows_are_read_in_order_with_their_boxes(digit_run, digits, rng, cli):
     images = digits.test_images[:12, :, :, 0]
     picture, boxes = page(images, rng, rows=3, paper="ruled", shadow=True, size=60)
     picture.resize((9 * picture.width, 9 * picture.height)).save("page.jpg")
-    (answer,) = json.loads(
+    (prediction,) = json.loads(
         cli("predict", digit_run, "page.jpg", "--digits", "--json", "--save-answers=out")[1]
     )
-    pairs = zip(answer["label"], pg.predict(digit_run, images), strict=True)
+    pairs = zip(prediction["label"], pg.predict(digit_run, images), strict=True)
     agreements = [read == alone["label"] for read, alone in pairs if alone["confidence"] > 0.7]
     assert all(agreements) and len(agreements) > 8
-    assert list(map(len, answer["rows"])) == [4, 4, 4]
-    assert np.abs(np.array([each["box"] for each in answer["digits"]]) / 9 - boxes).max() < 6
+    assert list(map(len, prediction["rows"])) == [4, 4, 4]
+    assert np.abs(np.array([each["box"] for each in prediction["digits"]]) / 9 - boxes).max() < 6
     drawn = np.asarray(Image.open("out/page.png"), int)
     left, top, _, bottom = np.multiply(
-        answer["digits"][0]["box"], drawn.shape[1] / 9 / picture.width
+        prediction["digits"][0]["box"], drawn.shape[1] / 9 / picture.width
     ).astype(int)
     assert np.ptp(drawn[(top + bottom) // 2, left + 1]) > 100  # The box is in colour.
     refused(cli("predict", digit_run, "page.jpg"), "not a single digit", "--digits")
@@ -124,7 +125,8 @@ def test_digits_of_close_rows_stay_apart(digits):
 
 
 def test_a_zero_of_two_arcs_that_do_not_touch_is_one_digit():
-    draw = ImageDraw.Draw(sheet := Image.new("L", (360, 160), 255))
+    sheet = Image.new("L", (360, 160), 255)
+    draw = ImageDraw.Draw(sheet)
     for left, arcs in ((40, [(0, 360)]), (150, [(140, 300), (320, 120)]), (260, [(0, 360)])):
         for start, end in arcs:
             draw.arc((left, 50, left + 44, 110), start, end, width=5)

@@ -19,10 +19,8 @@ def train(out="run", data=None, **options):
 
 
 def test_the_run_folder_gives_back_the_model_that_was_scored(digit_run, digits):
-    metrics, network = (
-        json.loads((digit_run / "metrics.json").read_text()),
-        pg.load_model(digit_run),
-    )
+    metrics = json.loads((digit_run / "metrics.json").read_text())
+    network = pg.load_model(digit_run)
     predicted = network(tensor(pg.as_signal(digits.test_images))).numpy().argmax(axis=1)
     assert metrics["test_accuracy"] == (predicted == digits.test_labels).mean() > 0.92
     assert (metrics["dataset"], len(metrics["history"]), network.training) == ("mnist-5k", 6, False)
@@ -39,7 +37,8 @@ class TestWithoutFigures:
     def test_the_test_set_has_no_say_in_the_weights(self):
         data = toy_images()
         train("a", data)
-        data.test_images[:], data.test_labels[:] = 0, 1
+        data.test_images[:] = 0
+        data.test_labels[:] = 1
         train("b", data)
         assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()
 
@@ -48,7 +47,7 @@ class TestWithoutFigures:
         (epoch,) = train(epochs=1, batch_size=20, learning_rate=1e-12, dropout=0)["history"]
         logits = pg.load_model("run")(tensor(pg.as_signal(data.train_images)))
         losses = paddle.nn.CrossEntropyLoss(reduction="none")(logits, tensor(data.train_labels))
-        means = [losses.numpy()[part].mean() for part in hold_out(data.train_labels, 1 / 12)]
+        means = [losses.numpy()[split].mean() for split in hold_out(data.train_labels, 1 / 12)]
         close([epoch["train_loss"], epoch["validation_loss"]], means, 1e-5)
 
     def test_a_run_is_replaced_only_on_request_and_other_files_stay(self):
@@ -88,15 +87,16 @@ def test_each_epoch_has_every_example_once_in_a_new_order():
 
 @pytest.mark.parametrize(("ours", "theirs"), [("weight_decay", "AdamW"), ("l2", "Adam")])
 def test_our_adam_equals_paddles(ours, theirs, path):
-    x, (a, b) = paddle.rand([9, 5]), (paddle.nn.Linear(5, 3) for _ in range(2))
+    x = paddle.rand([9, 5])
+    (a, b) = (paddle.nn.Linear(5, 3) for _ in range(2))
     b.set_state_dict(a.state_dict())
     mine = Adam(a, Recipe(1, 0.01, **{ours: 0.3}), 9)
-    stock = getattr(paddle.optimizer, theirs)(0.01, parameters=b.parameters(), weight_decay=0.3)
+    native = getattr(paddle.optimizer, theirs)(0.01, parameters=b.parameters(), weight_decay=0.3)
     for _ in range(9):
         for network in (a, b):
             network(x).square().mean().backward()
         mine.minimize(None)
-        stock.step()
-        stock.clear_grad()
+        native.step()
+        native.clear_grad()
     for name, expected in parameters(b).items():
         close(parameters(a)[name], expected, 1e-5)

@@ -18,7 +18,7 @@ from paddle_gcn.tasks.images.handwriting import pages
         ((400, 400), 10, 20),
     ],
 )
-def test_every_small_digit_is_found_in_its_place(shape, side, pitch, digits):
+def test_every_small_digit_is_found_in_its_position(shape, side, pitch, digits):
     picture, centres = sheet(digits.test_images[:100, :, :, 0], shape, side=side, pitch=pitch)
     found = pages.find_digits(picture)
     assert [digit.row for digit in found] == list(np.arange(100) // 10)

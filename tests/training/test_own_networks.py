@@ -28,9 +28,11 @@ class Residual(paddle.nn.Layer):
     def __init__(self, classes=3):
         super().__init__()
         self.grid = pg.grid_graph(8, 6)
-        self.first, self.second = pg.GCNLayer(None, 1, 4), pg.MoNetLayer(self.grid, 4, 4)
+        self.first = pg.GCNLayer(None, 1, 4)
+        self.second = pg.MoNetLayer(self.grid, 4, 4)
         self.norm = paddle.nn.BatchNorm1D(4, data_format="NLC")
-        self.drop, self.head = paddle.nn.Dropout(0.2), paddle.nn.Linear(192, classes)
+        self.drop = paddle.nn.Dropout(0.2)
+        self.head = paddle.nn.Linear(192, classes)
 
     def forward(self, pixels):
         h = self.first(pixels, graph=self.grid)
@@ -41,8 +43,10 @@ class Residual(paddle.nn.Layer):
 class OnGraph(paddle.nn.Layer):
     def __init__(self, channels, whole):
         super().__init__()
-        self.layer, self.norm = pg.GINLayer(None, channels, 8), paddle.nn.BatchNorm1D(8)
-        self.head, self.whole = paddle.nn.Linear(8, 2), whole
+        self.layer = pg.GINLayer(None, channels, 8)
+        self.norm = paddle.nn.BatchNorm1D(8)
+        self.head = paddle.nn.Linear(8, 2)
+        self.whole = whole
 
     def forward(self, x, graph):
         h = self.norm(self.layer(x, graph=graph))
@@ -64,7 +68,8 @@ def deployed(name, *inputs):
 
 
 def test_a_residual_network_trains_resumes_predicts_and_exports(cli):
-    data, options = toy_images(), {"epochs": 12, "batch_size": 8, "progress": False}
+    data = toy_images()
+    options = {"epochs": 12, "batch_size": 8, "progress": False}
     trained = seeded()
     assert pg.train_images(data, "whole", model=trained, **options)["test_accuracy"] == 1
     assert {"filters.png", "mistakes.png"} < set(os.listdir("whole"))
@@ -75,19 +80,20 @@ def test_a_residual_network_trains_resumes_predicts_and_exports(cli):
     pg.train_images(data, "run", model=Residual(), resume=True, progress=False)
     assert weights("run") == weights("whole")
 
-    network, x = pg.load_model("run", network=Residual()), pg.as_signal(data.test_images)
+    network = pg.load_model("run", network=Residual())
+    x = pg.as_signal(data.test_images)
     close(network(tensor(x)), trained(tensor(x)))
     assert np.abs(network.norm._mean.numpy()).max() > 0.01
     assert pg.evaluate("run", data, network=Residual)["accuracy"] == 1
     Image.fromarray(data.test_images[1, :, :, 0]).resize((60, 80)).save("photo.jpg")
-    (answer,) = pg.predict("run", "photo.jpg", network=network)
+    (prediction,) = pg.predict("run", "photo.jpg", network=network)
 
     pg.export("run", "model", network=network)
     about = json.loads(Path("model.json").read_bytes())["paddle_gcn"]
     signal = pg.as_signal([pg.prepare_picture("photo.jpg", **about["preparation"])])
-    beliefs = paddle.nn.functional.softmax(tensor(deployed("model", signal)))[0].numpy()
-    assert about["class_names"][beliefs.argmax()] == answer["label"] == "b"
-    close(beliefs.max(), answer["confidence"], 1e-4)
+    probabilities = paddle.nn.functional.softmax(tensor(deployed("model", signal)))[0].numpy()
+    assert about["class_names"][probabilities.argmax()] == prediction["label"] == "b"
+    close(probabilities.max(), prediction["confidence"], 1e-4)
     assert isinstance(network.norm, paddle.nn.BatchNorm1D)
 
     refused(cli("predict", "run", "photo.jpg"), "Residual", "network=")
@@ -124,11 +130,15 @@ class TestWithoutFigures:
         assert about["feature_names"] == ["degree=1", "degree=2", "log degree"]
 
     def test_a_node_classifier_is_trained_in_place(self):
-        data, network = pg.load_nodes(write_club(Path("club"))), OnGraph(34, False)
+        data = pg.load_nodes(write_club(Path("club")))
+        network = OnGraph(34, False)
         pg.train_nodes(data, "run", model=network, epochs=20, progress=False)
         logits = network(tensor(data.features), graph=data.graph).numpy()
-        said = [answer["label"] for answer in pg.predict("run", "club", network=OnGraph(34, False))]
-        assert said == [data.class_names[k] for k in logits.argmax(axis=1)]
+        predicted = [
+            prediction["label"]
+            for prediction in pg.predict("run", "club", network=OnGraph(34, False))
+        ]
+        assert predicted == [data.class_names[k] for k in logits.argmax(axis=1)]
         with pytest.raises(ValueError, match="pass a function"):
             pg.train_nodes(data, "two", model=network, runs=2)
 
@@ -170,7 +180,7 @@ class TestWithoutFigures:
         refused(cli(*words, "--init=run", "--model=gcn"), "has model sage")
         assert cli(*words, "--init=run")[0] == 0 and os.listdir("runs") == ["set-sage"]
 
-    def test_fine_tuning_an_own_network_starts_from_the_default_recipe(self):
+    def test_fine_tuning_a_custom_network_starts_from_the_default_recipe(self):
         options = {"model": Residual, "epochs": 1, "progress": False}
         pg.train_images(toy_images(), "first", learning_rate=0.1, **options)
         pg.train_images(toy_images(), "second", init="first", **options)

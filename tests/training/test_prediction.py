@@ -10,18 +10,20 @@ import paddle_gcn as pg
 
 
 def test_redrawn_digits_are_read_about_as_well_as_clean_ones(digit_run, digits, rng):
-    images, labels = digits.test_images[:100], digits.test_labels[:100]
+    images = digits.test_images[:100]
+    labels = digits.test_labels[:100]
     files = [f"{number}.{'png' if number % 4 == 0 else 'jpg'}" for number in range(100)]
     for file, image in zip(files, images, strict=True):
         redrawn(image, rng, transparent=file.endswith("png")).save(file, quality=60)
-    said = np.array([int(result["label"]) for result in pg.predict(digit_run, files)])
+    predicted = np.array([int(result["label"]) for result in pg.predict(digit_run, files)])
     clean = pg.load_model(digit_run)(tensor(pg.as_signal(images))).numpy().argmax(axis=1)
-    assert (said == labels).sum() >= (clean == labels).sum() - 3
+    assert (predicted == labels).sum() >= (clean == labels).sum() - 3
 
 
-def test_every_way_of_saving_a_picture_looks_the_same(digit_run, digits):
+def test_every_way_of_saving_an_image_looks_the_same(digit_run, digits):
     ink = np.pad(np.kron(digits.test_images[3, :, :, 0], np.ones((5, 5), np.uint8)), (9, 70))
-    paper, turned = Image.fromarray(255 - ink), Image.Exif()
+    paper = Image.fromarray(255 - ink)
+    turned = Image.Exif()
     turned[0x0112] = 6
     Path("in").mkdir()
     paper.save("in/clean.png")

@@ -10,42 +10,46 @@ from helpers import close, tensor, toy_images
 import paddle_gcn as pg
 from paddle_gcn.runs.folder import Run
 from paddle_gcn.specs import Recipe
-from paddle_gcn.tasks.images.augmenting import augmented, changes_of, random_maps
+from paddle_gcn.tasks.images.augmenting import augmentations_of, augmented, random_affine_matrices
 from paddle_gcn.training.optimizer import Adam
 
 
-def test_deep_mirrors_only_when_asked_and_never_a_digit(no_figures):
+def test_deep_flips_only_when_asked_and_never_a_digit(no_figures):
     def changes(data, **options):
         usual = {"model": "deep", "stages": [2], "epochs": 1, "overwrite": True, "progress": False}
         pg.train_images(data, "run", **usual, **options)
-        return changes_of(Run("run").read_config().recipe)
+        return augmentations_of(Run("run").read_config().recipe)
 
     data = toy_images()
-    assert changes(data) == ["warp", "shift", "recolour", "erase"]
-    assert "mirror" in changes(data, mirror=True) and changes(data, augment=False) == []
-    assert changes(digits := dataclasses.replace(data, are_digits=True)) == ["warp", "erase"]
-    with pytest.raises(ValueError, match="mirrored digit"):
+    assert changes(data) == ["random affine", "translation", "colour jitter", "random erasing"]
+    assert "horizontal flip" in changes(data, mirror=True)
+    assert changes(data, augment=False) == []
+    digits = dataclasses.replace(data, are_digits=True)
+    assert changes(digits) == ["random affine", "random erasing"]
+    with pytest.raises(ValueError, match="flip changes what a digit means"):
         changes(digits, mirror=True)
 
 
 @pytest.mark.parametrize("mirror", [True, None])
-def test_a_mirrored_deep_run_gives_an_image_and_its_mirror_one_answer(mirror, no_figures):
-    data, options = toy_images(), {"model": "deep", "stages": [2], "progress": False}
+def test_deep_with_flips_gives_an_image_and_its_flip_one_prediction(mirror, no_figures):
+    data = toy_images()
+    options = {"model": "deep", "stages": [2], "progress": False}
     metrics = pg.train_images(data, "run", mirror=mirror, **options)
-    network, images = pg.load_model("run"), data.test_images
+    network = pg.load_model("run")
+    images = data.test_images
     left, right = (network(tensor(pg.as_signal(x))).numpy() for x in (images, images[:, :, ::-1]))
     assert np.allclose(left, right, atol=1e-5) == bool(mirror)
     assert len(metrics["history"]) == (75 if mirror else 60) and pg.export("run", "model")
 
 
-def test_shifts_are_whole_pixels_and_mirrors_swap_the_columns(rng):
-    maps = random_maps(300, (10, 30), Recipe(1, 0.1, shift=0.1, mirror=True), rng)
+def test_shifts_are_whole_pixels_and_flips_swap_the_columns(rng):
+    maps = random_affine_matrices(300, (10, 30), Recipe(1, 0.1, shift=0.1, mirror=True), rng)
     assert set(maps[:, 0, 2]) == {-1, 0, 1} and set(maps[:, 1, 2]) == set(range(-3, 4))
     assert set(maps[:, 0, 0]) == {1} and set(maps[:, 1, 1]) == {-1, 1}
 
 
-def test_a_warp_turns_scales_and_moves_as_far_as_the_manual_says(rng):
-    (cos, _, down), (sin, _, right) = random_maps(
+def test_a_random_affine_rotates_scales_and_moves_as_far_as_the_manual_says(rng):
+    (cos, _, down), (sin, _, right) = random_affine_matrices(
         4000, (20, 40), Recipe(1, 0.1, warp=1.0), rng
     ).transpose(1, 2, 0)
     changes = np.degrees(np.arctan2(sin, cos)), np.hypot(sin, cos) - 1, down / 20, right / 40
@@ -53,11 +57,11 @@ def test_a_warp_turns_scales_and_moves_as_far_as_the_manual_says(rng):
 
 
 def test_a_share_of_the_images_stays_unwarped(rng):
-    maps = random_maps(2000, (9, 9), Recipe(1, 0.1, warp=1.0, unwarped=0.3), rng)
+    maps = random_affine_matrices(2000, (9, 9), Recipe(1, 0.1, warp=1.0, unwarped=0.3), rng)
     close((maps == np.eye(2, 3)).all(axis=(1, 2)).mean(), 0.3, 0.03)
 
 
-def test_recolouring_changes_the_brightness_and_keeps_the_hue(rng):
+def test_colour_jitter_changes_the_brightness_and_keeps_the_hue(rng):
     images = np.tile(np.float32([0.6, 0.4, 0.3]), (200, 2, 2, 1))
     colours = augmented(images, Recipe(1, 0.1, recolour=0.25), rng)[:, 0, 0]
     red, green, blue = colours.T
@@ -77,20 +81,21 @@ def step_with(optimizer, weight, gradient):
 
 
 def test_adam_equals_paddles_adamw(path, rng):
-    ours, stock = (paddle.nn.Linear(3, 4, bias_attr=False) for _ in range(2))
-    stock.weight.set_value(ours.weight)
+    ours, native = (paddle.nn.Linear(3, 4, bias_attr=False) for _ in range(2))
+    native.weight.set_value(ours.weight)
     optimizer = Adam(ours, Recipe(1, 0.1, l2=0.3, weight_decay=0.5), 1)
-    peer = paddle.optimizer.AdamW(0.1, parameters=stock.parameters(), weight_decay=0.5)
+    peer = paddle.optimizer.AdamW(0.1, parameters=native.parameters(), weight_decay=0.5)
     for gradient in rng.normal(size=(5, 3, 4)).astype("f"):
         step_with(optimizer, ours.weight, gradient)
-        (stock.weight * tensor(gradient) + 0.15 * stock.weight**2).sum().backward()
+        (native.weight * tensor(gradient) + 0.15 * native.weight**2).sum().backward()
         peer.step()
         peer.clear_grad()
-    close(ours.weight, stock.weight, 1e-5)
+    close(ours.weight, native.weight, 1e-5)
 
 
 def test_muon_steps_along_the_singular_vectors_of_the_momentum(path, rng):
-    layer, momentum = pg.SAGELayer(None, 16, 8, bias_attr=False), 0
+    layer = pg.SAGELayer(None, 16, 8, bias_attr=False)
+    momentum = 0
     optimizer = Adam(layer, Recipe(1, 0.1, weight_decay=0.5, muon=True), 1)
     for gradient in (rng.normal(size=(2, 2, 16, 8)) * np.arange(1, 9)).astype("f"):
         shrunk, momentum = 0.95 * layer.weight.numpy(), 0.9 * momentum + gradient

@@ -13,7 +13,7 @@ import paddle_gcn as pg
 from paddle_gcn.plotting.regions import evidence
 from paddle_gcn.tasks.superpixels import regions as superpixels
 from paddle_gcn.tasks.superpixels.presets import REGION_PRESETS
-from paddle_gcn.tasks.superpixels.task import OnRegions
+from paddle_gcn.tasks.superpixels.task import SuperpixelBatchLoader
 
 
 def train(out="run", data=None, **options):
@@ -34,12 +34,12 @@ def test_the_graph_is_that_of_the_plain_recipe(digits):
 
 def test_many_images_are_segmented_once(monkeypatch, digits):
     monkeypatch.setattr(superpixels, "_CHUNK", 3)
-    first = superpixels.regions_of(digits.test_images[:7], 1, False)
+    first = superpixels.superpixel_graphs(digits.test_images[:7], 1, False)
     close(first.batch([6])[0], pg.superpixel_graph(digits.test_images[6])[0])
     monkeypatch.setattr(superpixels, "segment", None)
-    close(superpixels.regions_of(digits.test_images[:7], 1, False).features, first.features)
+    close(superpixels.superpixel_graphs(digits.test_images[:7], 1, False).features, first.features)
     with pytest.raises(TypeError):
-        superpixels.regions_of(digits.test_images[1:8], 1, False)
+        superpixels.superpixel_graphs(digits.test_images[1:8], 1, False)
 
 
 @pytest.mark.parametrize("model", REGION_PRESETS)
@@ -55,11 +55,11 @@ def test_each_preset_learns_predicts_and_exports(model, no_figures):
     logits = create_predictor(Config("model.json", "model.pdiparams")).run(
         list(map(tensor, inputs))
     )[0]
-    expected = [answer["confidence"] for answer in pg.predict("run", data.test_images)]
+    expected = [prediction["confidence"] for prediction in pg.predict("run", data.test_images)]
     close(paddle.nn.functional.softmax(logits).max(axis=1), expected, 1e-4)
 
 
-def test_a_run_resumes_and_shows_what_drove_an_answer(no_figures):
+def test_a_run_resumes_and_shows_what_drove_a_prediction(no_figures):
     train("whole", model="deep", stages=[8, 8])
     with stopped_at(3):
         train(model="deep", stages=[8, 8])
@@ -67,17 +67,15 @@ def test_a_run_resumes_and_shows_what_drove_an_answer(no_figures):
     assert (
         Path("run/model.safetensors").read_bytes() == Path("whole/model.safetensors").read_bytes()
     )
-    network, (x, graph) = (
-        pg.load_model("run"),
-        pg.superpixel_graph(toy_images(shape=(9, 6, 3)).test_images[0]),
-    )
+    network = pg.load_model("run")
+    (x, graph) = pg.superpixel_graph(toy_images(shape=(9, 6, 3)).test_images[0])
     rise = network(tensor(x), graph=graph) - network(
         tensor(x * np.float32([0, 0, 0, 1, 1])), graph=graph
     )
     close(evidence(network, x, graph, 0).sum(), rise[0, 0], 0.1)
 
 
-def test_an_own_network_gets_the_graph_or_none_of_its_edges():
+def test_a_custom_network_gets_the_graph_or_none_of_its_edges():
     class Own(paddle.nn.Layer):
         def __init__(self):
             super().__init__()
@@ -94,11 +92,12 @@ def test_an_own_network_gets_the_graph_or_none_of_its_edges():
 
 
 def test_views_are_the_regions_of_shifted_images_and_only_train(digits, rng):
-    images, labels = digits.train_images[:3], digits.train_labels[:3]
+    images = digits.train_images[:3]
+    labels = digits.train_labels[:3]
     data = pg.ImageData("few", images, labels, images[:1], labels[:1], digits.class_names)
     spec, recipe = REGION_PRESETS["deep"]
     config = SimpleNamespace(architecture=spec, recipe=recipe.changed(warp=1e-9))
-    batch_loader = OnRegions(lambda x, graph: x, data, config, False)
+    batch_loader = SuperpixelBatchLoader(lambda x, graph: x, data, config, False)
     batch_loader.begin_training(None)
 
     def seen(random):

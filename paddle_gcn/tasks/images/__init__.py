@@ -1,1 +1,1 @@
-"""Pictures as signals on the pixel grid."""
+"""Image classification and regression, with each image as a signal on the pixel grid."""

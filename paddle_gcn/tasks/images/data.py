@@ -1,4 +1,4 @@
-"""A labelled set of images."""
+"""`ImageData`, a labelled image data set, and the conversion of images to signals."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -21,7 +21,7 @@ class ImageData:
         train_images, test_images: `[n, H, W, C]` uint8.
         train_labels, test_labels: `[n]` integers, or see `objective`.
         class_names: a name for each label.
-        are_digits: whether new pictures are prepared as MNIST's are.
+        are_digits: whether new images get MNIST's preprocessing: cropped, scaled and centred.
         source, read_with, notes: the path, the options and the guesses of a reader. A run keeps
             them.
         objective: "classification", "regression" or "multilabel". For the last two, the labels are
@@ -42,7 +42,7 @@ class ImageData:
     test_images: np.ndarray
     test_labels: np.ndarray
     class_names: list[str]
-    are_digits: bool = False  # If so, new pictures are prepared as MNIST's were.
+    are_digits: bool = False
     source: str | None = None  # The path that it was read from, unless it has a known name.
     read_with: dict[str, Any] = field(default_factory=dict)  # The schema that it was read by.
     notes: list[str] = field(default_factory=list)  # What the reader assumed or left out.
@@ -94,7 +94,9 @@ class ImageData:
     def validation_set(self) -> "ImageSet | None":
         """The validation split in the form of `train_set`, or None if the data gives none."""
         split = self.splits().get("validation")
-        return None if split is None else self._as_set(*split)
+        if split is None:
+            return None
+        return self._as_set(*split)
 
     @property
     def test_set(self) -> "ImageSet":
@@ -108,7 +110,7 @@ class ImageData:
         return ImageSet(images, labels.astype(dtype), to_signal)
 
 
-def fitted_images(data: ImageData) -> np.ndarray:
+def train_and_validation_images(data: ImageData) -> np.ndarray:
     """The training images, followed by the validation images."""
     if data.validation_images is None:
         return data.train_images
@@ -116,10 +118,17 @@ def fitted_images(data: ImageData) -> np.ndarray:
 
 
 def require_enough(source: object, targets: np.ndarray, objective: str, fewest: int) -> None:
+    """Refuse data that is too small to split. Some class must have `fewest` examples."""
     kind = objective_named(objective)
-    sizes = np.bincount(kind.strata(targets) + 1, minlength=2)[1:]
-    if np.count_nonzero(sizes) < 1 + kind.has_classes or sizes.max() < fewest:
-        wanted = "two or more classes of three images each" if kind.has_classes else "more images"
+    strata = kind.strata(targets)
+    sizes = np.bincount(strata[strata >= 0], minlength=1)  # −1 marks a missing label.
+    if kind.has_classes:
+        min_strata = 2
+        wanted = "two or more classes of three images each"
+    else:
+        min_strata = 1
+        wanted = "more images"
+    if np.count_nonzero(sizes) < min_strata or sizes.max() < fewest:
         raise ValueError(f"{source} is too small: give {wanted}")
 
 
@@ -146,7 +155,8 @@ def as_signal(images: Any) -> np.ndarray:
             "pass images.transpose(0, 2, 3, 1)"
         )
     if images.dtype != np.uint8 and images.size:
-        low, high = images.min(), images.max()
+        low = images.min()
+        high = images.max()
         is_scaled = images.dtype.kind in "fb" and 0 < high <= 1
         if is_scaled or not 0 <= low <= high <= 255:
             raise ValueError(
@@ -157,7 +167,7 @@ def as_signal(images: Any) -> np.ndarray:
 
 
 def to_signal(images: np.ndarray) -> np.ndarray:
-    """`as_signal` for images that are known to be right."""
+    """`as_signal` without its checks."""
     count, height, width, channels = images.shape
     flat = images.reshape(count, height * width, channels)
     return np.multiply(flat, np.float32(1 / 255), dtype=np.float32)

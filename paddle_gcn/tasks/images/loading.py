@@ -54,16 +54,16 @@ def load_images(
 
     Args:
         dataset: "mnist", "fashion-mnist" or "mnist-5k"; your own folder, `.npz`, table or list;
-            or a data set of (picture, label) pairs, such as those of `paddle.vision`. The default
+            or a data set of (image, label) pairs, such as those of `paddle.vision`. The default
             is MNIST if it can be found or downloaded, and otherwise the mnist-5k sample.
-        data_dir: where a named data set lies.
+        data_dir: the folder that holds a named data set.
         offline: download nothing.
         image_size: the longer side that your own images are scaled to.
         label_column, ignore_columns, encoding, decimal: for a table, as in `load_nodes`.
         objective: as in `ImageData`.
-        white: the value of white in arrays, tables, and 16-bit or float files.
-        bands: how many the network takes. With 1 or 3, one more band is transparency.
-        pixel_order: of flat rows in colour, "interleaved" or, as in CIFAR, "planar".
+        white: the white level of arrays, tables, and 16-bit or float files.
+        bands: the index of input channels. With 1 or 3, one more band is read as alpha.
+        pixel_order: for flattened colour images, "interleaved" or, as in CIFAR, "planar".
 
     >>> load_images("mnist-5k").train_images.shape
     (4000, 28, 28, 1)
@@ -74,6 +74,10 @@ def load_images(
         raise ValueError(f"pixel_order= must be {' or '.join(PIXEL_ORDERS)}, got {pixel_order!r}")
     if decimal not in (None, "point", "comma"):
         raise ValueError(f"decimal= must be point or comma, got {decimal!r}")
+    if white is not None:
+        white = float(white)
+    if bands is not None:
+        bands = require_count("bands", bands)
     given = Reading(
         data_dir=data_dir,
         offline=offline,
@@ -82,12 +86,14 @@ def load_images(
         label_column=one_or_more(label_column),
         ignore_columns=column_names(ignore_columns),
         objective=objective,
-        white=None if white is None else float(white),
-        bands=None if bands is None else require_count("bands", bands),
+        white=white,
+        bands=bands,
         pixel_order=pixel_order,
     )
     if dataset is not None and known_name(dataset) is None:
-        return read_own(Source(dataset, objective), ImageSchema().with_options(given), image_size)
+        return read_custom(
+            Source(dataset, objective), ImageSchema().with_options(given), image_size
+        )
     options = [name for name in OPTIONS if getattr(given, name)]
     if options:
         raise ValueError(f"{options[0]}= is for your own images; give them as dataset=")
@@ -97,6 +103,7 @@ def load_images(
 
 
 def read_named(dataset: str | None, reading: Reading) -> ImageData:
+    """A named data set. With no name, it is MNIST, or the sample if MNIST is unavailable."""
     name = str(known_name(dataset or "mnist"))
     if not objective_named(reading.objective).has_classes:
         raise ValueError(f"{name} has one class for each image; give your own dataset= instead")
@@ -113,17 +120,21 @@ def read_named(dataset: str | None, reading: Reading) -> ImageData:
         return mnist.load_sample()
     if isinstance(found, ImageData):
         return found
-    other = read_own(Source(found), ImageSchema())
+    other = read_custom(Source(found), ImageSchema())
     text = f"the files in {found} have the names of {name}'s, but other labels"
     note(text)
     is_misnamed = known_name(other.name) or other.name == "raw"
-    return replace(other, name="unknown-idx" if is_misnamed else other.name, notes=[text])
+    if is_misnamed:
+        other = replace(other, name="unknown-idx")
+    return replace(other, notes=[text])
 
 
-def known_name(dataset: Any) -> str | None:
-    """A name wins over a folder of that name, which `./mnist` reaches."""
+def known_name(dataset: object) -> str | None:
+    """The named data set that is meant, or None. For a folder named mnist, write `./mnist`."""
     is_word = isinstance(dataset, str) and not set("/\\.") & set(dataset)
-    return _NAMES.get(plain_name(str(dataset))) if is_word else None
+    if not is_word:
+        return None
+    return _NAMES.get(plain_name(str(dataset)))
 
 
 def read_examples(source: Source, given: ImageSchema) -> tuple[Examples, ImageSchema]:
@@ -132,38 +143,42 @@ def read_examples(source: Source, given: ImageSchema) -> tuple[Examples, ImageSc
         raise ValueError(
             f"{source.path} does not exist, and is none of {', '.join(_NAMES.values())}"
         )
-    source = replace(source, tables={}, examples=None)  # What it keeps is freed on return.
+    source = replace(source, tables={}, examples=None)  # A copy, whose caches are freed on return.
     schema = infer_schema(source, given)
     return read(source, schema), schema
 
 
 def read_test(
-    source: Source, given: ImageSchema, how: Preparation
+    source: Source, given: ImageSchema, preparation: Preparation
 ) -> tuple[LabelledImages, list[str]]:
     """A data set's test split, or all of it if it has none, and the names of its targets."""
-    given = structs.replace(given, bands=how.shape[2])
+    given = structs.replace(given, bands=preparation.shape[2])
     ((test,), names), schema = read_examples(replace(source, is_only_tested=True), given)
-    return _prepared(test, how._replace(decoding=schema.decoding)), names
+    return _prepared(test, preparation._replace(decoding=schema.decoding)), names
 
 
-def _prepared(split: LabelledImages, how: Preparation) -> LabelledImages:
-    """The pictures as one array. One that cannot be used is left out, with a note."""
+def _prepared(split: LabelledImages, preparation: Preparation) -> LabelledImages:
+    """Preprocess the images into one array. An unusable image is left out, with a note."""
     pictures = split.pictures
-    if not how.digit and isinstance(pictures, np.ndarray) and pictures.shape[1:] == how.shape:
+    if (
+        not preparation.digit
+        and isinstance(pictures, np.ndarray)
+        and pictures.shape[1:] == preparation.shape
+    ):
         return split
     count = len(pictures)
-    require_fits("the resized data", count * math.prod(how.shape))
-    images = np.empty((count, *how.shape), np.uint8)
+    require_fits("the resized data", count * math.prod(preparation.shape))
+    images = np.empty((count, *preparation.shape), np.uint8)
     kept: list[int] = []
     failures = []
-    for number, picture in enumerate(pictures):
+    for index, picture in enumerate(pictures):
         try:
-            images[len(kept)] = how(picture)
-            kept.append(number)
+            images[len(kept)] = preparation(picture)
+            kept.append(index)
         except ValueError as error:
             failures.append(f"[{error}]")
     if failures:
-        note(f"{len(failures):,} of {count:,} pictures are left out: {some_of(failures, 5)}")
+        note(f"{len(failures):,} of {count:,} images are left out: {some_of(failures, 5)}")
     return LabelledImages(images[: len(kept)], split.targets[kept], split.names[kept])
 
 
@@ -179,7 +194,7 @@ def splits_of(data: ImageData) -> list[LabelledImages]:
     return [LabelledImages(*pair, group) for pair, group in zip(pairs, groups, strict=True)]
 
 
-def _fields_of(splits: list[LabelledImages]) -> dict[str, Any]:
+def _image_data_fields(splits: list[LabelledImages]) -> dict[str, Any]:
     """The inverse of `splits_of`."""
     train, *validation, test = splits
     fields: dict[str, Any] = {"validation_images": None, "validation_labels": None}
@@ -191,44 +206,49 @@ def _fields_of(splits: list[LabelledImages]) -> dict[str, Any]:
     return fields | {"file_names": names if train.has_files else None}
 
 
-def prepared_like(data: ImageData, how: Preparation) -> ImageData:
-    """The data as another run saw its own. Files are read again, so that no detail is lost."""
+def prepared_like(data: ImageData, preparation: Preparation) -> ImageData:
+    """The data with another run's preprocessing. Files are read again, so no detail is lost."""
     schema = ImageSchema.from_builtins(data.read_with)
-    white = how.decoding.white or schema.white
-    is_same = data.train_images.shape[1:] == how.shape and schema.white == white
-    if is_same and (data.are_digits or not how.digit):
-        return replace(data, are_digits=how.digit)
+    white = preparation.decoding.white or schema.white
+    is_same = data.train_images.shape[1:] == preparation.shape and schema.white == white
+    if is_same and (data.are_digits or not preparation.digit):
+        return replace(data, are_digits=preparation.digit)
     if data.source is not None and Path(data.source).exists():
         source = Source(data.source, data.objective, data.class_names)
         with collected(quiet=True):
-            again = read_own(source, schema, max(data.train_images.shape[1:3]))
+            again = read_custom(source, schema, max(data.train_images.shape[1:3]))
+        # The files are used only if they still give exactly the arrays in `data`.
         arrays = "train_images", "train_labels", "test_images", "test_labels"
         if all(np.array_equal(getattr(again, name), getattr(data, name)) for name in arrays):
-            return read_own(source, structs.replace(schema, white=white), how=how)
-    splits = [_prepared(split, how) for split in splits_of(data)]
-    return replace(data, are_digits=how.digit, **_fields_of(splits))
+            return read_custom(
+                source, structs.replace(schema, white=white), preparation=preparation
+            )
+    splits = [_prepared(split, preparation) for split in splits_of(data)]
+    return replace(data, are_digits=preparation.digit, **_image_data_fields(splits))
 
 
-def read_own(
+def read_custom(
     source: Source,
     given: ImageSchema,
     image_size: int | None = None,
-    how: Preparation | None = None,
+    preparation: Preparation | None = None,
 ) -> ImageData:
-    """A user's data set, at `image_size`, or prepared as `how` says."""
+    """A user's data set, resized to `image_size`, or preprocessed by `preparation`."""
     if image_size is not None:
         require_count("image_size", image_size, maximum=MAX_SIDE)
-    if how:
-        given = structs.replace(given, bands=how.shape[2])
+    if preparation:
+        given = structs.replace(given, bands=preparation.shape[2])
     with collected() as notes:
         (splits, names), schema = read_examples(source, given)
         require_enough(source.origin, splits[0].targets, source.objective, fewest=3)
         pictures = splits[0].pictures
         may_be_grey = not schema.bands and isinstance(pictures, list)
-        if how is None:
+        if preparation is None:
             shape = infer_shape(source.name, pictures, image_size, schema.decoding)
-            how = Preparation(shape, False, schema.decoding)
-        splits = [_prepared(split, how._replace(decoding=schema.decoding)) for split in splits]
+            preparation = Preparation(shape, digit=False, decoding=schema.decoding)
+        splits = [
+            _prepared(split, preparation._replace(decoding=schema.decoding)) for split in splits
+        ]
     images = [np.asarray(split.pictures) for split in splits]
     if may_be_grey and all((each == each[..., :1]).all() for each in images):
         images = [each[..., :1].copy() for each in images]
@@ -237,19 +257,19 @@ def read_own(
     is_test_drawn = len(splits) == 1
     if is_test_drawn:
         strata = objective_named(source.objective).strata(splits[0].targets)
-        splits = [splits[0].take(half) for half in hold_out(strata, _TEST_SHARE)]
+        splits = [splits[0].take(indices) for indices in hold_out(strata, _TEST_SHARE)]
     if source.has_classes:
         splits, names = _without_empty_classes(splits, names, source.classes)
     return ImageData(
         source.name,
         class_names=names,
-        are_digits=how.digit or look_prepared(images[0]),
+        are_digits=preparation.digit or look_prepared(images[0]),
         source=source.origin if source.is_path else None,
         read_with=schema.as_builtins(),
         notes=notes,
         objective=source.objective,
         is_test_drawn=is_test_drawn,
-        **_fields_of(splits),
+        **_image_data_fields(splits),
     )
 
 

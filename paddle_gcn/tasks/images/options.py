@@ -22,8 +22,8 @@ class ImageOptions(Options):
     model: str | Network | None = option(
         None,
         'The name of a preset. The default is "gcn" for digits on the grid, and otherwise "deep". '
-        "It may also be your own `paddle.nn.Layer` from `[B, H·W, C]` in 0..1 to a row of outputs "
-        "each, or a function that builds one.",
+        "It may also be a custom `paddle.nn.Layer` that maps `[B, H·W, C]` in 0..1 to `[B, K]` "
+        "outputs, or a function that builds one.",
     )
     graph: str | None = option(
         None,
@@ -33,29 +33,36 @@ class ImageOptions(Options):
         {
             "type": str.lower,
             "choices": GRAPHS + REGION_GRAPHS,
-            "help": "The layers' edges. The default is grid4.",
+            "help": "The graph that the layers use. The default is grid4.",
         },
         shapes_network=True,
     )
     stages: Sequence[int | str] | None = option(
         None,
         'A preset\'s layers, as widths and "pool", such as `[16, 16, "pool", 32]`.',
-        {"type": flags.stages, "metavar": "LIST", "help": "The layers, as in 16,16,pool,32."},
+        {
+            "type": flags.stages,
+            "metavar": "LIST",
+            "help": "The layer widths and pooling steps, such as 16,16,pool,32.",
+        },
         shapes_network=True,
     )
     hidden: int | None = option(
         None,
-        "The width of a preset's head. With 0 the head is linear.",
+        "The width of the hidden layer in a preset's head. With 0, the head is linear.",
         {"type": flags.width, "metavar": "N"},
         shapes_network=True,
     )
     dropout: float | None = option(
-        None, "The dropout rate in a preset's head.", {"type": flags.share, "metavar": "P"}, True
+        None,
+        "The dropout rate in a preset's head.",
+        {"type": flags.share, "metavar": "P"},
+        shapes_network=True,
     )
     augment: bool | None = option(
         None,
-        "Augment the training images at random. It is the default for digits and for deep, but "
-        "never for regression.",
+        "Use data augmentation. It is on by default for digits (except with classic) and for the "
+        "deep preset, but off for regression.",
         _YES_OR_NO,
     )
     mirror: bool | None = option(

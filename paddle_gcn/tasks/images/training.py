@@ -1,5 +1,9 @@
-"""Start a run on images: from the user's options to its config."""
+"""`train_images`: choose the architecture and the recipe for the data, then start the training.
 
+The training loop is shared by all tasks, and begins at `training.pipeline.train`.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -15,7 +19,7 @@ from ...training.trainer import Trainer
 from .. import task_named, task_of
 from .data import ImageData, require_enough, to_signal
 from .loading import load_images
-from .network import with_small_head
+from .network import with_extra_pooling
 from .options import ImageOptions
 from .presets import (
     DEEP_FOR_FASHION,
@@ -27,10 +31,13 @@ from .presets import (
 )
 from .task import ImageConfig, Images
 
-# By default a small data set gets more epochs.
-_FEWEST_STEPS = 600
-_FEWEST_DEEP_STEPS = 4800
-_MOST_EPOCHS = 60
+# By default, a small data set gets extra epochs until it reaches about this many optimizer steps.
+_TARGET_STEPS = 600
+_TARGET_STEPS_OF_DEEP = 4800
+_MAX_EPOCHS = 60
+
+_VALUES_FOR_STATISTICS = 2**22  # The pixel mean and standard deviation come from a sample.
+_MIN_STD = 1e-3
 
 
 @with_keywords(ImageOptions)
@@ -38,7 +45,8 @@ def train_images(data: Any, out: PathLike, options: ImageOptions) -> dict[str, A
     """Train a network on images, write the run folder `out`, and return its metrics.
 
     An option that is left at None takes the preset's value. The presets train with Adam and a
-    one-cycle schedule, and "deep" also uses Muon.
+    one-cycle schedule. All but "classic" add weight decay and label smoothing, and "deep" also uses
+    Muon.
 
     Args:
         data: `ImageData`, or what `load_images` takes, such as a `paddle.vision` data set.
@@ -48,49 +56,52 @@ def train_images(data: Any, out: PathLike, options: ImageOptions) -> dict[str, A
     >>> train_images(data, "runs/example", epochs=1, progress=False)["dataset"]
     'mnist-5k'
     """
-    earlier = None
-    if is_resumed(out, options):
-        earlier = Run(out).latest()
-    elif options.init is not None:
-        earlier = Run(options.init).whole()
-    has_regions = options.graph in REGION_GRAPHS
-    if earlier is not None:  # That run has chosen the graph.
-        earlier.read_config(task=Images.name)
-        has_regions = task_of(earlier) is SuperpixelTrainer.task_type
-    trainer = SuperpixelTrainer if has_regions else ImageTrainer
+    trainer = _choose_trainer(out, options)
     if is_resumed(out, options) and data is not None:
-        data = trainer.task_type.open(Run(out).latest()).reloaded(data)
+        # A resumed run must read its data as it did before, by its stored schema.
+        stored_task = trainer.task_type.open(Run(out).latest())
+        data = stored_task.reloaded(data)
     if not isinstance(data, ImageData):
         data = load_images(data)
     return train(trainer, data, out, options)
 
 
 class ImageTrainer(Trainer):
+    """Turns the user's options into the config of a new run on the pixel grid."""
+
     task_type = Images
 
     @classmethod
     def default_model(cls, data: ImageData, options: ImageOptions) -> str:
-        """A GCN only averages neighbouring pixels, which is enough for digits alone."""
+        """A GCN layer only averages neighbouring pixels. That suits digits, but not photos."""
         is_on_grid = options.graph not in REGION_GRAPHS
-        return "gcn" if data.are_digits and is_on_grid else "deep"
+        if data.are_digits and is_on_grid:
+            return "gcn"
+        return "deep"
 
     @classmethod
     def configure(
-        cls, data: ImageData, options: ImageOptions, start: Initialization
+        cls, data: ImageData, options: ImageOptions, initialization: Initialization
     ) -> ImageConfig:
         require_enough(data.name, data.train_labels, data.objective, fewest=2)
-        architecture = _architecture(data, options, start)
-        if not start.is_own:
-            cls.task_type.preset(architecture)  # It refuses a shape that it cannot build.
-        recipe = _recipe(data, options, start)
-        averages_flips = _is_mirrored_deep(recipe, data, start) and not architecture.has_regions
-        return start.config(
+        architecture = _choose_architecture(data, options, initialization)
+        if not initialization.is_own:
+            # Build the network once, so that a bad shape fails before anything is written.
+            cls.task_type.preset(architecture)
+        recipe = _choose_recipe(data, options, initialization)
+        averages_flips = (
+            _is_deep_with_requested_flips(recipe, data, initialization)
+            and not architecture.has_regions
+        )
+        preprocessing = "digit" if data.are_digits else "resize"
+        validation = "drawn" if data.validation_images is None else "given"
+        return initialization.config(
             ImageConfig,
             data,
             architecture.changed(mirrored=averages_flips),
             recipe=recipe,
-            preprocessing="digit" if data.are_digits else "resize",
-            validation="drawn" if data.validation_images is None else "given",
+            preprocessing=preprocessing,
+            validation=validation,
         )
 
 
@@ -98,51 +109,95 @@ class SuperpixelTrainer(ImageTrainer):
     task_type = task_named("superpixels")
 
 
-def _architecture(data: ImageData, options: ImageOptions, start: Initialization) -> ImageSpec:
+def _choose_trainer(out: PathLike, options: ImageOptions) -> type[ImageTrainer]:
+    """Pixel grid or superpixels. Resuming and fine-tuning keep the earlier run's choice."""
+    earlier = None
+    if is_resumed(out, options):
+        earlier = Run(out).latest()
+    elif options.init is not None:
+        earlier = Run(options.init).whole()
+
+    if earlier is None:
+        uses_superpixels = options.graph in REGION_GRAPHS
+    else:
+        earlier.read_config(task=Images.name)  # Raises if the run is not an image run.
+        uses_superpixels = task_of(earlier) is SuperpixelTrainer.task_type
+    return SuperpixelTrainer if uses_superpixels else ImageTrainer
+
+
+def _choose_architecture(
+    data: ImageData, options: ImageOptions, initialization: Initialization
+) -> ImageSpec:
+    """The preset's architecture, with the user's options and the data's shape and statistics."""
+    is_fine_tuning = initialization.earlier is not None
     graph = options.graph
-    if start.is_own and not start.earlier and graph in REGION_GRAPHS:
-        start = start._replace(architecture=start.architecture.changed(graph=graph))
-    if start.is_own and graph == start.architecture.graph:
-        graph = None  # It says what the network is given, and shapes no preset.
-    spec = start.shaped(graph=graph).changed(num_classes=len(data.class_names))
-    if start.earlier:
+    if initialization.is_own:
+        # For a custom network, graph= only selects the input: pixels or superpixels.
+        if graph in REGION_GRAPHS and not is_fine_tuning:
+            initialization = initialization._replace(
+                architecture=initialization.architecture.changed(graph=graph)
+            )
+        if graph == initialization.architecture.graph:
+            graph = None
+    spec = initialization.shaped(graph=graph).changed(num_classes=len(data.class_names))
+    if is_fine_tuning:
         return spec
-    is_deep = spec.stages == IMAGE_PRESETS["deep"].architecture.stages
-    if is_deep and not data.are_digits and options.stages is None:
+
+    has_default_stages = options.stages is None
+    has_deep_stages = spec.stages == IMAGE_PRESETS["deep"].architecture.stages
+    if has_default_stages and has_deep_stages and not data.are_digits:
         spec = spec.changed(stages=DEEP_PHOTO_STAGES)
-    sample = to_signal(data.train_images[:: max(1, data.train_images.size >> 22)])
-    spec = spec.changed(
-        shape=data.train_images.shape[1:],
-        mean=float(sample.mean(dtype=float)),
-        std=max(float(sample.std(dtype=float)), 1e-3),
-    )
-    return with_small_head(spec) if options.stages is None else spec
+    mean, std = _pixel_statistics(data.train_images)
+    spec = spec.changed(shape=data.train_images.shape[1:], mean=mean, std=std)
+    if has_default_stages:
+        spec = with_extra_pooling(spec)
+    return spec
 
 
-def _recipe(data: ImageData, options: ImageOptions, start: Initialization) -> Recipe:
-    recipe = _with_augmentation(data, options, start)
-    count = len(data.train_labels)
-    steps = _FEWEST_STEPS
-    if _is_deep(start):
-        batch_size = np.clip(2 ** np.log2(count / 64).round(), 32, 128)
-        recipe = recipe.changed(batch_size=int(batch_size))
-        steps = _FEWEST_DEEP_STEPS
-    steps_per_epoch = -(-count // options.applied_to(recipe).batch_size)
-    epochs = min(_MOST_EPOCHS, steps // steps_per_epoch)
-    if _is_mirrored_deep(recipe, data, start):  # Flipped images overfit later.
-        epochs += epochs // 4
-    return options.applied_to(recipe.changed(epochs=max(recipe.epochs, epochs)))
+def _pixel_statistics(images: np.ndarray) -> tuple[float, float]:
+    """The mean and the standard deviation over all channels, for pixels in 0..1."""
+    stride = max(1, images.size // _VALUES_FOR_STATISTICS)
+    sample = to_signal(images[::stride])
+    mean = float(sample.mean(dtype=float))
+    std = float(sample.std(dtype=float))
+    return mean, max(std, _MIN_STD)
 
 
-def _with_augmentation(data: ImageData, options: ImageOptions, start: Initialization) -> Recipe:
+def _choose_recipe(
+    data: ImageData, options: ImageOptions, initialization: Initialization
+) -> Recipe:
+    """The preset's recipe, adapted to the size of the data. The user's options win."""
+    recipe = _with_augmentation(data, options, initialization)
+    num_images = len(data.train_labels)
+    target_steps = _TARGET_STEPS
+    if _is_deep(initialization):
+        # The power of two that gives about 64 steps in an epoch.
+        batch_size = 2 ** np.log2(num_images / 64).round()
+        recipe = recipe.changed(batch_size=int(np.clip(batch_size, 32, 128)))
+        target_steps = _TARGET_STEPS_OF_DEEP
+
+    steps_per_epoch = math.ceil(num_images / options.applied_to(recipe).batch_size)
+    epochs = min(_MAX_EPOCHS, target_steps // steps_per_epoch)
+    if _is_deep_with_requested_flips(recipe, data, initialization):
+        epochs += epochs // 4  # Flips delay overfitting, so longer training helps.
+    recipe = recipe.changed(epochs=max(recipe.epochs, epochs))
+    return options.applied_to(recipe)
+
+
+def _with_augmentation(
+    data: ImageData, options: ImageOptions, initialization: Initialization
+) -> Recipe:
+    """The preset's recipe, with the augmentation that suits the data."""
     if options.mirror and data.are_digits:
-        raise ValueError("a mirrored digit is no digit; drop mirror=True")
-    recipe = start.recipe
+        raise ValueError("a horizontal flip changes what a digit means; remove mirror=True")
     augment = options.augment
     if augment is None and objective_named(data.objective).is_measured:
-        augment = False
-    if _is_deep(start) and not data.are_digits and augment is not False:
-        recipe = recipe.changed(**DEEP_FOR_FASHION if _is_fashion(data) else DEEP_FOR_PHOTOS)
+        augment = False  # A regression target, such as a size, could change with the image.
+
+    recipe = initialization.recipe
+    if _is_deep(initialization) and not data.are_digits and augment is not False:
+        changes = DEEP_FOR_FASHION if _is_fashion_mnist(data) else DEEP_FOR_PHOTOS
+        recipe = recipe.changed(**changes)
     elif augment:
         recipe = recipe.changed(warp=recipe.warp or 1.0)
     elif augment is False or not data.are_digits:
@@ -150,13 +205,16 @@ def _with_augmentation(data: ImageData, options: ImageOptions, start: Initializa
     return recipe.changed(mirror=options.mirror)
 
 
-def _is_deep(start: Initialization) -> bool:
-    return start.model == "deep" and not start.is_own
+def _is_deep(initialization: Initialization) -> bool:
+    return initialization.model == "deep" and not initialization.is_own
 
 
-def _is_fashion(data: ImageData) -> bool:
+def _is_fashion_mnist(data: ImageData) -> bool:
     return data.source is None and data.name == "fashion-mnist"
 
 
-def _is_mirrored_deep(recipe: Recipe, data: ImageData, start: Initialization) -> bool:
-    return recipe.mirror and _is_deep(start) and not _is_fashion(data)
+def _is_deep_with_requested_flips(
+    recipe: Recipe, data: ImageData, initialization: Initialization
+) -> bool:
+    """Fashion-MNIST does not count, since flips are part of its default recipe."""
+    return recipe.mirror and _is_deep(initialization) and not _is_fashion_mnist(data)

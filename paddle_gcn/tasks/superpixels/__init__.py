@@ -1,1 +1,1 @@
-"""Pictures as graphs of superpixels. They are read as those of `images` are."""
+"""Image classification on superpixel graphs. The data is loaded as in `tasks.images`."""

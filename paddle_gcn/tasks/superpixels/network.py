@@ -1,7 +1,6 @@
 """The classifier of superpixel graphs: residual blocks, a readout, and a dense head."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import paddle
@@ -21,7 +20,9 @@ from ..families import LAYERS
 from ..images.presets import ImageSpec
 from ..scaling import scaled
 
-_CENTROID_MEAN, _CENTROID_STD = 0.5, 12**-0.5  # Of points spread evenly from 0 to 1.
+# The mean and the standard deviation of a uniform distribution on 0..1.
+_CENTROID_MEAN = 0.5
+_CENTROID_STD = 12**-0.5
 
 
 class RegionClassifier(TakesGraph):
@@ -29,30 +30,41 @@ class RegionClassifier(TakesGraph):
 
     def __init__(self, spec: ImageSpec) -> None:
         super().__init__()
-        channels, self.spec = spec.shape[2], spec
-        if not spec.stages or not all(isinstance(stage, int) for stage in spec.stages):
+        self.spec = spec
+        widths = [stage for stage in spec.stages if isinstance(stage, int)]
+        if not widths or len(widths) < len(spec.stages):
             raise ValueError("superpixels are not pooled; give stages= as one or more widths")
-        widths: Any = [channels + 2, *spec.stages]
-        layers = (LAYERS[spec.layer](None, *pair, **spec.options) for pair in pairwise(widths))
-        self.blocks = paddle.nn.LayerList(list(map(Block, layers)))
+        channels = spec.shape[2]
+        make_layer = LAYERS[spec.layer]
+        # A node's features are its mean colour, and the row and column of its centroid.
+        blocks = [
+            Block(make_layer(None, in_channels, out_channels, **spec.options))
+            for in_channels, out_channels in pairwise([channels + 2, *widths])
+        ]
+        self.blocks = paddle.nn.LayerList(blocks)
+        readout_width = 2 * widths[-1]  # The mean and the maximum of each channel.
         self.hidden = (
-            DenseLayer(2 * widths[-1], spec.hidden, activation="relu") if spec.hidden else None
+            DenseLayer(readout_width, spec.hidden, activation="relu") if spec.hidden else None
         )
-        self.output = DenseLayer(spec.hidden or 2 * widths[-1], spec.num_classes)
-        means, deviations = (spec.mean,) * channels, (spec.std,) * channels
+        self.output = DenseLayer(spec.hidden or readout_width, spec.num_classes)
         self._scaling = Scaling(
-            "columns", (*means, *[_CENTROID_MEAN] * 2), (*deviations, *[_CENTROID_STD] * 2)
+            kind="columns",
+            mean=(spec.mean,) * channels + (_CENTROID_MEAN,) * 2,
+            std=(spec.std,) * channels + (_CENTROID_STD,) * 2,
         )
 
     @traced_forward
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        x, options = scaled(x, self._scaling), {"graph": require_graph(self, graph)}
-        if self.spec.options.get("num_edge_features"):  # The offsets, scaled to about ±1.
+        x = scaled(x, self._scaling)
+        options = {"graph": require_graph(self, graph)}
+        if self.spec.options.get("num_edge_features"):
+            # An edge's features are the offset between its centroids, scaled to about ±1.
+            # The product selects the last two columns of x.
             centroids = paddle.matmul(x, constant(3 * np.eye(x.shape[-1])[:, -2:], x))
             options["edge_features"] = gather(centroids, graph) - gather(centroids, graph, "target")
         for block in self.blocks:
             x = block(x, **options)
-        summary = paddle.concat([readout(x, graph, "mean"), readout(x, graph, "max")], axis=-1)
+        pooled = paddle.concat([readout(x, graph, "mean"), readout(x, graph, "max")], axis=-1)
         if self.hidden is not None:
-            summary = self.hidden(summary)
-        return self.output(ops.dropout(summary, self.spec.dropout, self.training))
+            pooled = self.hidden(pooled)
+        return self.output(ops.dropout(pooled, self.spec.dropout, self.training))

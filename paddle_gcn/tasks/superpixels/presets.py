@@ -3,21 +3,28 @@
 from typing import Any
 
 from ...specs import Preset, Stage
-from ..images.presets import DEEP_RECIPE, IN_BLOCK, image_preset
+from ..images.presets import DEEP_RECIPE, NO_ACTIVATION, image_preset
 
 
-def _regions(layer: str, stages: list[Stage], epochs: int = 6, **options: Any) -> Preset:
-    architecture, recipe = image_preset(layer, stages, 128, epochs, **IN_BLOCK, **options)
+def _preset(*, layer: str, stages: list[Stage], epochs: int = 6, **layer_options: Any) -> Preset:
+    architecture, recipe = image_preset(
+        layer=layer, stages=stages, hidden=128, epochs=epochs, **NO_ACTIVATION, **layer_options
+    )
     return Preset(architecture.changed(graph="superpixels", residual=True), recipe)
 
 
-_COMPASS = _regions("compass", [64] * 8, epochs=14, bias_attr=False)
+_DEEP = _preset(layer="compass", stages=[64] * 8, epochs=14, bias_attr=False)
+
 REGION_PRESETS = {
-    "gcn": _regions("gcn", [64] * 4),
-    "sage": _regions("sage", [64] * 4),
-    "gat": _regions("gat", [64] * 4, heads=4),
-    "monet": _regions("monet", [32] * 4, kernels=5, coordinates="positions", aggregate="mean"),
-    "gin": _regions("gin", [64] * 4),
-    "gated": _regions("gated", [32] * 4, num_edge_features=2, aggregate="mean"),
-    "deep": Preset(_COMPASS.architecture, _COMPASS.recipe.changed(**DEEP_RECIPE, views=4)),
+    "gcn": _preset(layer="gcn", stages=[64] * 4),
+    "sage": _preset(layer="sage", stages=[64] * 4),
+    "gat": _preset(layer="gat", stages=[64] * 4, heads=4),
+    "monet": _preset(
+        layer="monet", stages=[32] * 4, kernels=5, coordinates="positions", aggregate="mean"
+    ),
+    "gin": _preset(layer="gin", stages=[64] * 4),
+    "gated": _preset(layer="gated", stages=[32] * 4, num_edge_features=2, aggregate="mean"),
+    "deep": Preset(
+        architecture=_DEEP.architecture, recipe=_DEEP.recipe.changed(**DEEP_RECIPE, views=4)
+    ),
 }

@@ -1,4 +1,4 @@
-"""Images as graphs of SLIC regions, built as by Dwivedi et al. (2020)."""
+"""Images as graphs of SLIC superpixels (regions), built as by Dwivedi et al. (2020)."""
 
 import contextlib
 import hashlib
@@ -20,7 +20,7 @@ from ...graph.graph import Graph, of_neighbours
 from ...layers.neighbours import nearest_by_tree
 
 NEIGHBOURS = 8
-_CHUNK = 250  # Images for each job. Fewer than two chunks repay neither workers nor a cache.
+_CHUNK = 250  # Images for each job. Below two chunks, workers and a cache do not pay off.
 _VERSION = 1  # Of the cache. Change it with the method.
 
 
@@ -30,34 +30,47 @@ class _Method(NamedTuple):
     compactness: float
 
 
-_METHODS = {1: _Method(95, 75, 0.25), 3: _Method(200, 150, 10.0)}
+# By the number of channels.
+_METHODS = {
+    1: _Method(first_try=95, most_regions=75, compactness=0.25),
+    3: _Method(first_try=200, most_regions=150, compactness=10.0),
+}
 
 
 class SuperpixelGraphs(NamedTuple):
-    """The graphs of many images, each padded to the most regions."""
+    """The graphs of n images, each padded to R nodes, the largest allowed number of regions."""
 
-    features: np.ndarray  # [n, most, C + 2]: the mean colour, and the centroid over the side.
-    neighbours: np.ndarray  # [n, most, 8], or −1.
-    counts: np.ndarray
+    features: np.ndarray  # [n, R, C + 2]: the mean colour, and the centroid in 0..1.
+    neighbours: np.ndarray  # [n, R, 8] node indices, padded with −1.
+    counts: np.ndarray  # [n]: the number of regions in each image.
 
-    def batch(self, chosen: Any, maps: np.ndarray | None = None) -> tuple[np.ndarray, Graph]:
-        """Some of them as one. `[n, 2, 3]` affine maps move the centroids about the centre."""
-        features, counts = self.features[chosen].copy(), self.counts[chosen]
-        if maps is not None:
-            moved = (features[..., -2:] - 0.5) @ maps[:, :, :2].swapaxes(1, 2)
-            features[..., -2:] = moved + maps[:, None, :, 2] + 0.5
-        x = features[is_region := np.arange(features.shape[1]) < counts[:, None]]
-        positions = x[:, -2:] * np.float32(features.shape[1] ** 0.5)
-        own, firsts = self.neighbours[chosen][is_region], (counts.cumsum() - counts).repeat(counts)
-        return x, of_neighbours(np.where(own < 0, -1, own + firsts[:, None]), counts, positions)
+    def batch(
+        self, chosen: list[int] | slice, transforms: np.ndarray | None = None
+    ) -> tuple[np.ndarray, Graph]:
+        """The chosen graphs as one batch. `[n, 2, 3]` affine transforms move their centroids."""
+        features = self.features[chosen].copy()
+        counts = self.counts[chosen]
+        max_regions = features.shape[1]
+        if transforms is not None:  # They act about the centre of the image.
+            moved = (features[..., -2:] - 0.5) @ transforms[:, :, :2].swapaxes(1, 2)
+            features[..., -2:] = moved + transforms[:, None, :, 2] + 0.5
+        is_region = np.arange(max_regions) < counts[:, None]
+        x = features[is_region]
+        positions = x[:, -2:] * np.float32(max_regions**0.5)
+
+        # Shift each image's node indices by the number of nodes before it in the batch.
+        local = self.neighbours[chosen][is_region]
+        offsets = (counts.cumsum() - counts).repeat(counts)
+        neighbours = np.where(local < 0, -1, local + offsets[:, None])
+        return x, of_neighbours(neighbours, counts, positions)
 
 
 def superpixel_graph(image: Any) -> tuple[np.ndarray, Graph]:
     """An image as `(x, graph)`: at most 75 grey or 150 colour regions, each with 8 neighbours.
 
-    x is `[N, C + 2]`: a region's mean colour in 0..1, and the row and column of its centroid over
-    the longer side. `graph.positions` has the centroids again, scaled so that regions lie about 1
-    apart. It needs no Paddle.
+    x is `[N, C + 2]`: a region's mean colour in 0..1, and the row and column of its centroid,
+    divided by the longer side. `graph.positions` has the centroids again, scaled so that regions
+    lie about 1 apart. It needs no Paddle.
 
     Args:
         image: `[H, W]`, `[H, W, 1]` or `[H, W, 3]` bytes, such as those of `prepare_picture`.
@@ -71,18 +84,23 @@ def superpixel_graph(image: Any) -> tuple[np.ndarray, Graph]:
 
 def segment(image: np.ndarray) -> np.ndarray:
     """The `[H, W]` region of each pixel. SLIC is asked for fewer until it gives few enough."""
-    method, tried = _method(image[None]), []
+    method = _method(image[None])
+    tried_seeds = []
     for wanted in range(method.first_try, 0, -1):
-        if (seeds := regular_grid((1, *image.shape[:2]), wanted)) not in tried:  # They decide.
-            tried.append(seeds)
-            regions = slic(image / 255, wanted, method.compactness, start_label=0)
-            if regions.max() < method.most_regions:
-                break
+        seeds = regular_grid((1, *image.shape[:2]), wanted)
+        if seeds in tried_seeds:
+            continue  # The same grid of seeds would give the same regions.
+        tried_seeds.append(seeds)
+        regions = slic(
+            image / 255, n_segments=wanted, compactness=method.compactness, start_label=0
+        )
+        if regions.max() < method.most_regions:
+            break
     return np.unique(regions, return_inverse=True)[1].reshape(image.shape[:2])
 
 
-def regions_of(images: np.ndarray, workers: int, progress: bool) -> SuperpixelGraphs:
-    """Many images are segmented in several processes, and only once."""
+def superpixel_graphs(images: np.ndarray, workers: int, progress: bool) -> SuperpixelGraphs:
+    """The graphs of all images. A large set is segmented in parallel, and cached on disk."""
     if len(images) < 2 * _CHUNK:
         return _segmented(images)
     digest = hashlib.sha256(
@@ -96,8 +114,10 @@ def regions_of(images: np.ndarray, workers: int, progress: bool) -> SuperpixelGr
     jobs = joblib.Parallel(workers, return_as="generator")(map(joblib.delayed(_segmented), chunks))
     if progress:
         print(f"Finding the superpixels of {len(images):,} images", file=sys.stderr)
-    bar = tqdm(jobs, total=len(chunks), leave=False, disable=not (progress and sys.stderr.isatty()))
-    regions, content = SuperpixelGraphs(*map(np.concatenate, zip(*bar, strict=True))), io.BytesIO()
+    shows_bar = progress and sys.stderr.isatty()
+    results = tqdm(jobs, total=len(chunks), leave=False, disable=not shows_bar)
+    regions = SuperpixelGraphs(*map(np.concatenate, zip(*results, strict=True)))
+    content = io.BytesIO()
     np.savez(content, **regions._asdict())
     with contextlib.suppress(OSError):  # Without a cache, it only takes longer next time.
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -115,22 +135,25 @@ def _method(images: np.ndarray) -> _Method:
 
 
 def _segmented(images: np.ndarray) -> SuperpixelGraphs:
-    most, (count, height, width, channels) = _method(images).most_regions, images.shape
-    features = np.zeros((count, most, channels + 2), np.float32)
-    out = SuperpixelGraphs(
-        features, np.full((count, most, NEIGHBOURS), -1, np.int16), np.zeros(count, int)
+    max_regions = _method(images).most_regions
+    count, height, width, channels = images.shape
+    graphs = SuperpixelGraphs(
+        features=np.zeros((count, max_regions, channels + 2), np.float32),
+        neighbours=np.full((count, max_regions, NEIGHBOURS), -1, np.int16),
+        counts=np.zeros(count, int),
     )
+    # The row and column of each pixel's centre, with the image centred in a unit square.
     side = max(height, width)
-    places = (
-        np.indices((height, width)).reshape(2, -1)
-        + 0.5
-        + [[(side - height) / 2], [(side - width) / 2]]
-    ) / side
-    for number, image in enumerate(images):
+    margins = [[(side - height) / 2], [(side - width) / 2]]
+    coordinates = (np.indices((height, width)).reshape(2, -1) + 0.5 + margins) / side
+    for index, image in enumerate(images):
         regions = segment(image).ravel()
-        values = [*(image.reshape(-1, channels).T / 255), *places]
-        means = np.array([np.bincount(regions, each) for each in values]) / np.bincount(regions)
+        colours = image.reshape(-1, channels).T / 255
+        sums = np.array([np.bincount(regions, values) for values in (*colours, *coordinates)])
+        means = sums / np.bincount(regions)
         nearest = nearest_by_tree(means[-2:].T, NEIGHBOURS)
-        out.counts[number], features[number, : len(nearest)] = len(nearest), means.T
-        out.neighbours[number, : len(nearest), : nearest.shape[1]] = nearest
-    return out
+        num_regions, num_neighbours = nearest.shape
+        graphs.counts[index] = num_regions
+        graphs.features[index, :num_regions] = means.T
+        graphs.neighbours[index, :num_regions, :num_neighbours] = nearest
+    return graphs

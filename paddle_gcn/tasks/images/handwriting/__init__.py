@@ -1,1 +1,1 @@
-"""Find handwritten digits in a picture, and prepare them as those of MNIST."""
+"""Find handwritten digits in an image, and preprocess them as MNIST's were."""

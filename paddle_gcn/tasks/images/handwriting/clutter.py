@@ -1,4 +1,4 @@
-"""Remove the marks that are no handwriting: ruled lines, boxes, and things at the edge."""
+"""Remove what is not handwriting: ruled lines, boxes, and objects at the edge of the image."""
 
 import numpy as np
 from scipy import ndimage
@@ -7,34 +7,37 @@ from skimage.transform import hough_line, hough_line_peaks
 
 from .ink import stroke_width
 
-TOUCHING = np.ones((3, 3))
+EIGHT_CONNECTED = np.ones((3, 3))
 _TILTS = np.radians(np.arange(-12, 12.01, 0.2))
 
 Band = tuple[np.ndarray, np.ndarray]  # The rows and columns of the pixels along a line.
 
 
-def without_rules(ink: np.ndarray, noise: float) -> np.ndarray:
-    """Remove thin straight lines across the picture, and mend the strokes that they crossed."""
-    rules = np.zeros_like(ink)
-    upright, level = _upright_rules(ink, noise), _upright_rules(ink.T, noise)
-    bands = [_band(ink, columns) for columns in upright]
-    widths = [_add_rule(rules, ink, band, noise) for band in bands]
-    crosswise = [_band(ink.T, columns) for columns in level]
-    heights = [_add_rule(rules.T, ink.T, band, noise) for band in crosswise]
-    rest = np.where((rules > 0) & (ink < 1.1 * rules + noise), 0, ink)
-    mended = rest.copy()
-    for band, width in zip(bands, widths, strict=True):
-        mended[band] = np.maximum(mended[band], np.minimum(ink[band], _bridged(rest[band], width)))
-    for band, width in zip(crosswise, heights, strict=True):
-        mended.T[band] = np.maximum(
-            mended.T[band], np.minimum(ink.T[band], _bridged(rest.T[band], width))
-        )
-    return mended
+def without_ruled_lines(ink: np.ndarray, noise: float) -> np.ndarray:
+    """Remove thin straight lines across the image, and repair the strokes that they crossed."""
+    lines = np.zeros_like(ink)
+    # Horizontal lines are the vertical lines of the transposed image.
+    vertical = [_band(ink, columns) for columns in _vertical_lines(ink, noise)]
+    horizontal = [_band(ink.T, columns) for columns in _vertical_lines(ink.T, noise)]
+    vertical_widths = [_add_line(lines, ink, band, noise) for band in vertical]
+    horizontal_widths = [_add_line(lines.T, ink.T, band, noise) for band in horizontal]
+
+    is_line = (lines > 0) & (ink < 1.1 * lines + noise)
+    rest = np.where(is_line, 0, ink)
+    repaired = rest.copy()
+    for band, width in zip(vertical, vertical_widths, strict=True):
+        crossings = np.minimum(ink[band], _bridged(rest[band], width))
+        repaired[band] = np.maximum(repaired[band], crossings)
+    for band, width in zip(horizontal, horizontal_widths, strict=True):
+        crossings = np.minimum(ink.T[band], _bridged(rest.T[band], width))
+        repaired.T[band] = np.maximum(repaired.T[band], crossings)
+    return repaired
 
 
-def _upright_rules(ink: np.ndarray, noise: float) -> list[np.ndarray]:
-    """For each line from the top to the bottom, its column in each row."""
-    (height, width), rows = ink.shape, np.arange(len(ink))
+def _vertical_lines(ink: np.ndarray, noise: float) -> list[np.ndarray]:
+    """Find near-vertical lines by a Hough transform. Each is given as its column in every row."""
+    height, width = ink.shape
+    rows = np.arange(height)
     if min(height, width) < 24:
         return []
     step = 1 + height // 200
@@ -45,13 +48,16 @@ def _upright_rules(ink: np.ndarray, noise: float) -> list[np.ndarray]:
     if votes.max() < 0.6 * len(widened):
         return []
     votes = ndimage.uniform_filter1d(votes.astype(float), 3, axis=0)
-    peaks = hough_line_peaks(votes, tilts, distances, 4, len(tilts), 0.55 * len(widened))[1:]
+    _, peak_tilts, peak_distances = hough_line_peaks(
+        votes, tilts, distances, min_distance=4, min_angle=len(tilts), threshold=0.55 * len(widened)
+    )
     found = []
-    for tilt, distance in zip(*peaks, strict=True):
+    for tilt, distance in zip(peak_tilts, peak_distances, strict=True):
         columns = (distance - rows * np.sin(tilt)) / np.cos(tilt)
-        if (centred := _centred(ink, columns, noise)) is not None:
+        centred = _centred(ink, columns, noise)
+        if centred is not None:
             found.append(centred)
-    # A few such lines may be a digit's own, unless they reach both edges.
+    # A few such lines may be strokes of digits. Keep them, unless they span the whole image.
     is_ruled = len(found) > 3 and np.ptp([columns[0] for columns, _ in found]) > 0.5 * width
     return [
         columns for columns, share in found if share > 0.96 or (is_ruled and height > 0.4 * width)
@@ -59,65 +65,69 @@ def _upright_rules(ink: np.ndarray, noise: float) -> list[np.ndarray]:
 
 
 def _band(ink: np.ndarray, columns: np.ndarray) -> Band:
+    """The indices of a narrow strip of pixels around a line."""
     reach = max(4, min(ink.shape) // 40)
-    places = np.rint(columns).astype(int)[:, None] + np.arange(-reach, reach + 1)
-    return np.arange(len(ink))[:, None], places.clip(0, ink.shape[1] - 1)
+    strip = np.rint(columns).astype(int)[:, None] + np.arange(-reach, reach + 1)
+    return np.arange(len(ink))[:, None], strip.clip(0, ink.shape[1] - 1)
 
 
 def _centred(ink: np.ndarray, columns: np.ndarray, noise: float) -> tuple[np.ndarray, float] | None:
-    """The line and the share of the height that it covers, if it is thin and unbroken."""
+    """The line moved onto its ink, and the share of rows it covers. None if thick or broken."""
     band = ink[_band(ink, columns)]
     profile = np.median(band, axis=0)
     if profile.max() < 0.5 * noise or (profile > 0.5 * profile.max()).mean() > 0.6:
         return None
     is_there = band.max(axis=1) > 0.4 * profile.max()
-    gaps = np.count_nonzero(
-        np.diff(ndimage.binary_opening(~is_there, np.ones(max(3, len(ink) // 100))))
-    )
-    if gaps > 4:  # A row of digits, and no line.
+    is_gap = ndimage.binary_opening(~is_there, np.ones(max(3, len(ink) // 100)))
+    if np.count_nonzero(np.diff(is_gap)) > 4:  # With so many gaps, it is a row of digits.
         return None
     return columns + profile.argmax() - len(profile) // 2, float(is_there.mean())
 
 
-def _add_rule(rules: np.ndarray, ink: np.ndarray, band: Band, noise: float) -> int:
-    """Add a line's usual darkness to `rules`, and return its width."""
-    values, step = ink[band], 1 + len(ink) // 120
-    usual = ndimage.median_filter(values[::step], (len(ink) // step // 2 | 1, 1), mode="reflect")
-    usual = ndimage.maximum_filter1d(np.repeat(usual, step, axis=0)[: len(ink)], 3, axis=1)
-    is_on = usual > max(0.5 * noise, 0.15 * usual.max())
-    rules[band] = 1 - (1 - rules[band]) * (1 - is_on * usual.max(axis=1, keepdims=True).clip(0, 1))
+def _add_line(lines: np.ndarray, ink: np.ndarray, band: Band, noise: float) -> int:
+    """Add a line's typical darkness to `lines`, and return its width."""
+    step = 1 + len(ink) // 120
+    window = (len(ink) // step // 2) | 1  # Half of the line's length, made odd.
+    typical = ndimage.median_filter(ink[band][::step], (window, 1), mode="reflect")
+    typical = ndimage.maximum_filter1d(np.repeat(typical, step, axis=0)[: len(ink)], 3, axis=1)
+    is_on = typical > max(0.5 * noise, 0.15 * typical.max())
+    darkness = np.where(is_on, typical.max(axis=1, keepdims=True).clip(0, 1), 0)
+    lines[band] = 1 - (1 - lines[band]) * (1 - darkness)  # Crossing lines darken each other.
     return int(np.median(is_on.sum(axis=1))) + 1
 
 
 def _bridged(rest: np.ndarray, width: int) -> np.ndarray:
-    """Where a stroke crossed a line, since there is ink on both sides, straight or at a slant."""
-    strokes, size = np.eye(width + 2, dtype=bool), (1, width + 2)
-    closings = [ndimage.grey_closing(rest, size, mode="constant")]
+    """Close the gap of a removed line where there is ink on both sides, straight or slanted."""
+    diagonal = np.eye(width + 2, dtype=bool)
+    closings = [ndimage.grey_closing(rest, (1, width + 2), mode="constant")]
     closings += [
         ndimage.grey_closing(rest, footprint=each, mode="constant")
-        for each in (strokes, strokes[::-1])
+        for each in (diagonal, diagonal[::-1])
     ]
     return np.max(closings, axis=0)
 
 
 def without_edge_objects(ink: np.ndarray, noise: float) -> np.ndarray:
-    """Remove what lies along the picture's edge or is solid there, such as a shadow or a finger."""
-    parts, _ = ndimage.label(ink > noise, TOUCHING)
-    rim = np.r_[parts[0], parts[-1], parts[:, 0], parts[:, -1]]
-    boxes, dropped = ndimage.find_objects(parts), []
-    for number in np.unique(rim[rim > 0]):
+    """Remove what lies along the image's edge or is solid there, such as a shadow or a finger."""
+    components, _ = ndimage.label(ink > noise, EIGHT_CONNECTED)
+    border = np.r_[components[0], components[-1], components[:, 0], components[:, -1]]
+    boxes = ndimage.find_objects(components)
+    dropped = []
+    for number in np.unique(border[border > 0]):
         box = boxes[number - 1]
-        mask = (parts[box] == number) & (ink[box] > 0.3 * ink[box][parts[box] == number].max())
+        component = components[box] == number
+        mask = component & (ink[box] > 0.3 * ink[box][component].max())
         is_central = all(
-            s.start < 0.6 * n and s.stop > 0.4 * n for s, n in zip(box, ink.shape, strict=True)
+            span.start < 0.6 * size and span.stop > 0.4 * size
+            for span, size in zip(box, ink.shape, strict=True)
         )
-        is_along = (rim == number).sum() > 0.5 * max(mask.shape)
-        if not is_central and (is_along or is_blot(mask)):
+        is_along = (border == number).sum() > 0.5 * max(mask.shape)
+        if not is_central and (is_along or is_blob(mask)):
             dropped.append(number)
-    return np.where(np.isin(parts, dropped), 0, ink)
+    return np.where(np.isin(components, dropped), 0, ink)
 
 
-def is_blot(mask: np.ndarray) -> bool:
+def is_blob(mask: np.ndarray) -> bool:
     """Whether a mark is about as thick as it is long."""
     thickness = 2 * ndimage.distance_transform_edt(np.pad(mask, 1)).max() - 1
     return bool(max(mask.shape) < 2.2 * thickness)
@@ -125,27 +135,29 @@ def is_blot(mask: np.ndarray) -> bool:
 
 def without_boxes(strokes: np.ndarray) -> np.ndarray:
     """Remove the frames that are drawn or printed around digits, from a mask of the strokes."""
-    parts, _ = ndimage.label(strokes, TOUCHING)
+    components, _ = ndimage.label(strokes, EIGHT_CONNECTED)
     strokes = strokes.copy()
-    for number, box in enumerate(ndimage.find_objects(parts), start=1):
-        frame = parts[box] == number
+    for number, box in enumerate(ndimage.find_objects(components), start=1):
+        frame = components[box] == number
         if min(frame.shape) < 16 or frame.mean() > 0.45:
             continue
         stroke = stroke_width(frame)
         if stroke > 0.1 * min(frame.shape):
             continue
-        hull = convex_hull_image(frame) if _may_be_frame(frame, strokes[box]) else None
-        if hull is None:
+        if not _may_be_frame(frame, strokes[box]):
             continue
+        hull = convex_hull_image(frame)
         margin = 2 * round(1.3 * stroke + 0.02 * min(frame.shape) + 1) + 1
         inner = ndimage.minimum_filter(hull, margin, mode="constant")
-        if _height(strokes[box] & ~frame & inner) > 0.25 * min(frame.shape):  # Free inside it.
+        holds_separate_digit = _height(strokes[box] & ~frame & inner) > 0.25 * min(frame.shape)
+        if holds_separate_digit:
             strokes[box] &= ~frame | _inside_cells(frame, stroke)
         elif (
             hull.mean() > 0.88
             and _height(frame & inner) > 0.3 * len(frame)
             and _is_closed(frame, hull)
         ):
+            # A closed rectangle, with a digit that touches it from inside.
             strokes[box] &= ~frame | inner
     return strokes
 
@@ -162,7 +174,7 @@ def _is_closed(frame: np.ndarray, hull: np.ndarray) -> bool:
 
 
 def _inside_cells(frame: np.ndarray, stroke: float) -> np.ndarray:
-    """What reaches into the cells of a frame, as a digit that touches it does."""
+    """The inside of a frame's cells. A digit that touches the frame keeps its ink there."""
     cells, _ = ndimage.label(ndimage.binary_fill_holes(frame) & ~frame)
     inside = np.zeros_like(frame)
     for number, box in enumerate(ndimage.find_objects(cells), start=1):
@@ -174,6 +186,6 @@ def _inside_cells(frame: np.ndarray, stroke: float) -> np.ndarray:
 
 
 def _height(mask: np.ndarray) -> int:
-    """Of the tallest connected mark."""
-    boxes = ndimage.find_objects(ndimage.label(mask, TOUCHING)[0])
+    """The height of the tallest connected component."""
+    boxes = ndimage.find_objects(ndimage.label(mask, EIGHT_CONNECTED)[0])
     return max((rows.stop - rows.start for rows, _ in boxes), default=0)

@@ -1,4 +1,4 @@
-"""Prepare a picture of a digit as MNIST was: light on black, in 20×20, centred by its mass."""
+"""MNIST's preprocessing of one digit: light on black, fitted into 20×20, and centred by mass."""
 
 import numpy as np
 from PIL import Image
@@ -7,7 +7,8 @@ from scipy import ndimage
 from .ink import grey_of, scaled, stroke_width
 from .marks import Mark, find_marks, gaps, joined
 
-SIDE, BOX = 28, 20
+SIDE = 28
+BOX = 20  # The digit's longer side.
 SHAPE = SIDE, SIDE, 1
 WORKING_SIDE = 600  # Enough for a small digit in a large photo.
 
@@ -19,7 +20,7 @@ def marks_in(picture: Image.Image, name: str) -> list[Mark]:
     try:
         return find_marks(grey_of(picture))
     except ValueError as error:
-        raise ValueError(f"{name} is no picture of digits: {error}") from None
+        raise ValueError(f"{name} is not an image of digits: {error}") from None
 
 
 def require_marks(marks: list[Mark], name: str) -> None:
@@ -28,19 +29,28 @@ def require_marks(marks: list[Mark], name: str) -> None:
 
 
 def prepare_digit(picture: Image.Image, name: str) -> np.ndarray:
-    """An RGBA picture of one digit as `[28, 28, 1]` uint8."""
+    """An RGBA image of one digit as `[28, 28, 1]` uint8."""
     marks = marks_in(picture, name)
     require_marks(marks, name)
     main = max(marks, key=lambda mark: mark.height * mark.ink.sum() ** 0.5)
-    distances = [gaps(main.box, mark.box).max() / main.size for mark in marks]
-    pairs = list(zip(marks, distances, strict=True))
-    rivals = [
-        apart for mark, apart in pairs if mark is not main and mark.height > 0.6 * main.height
+    # The distance of each mark from the main one, relative to the main one's size.
+    distances = [(mark, gaps(main.box, mark.box).max() / main.size) for mark in marks]
+    digit = joined([mark for mark, distance in distances if distance < 0.3])
+    # Other marks of a digit's height may be further digits.
+    tall_distances = [
+        distance
+        for mark, distance in distances
+        if mark is not main and mark.height > 0.6 * main.height
     ]
-    digit = joined([mark for mark, apart in pairs if apart < 0.3])
-    is_wide = digit.ink.shape[1] > (1.15 if rivals else _WIDEST) * digit.height
-    is_wide &= max(picture.size) > 2 * SIDE or bool(rivals)
-    if len(rivals) > 2 or max(rivals, default=0) >= 0.3 or is_wide:
+    width = digit.ink.shape[1]
+    if tall_distances:
+        is_single = (
+            len(tall_distances) <= 2 and max(tall_distances) < 0.3 and width <= 1.15 * digit.height
+        )
+    else:
+        is_tiny_image = max(picture.size) <= 2 * SIDE
+        is_single = is_tiny_image or width <= _WIDEST * digit.height
+    if not is_single:
         count = f"{len(marks):,} separate marks" if len(marks) > 1 else "one wide mark"
         raise ValueError(
             f"{name} is not a single digit: it has {count}; crop it, or predict with digits=True"
@@ -49,6 +59,7 @@ def prepare_digit(picture: Image.Image, name: str) -> np.ndarray:
 
 
 def as_in_mnist(mark: Mark) -> np.ndarray:
+    """A mark as `[28, 28, 1]` uint8, with its centre of mass in the middle."""
     digit = scaled(_thickened((mark.ink - 0.08).clip(0, 1)), BOX)
     canvas = np.zeros((SIDE, SIDE))
     top, left = (
@@ -73,15 +84,18 @@ def look_prepared(images: np.ndarray) -> bool:
     """Whether `[n, H, W, C]` images were prepared in this way."""
     if images.shape[1:] != (SIDE, SIDE, 1):
         return False
-    some = images[:: max(1, len(images) // 500), :, :, 0].astype(float)
-    fits = np.ones(len(some), bool)
-    for profile in (some.sum(axis=1), some.sum(axis=2)):
+    sample = images[:: max(1, len(images) // 500), :, :, 0].astype(float)
+    fits = np.ones(len(sample), bool)
+    for profile in (sample.sum(axis=1), sample.sum(axis=2)):
         centre = profile @ np.arange(SIDE) / profile.sum(axis=1).clip(1)
         fits &= ((profile > 200).sum(axis=1) <= BOX) & (np.abs(centre - SIDE / 2) < 1)
     return bool(fits.mean() > 0.95)
 
 
 def _thickened(digit: np.ndarray) -> np.ndarray:
-    lack = _THINNEST_STROKE * max(digit.shape) - stroke_width(digit > 0.4 * digit.max())
-    radius = round(lack / 2)
-    return ndimage.grey_dilation(np.pad(digit, radius), 2 * radius + 1) if radius > 0 else digit
+    """Dilate thin strokes until they are about as thick as MNIST's."""
+    missing_width = _THINNEST_STROKE * max(digit.shape) - stroke_width(digit > 0.4 * digit.max())
+    radius = round(missing_width / 2)
+    if radius <= 0:
+        return digit
+    return ndimage.grey_dilation(np.pad(digit, radius), 2 * radius + 1)

@@ -1,4 +1,4 @@
-"""Tell the ink of a picture from its paper, whatever their colours and the light."""
+"""Separate the ink from the paper, whatever their colours and the lighting."""
 
 import numpy as np
 from PIL import Image
@@ -6,15 +6,17 @@ from scipy import ndimage
 from skimage.filters import rank, threshold_otsu
 
 FAINTEST = 0.06  # The least contrast of ink, from 0 to 1.
-_DARK_IS_USUAL = 2.5  # On a light sheet, whose corners look a little like light strokes.
-_ICON_SIDE = 24  # So small a picture holds one digit and nothing else.
+# Favours dark ink on a light sheet, whose corners look a little like light strokes.
+_DARK_INK_WEIGHT = 2.5
+_ICON_SIDE = 24  # An image this small holds one digit and nothing else.
 
 
 def grey_of(picture: Image.Image) -> np.ndarray:
-    """An RGBA picture as `[H, W]` floats in 0..1."""
+    """An RGBA image as `[H, W]` floats in 0..1."""
     grey, alpha = np.moveaxis(np.asarray(picture.convert("LA"), np.float32) / 255, 2, 0)
     if alpha.min() == alpha.max():
-        return grey * (alpha.max() > 0)
+        is_visible = alpha.max() > 0
+        return grey if is_visible else np.zeros_like(grey)
     solid = grey[alpha >= 0.95 * alpha.max()]
     if np.ptp(solid) < 0.25 or solid.size < 0.15 * grey.size:  # What is opaque is the ink.
         return alpha
@@ -22,49 +24,60 @@ def grey_of(picture: Image.Image) -> np.ndarray:
 
 
 def tight_ink(grey: np.ndarray) -> np.ndarray | None:
-    """The ink of a digit that fills its picture, so that too little paper is left to measure."""
+    """The ink of a tightly cropped digit, which has too little paper for `ink_of`; or None."""
     if np.ptp(grey) < 4 * FAINTEST or max(grey.shape) > 8 * min(grey.shape):
         return None
     small = scaled(grey, min(max(grey.shape), 128))
     is_light = small > threshold_otsu(small)
     corners = is_light[[0, 0, -1, -1], [0, -1, 0, -1]]
-    is_ink = is_light != (corners.mean() + _rim(is_light).mean() > 1)
+    is_paper_light = corners.mean() + _border(is_light).mean() > 1
+    is_ink = is_light != is_paper_light
     if not 0 < is_ink.mean() < 0.9:
         return None
     offset = np.divide(ndimage.center_of_mass(is_ink), np.subtract(is_ink.shape, 1).clip(1)) - 0.5
-    paper, pen = np.median(small[~is_ink]), np.median(small[is_ink])
+    paper = np.median(small[~is_ink])
+    pen = np.median(small[is_ink])
     if np.abs(offset).max() > 0.25 or abs(pen - paper) < 0.2:
         return None
     is_digit = max(grey.shape) <= _ICON_SIDE or _is_one_bold_mark(is_ink)
-    return ((grey - paper) / (pen - paper)).clip(0) if is_digit else None
+    if not is_digit:
+        return None
+    return ((grey - paper) / (pen - paper)).clip(0)
 
 
-def _rim(image: np.ndarray) -> np.ndarray:
+def _border(image: np.ndarray) -> np.ndarray:
     return np.r_[image[0], image[:, -1], image[-1, ::-1], image[::-1, 0]]
 
 
 def _is_one_bold_mark(is_ink: np.ndarray) -> bool:
-    """Unlike a grid, a row of digits, a shadow or a sheet on a desk."""
-    parts = np.bincount(ndimage.label(is_ink, np.ones((3, 3)))[0].ravel())[1:]
-    rows, columns, stroke = is_ink.any(axis=1), is_ink.any(axis=0), stroke_width(is_ink)
+    """Whether a mask is one thick digit, not a grid, a row of digits, a shadow or a sheet."""
+    component_sizes = np.bincount(ndimage.label(is_ink, np.ones((3, 3)))[0].ravel())[1:]
+    rows = is_ink.any(axis=1)
+    columns = is_ink.any(axis=0)
+    stroke = stroke_width(is_ink)
     is_large = is_ink.mean() >= 0.15 and max(rows.mean(), columns.mean()) >= 0.8
-    if not is_large or parts.max() < 0.75 * parts.sum() or stroke < 0.06 * max(is_ink.shape):
+    if (
+        not is_large
+        or component_sizes.max() < 0.75 * component_sizes.sum()
+        or stroke < 0.06 * max(is_ink.shape)
+    ):
         return False
     if columns.sum() < 0.45 * rows.sum() or max(is_ink.shape) <= 2 * _ICON_SIDE:
         return True
-    filled, rim = ndimage.binary_fill_holes(is_ink), _rim(is_ink)
+    filled = ndimage.binary_fill_holes(is_ink)
+    border = _border(is_ink)
     is_solid = stroke_width(filled) > 0.4 * min(rows.sum(), columns.sum())
     is_sheet = is_solid and stroke_width(filled & ~is_ink) < 0.22 * stroke
     thickness = 2 * ndimage.distance_transform_edt(np.pad(is_ink, 1)).max()
     share = 0.27 if thickness > 0.35 * min(is_ink.shape) else 0.35
-    is_shadow = ndimage.minimum_filter1d(rim, int(share * len(rim)), mode="wrap").any()
+    is_shadow = ndimage.minimum_filter1d(border, int(share * len(border)), mode="wrap").any()
     return not (is_sheet or is_shadow)
 
 
 def ink_of(grey: np.ndarray) -> tuple[np.ndarray, float]:
-    """How far each pixel is from the paper around it, and the level below which that is noise."""
+    """Each pixel's contrast with the paper around it, and the noise level of that contrast."""
     grey = ndimage.gaussian_filter(grey, min(min(grey.shape) / 250, 1))
-    if _is_dark(grey):
+    if _has_dark_ink(grey):
         paper = _paper(grey)
         ink = (paper - grey) / paper.clip(0.25)
     else:
@@ -74,35 +87,40 @@ def ink_of(grey: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _paper(grey: np.ndarray) -> np.ndarray:
-    """The picture without its dark strokes. Shadows stay: they are wider, or reach an edge."""
+    """Estimate the background by a morphological closing, which keeps wide shadows."""
     window = max(min(grey.shape) // 6, 5) * 2 + 1
-    return ndimage.grey_closing(np.pad(grey, window, "edge"), window)[
-        window:-window, window:-window
-    ]
+    closed = ndimage.grey_closing(np.pad(grey, window, "edge"), window)
+    return closed[window:-window, window:-window]
 
 
-def _is_dark(grey: np.ndarray) -> bool:
-    """Strokes stand out from the median around them, and the edge of a shadow does not."""
+def _has_dark_ink(grey: np.ndarray) -> bool:
+    """Whether the ink is darker than the paper, by the skew of pixels about their local median.
+
+    Strokes differ from that median, while the edge of a shadow does not.
+    """
     tiny = scaled(grey, min(max(grey.shape), 64))
     may_be_sheet = stroke_width(tiny > (tiny.min() + tiny.max()) / 2) > 0.22 * min(tiny.shape)
-    skew, weight = 0.0, _DARK_IS_USUAL if may_be_sheet else 1
+    weight = _DARK_INK_WEIGHT if may_be_sheet else 1
+    skew = 0.0
     for shorter, window in ((32, 13), (96, 11), (288, 9)):
         longer = min(max(grey.shape), shorter * min(max(grey.shape) // min(grey.shape), 6))
         small = np.uint8(255 * scaled(grey, longer).clip(0, 1))
-        away = small - rank.median(small, np.ones((window, window), bool)).astype(float)
-        skew += (away**3 * np.where(away < 0, weight, 1)).sum() / window**2
+        residual = small - rank.median(small, np.ones((window, window), bool)).astype(float)
+        skew += (residual**3 * np.where(residual < 0, weight, 1)).sum() / window**2
         if longer == max(grey.shape):
             break
     return skew <= 0
 
 
 def stroke_width(mask: np.ndarray) -> float:
+    """An estimate from the ratio of a mask's area to its outline."""
     padded = np.pad(mask, 1)
     outline = np.diff(padded, axis=0).sum() + np.diff(padded, axis=1).sum()
     return float(2.5 * mask.sum() / max(outline, 1))
 
 
 def scaled(values: np.ndarray, longer: int) -> np.ndarray:
+    """Resize so that the longer side has that length."""
     height, width = (max(1, round(size * longer / max(values.shape))) for size in values.shape)
     image = Image.fromarray(values.astype(np.float32))
     method = Image.Resampling.HAMMING if longer <= max(values.shape) else Image.Resampling.BICUBIC

@@ -1,4 +1,4 @@
-"""Pictures that lie in arrays: IDX files, a `.npz`, or a data set in Python."""
+"""Read images that are stored as arrays: IDX files, a `.npz`, or a data set in Python."""
 
 import re
 import zipfile
@@ -38,7 +38,9 @@ def read_npz(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
             require_fits(path, sum(member.file_size for member in archive.infolist()))
         with np.load(path) as stored:
             used = [key for key in stored if plain_name(key) == "classnames"][:1]
-            names = np.atleast_1d(stored[used[0]]) if used else None
+            names = None
+            if used:
+                names = np.atleast_1d(stored[used[0]])
             splits = []
             for name, (picture_key, label_key) in _key_pairs(list(stored), schema).items():
                 images = stored[picture_key]
@@ -46,7 +48,7 @@ def read_npz(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
                 if len(labels) != len(images):
                     raise ValueError(f"it has {len(images):,} images but {len(labels):,} labels")
                 written = Written(f"{label_key} of {path}", labels.reshape(len(labels), -1))
-                splits.append(WrittenSplit(images, _named(written, names, source), name))
+                splits.append(WrittenSplit(images, _with_class_names(written, names, source), name))
                 used += [picture_key, label_key]
             unused = [key for key in stored if key not in used]
     except (*BAD_ARCHIVE, ValueError, TypeError, IndexError) as error:
@@ -57,7 +59,7 @@ def read_npz(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
 
 
 def _key_pairs(keys: list[str], schema: ImageSchema) -> dict[str | None, tuple[str, str]]:
-    """Each split's keys of pictures and of labels."""
+    """The key of the images and the key of the labels, for each split."""
     pictures = _keys_by_split(keys, _PICTURE_KEYS)
     labels = _keys_by_split(keys, _LABEL_KEYS)
     pairs = {split: (key, labels[split]) for split, key in pictures.items() if split in labels}
@@ -73,7 +75,7 @@ def _key_pairs(keys: list[str], schema: ImageSchema) -> dict[str | None, tuple[s
 
 
 def _keys_by_split(keys: list[str], words: str) -> dict[str | None, str]:
-    """From keys such as x, x_val or val_images. Of rivals, the shortest wins."""
+    """Match keys such as x, x_val or val_images. If several fit a split, the shortest wins."""
     found: dict[str | None, str] = {}
     for key in sorted(keys, key=len):
         rest, count = re.subn(f"^({words})|({words})$", "", plain_name(key), count=1)
@@ -82,9 +84,12 @@ def _keys_by_split(keys: list[str], words: str) -> dict[str | None, str]:
     return found
 
 
-def _named(written: Written, names: np.ndarray | None, source: Source) -> Written:
+def _with_class_names(written: Written, names: np.ndarray | None, source: Source) -> Written:
+    """Apply the array `class_names`. It names the classes, or else the target columns."""
     if not source.has_classes:
-        return written if names is None else written._replace(names=list(map(label_text, names)))
+        if names is None:
+            return written
+        return written._replace(names=list(map(label_text, names)))
     labels = _one_class_each(written.cells)
     if names is None:
         return written._replace(cells=labels[:, None])
@@ -95,6 +100,7 @@ def _named(written: Written, names: np.ndarray | None, source: Source) -> Writte
 
 
 def _one_class_each(labels: np.ndarray) -> np.ndarray:
+    """`[n]` classes, from one column of classes or from one-hot rows."""
     if labels.shape[1] == 1:
         return labels[:, 0]
     is_one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
@@ -109,28 +115,30 @@ def _one_class_each(labels: np.ndarray) -> np.ndarray:
 
 
 def read_samples(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
-    """From anything that gives (picture, label) by number, such as a `paddle.vision` data set."""
+    """Read anything that gives (image, label) by index, such as a `paddle.vision` data set."""
     dataset: Any = source.dataset
     pictures = []
     labels = []
     try:
-        for number in range(len(dataset)):
-            picture, label = dataset[number]
-            pictures.append(picture if isinstance(picture, Image.Image) else as_array(picture))
+        for index in range(len(dataset)):
+            picture, label = dataset[index]
+            if not isinstance(picture, Image.Image):
+                picture = as_array(picture)
+            pictures.append(picture)
             labels.append(as_array(label).ravel().tolist())
     except (TypeError, ValueError) as error:
         raise TypeError(
-            f"expected ImageData, a path, or a data set of (picture, label) pairs ({error})"
+            f"expected ImageData, a path, or a data set of (image, label) pairs ({error})"
         ) from error
     if not pictures:
         raise ValueError("the data set is empty")
     pictures = [as_bands(x, schema.bands) if isinstance(x, np.ndarray) else x for x in pictures]
     if len(set(map(len, labels))) > 1:
-        raise ValueError("the labels of the data set differ in length; give each as many")
+        raise ValueError("the labels of the data set differ in length; give all the same length")
     written = Written("the data set", np.array(labels, object))
     names = getattr(dataset, "classes", None)
     if names is not None and source.has_classes:
-        declared = {str(number): label_text(name) for number, name in enumerate(names)}
+        declared = {str(index): label_text(name) for index, name in enumerate(names)}
         written = written._replace(declared=declared)
     elif names and len(names) == len(labels[0]):
         written = written._replace(names=names)

@@ -1,4 +1,4 @@
-"""What lists of files and tables of pixels share: opening them, and naming their columns."""
+"""Shared by lists of files and pixel tables: opening a table, and referring to its columns."""
 
 import contextlib
 import re
@@ -16,7 +16,7 @@ from .schema import ImageSchema, TableSchema
 from .source import Source
 
 _FILE_COLUMN = re.compile(r"(image|img|file|picture|photo)?(file)?(name|path|id)?|文件名|图片")
-_IDS = {*ID_COLUMNS, *ROW_NUMBER_COLUMNS} - {"name"}  # Beside a file, a name may be its class.
+_IDS = {*ID_COLUMNS, *ROW_NUMBER_COLUMNS} - {"name"}  # A column "name" may hold the class.
 
 
 def is_file_column(name: str) -> bool:
@@ -42,24 +42,24 @@ def open_table(source: Source, path: Path, schema: ImageSchema) -> Table:
     return source.tables[path]
 
 
-def as_described(table: Table, described: TableSchema) -> Table:
-    return replace(table, has_header=described.form == "header", decimal=described.decimal)
+def with_table_schema(table: Table, table_schema: TableSchema) -> Table:
+    return replace(table, has_header=table_schema.form == "header", decimal=table_schema.decimal)
 
 
-def references(table: Table, columns: Iterable[int]) -> tuple[str, ...]:
-    """The name of each column or, if it has none of its own, its number from 1."""
+def column_references(table: Table, columns: Iterable[int]) -> tuple[str, ...]:
+    """How the schema refers to each column: by a unique name, or else by its number from 1."""
     header = table.header
 
     def reference(column: int) -> str:
         name = header[column]
-        is_own = table.has_header and name and header.count(name) == 1
-        return name if is_own else str(column + 1)
+        has_unique_name = table.has_header and name and header.count(name) == 1
+        return name if has_unique_name else str(column + 1)
 
     return tuple(map(reference, columns))
 
 
-def columns_of(table: Table, names: Iterable[str | None]) -> list[int]:
-    """The inverse of `references`. It skips None."""
+def column_indices(table: Table, names: Iterable[str | None]) -> list[int]:
+    """The inverse of `column_references`. It skips None."""
     columns = []
     for name in filter(None, names):
         try:
@@ -73,12 +73,12 @@ def columns_of(table: Table, names: Iterable[str | None]) -> list[int]:
 def chosen_columns(
     source: Source, table: Table, schema: ImageSchema
 ) -> tuple[list[int], list[int]]:
-    """The labels and the ignored columns that the user chose.
+    """The indices of the label columns and of the ignored columns that the user chose.
 
-    New data for a run may lack what it does not need.
+    New data for an existing run may lack the columns that it does not need.
     """
     label_names = column_names(schema.label_column or ())
-    if not source.classes:
+    if not source.classes:  # Data for a new run.
         labels = [table.chosen(name, "label_column") for name in label_names]
         return labels, [table.chosen(name, "ignore_columns") for name in schema.ignore_columns]
     ignored = _present(table, schema.ignore_columns)
@@ -87,7 +87,7 @@ def chosen_columns(
     has_usual_labels = table.has_header and set(source.label_columns) <= set(table.header)
     if has_usual_labels and not label_names:
         label_names = list(source.label_columns)
-    return columns_of(table, label_names), ignored
+    return column_indices(table, label_names), ignored
 
 
 def _present(table: Table, names: Iterable[str]) -> list[int]:
@@ -99,16 +99,18 @@ def _present(table: Table, names: Iterable[str]) -> list[int]:
 
 
 def with_choices_by_name(source: Source, table: Table, schema: ImageSchema) -> ImageSchema:
-    """A name finds its column in another file too, and a number may not."""
+    """Store the user's columns by name, since another file may have them in another order."""
     if source.classes:
         return schema
     labels, ignored = chosen_columns(source, table, schema)
-    label_column = one_or_more(references(table, labels))
+    label_column = one_or_more(column_references(table, labels))
     return structs.replace(
-        schema, label_column=label_column, ignore_columns=references(table, ignored)
+        schema, label_column=label_column, ignore_columns=column_references(table, ignored)
     )
 
 
 def how_to_choose_label(source: Source, advice: str) -> str:
-    """Only training has label_column=."""
-    return "name the label's column label, and drop the others" if source.classes else advice
+    """The advice for an ambiguous label column. Only training has the option label_column=."""
+    if source.classes:
+        return "name the label's column label, and drop the others"
+    return advice

@@ -1,4 +1,4 @@
-"""Find the picture files below a folder."""
+"""Find the image files in a folder and its subfolders."""
 
 import contextlib
 import functools
@@ -26,18 +26,19 @@ def subfolders(folder: Path) -> list[Path]:
 
 
 def picture_files(folder: Path) -> list[Path]:
-    """The pictures in a folder and below it. Links to folders are not followed."""
+    """The image files in a folder and below it. Links to folders are not followed."""
     files = []
     for path in visible(folder):
         if path.is_dir():
-            files += [] if path.is_symlink() else picture_files(path)
+            if not path.is_symlink():
+                files += picture_files(path)
         elif is_picture_name(path):
             files.append(path)
     return files
 
 
 def unwrapped(folder: Path) -> Path:
-    """Unpacking often leaves a folder inside a folder of its own."""
+    """Skip wrapper folders: unpacking an archive often puts the data set one level down."""
     inner = subfolders(folder)
     if len(inner) != 1 or inner[0].is_symlink():
         return folder
@@ -45,11 +46,13 @@ def unwrapped(folder: Path) -> Path:
     if len(subfolders(only)) < 2 or any(map(is_picture_name, visible(only))):
         return folder
     is_split = split_in_name(only.name) == TRAIN and only.name != folder.name
-    return folder if is_split else unwrapped(only)
+    if is_split:
+        return folder
+    return unwrapped(only)
 
 
 def note_unread(root: Path, read: list[Path], tops: list[Path]) -> None:
-    """Count all that lies below `root` and the folders in `tops`, and was not read."""
+    """Report the files below `root` and the folders in `tops` that were not read."""
     found: set[Path] = set()
     for top in {root, *tops}:
         for folder, folders, files in os.walk(top):
@@ -63,22 +66,23 @@ def note_unread(root: Path, read: list[Path], tops: list[Path]) -> None:
 
 
 class PictureIndex:
-    """Finds a picture below a folder by the end of its path, with or without its suffix."""
+    """Finds an image below a folder by the end of its path, with or without its extension."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
 
     def named(self, cell: str, split: str | None) -> list[Path]:
-        """The files that fit. Those in the folder of `split` win."""
+        """The files that match a cell of a table. Those in the folder of `split` win."""
         file = self.root / cell.replace("\\", "/")
         with contextlib.suppress(OSError):  # Such as a text that is too long for a name.
             if has_picture_suffix(cell) and file.is_file():
                 return [file]
-        steps = _steps(cell)
-        files = self._by_ending.get(steps, [])
-        for start in range(1, len(steps)):  # The list was made in a folder above this one.
-            depth = len(steps) - start - 1
-            near = self._by_ending.get(steps[start:], [])
+        parts = _path_parts(cell)
+        files = self._by_ending.get(parts, [])
+        # The list may have been written for a parent folder, so try without the leading folders.
+        for start in range(1, len(parts)):
+            depth = len(parts) - start - 1
+            near = self._by_ending.get(parts[start:], [])
             files = files or [file for file in near if file.parents[depth] == self.root]
         return [file for file in files if self.split_of(file) == (split or TRAIN)] or files
 
@@ -90,7 +94,7 @@ class PictureIndex:
     def _by_ending(self) -> dict[tuple[str, ...], list[Path]]:
         found: dict[tuple[str, ...], list[Path]] = {}
         for file in picture_files(self.root):
-            *folders, name = _steps(file.relative_to(self.root).as_posix())
+            *folders, name = _path_parts(file.relative_to(self.root).as_posix())
             for start in range(len(folders) + 1):
                 for last in (name, _SUFFIX.sub("", name)):
                     found.setdefault((*folders[start:], last), []).append(file)
@@ -100,11 +104,13 @@ class PictureIndex:
     def _split_folders(self) -> dict[Path, str | None]:
         splits = {path: split_in_name(path.name) for path in subfolders(self.root)}
         are_classes = 2 * sum(map(bool, splits.values())) <= len(splits)  # Such as car and train.
-        return {} if are_classes else splits
+        if are_classes:
+            return {}
+        return splits
 
 
-def _steps(name: str) -> tuple[str, ...]:
-    """A spreadsheet drops the zeros of 007, and Windows knows no letter case."""
+def _path_parts(name: str) -> tuple[str, ...]:
+    """A path's normalized parts. Spreadsheets drop the zeros of 007, and Windows ignores case."""
     name = unicodedata.normalize("NFC", label_text(name)).casefold()
-    steps = [step for step in re.split(r"[/\\]", name) if step not in ("", ".")] or [""]
-    return *steps[:-1], re.sub(r"^0+(?=\d+(\.|$))", "", steps[-1])
+    parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")] or [""]
+    return *parts[:-1], re.sub(r"^0+(?=\d+(\.|$))", "", parts[-1])

@@ -1,4 +1,4 @@
-"""Arrays of images in any order of axes, and flat rows of pixels, as `[n, H, W, C]`."""
+"""Convert arrays with any order of axes, and flattened images, to `[n, H, W, C]`."""
 
 import math
 from typing import Literal
@@ -13,6 +13,7 @@ _COMPARED_IMAGES = 200
 
 
 def is_square(count: int, channels: tuple[int, ...] = (1, 3)) -> bool:
+    """Whether `count` values form a square image with one of those numbers of channels."""
     return any(each * math.isqrt(count // each) ** 2 == count for each in channels)
 
 
@@ -22,15 +23,15 @@ def are_colour_rows(pixels: np.ndarray) -> bool:
 
 
 def infer_pixel_order(source: object, rows: np.ndarray) -> Literal["interleaved", "planar"]:
-    """In the wrong order, neighbours differ about twice as much."""
-    some = rows[:: 1 + len(rows) // _COMPARED_IMAGES].astype(float)
+    """Choose the smoother reading. In the wrong order, neighbours differ about twice as much."""
+    sample = rows[:: 1 + len(rows) // _COMPARED_IMAGES].astype(float)
 
-    def roughness(order: str) -> float:
-        images = _in_colour(some, order)
+    def total_variation(order: str) -> float:
+        images = _in_colour(sample, order)
         return sum(abs(np.diff(images, axis=axis)).sum() for axis in (1, 2))
 
     message = "{}: the colours are taken as {}; if they are not, pass pixel_order={}"
-    if roughness("planar") < 0.8 * roughness("interleaved"):
+    if total_variation("planar") < 0.8 * total_variation("interleaved"):
         note(message.format(source, "planar", "interleaved"))
         return "planar"
     note(message.format(source, "interleaved", "planar"))

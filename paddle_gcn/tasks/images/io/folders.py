@@ -1,4 +1,4 @@
-"""Pictures in a folder for each class, perhaps inside a folder for each split."""
+"""Read images from one folder per class, optionally inside one folder per split."""
 
 from pathlib import Path
 
@@ -41,7 +41,7 @@ def read_class_folders(source: Source, schema: ImageSchema) -> list[WrittenSplit
 
 
 def _split_folders(source: Source, schema: ImageSchema) -> list[Path]:
-    """A folder "train" without class folders is a class."""
+    """The folders that are splits. A folder "train" without class folders is itself a class."""
     folders = [
         folder
         for folder in subfolders(source.root)
@@ -72,12 +72,13 @@ def _read_split(top: Path, name: str | None) -> WrittenSplit:
 
 
 def _check_classes(source: Source, names: list[str], num_pictures: int) -> None:
+    """Refuse class folders that look like splits, such as train/ and test/ without labels."""
     like_splits = [name for name in names if split_in_name(name) and name not in source.classes]
     are_most = len(set(map(split_in_name, like_splits))) > 1 and 2 * len(like_splits) > len(names)
     if are_most or len(like_splits) == len(names) or not num_pictures:
-        cause = f": the pictures in {some_of(like_splits)} have no class" if like_splits else ""
+        cause = f": the images in {some_of(like_splits)} have no class" if like_splits else ""
         raise ValueError(
-            f"{source.path} holds no data set{cause}; put each class's pictures in a folder of "
+            f"{source.path} holds no data set{cause}; put each class's images in a folder of "
             "its own, or add a labels.csv of file names and labels"
         )
     if like_splits:

@@ -16,7 +16,7 @@ _MAY_HAVE_DECIMALS = re.compile(r"^\S+,\S+\s|\.")
 
 class Entry(NamedTuple):
     line: int
-    picture: str  # Empty on a line that names none.
+    picture: str  # Empty on a line that names no image.
     labels: list[str]
     split: str | None = None  # Its cell in the column of splits.
 
@@ -27,16 +27,16 @@ def has_path_lines(text: str) -> bool:
 
 
 def label_count(text: str) -> int:
-    """Of most lines."""
+    """The most common number of labels on a line."""
     return _usual_count([entry for entry in _entries(text) if entry.picture])
 
 
 def read_lines(table: Table, may_hold_tags: bool) -> list[Entry]:
-    """Every entry has as many labels. Numbers of classes become one cell of tags."""
+    """Entries that all have the same number of labels. Class indices become one cell of tags."""
     entries = list(_entries(table.text))
     skipped = [str(entry.line) for entry in entries if not entry.picture]
     if skipped:
-        note(f"{table.path}: these lines name no picture, and are left out: {some_of(skipped, 5)}")
+        note(f"{table.path}: these lines name no image, and are left out: {some_of(skipped, 5)}")
     entries = [entry for entry in entries if entry.picture]
     labelled = [entry for entry in entries if entry.labels]
     count = _usual_count(labelled)
@@ -50,7 +50,7 @@ def read_lines(table: Table, may_hold_tags: bool) -> list[Entry]:
 
 
 def _are_tags(rows: list[list[str]], are_uneven: bool) -> bool:
-    """Unlike a vector of 0 and 1, a row of class numbers has none twice."""
+    """Whether the rows list class indices. Unlike a multi-hot vector, those never repeat."""
     has_repeats = any(len(set(row)) < len(row) for row in rows)
     has_other_numbers = any(cells.number(label) not in (0, 1) for row in rows for label in row)
     return not has_repeats and (are_uneven or has_other_numbers)
@@ -71,9 +71,11 @@ def _entries(text: str) -> Iterator[Entry]:
 
 
 def _labels(text: str) -> list[str]:
-    """Several numbers, or else one label."""
+    """Split the text if it holds several numbers. Otherwise it is one label."""
     if not text:
         return []
     separators = r'[\s;|"]+' if _MAY_HAVE_DECIMALS.search(text) else r'[\s,;|"]+'
     items = re.split(separators, text)
-    return items if all(cells.number(item) is not None for item in items) else [text]
+    if all(cells.number(item) is not None for item in items):
+        return items
+    return [text]

@@ -1,4 +1,4 @@
-"""Guess which files list pictures, and which of their columns hold the paths and the labels."""
+"""Infer which files list images, and which of their columns hold the paths and the labels."""
 
 import re
 from pathlib import Path
@@ -20,12 +20,12 @@ from ....data.tables import Table
 from ....notices import note, some_of
 from .columns import (
     chosen_columns,
+    column_references,
     how_to_choose_label,
     is_file_column,
     is_id_column,
     is_list_header,
     open_table,
-    references,
     split_in_cell,
     with_choices_by_name,
 )
@@ -40,13 +40,14 @@ _LIST = re.compile(r"(?i)train|val|test|list|label|annot|训练|测试|验证|�
 _USUAL_LIST = re.compile("(train|val|test)?(list|labels)?(txt|csv)")
 _CLASS_LIST = re.compile(r"(?i).*(label.?(list|names|map)|class(es|.?names|.?list)|^labels?)\.txt")
 _FEWEST_PIXELS = 9
-_MOST_TARGETS_BESIDE_NUMBERS = 100  # In a wider table of pixels, numbers such as 7 name no files.
+# In a wider table, a column of numbers such as 7 is never read as file names.
+_MOST_TARGETS_BESIDE_NUMBERS = 100
 _SAMPLED_ROWS = 50
 
 
 class _List(NamedTuple):
     table: Table
-    column: int | None  # Of the pictures. None stands for lines of a path and its labels.
+    column: int | None  # The column of file names. None means lines of a path and its labels.
 
     @property
     def has_header(self) -> bool:
@@ -54,7 +55,7 @@ class _List(NamedTuple):
 
 
 class _Evidence(NamedTuple):
-    """That a column names pictures, the most telling first."""
+    """Signs that a column holds file names. They compare as a tuple, the strongest first."""
 
     has_suffixes: bool
     are_most_found: bool
@@ -63,23 +64,26 @@ class _Evidence(NamedTuple):
 
 
 def infer_lists(source: Source, schema: ImageSchema) -> ImageSchema | None:
-    """From a list, or a folder with lists. None says that it has another layout."""
-    lists = _lists_in_folder(source, schema) if source.path.is_dir() else _alike(source, schema)
+    """The schema of a list, or of a folder with lists. None means another layout."""
+    if source.path.is_dir():
+        lists = _lists_in_folder(source, schema)
+    else:
+        lists = _list_and_siblings(source, schema)
     if not lists:
         return None
-    tables = tuple(_described(source, found, schema) for found in lists)
+    tables = tuple(_table_schema(source, found, schema) for found in lists)
     files = [table.file for table in tables]
     class_list = _class_list(source.root, files)
     if source.needs_labels:
-        used = some_of([*files, class_list] if class_list else files)
+        used = some_of([name for name in (*files, class_list) if name])
         note(f"{source.root}: the labels are from {used}")
     if lists[0].column is not None:
         schema = with_choices_by_name(source, lists[0].table, schema)
     return replace(schema, layout="lists", tables=tables, class_list=class_list)
 
 
-def _alike(source: Source, schema: ImageSchema) -> list[_List]:
-    """A training list brings those that are named like it."""
+def _list_and_siblings(source: Source, schema: ImageSchema) -> list[_List]:
+    """The given list. With train_list.txt, siblings such as val_list.txt are read too."""
     path = source.path
     first = _as_list(source, path, schema)
     if first is None:
@@ -94,14 +98,15 @@ def _alike(source: Source, schema: ImageSchema) -> list[_List]:
 
 
 def _lists_in_folder(source: Source, schema: ImageSchema) -> list[_List]:
-    """The one list of each split. Beside class folders, a table must say that it has labels."""
+    """One list for each split. Class folders win over a table that shows no sign of labels."""
     by_split: dict[str | None, list[_List]] = {}
     failures = []
     for file in filter(_may_be_list, visible(source.root)):
         try:
             found = _as_list(source, file, schema)
         except ValueError as error:
-            failures += [] if _CLASS_LIST.fullmatch(file.name) else [error]
+            if not _CLASS_LIST.fullmatch(file.name):
+                failures.append(error)
             continue
         if found:
             by_split.setdefault(split_in_name(file.name), []).append(found)
@@ -109,14 +114,18 @@ def _lists_in_folder(source: Source, schema: ImageSchema) -> list[_List]:
         return []
     unnamed = by_split.pop(None, [])
     training = by_split.pop(TRAIN, unnamed)
-    is_asked = schema.label_column or not source.has_classes
-    if not (is_asked or any(map(_shows_labels, training))) and has_class_folders(source.root):
+    wants_table = schema.label_column or not source.has_classes
+    if not (wants_table or any(map(_shows_labels, training))) and has_class_folders(source.root):
         return []
     if failures and not training:
         raise failures[0]
     for failure in failures:
         note(f"a table is not read: {failure}")
-    return [_only(source.root, rivals) for rivals in (training, *by_split.values()) if rivals]
+    return [
+        _choose_list(source.root, candidates)
+        for candidates in (training, *by_split.values())
+        if candidates
+    ]
 
 
 def _may_be_list(file: Path) -> bool:
@@ -132,11 +141,11 @@ def _shows_labels(found: _List) -> bool:
     return len(found.table.header) > 1
 
 
-def _only(root: Path, rivals: list[_List]) -> _List:
-    usual = [each for each in rivals if _USUAL_LIST.fullmatch(plain_name(each.table.path.name))]
-    first, *others = usual or rivals
+def _choose_list(root: Path, candidates: list[_List]) -> _List:
+    usual = [each for each in candidates if _USUAL_LIST.fullmatch(plain_name(each.table.path.name))]
+    first, *others = usual or candidates
     if others:
-        names = some_of([each.table.path.name for each in rivals])
+        names = some_of([each.table.path.name for each in candidates])
         raise ValueError(f"{root} has several lists ({names}); give one of them as dataset=")
     return first
 
@@ -149,7 +158,7 @@ def _class_list(root: Path, lists: list[str]) -> str | None:
 
 
 def _as_list(source: Source, path: Path, schema: ImageSchema) -> _List | None:
-    """None says that it names no files, and may be a table of pixels."""
+    """The file as a list of images. None means that it names no files, so it may hold pixels."""
     table = open_table(source, path, schema)
     header = table.header
     num_numbered = sum(bool(re.search(r"\d", name)) for name in header)
@@ -168,26 +177,26 @@ def _as_list(source: Source, path: Path, schema: ImageSchema) -> _List | None:
         raise ValueError(f"{path} has no rows below its header")
     columns = [column for column, name in enumerate(header) if name]
     if is_like_pixels:
-        columns = [column for column in columns if _is_no_pixel(header, sample, column)]
+        columns = [column for column in columns if _may_hold_file_names(header, sample, column)]
     evidence = {column: _evidence(source, table, sample, column) for column in columns}
     if not evidence:
         return None
     column = max(evidence, key=evidence.__getitem__)
     has_suffixes, are_most_found, is_named, num_found = evidence[column]
-    is_announced = has_suffixes or (is_named and not is_like_pixels)
-    if are_most_found or (num_found and is_announced):
+    looks_like_files = has_suffixes or (is_named and not is_like_pixels)
+    if are_most_found or (num_found and looks_like_files):
         first = header[column]
         is_data = has_picture_suffix(first) or source.pictures.named(first, None)
         return _List(table.without_header() if is_data else table, column)
     if not sample or is_wide or (len(header) > 4 and not has_suffixes):
         return None
     raise ValueError(
-        f"{path} names no picture in {source.root} or below it, such as "
-        f"{sample[0][column]!r}; put the table in the folder that holds the pictures"
+        f"{path} names no image in {source.root} or below it, such as "
+        f"{sample[0][column]!r}; put the table in the folder that holds the images"
     )
 
 
-def _is_no_pixel(header: list[str], sample: list[list[str]], column: int) -> bool:
+def _may_hold_file_names(header: list[str], sample: list[list[str]], column: int) -> bool:
     if not sample or column_key(header[column]) in LABEL_COLUMNS:
         return False
     if cells.number(sample[0][column]) is None:
@@ -207,24 +216,26 @@ def _evidence(source: Source, table: Table, sample: list[list[str]], column: int
     )
 
 
-def _described(source: Source, found: _List, schema: ImageSchema) -> TableSchema:
+def _table_schema(source: Source, found: _List, schema: ImageSchema) -> TableSchema:
     table = found.table
     if found.column is None:
         return TableSchema(file=table.path.name, form="lines", decimal=schema.decimal or "either")
-    splits = _split_columns(table) if source.needs_labels and schema.obeys_split_column else []
+    splits = []
+    if source.needs_labels and schema.obeys_split_column:
+        splits = _split_columns(table)
     labels = _label_columns(source, table, [found.column, *splits], schema)
     return TableSchema(
         file=table.path.name,
         form="header" if table.has_header else "no_header",
         decimal=table.decimal,
-        picture_column=references(table, [found.column])[0],
-        label_columns=references(table, labels),
-        split_column=next(iter(references(table, splits)), None),
+        picture_column=column_references(table, [found.column])[0],
+        label_columns=column_references(table, labels),
+        split_column=next(iter(column_references(table, splits)), None),
     )
 
 
 def _split_columns(table: Table) -> list[int]:
-    """None or one. A column "part" may also hold the parts of a machine."""
+    """The split column, if any. Its cells decide, since a column "part" may mean other things."""
     column = table.column(SPLIT_COLUMNS)
     if column is None:
         return []
@@ -243,10 +254,12 @@ def _label_columns(
         return []
     labels, ignored = chosen_columns(source, table, schema)
     others = [column for column in others if column not in ignored]
-    usual = None if labels else table.column(LABEL_COLUMNS)
-    if usual is not None and usual in others:
-        labels = [usual]
-    labels = labels or [column for column in others if not is_id_column(header[column])] or others
+    if not labels:
+        named_label = table.column(LABEL_COLUMNS)
+        if named_label is not None and named_label in others:
+            labels = [named_label]
+        else:
+            labels = [column for column in others if not is_id_column(header[column])] or others
     if source.has_classes and len(labels) > 1 and table.has_header and not schema.label_column:
         advice = (
             "choose one with label_column=, or pass objective=multilabel or objective=regression"

@@ -1,4 +1,4 @@
-"""Pictures that a file names with their labels: PaddleClas's lists, and tables as on Kaggle."""
+"""Read images that a file lists with their labels: PaddleClas lists, and Kaggle-style tables."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ from ....data.rasters.pillow import PICTURE_SUFFIX
 from ....data.tables import Table
 from ....data.text import read_text
 from ....notices import note, some_of
-from .columns import as_described, columns_of, open_table, split_in_cell
+from .columns import column_indices, open_table, split_in_cell, with_table_schema
 from .finding import note_unread
 from .lines import Entry, read_lines
 from .schema import ImageSchema, TableSchema
@@ -23,15 +23,15 @@ _ANNOTATION_FILE = re.compile(rf"(?:{PICTURE_SUFFIX}|(?i:\.(?:xml|json|txt|npy|m
 
 
 def read_lists(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
-    used = [source.root / described.file for described in schema.tables]
+    used = [source.root / table_schema.file for table_schema in schema.tables]
     declared = {}
     if schema.class_list:
         used.append(source.root / schema.class_list)
         declared = _read_class_list(used[-1], schema.encoding)
     splits = [
         split._replace(written=split.written._replace(declared=declared))
-        for described in schema.tables
-        for split in _read_list(source, described, schema)
+        for table_schema in schema.tables
+        for split in _read_list(source, table_schema, schema)
     ]
     if source.needs_labels:
         note_unread(source.root, used + [file for each in splits for file in each.pictures], [])
@@ -39,7 +39,7 @@ def read_lists(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
 
 
 def _read_class_list(path: Path, encoding: str | None) -> dict[str, str]:
-    """Each number's name, in the order of the numbers. A line is "3 cat", or "cat"."""
+    """The class name for each index, in order. A line is "3 cat", or just "cat"."""
     lines = [line.strip().strip(",;") for line in read_text(path, encoding).splitlines()]
     lines = list(filter(None, lines))
     matches = filter(None, map(_NUMBERED_CLASS.fullmatch, lines))
@@ -52,15 +52,21 @@ def _read_class_list(path: Path, encoding: str | None) -> dict[str, str]:
     }
 
 
-def _read_list(source: Source, described: TableSchema, schema: ImageSchema) -> list[WrittenSplit]:
-    table = as_described(open_table(source, source.root / described.file, schema), described)
+def _read_list(
+    source: Source, table_schema: TableSchema, schema: ImageSchema
+) -> list[WrittenSplit]:
+    table = with_table_schema(
+        open_table(source, source.root / table_schema.file, schema), table_schema
+    )
     names = None
-    if described.form == "lines":
+    if table_schema.form == "lines":
         entries = read_lines(table, source.objective == "multilabel")
     else:
-        entries = _read_rows(table, described)
-    if described.form == "header":
-        names = [table.header[column] for column in columns_of(table, described.label_columns)]
+        entries = _read_rows(table, table_schema)
+    if table_schema.form == "header":
+        names = [
+            table.header[column] for column in column_indices(table, table_schema.label_columns)
+        ]
     groups = _by_split(source, table, entries)
     if source.needs_labels:
         _check_labels(source, table, entries)
@@ -68,31 +74,30 @@ def _read_list(source: Source, described: TableSchema, schema: ImageSchema) -> l
     for name, group in groups.items():
         labels = np.array([entry.labels for _, entry in group], object)
         lines = [entry.line for _, entry in group]
-        written = Written(table.path, labels, names, lines, table.decimal)
+        written = Written(table.path, labels, names=names, lines=lines, decimal=table.decimal)
         splits.append(WrittenSplit([file for file, _ in group], written, name))
     return splits
 
 
-def _read_rows(table: Table, described: TableSchema) -> list[Entry]:
-    (picture,) = columns_of(table, [described.picture_column])
-    labels = columns_of(table, described.label_columns)
-    splits = columns_of(table, [described.split_column])
-    lines, _, texts = table.read(texts=[picture, *labels, *splits])
-    return [
-        Entry(
-            line,
-            texts[picture][row],
-            [texts[column][row] for column in labels],
-            texts[splits[0]][row] if splits else None,
+def _read_rows(table: Table, table_schema: TableSchema) -> list[Entry]:
+    (file_column,) = column_indices(table, [table_schema.picture_column])
+    label_columns = column_indices(table, table_schema.label_columns)
+    split_columns = column_indices(table, [table_schema.split_column])
+    lines, _, texts = table.read(texts=[file_column, *label_columns, *split_columns])
+    entries = []
+    for row, line in enumerate(lines.tolist()):
+        labels = [texts[column][row] for column in label_columns]
+        split = texts[split_columns[0]][row] if split_columns else None
+        entries.append(
+            Entry(line=line, picture=texts[file_column][row], labels=labels, split=split)
         )
-        for row, line in enumerate(lines.tolist())
-    ]
+    return entries
 
 
 def _by_split(
     source: Source, table: Table, entries: list[Entry]
 ) -> dict[str | None, list[tuple[Path, Entry]]]:
-    """A row's split is that of its column, of the list's name, or of the picture's folder."""
+    """A row's split comes from its split column, the list's name, or the image's folder."""
     listed_split = split_in_name(table.path.name)
     groups: dict[str | None, list[tuple[Path, Entry]]] = {}
     missing = []
@@ -108,8 +113,10 @@ def _by_split(
         if entry.split is not None and split is None:
             raise table.error(entry.line, f"the split is {entry.split!r}; write train, val or test")
         split = split or source.pictures.split_of(files[0]) or TRAIN
-        groups.setdefault(split if source.needs_labels else None, []).append((files[0], entry))
-    problem = f"{len(missing):,} pictures are not found in {source.root}: {some_of(missing, 3)}"
+        if not source.needs_labels:
+            split = None  # Prediction keeps the order of the rows.
+        groups.setdefault(split, []).append((files[0], entry))
+    problem = f"{len(missing):,} images are not found in {source.root}: {some_of(missing, 3)}"
     if 2 * len(missing) > len(entries) or not groups:
         raise ValueError(f"{table.path}: {problem}; correct the paths, or move the list")
     if missing:
@@ -127,5 +134,5 @@ def _check_labels(source: Source, table: Table, entries: list[Entry]) -> None:
         raise table.error(
             first.line,
             f"the labels are file names, such as {first.labels[0]!r}, as in a list for "
-            "segmentation or detection; write each picture's class instead",
+            "segmentation or detection; write each image's class instead",
         )

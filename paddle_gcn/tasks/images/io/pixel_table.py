@@ -1,4 +1,4 @@
-"""A table with a row for each picture: its pixels, and perhaps its label."""
+"""Read a table with one row per image: its pixels, and optionally its label."""
 
 import re
 from collections.abc import Sequence
@@ -14,21 +14,21 @@ from ....data.names import LABEL_COLUMNS, SPLIT_COLUMNS, is_sum_name
 from ....data.tables import Table
 from ....notices import note, some_of
 from .columns import (
-    as_described,
     chosen_columns,
-    columns_of,
+    column_indices,
+    column_references,
     how_to_choose_label,
     is_id_column,
     open_table,
-    references,
     split_in_cell,
     with_choices_by_name,
+    with_table_schema,
 )
 from .flat_rows import is_square
 from .schema import ImageSchema, TableSchema
 from .source import Source, WrittenSplit
 
-# How much more one end of the rows must differ from its neighbour than the other end does.
+# The least `_first_column_score`, in either direction, that identifies the label column.
 _CLEAR_IN_SAMPLE = 0.6
 _CLEAR_IN_ALL_ROWS = 0.2
 
@@ -43,15 +43,17 @@ def infer_pixel_table(source: Source, schema: ImageSchema) -> ImageSchema:
     named = [column for column, name in enumerate(header) if name]
     pixels = [column for column in named if column != split and not is_id_column(header[column])]
     labels, ignored = chosen_columns(source, table, schema)
-    if not source.needs_labels and is_square(len(pixels)):  # A number would hit a pixel.
+    if not source.needs_labels and is_square(len(pixels)):
+        # The table has only pixels, so a column number stored by the run would select a pixel.
         labels = []
         ignored = []
-    usual = None if labels else table.column(LABEL_COLUMNS)
-    if usual is not None and usual not in ignored:
-        labels = [usual]
+    if not labels:
+        named_label = table.column(LABEL_COLUMNS)
+        if named_label is not None and named_label not in ignored:
+            labels = [named_label]
     pixels = [column for column in pixels if column not in (*labels, *ignored)]
     if labels:
-        pixels = _without_remarks(table, pixels)
+        pixels = _without_extra_columns(table, pixels)
     elif not is_square(len(pixels)):
         labels = [_label_at_an_end(source, table, pixels)]
         pixels.remove(labels[0])
@@ -62,20 +64,20 @@ def infer_pixel_table(source: Source, schema: ImageSchema) -> ImageSchema:
     splits = []
     if has_splits and split is not None and split not in labels + ignored:
         splits = [split]
-    described = TableSchema(
+    table_schema = TableSchema(
         file=table.path.name,
         form="header" if table.has_header else "no_header",
         decimal=table.decimal,
-        label_columns=references(table, labels),
-        split_column=next(iter(references(table, splits)), None),
-        other_columns=references(table, sorted(set(named) - {*pixels, *labels, *splits})),
+        label_columns=column_references(table, labels),
+        split_column=next(iter(column_references(table, splits)), None),
+        other_columns=column_references(table, sorted(set(named) - {*pixels, *labels, *splits})),
     )
     schema = with_choices_by_name(source, table, schema)
-    return structs.replace(schema, layout="pixel_table", tables=(described,))
+    return structs.replace(schema, layout="pixel_table", tables=(table_schema,))
 
 
 def _open(source: Source, schema: ImageSchema) -> Table:
-    """Its text was read to see whether it lists files. Pixels have another kind of header."""
+    """The table was first opened as a list of files. Find its header again, as a pixel table."""
     table = open_table(source, source.path, schema)
     dialect = find_dialect(table.path, table.text, _is_wide_row)
     if dialect.separator != table.dialect.separator:
@@ -85,7 +87,7 @@ def _open(source: Source, schema: ImageSchema) -> Table:
 
 
 def _is_wide_row(row: list[str]) -> bool:
-    """The header, or without one the first picture."""
+    """Whether a row may be the header or, in a table without one, the first image."""
     has_digits = [bool(re.search(r"\d", cell)) for cell in row]
     return sum(map(bool, row)) > 4 and (all(has_digits[2:4]) or 2 * sum(has_digits) > len(row))
 
@@ -96,22 +98,23 @@ def _has_header(table: Table) -> bool:
     return counts_up or numbers.count(None) > 1 or table.column(LABEL_COLUMNS) is not None
 
 
-def _without_remarks(table: Table, columns: list[int]) -> list[int]:
+def _without_extra_columns(table: Table, columns: list[int]) -> list[int]:
+    """Drop extra columns, such as comments, if the numbered columns alone form a square."""
     header = table.header
     numbered = [column for column in columns if re.search(r"\d", header[column])]
     if is_square(len(columns)) or len(numbered) < 4 or not is_square(len(numbered)):
         return columns
     names = [header[column] for column in sorted(set(columns) - set(numbered))]
-    note(f"{table.path.name}: left out, since they are no pixels: {some_of(names)}")
+    note(f"{table.path.name}: left out, since they are not pixels: {some_of(names)}")
     return numbered
 
 
 def _label_at_an_end(source: Source, table: Table, columns: list[int]) -> int:
-    """The first or the last column, whichever is plainly unlike the pixel beside it."""
+    """The first or the last column: whichever clearly differs from the pixel next to it."""
     if len(columns) < 5 or not is_square(len(columns) - 1):
         advice = "name the other columns with label_column= and ignore_columns="
         raise ValueError(
-            f"{table.path}: {len(columns)} columns are no square picture with a label; "
+            f"{table.path}: {len(columns)} columns do not form a square image with a label; "
             + how_to_choose_label(source, advice)
         )
     sample = table.sample
@@ -120,22 +123,29 @@ def _label_at_an_end(source: Source, table: Table, columns: list[int]) -> int:
             f"{table.path} is too small: give two or more classes of three images each"
         )
     ends = [columns[0], columns[1], columns[-1], columns[-2]]
-    lead = _lead_of_first([[row[column] for row in sample] for column in ends])
-    if abs(lead) < _CLEAR_IN_SAMPLE:  # The rows may be sorted by their class.
+    score = _first_column_score([[row[column] for row in sample] for column in ends])
+    if abs(score) < _CLEAR_IN_SAMPLE:  # The rows may be sorted by their class.
         texts = table.read(texts=ends).texts
-        lead = _lead_of_first([texts[column].tolist() for column in ends])
-    if abs(lead) < _CLEAR_IN_ALL_ROWS:
+        score = _first_column_score([texts[column].tolist() for column in ends])
+    if abs(score) < _CLEAR_IN_ALL_ROWS:
         advice = f"pass label_column={columns[0] + 1} or label_column={columns[-1] + 1}"
         raise ValueError(
             f"{table.path}: the label may be the first or the last column; "
             + how_to_choose_label(source, advice)
         )
-    note(f"{table.path.name}: the labels are from the {'first' if lead > 0 else 'last'} column")
-    return columns[0] if lead > 0 else columns[-1]
+    if score > 0:
+        note(f"{table.path.name}: the labels are from the first column")
+        return columns[0]
+    note(f"{table.path.name}: the labels are from the last column")
+    return columns[-1]
 
 
-def _lead_of_first(ends: Sequence[list[str]]) -> float:
-    """From the cells of the first, the second, the last and the last but one column."""
+def _first_column_score(ends: Sequence[list[str]]) -> float:
+    """Above 0 if the first column looks more like the label, and below 0 if the last does.
+
+    Neighbouring pixels have similar distributions, so each end is compared with its neighbour by
+    the Kolmogorov–Smirnov statistic. `ends` has the first, second, last and second-last column.
+    """
     from scipy import stats  # It is slow to import.
 
     numbers = {cell: cells.number(cell) for column in ends for cell in set(column)}
@@ -146,46 +156,56 @@ def _lead_of_first(ends: Sequence[list[str]]) -> float:
 
 
 def read_pixel_table(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
-    """The pictures are flat rows."""
-    described = schema.tables[0]
-    table = as_described(_open(source, schema), described)
+    """The images of each split, still as flat rows."""
+    table_schema = schema.tables[0]
+    table = with_table_schema(_open(source, schema), table_schema)
     header = table.header
-    labels = columns_of(table, described.label_columns)
-    splits = columns_of(table, [described.split_column])
-    others = {*labels, *splits, *columns_of(table, described.other_columns)}
-    pixels = _in_order({n: name for n, name in enumerate(header) if name and n not in others})
-    # Bytes are quicker to read, but no white above 255 applies to them.
-    read_rows = table.read_pixels if schema.white in (None, 255) else table.read
-    rows = read_rows(pixels, labels + splits)
+    label_columns = column_indices(table, table_schema.label_columns)
+    split_columns = column_indices(table, [table_schema.split_column])
+    other_columns = column_indices(table, table_schema.other_columns)
+    not_pixels = {*label_columns, *split_columns, *other_columns}
+    pixel_names = {n: name for n, name in enumerate(header) if name and n not in not_pixels}
+    pixel_columns = _in_order(pixel_names)
+
+    # `read_pixels` is faster, but may give uint8, whose white level is always 255.
+    if schema.white in (None, 255):
+        rows = table.read_pixels(pixel_columns, label_columns + split_columns)
+    else:
+        rows = table.read(pixel_columns, label_columns + split_columns)
     if not len(rows.lines):
         raise ValueError(f"{table.path} has no rows below its header")
     row_sums = rows.numbers.sum(axis=1, dtype=np.float32)
     if np.isnan(row_sums).any():
         row, column = np.argwhere(np.isnan(rows.numbers))[0]
-        raise table.error(rows.lines[row], f"{header[pixels[column]]} is missing; write its value")
-    texts = np.empty((len(rows.lines), len(labels)), object)
-    for index, column in enumerate(labels):
-        texts[:, index] = rows.texts[column]
-    names = [header[column] for column in labels]
-    written = Written(table.path, texts, names, rows.lines, table.decimal)
-    count = len(texts)
+        name = header[pixel_columns[column]]
+        raise table.error(rows.lines[row], f"{name} is missing; write its value")
+
+    labels = np.empty((len(rows.lines), len(label_columns)), object)
+    for index, column in enumerate(label_columns):
+        labels[:, index] = rows.texts[column]
+    names = [header[column] for column in label_columns]
+    written = Written(table.path, labels, names=names, lines=rows.lines, decimal=table.decimal)
+
+    num_images = len(labels)
     if not schema.keeps_sums:
-        count = _count_above_sums(rows.numbers, row_sums, written)
-        for line in rows.lines[count:]:
+        num_images = _count_without_totals(rows.numbers, row_sums, written)
+        for line in rows.lines[num_images:]:
             note(f"{table.path.name}, line {line}: left out, since it sums up the other rows")
-    groups: dict[str | None, slice | np.ndarray] = {None: slice(count)}
-    if splits:
-        groups = dict(_rows_by_split(rows.texts[splits[0]][:count], written))
-    return [
-        WrittenSplit(
-            rows.numbers[group], written._replace(cells=texts[group], lines=rows.lines[group]), name
-        )
-        for name, group in groups.items()
-    ]
+
+    # Without a split column, a slice avoids a copy of the pixels.
+    rows_of_split: dict[str | None, slice | np.ndarray] = {None: slice(num_images)}
+    if split_columns:
+        split_cells = rows.texts[split_columns[0]][:num_images]
+        rows_of_split = dict(_rows_by_split(split_cells, written))
+    splits = []
+    for split_name, chosen in rows_of_split.items():
+        split_labels = written._replace(cells=labels[chosen], lines=rows.lines[chosen])
+        splits.append(WrittenSplit(rows.numbers[chosen], split_labels, split_name))
+    return splits
 
 
 def _in_order(names: dict[int, str]) -> list[int]:
-    """Names such as pixel0, pixel1 … give the order, wherever the columns stand."""
+    """Sort the pixel columns by the numbers in their names, such as pixel0, pixel1 and so on."""
     if len({re.sub(r"\d+", "0", name) for name in names.values()}) > 1:
         return list(names)
     return sorted(names, key=lambda n: list(map(int, re.findall(r"\d{1,9}", names[n]))))
@@ -201,19 +221,23 @@ def _rows_by_split(texts: np.ndarray, written: Written) -> list[tuple[str | None
     return [(name, np.array(group)) for name, group in rows.items()]
 
 
-def _count_above_sums(pixels: np.ndarray, row_sums: np.ndarray, written: Written) -> int:
-    """The number of rows without those that a spreadsheet adds at the end."""
+def _count_without_totals(pixels: np.ndarray, row_sums: np.ndarray, written: Written) -> int:
+    """The number of rows above the totals that a spreadsheet may add at the end."""
     labels = written.cells
     count = len(pixels)
+    # First by label, such as "Total". A label that occurs twice is a class.
     while count > 1 and is_sum_name("".join(labels[count - 1])):
         if (labels == labels[count - 1]).all(axis=1).sum() > 1:
             break
         count -= 1
-    top = int(row_sums[:count].argmax())
+    # Then by value: a row of totals is half of the sum of all rows.
+    largest = int(row_sums[:count].argmax())
     total = row_sums[:count].sum(dtype=float)
-    may_be_sum = count > 3 and total != 0 and np.isclose(2 * row_sums[top], total, rtol=1e-2)
-    if may_be_sum and np.allclose(pixels[top], pixels[:count].sum(0, dtype=float) / 2, rtol=1e-3):
-        if top < count - 1:
-            raise written.error(top, "this row is the sum of the others; delete it")
+    may_be_sum = count > 3 and total != 0 and np.isclose(2 * row_sums[largest], total, rtol=1e-2)
+    if may_be_sum and np.allclose(
+        pixels[largest], pixels[:count].sum(0, dtype=float) / 2, rtol=1e-3
+    ):
+        if largest < count - 1:
+            raise written.error(largest, "this row is the sum of the others; delete it")
         count -= 1
     return count

@@ -1,4 +1,4 @@
-"""Guess an image data set's schema once, and read the data by it."""
+"""Infer an image data set's schema once, and then read the data by that schema."""
 
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from .targets import labelled, unlabelled
 
 
 def infer_schema(source: Source, given: ImageSchema) -> ImageSchema:
-    """`given`, with a guess for all that it leaves open. What is unclear is refused."""
+    """Fill in everything that `given` leaves open. Ambiguous data is refused."""
     schema = _with_layout(source, given)
     splits = _examples(source, schema).splits
     groups = [split.pictures for split in splits if len(split.targets)]
@@ -30,22 +30,21 @@ def infer_schema(source: Source, given: ImageSchema) -> ImageSchema:
     groups = [_shaped(source, pictures, schema) for pictures in groups]
     schema = schema.with_decoding(infer_decoding(source.origin, groups, schema.decoding))
     if schema.layout == "pixel_table" and not (schema.white or schema.whites):
-        return replace(schema, white=255.0)  # Text has no type that would say so in another table.
+        # Text has no dtype, so store the white level for the tables that the run reads later.
+        return replace(schema, white=255.0)
     return schema
 
 
 def read(source: Source, schema: ImageSchema) -> Examples:
     """The examples of each split. Arrays come as bytes, and files are decoded later."""
     splits, names = _examples(source, schema)
-    return Examples(
-        [
-            split._replace(pictures=in_bytes(_shaped(source, split.pictures, schema), schema))
-            if len(split.targets)
-            else split
-            for split in splits
-        ],
-        names,
-    )
+    converted = []
+    for split in splits:
+        if len(split.targets):
+            images = _shaped(source, split.pictures, schema)
+            split = split._replace(pictures=in_bytes(images, schema))
+        converted.append(split)
+    return Examples(converted, names)
 
 
 def _shaped(source: Source, pictures: Pictures, schema: ImageSchema) -> Pictures:
@@ -65,6 +64,7 @@ def _with_layout(source: Source, given: ImageSchema) -> ImageSchema:
 
 
 def _describes(schema: ImageSchema, source: Source) -> bool:
+    """Whether the schema already lists the source's tables, so that nothing is left to infer."""
     if not (schema.tables and source.is_path):
         return False
     return all(is_table(source.root / table.file) for table in schema.tables)
@@ -77,14 +77,18 @@ def _infer_layout(source: Source, given: ImageSchema) -> ImageSchema:
     path = source.path
     if path.is_dir():
         is_folder = given.layout == "folder" or _idx_files(source)
-        lists = None if is_folder else infer_lists(source, schema)
-        return lists or replace(schema, layout="folder")
+        if is_folder:
+            return replace(schema, layout="folder")
+        return infer_lists(source, schema) or replace(schema, layout="folder")
     if is_table(path):
-        lists = None if given.layout == "pixel_table" else infer_lists(source, schema)
-        return lists or infer_pixel_table(source, schema)
+        if given.layout == "pixel_table":
+            return infer_pixel_table(source, schema)
+        return infer_lists(source, schema) or infer_pixel_table(source, schema)
     if path.suffix.lower() == ".npz":
         return replace(schema, layout="npz")
-    raise ValueError(f"{path} is no .npz or .csv file; for pictures or IDX files give their folder")
+    raise ValueError(
+        f"{path} is not a .npz or .csv file; for images or IDX files, give their folder"
+    )
 
 
 def _idx_files(source: Source) -> list[Path]:
@@ -93,7 +97,9 @@ def _idx_files(source: Source) -> list[Path]:
 
 def _read_folder(source: Source, schema: ImageSchema) -> list[WrittenSplit]:
     files = _idx_files(source)
-    return read_idx(files) if files else read_class_folders(source, schema)
+    if files:
+        return read_idx(files)
+    return read_class_folders(source, schema)
 
 
 _READERS = {
@@ -106,7 +112,7 @@ _READERS = {
 
 
 def _examples(source: Source, schema: ImageSchema) -> Examples:
-    """With their values as they are stored. `infer_schema` needs those, and leaves them here."""
+    """The examples with their raw values. They are cached, since `infer_schema` needs them too."""
     if source.examples is None:
         splits = _READERS[str(schema.layout)](source, schema)
         source.tables.clear()  # Their text may be larger than the images.

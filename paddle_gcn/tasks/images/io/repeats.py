@@ -12,7 +12,7 @@ from ....notices import note, some_of
 class LabelledImages(NamedTuple):
     """The examples of one split."""
 
-    pictures: np.ndarray | list  # An array of images, or a list of pictures of any kind.
+    pictures: np.ndarray | list  # An array of images, or a list of files, PIL images or arrays.
     targets: np.ndarray
     names: np.ndarray  # Each file's path inside the data set, or else each row's number.
 
@@ -26,14 +26,14 @@ class LabelledImages(NamedTuple):
         if isinstance(self.pictures, np.ndarray):
             pictures = self.pictures[examples]
         else:
-            pictures = [self.pictures[number] for number in examples]
+            pictures = [self.pictures[index] for index in examples]
         return LabelledImages(pictures, self.targets[examples], self.names[examples])
 
 
-def without_repeats(
+def without_duplicates(
     source: object, splits: list[LabelledImages], joins_labels: bool
 ) -> list[LabelledImages]:
-    """A file stays in the last split that has it, so that a test is never trained on.
+    """Keep a file only in the last split that has it, so that no test image is trained on.
 
     With `joins_labels`, a file gets the labels of all its rows. Otherwise they must agree.
     """
@@ -41,23 +41,26 @@ def without_repeats(
     repeated = []
     result = []
     for split in reversed(splits):
+        if not split.has_files:
+            result.append(split)
+            continue
         kept = []
-        for number, picture in enumerate(split.pictures if split.has_files else ()):
-            target = split.targets[number : number + 1]
+        for index, picture in enumerate(split.pictures):
+            target = split.targets[index : index + 1]  # A view, which fmax updates.
             first = first_targets.setdefault(os.path.realpath(picture), target)
             if first is target:
-                kept.append(number)
+                kept.append(index)
                 continue
             repeated.append(Path(picture).name)
             if joins_labels:
                 np.fmax(first, target, out=first)
             elif not np.array_equal(first, target, equal_nan=True):
                 raise ValueError(f"{source} has {picture} twice, with different labels; keep one")
-        result.append(split.take(np.array(kept, int)) if split.has_files else split)
+        result.append(split.take(np.array(kept, int)))
     if repeated:
         names = list(dict.fromkeys(repeated))
         note(
-            f"{source}: {len(names):,} pictures are listed twice or more, and count once, in the "
+            f"{source}: {len(names):,} images are listed twice or more, and count once, in the "
             f"last split that has them: {some_of(names, 5)}"
         )
     return result[::-1]

@@ -1,4 +1,4 @@
-"""All that was guessed or chosen about an image data set. A run stores it as `read_with`."""
+"""Everything that was inferred or chosen about an image data set. A run's `read_with`."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class TableSchema(Struct, frozen=True, kw_only=True, omit_defaults=True):
     picture_column: str | None = None
     label_columns: tuple[str, ...] = ()
     split_column: str | None = None
-    other_columns: tuple[str, ...] = ()  # In a table of pixels, the rest of what is no pixel.
+    other_columns: tuple[str, ...] = ()  # In a pixel table, the columns that are not read.
 
 
 class ImageSchema(
@@ -47,12 +47,12 @@ class ImageSchema(
     label_column: str | list[str] | None = None
     ignore_columns: tuple[str, ...] = ()
 
-    # Which examples there are.
+    # The reading rules. New runs use the defaults, and a run of an older format keeps its own.
     validation_split: Literal["read", "only_as_test", "ignored"] = "read"
     unnamed_split: Literal["train", "everything"] = "train"  # Such as x and y beside x_test.
     obeys_split_column: bool = True
     keeps_repeats: bool = False  # Whether a file that is listed twice is two examples.
-    keeps_sums: bool = False  # Whether a row that sums up the others is a picture.
+    keeps_sums: bool = False  # Whether a row that sums up the others is an image.
     has_verbatim_tags: bool = False  # Whether brackets and NA in a cell of tags are plain text.
 
     @classmethod
@@ -70,7 +70,7 @@ class ImageSchema(
         return replace(self, **asdict(decoding))
 
     def with_options(self, given: Reading) -> ImageSchema:
-        """What the user passes replaces what was stored, and the guesses that depend on it."""
+        """Apply the user's options. A table option also discards what was inferred of tables."""
         options = {name: getattr(given, name) for name in OPTIONS if getattr(given, name)}
         if given.ignore_columns:
             options["ignore_columns"] = tuple(given.ignore_columns)
@@ -90,7 +90,7 @@ class ImageSchema(
         return self.validation_split == "read"
 
     def has_rules_of(self, other: ImageSchema) -> bool:
-        """Whether the two agree in all that neither the files nor the options decide."""
+        """Whether the two schemas have the same reading rules."""
         rules = (
             "validation_split", "unnamed_split", "obeys_split_column", "keeps_repeats",
             "keeps_sums", "has_verbatim_tags", "whites",

@@ -1,4 +1,4 @@
-"""A data set that is being read, and what every layout becomes."""
+"""`Source`, a data set that is being read, and the types that every layout's reader returns."""
 
 import functools
 import os
@@ -20,6 +20,8 @@ _TABLE = re.compile(r"(?i).+\.(csv|tsv|txt)(\.gz)?")
 
 
 class WrittenSplit(NamedTuple):
+    """One split, with its labels as the files hold them."""
+
     pictures: Pictures
     written: Written  # Their labels.
     name: str | None = None  # "train", "validation" or "test", if the data says it.
@@ -32,11 +34,11 @@ class Examples(NamedTuple):
 
 @dataclass
 class Source:
-    """It keeps what it has opened, so that guessing and reading go through each file once."""
+    """It caches what it has opened, so that inference and reading parse each file only once."""
 
     dataset: object  # A path, or a data set in Python.
     objective: str = DEFAULT
-    classes: Sequence[str] = ()  # Of the run that the data is read for.
+    classes: Sequence[str] = ()  # The classes of the existing run that reads it, if any.
     label_columns: Sequence[str] = ()  # Where that run found its labels.
     needs_labels: bool = True
     is_only_tested: bool = False  # If so, only its last split is wanted.
@@ -55,12 +57,12 @@ class Source:
     def name(self) -> str:
         if not self.is_path:
             return type(self.dataset).__name__
-        whole = self.path.resolve()
-        return whole.name if whole.is_dir() else whole.stem
+        resolved = self.path.resolve()
+        return resolved.name if resolved.is_dir() else resolved.stem
 
     @property
     def origin(self) -> str:
-        """What a message calls it."""
+        """Its name in messages."""
         return str(self.path.resolve()) if self.is_path else self.name
 
     @property
@@ -69,7 +71,7 @@ class Source:
 
     @functools.cached_property
     def root(self) -> Path:
-        """The folder of its lists."""
+        """The folder that holds its lists or class folders."""
         return unwrapped(self.path) if self.path.is_dir() else self.path.parent
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""From the labels that a layout holds to the examples of each split."""
+"""Turn the labels that a layout's reader found into the targets of each split."""
 
 import re
 from pathlib import Path
@@ -11,14 +11,14 @@ from ....data.names import SPLITS, TRAIN
 from ....data.tags import with_tags, with_vectors
 from ....notices import note, some_of
 from ....objectives import objective_named
-from .repeats import LabelledImages, without_repeats
+from .repeats import LabelledImages, without_duplicates
 from .schema import ImageSchema
 from .source import Examples, Source, WrittenSplit
 
 
 def labelled(source: Source, splits: list[WrittenSplit], schema: ImageSchema) -> Examples:
-    """The splits in their order, without the pictures that have no label."""
-    splits = _arranged(source, splits)
+    """The training, validation and test splits, without the images that have no label."""
+    splits = _ordered_splits(source, splits)
     if source.is_only_tested:
         splits = splits[-1:]
     targets, names = _targets(source, [split.written for split in splits], schema)
@@ -29,13 +29,13 @@ def labelled(source: Source, splits: list[WrittenSplit], schema: ImageSchema) ->
     ]
     if not schema.keeps_repeats:
         joins_labels = source.objective == "multilabel"
-        examples = without_repeats(source.name, examples, joins_labels)
+        examples = without_duplicates(source.name, examples, joins_labels)
     first, *others = examples
     return Examples([first, *(split for split in others if len(split.targets))], names)
 
 
 def unlabelled(splits: list[WrittenSplit]) -> Examples:
-    """Every picture, to be predicted."""
+    """Every image, for prediction. The targets are all −1."""
     examples = []
     for split in splits:
         rows = np.arange(len(split.pictures))
@@ -43,31 +43,38 @@ def unlabelled(splits: list[WrittenSplit]) -> Examples:
     return Examples(examples, [])
 
 
-def _arranged(source: Source, splits: list[WrittenSplit]) -> list[WrittenSplit]:
-    """Of several splits, the last is the test. One that has no labels is left out."""
-    first, *others = sorted(splits, key=lambda split: SPLITS.index(split.name or TRAIN))
-    if not others:
-        return [first]
-    names = [split.name or TRAIN for split in (first, *others)]
-    if names[0] != TRAIN or len(set(names)) < len(names):
+def _ordered_splits(source: Source, splits: list[WrittenSplit]) -> list[WrittenSplit]:
+    """In the order train, validation, test. A held-out split without labels is left out."""
+    splits = sorted(splits, key=lambda split: SPLITS.index(split.name or TRAIN))
+    if len(splits) == 1:
+        return splits
+    names = [split.name or TRAIN for split in splits]
+    has_duplicates = len(set(names)) < len(names)
+    if names[0] != TRAIN or has_duplicates:
         problem = f"{source.name} has the splits {', '.join(names)}"
         raise ValueError(f"{problem}; keep one train and one test")
-    kept = [first]
-    trained = _distinct_labels(first.written)
-    declared = {name.casefold() for name in first.written.declared_names}
-    for split in others:
+
+    train = splits[0]
+    train_labels = _distinct_labels(train.written)
+    declared = {name.casefold() for name in train.written.declared_names}
+    held_out = []
+    for split in splits[1:]:
         labels = _distinct_labels(split.written)
-        has_placeholder = source.has_classes and len(labels) == 1 and not labels & trained
-        is_blank = all(map(cells.is_missing, labels)) and not labels & declared
+        # Such as test/images/: a single "class" that training does not have.
+        has_placeholder = (
+            source.has_classes and len(labels) == 1 and labels.isdisjoint(train_labels)
+        )
+        is_blank = all(map(cells.is_missing, labels)) and labels.isdisjoint(declared)
         if has_placeholder or is_blank:
-            reason = "since its pictures have no labels"
+            reason = "since its images have no labels"
             note(f"{source.name}: the {split.name} split is left out, {reason}")
         else:
-            kept.append(split)
-    for split in kept[1:]:
-        role = "is the test" if split is kept[-1] else "validates"
+            held_out.append(split)
+
+    for split in held_out:
+        role = "is the test set" if split is held_out[-1] else "is the validation set"
         note(f"{source.name}: the {split.name} split, of {len(split.pictures):,} images, {role}")
-    return kept
+    return [train, *held_out]
 
 
 def _distinct_labels(written: Written) -> set[str]:
@@ -77,18 +84,25 @@ def _distinct_labels(written: Written) -> set[str]:
 def _targets(
     source: Source, splits: list[Written], schema: ImageSchema
 ) -> tuple[list[np.ndarray], list[str]]:
-    """The splits share one spelling of each class or tag."""
+    """Each split's targets, and their names. The splits share one spelling of each class."""
     objective = objective_named(source.objective)
     are_tags = source.objective == "multilabel" and all(map(_is_one_text_column, splits))
     if source.has_classes:
-        whole = _joined_classes(source, splits)
+        all_labels = _joined_classes(source, splits)
     elif are_tags:
-        whole = _in_columns(source, _joined(splits), schema)
+        all_labels = _in_columns(source, _joined(splits), schema)
     else:
-        each = [objective.read(_in_columns(source, x, schema), source.classes) for x in splits]
-        names = each[0][1]
-        return [objective(names).matched(source.name, *read) for read in each], names
-    targets, names = objective.read(whole, source.classes)
+        # Each split has its own columns, which are matched to the first split's by name.
+        parsed = [
+            objective.read(_in_columns(source, split, schema), source.classes) for split in splits
+        ]
+        _, names = parsed[0]
+        matched = [
+            objective(names).matched(source.name, split_targets, split_names)
+            for split_targets, split_names in parsed
+        ]
+        return matched, names
+    targets, names = objective.read(all_labels, source.classes)
     ends = np.cumsum([len(split.cells) for split in splits])
     return np.split(targets, ends[:-1]), names
 
@@ -104,16 +118,18 @@ def _joined_classes(source: Source, splits: list[Written]) -> Written:
 
 
 def _joined(splits: list[Written]) -> Written:
-    has_lines = all(split.lines is not None for split in splits)
+    lines = None
+    if all(split.lines is not None for split in splits):
+        lines = np.concatenate([np.asarray(split.lines) for split in splits])
     return splits[0]._replace(
         source=" or ".join(dict.fromkeys(str(split.source) for split in splits)),
         cells=np.concatenate([split.cells for split in splits]),
-        lines=np.concatenate([np.asarray(split.lines) for split in splits]) if has_lines else None,
+        lines=lines,
     )
 
 
 def _in_columns(source: Source, written: Written, schema: ImageSchema) -> Written:
-    """With a column for each target, which a class list may name."""
+    """Expand cells that hold lists to one column per target. A class list may name them."""
     if source.objective != "multilabel":
         written = with_vectors(written)
     elif schema.has_verbatim_tags and _has_words(written):
@@ -140,12 +156,13 @@ def _with_verbatim_tags(written: Written, source: Source) -> Written:
 
 
 def _usable(source: Source, targets: list[np.ndarray], names: list[str]) -> list[np.ndarray]:
-    """The rows of each split that have a label, of a class that is trained."""
+    """The indices in each split whose label exists and belongs to a trained class."""
     strata = list(map(objective_named(source.objective).strata, targets))
     num_unlabelled = sum((each < 0).sum() for each in strata)
     if num_unlabelled:
         note(f"{source.name}: {num_unlabelled:,} images have no label, and are left out")
-    trained = set(np.concatenate(strata[:-1] or strata).tolist()) - {-1}
+    before_test = strata[:-1] if len(strata) > 1 else strata
+    trained = set(np.concatenate(before_test).tolist()) - {-1}
     trained |= {number for number, name in enumerate(names) if name in source.classes}
     kept = [np.flatnonzero(np.isin(each, list(trained))) for each in strata]
     untrained = [names[number] for number in sorted(set(strata[-1].tolist()) - trained - {-1})]
@@ -160,7 +177,7 @@ def _usable(source: Source, targets: list[np.ndarray], names: list[str]) -> list
 
 
 def _example_names(source: Source, split: WrittenSplit) -> np.ndarray:
-    """Paths without their root and suffix, which moving or converting the files would change."""
+    """Paths without their root and extension, so that files may be moved or converted."""
     if not isinstance(split.pictures[0], Path):
         return np.arange(len(split.pictures))
     root = source.path if source.path.is_dir() else source.path.parent
