@@ -120,3 +120,8 @@ def test_the_summary_of_an_overfitted_run_says_what_to_try(cli, rng, no_figures)
     assert "Try --model deep" in cli(*words, "--epochs=40")[1]
     _, summary, progress = cli(*words, "--epochs=1", "--lr=1e-9")
     assert "Try more --epochs" in summary and "Stages: 8,8,pool" in progress
+
+
+def test_a_run_names_only_the_augmentations_that_it_applies(capsys, no_figures):
+    train(model="deep", stages=[4], epochs=1, progress=True)
+    assert "Augmentation: random affine, translation\n" in capsys.readouterr().err

@@ -221,7 +221,7 @@ class Images(Task):
         size = f"{len(self.targets(data)):,} {kind}, {height}×{width}, {colour}"
         if spec.has_regions:
             size += ", as superpixels"
-        augmentations = ", ".join(augmentations_of(self.config.recipe)) or "none"
+        augmentations = ", ".join(self.applied_augmentations()) or "none"
         lines = [
             f"Data: {data.name}, {size}",
             trial_specs[0].split(),
@@ -231,6 +231,9 @@ class Images(Task):
             stages = ",".join(map(str, spec.stages))
             lines.append(f"Stages: {stages}; width of the head: {spec.hidden}")
         return lines
+
+    def applied_augmentations(self) -> list[str]:
+        return augmentations_of(self.config.recipe)
 
     def keep(self, data: ImageData, trial_spec: TrialSpec, batch_loader: BatchLoader) -> None:
         """Store what the figures show: the first test image, and the worst predictions."""

@@ -42,6 +42,10 @@ class Superpixels(Images):
     def batch_loader(self, network: paddle.nn.Layer, data: Any) -> BatchLoader:
         return SuperpixelBatchLoader(network, data, self.config, self.progress)
 
+    def applied_augmentations(self) -> list[str]:
+        """Colour jitter and erasing need pixels, so they do not apply to superpixels."""
+        return augmentations_of(self.config.recipe.changed(recolour=0.0, erase=0.0))
+
     def layer_figures(self, network: paddle.nn.Layer, samples: dict[str, np.ndarray]) -> Figures:
         from .figures import filters  # It needs matplotlib.
 
