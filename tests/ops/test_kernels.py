@@ -27,7 +27,8 @@ def test_dense_equals_numpy_with_every_gradient(rows, depth, columns, relu):
     x, w, b, g = (
         rng.normal(size=s) for s in ((rows, depth), (depth, columns), columns, (rows, columns))
     )
-    inputs, linear = [tensor(a, grad=True) for a in (x, w, b)], x @ w + b
+    inputs = [tensor(a, grad=True) for a in (x, w, b)]
+    linear = x @ w + b
     y = ops.dense(*inputs, relu)
     y.backward(tensor(g))
     close(y, np.maximum(linear, 0) if relu else linear)
@@ -39,7 +40,8 @@ def test_dense_equals_numpy_with_every_gradient(rows, depth, columns, relu):
 def test_dropout_follows_the_seed_and_its_gradient_follows_the_mask(path):
     x = tensor(np.ones((400, 500), "float32"), grad=True)
     paddle.seed(1)
-    y, other = ops.dropout(x, 0.25, True), ops.dropout(x, 0.25, True).numpy() > 0
+    y = ops.dropout(x, 0.25, True)
+    other = ops.dropout(x, 0.25, True).numpy() > 0
     paddle.seed(1)
     close(ops.dropout(x, 0.25, True), y, 0)
     y.sum().backward()
@@ -50,7 +52,8 @@ def test_dropout_follows_the_seed_and_its_gradient_follows_the_mask(path):
 
 
 def test_warp_equals_scipy(rng):
-    images, maps = rng.random((3, 9, 6, 2)), np.eye(2, 3) + rng.normal(0, 0.4, (3, 2, 3))
+    images = rng.random((3, 9, 6, 2))
+    maps = np.eye(2, 3) + rng.normal(0, 0.4, (3, 2, 3))
     middle = np.array([4, 2.5])
     for image, m, result in zip(images, maps, warp(images, maps), strict=True):
         offset = middle + m[:, 2] - m[:, :2] @ middle
@@ -61,10 +64,8 @@ def test_warp_equals_scipy(rng):
 
 
 def test_several_python_threads_may_share_a_layer():
-    layer, inputs = (
-        pg.GCNLayer(pg.grid_graph(28, 28), 4, 16),
-        [paddle.rand([8, 784, 4]) for _ in range(12)],
-    )
+    layer = pg.GCNLayer(pg.grid_graph(28, 28), 4, 16)
+    inputs = [paddle.rand([8, 784, 4]) for _ in range(12)]
     expected = [layer(x).numpy() for x in inputs]
     with ThreadPoolExecutor(4) as pool:
         close(list(pool.map(lambda x: layer(x).numpy(), inputs)), expected, 0)
@@ -76,8 +77,8 @@ import sys, types, numpy as np, paddle_gcn
 sys.modules["paddle_gcn.ops"] = ops = types.ModuleType("ops")  # Spares the import of Paddle.
 ops.__path__ = [paddle_gcn.__path__[0] + "/ops"]
 from paddle_gcn.graph.operator import membership
-from paddle_gcn.ops.kernels.rows import rows_of
-print(rows_of(membership(np.array([1])).edges).starts)
+from paddle_gcn.ops.kernels.edges.rows import rows_of
+print(rows_of(membership(np.array([1])).edges).indptr)
 """
 OTHER_CPU = """
 from llvmlite import binding
@@ -105,10 +106,8 @@ def test_a_compile_is_announced_and_happens_again_only_for_a_useless_cache(tmp_p
 
 def test_it_works_where_no_cache_can_be_written(tmp_path):
     shutil.copytree(ROOT / "paddle_gcn", "paddle_gcn", ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in (
-        "paddle_gcn/ops/kernels/runtime/__pycache__",
-        "cache",
-    ):  # A file stops even root.
+    # A file in place of the folder stops even root from writing there.
+    for blocked in ("paddle_gcn/ops/kernels/runtime/__pycache__", "cache"):
         (tmp_path / blocked).touch()
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     done = python("-c", POOL, env=environment)
@@ -116,16 +115,18 @@ def test_it_works_where_no_cache_can_be_written(tmp_path):
 
 
 @given(st.integers(7, 13), st.integers(1, 40), st.integers(1, 40), st.booleans(), st.booleans())
-def test_the_gate_fused_into_a_large_batch_equals_numpy(batch, channels, filters, relu, with_x):
+def test_the_relu_mask_fused_into_a_large_batch_equals_numpy(
+    batch, channels, filters, relu, with_x
+):
     check_convolution(batch, channels, filters, relu, with_x)
 
 
 @given(st.integers(16, 50), st.integers(1, 16), st.integers(1, 8), st.booleans(), st.booleans())
-def test_narrow_layers_with_a_sample_in_each_lane_equal_numpy(batch, channels, filters, relu, dx):
+def test_the_lanes_kernel_equals_numpy(batch, channels, filters, relu, with_x):
     assert lanes.suits(
         Operator.from_matrix(sparse.eye_array(103)).after_identity(), batch, channels, filters
     )
-    check_convolution(batch, channels, filters, relu, dx)
+    check_convolution(batch, channels, filters, relu, with_x)
 
 
 @pytest.mark.parametrize("with_x", [False, True])
@@ -134,11 +135,13 @@ def test_narrow_layers_with_a_sample_in_each_lane_equal_numpy(batch, channels, f
     [(1, 1, 17, 23), (1, 2, 35, 35), (1, 1, 128, 128), (1, 1, 131, 40), (5, 1, 81, 81)],
 )
 def test_a_signal_that_is_prefetched_equals_scipy(batch, terms, channels, filters, with_x):
-    rng, nodes = np.random.default_rng(0), CACHED_FLOATS // min(channels, filters) + 1
+    rng = np.random.default_rng(0)
+    nodes = CACHED_FLOATS // min(channels, filters) + 1
     a = sparse.random_array((terms * nodes, nodes), density=3 / nodes, rng=rng, format="csr")
     shapes = (batch, nodes, channels), (terms * channels, filters), (batch, nodes, filters)
     x, w, g = (rng.normal(size=shape) for shape in shapes)
-    inputs, matrix = [tensor(x, with_x), tensor(w, True)], Operator.from_matrix(a)
+    inputs = [tensor(x, with_x), tensor(w, True)]
+    matrix = Operator.from_matrix(a)
     y = ops.convolve(Operator(matrix.edges, matrix.values, terms), *inputs)
     y.backward(tensor(g))
     z = np.array([(a @ sample).reshape(nodes, -1) for sample in x])
@@ -149,7 +152,8 @@ def test_a_signal_that_is_prefetched_equals_scipy(batch, terms, channels, filter
 
 
 def test_a_nan_stays_in_its_own_lane():
-    layer, x = pg.GCNLayer(pg.grid_graph(5, 7), 3, 2, bias_attr=False), paddle.rand([37, 35, 3])
+    layer = pg.GCNLayer(pg.grid_graph(5, 7), 3, 2, bias_attr=False)
+    x = paddle.rand([37, 35, 3])
     x[33, 0, 1] = np.nan
     with pg.portable():
         expected = layer(x).numpy()
@@ -162,7 +166,8 @@ def check_convolution(batch, channels, filters, relu, with_x):
     a = rng.normal(size=(2, 110, 103)) * (rng.random((2, 110, 103)) < 0.05)
     shapes = (batch, 103, channels), (2, channels, filters), filters, (batch, 110, filters)
     x, w, b, g = (rng.normal(size=shape) for shape in shapes)
-    inputs, z = [tensor(x, with_x), tensor(w, True), tensor(b, True)], a[:, None] @ x
+    inputs = [tensor(x, with_x), tensor(w, True), tensor(b, True)]
+    z = a[:, None] @ x
     interleaved = Operator.from_matrix(sparse.csr_array(a.swapaxes(0, 1).reshape(220, 103)))
     y = ops.convolve(Operator(interleaved.edges, interleaved.values, terms=2), *inputs, relu)
     y.backward(tensor(g))
@@ -179,11 +184,15 @@ def check_convolution(batch, channels, filters, relu, with_x):
 @pytest.mark.parametrize("transposed", [False, True])
 def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, rng):
     a = rng.normal(size=(701, 403)) * (rng.random((701, 403)) < 0.01)
-    a[-1, -1], a[5, 63], a[9, 9] = 2, 3, np.nan
-    b, bias = rng.normal(size=(701 if transposed else 403, width)), rng.normal(size=width)
+    a[-1, -1] = 2
+    a[5, 63] = 3
+    a[9, 9] = np.nan
+    b = rng.normal(size=(701 if transposed else 403, width))
+    bias = rng.normal(size=width)
     expected = (a.T if transposed else a) @ b
     for dtype, tolerance in (("float64", 1e-10), ("float32", 1e-5)):
-        x, w = a.astype(dtype), b.astype(dtype)
+        x = a.astype(dtype)
+        w = b.astype(dtype)
         nonzeros = mostly_zero.find(x)
         assert nonzeros.lists.counts.sum() == np.count_nonzero(a)
         close(nonzeros.times(w, transposed), expected, tolerance)
@@ -197,18 +206,20 @@ def test_skipping_zeros_changes_no_product_and_hides_no_nan(width, transposed, r
 @pytest.mark.parametrize("shape", [(1, 300_000), (300_000, 1), (600, 600)])
 def test_a_mostly_zero_input_of_any_shape_gives_the_weights_gradient(shape, rng):
     x = rng.normal(size=shape) * (rng.random(shape) < 0.01)
-    w, g = rng.normal(size=(shape[1], 3)), rng.normal(size=(shape[0], 3))
+    w = rng.normal(size=(shape[1], 3))
+    g = rng.normal(size=(shape[0], 3))
     assert mostly_zero.find(x) is not None
-    y = ops.dense(tensor(x), weight := tensor(w, grad=True))
+    weight = tensor(w, grad=True)
+    y = ops.dense(tensor(x), weight)
     y.backward(tensor(g))
     close(y, x @ w)
     close(weight.grad, x.T @ g)
 
 
-def test_a_full_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
+def test_a_dense_matrix_is_not_listed_even_if_every_probe_finds_a_zero():
     a = np.ones((701, 403))
     assert mostly_zero.find(a) is None
-    a.ravel()[mostly_zero._PLACES % a.size] = 0
+    a.ravel()[mostly_zero._PROBE_INDICES % a.size] = 0
     assert mostly_zero.find(a) is None
 
 
@@ -258,7 +269,8 @@ def test_the_float32_softmax_is_exact_to_rounding_over_its_whole_range(heads):
 
 def test_gin_on_a_signal_that_is_prefetched_equals_the_portable_path():
     graph = pg.grid_graph(130, 130)
-    layer, x = pg.GINLayer(graph, 64, 48, activation="tanh"), paddle.randn([130 * 130, 64])
+    layer = pg.GINLayer(graph, 64, 48, activation="tanh")
+    x = paddle.randn([130 * 130, 64])
     assert x.size > CACHED_FLOATS
     with pg.portable():
         expected = layer(x)
@@ -270,9 +282,11 @@ def test_gin_on_a_signal_that_is_prefetched_equals_the_portable_path():
 
 def test_the_portable_path_gathers_the_narrower_side_of_a_large_signal(monkeypatch):
     graph = pg.Graph.from_edges([[0, 5], [9, 7]], 130 * 130)
-    layer, x = pg.GCNLayer(graph, 64, 2), paddle.randn([130 * 130, 64])
+    layer = pg.GCNLayer(graph, 64, 2)
+    x = paddle.randn([130 * 130, 64])
     assert x.size > CACHED_FLOATS
-    widths, take = [], ops.native.take
+    widths = []
+    take = ops.native.take
     monkeypatch.setattr(ops.native, "take", lambda x, *a: widths.append(x.shape[-1]) or take(x, *a))
     with pg.portable():
         layer(x)

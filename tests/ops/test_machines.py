@@ -15,7 +15,7 @@ import sys, pytest
 from llvmlite import binding
 # Numba reads the features by flatten(), so it still compiles for this CPU.
 binding.FeatureMap.get = lambda features, name: not dict.get(features, name)
-from paddle_gcn.ops.kernels import simd
+from paddle_gcn.ops.kernels.runtime import simd
 del binding.FeatureMap.get
 print("width", simd.WIDEST)
 sys.exit(pytest.main(sys.argv[1:]))

@@ -61,15 +61,16 @@ def results(layer, call, with_gradients):
     x.stop_gradient = False
     with paddle.set_grad_enabled(with_gradients):
         y = layer(x, graph=call["graph"])
-    slopes = paddle.grad(y.square().sum(), [x, *layer.parameters()]) if with_gradients else []
-    return [y, *slopes, *layer.buffers()]
+    gradients = paddle.grad(y.square().sum(), [x, *layer.parameters()]) if with_gradients else []
+    return [y, *gradients, *layer.buffers()]
 
 
 @pytest.mark.parametrize("with_gradients", [True, False])
 @pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("name", BUILDERS)
 def test_a_second_call_equals_that_of_a_fresh_layer(name, change, with_gradients):
-    layer, call = BUILDERS[name](), {"x": paddle.randn([144, 16]), "graph": None}
+    layer = BUILDERS[name]()
+    call = {"x": paddle.randn([144, 16]), "graph": None}
     results(layer, call, with_gradients)
     CHANGES[change](layer, call)
     fresh = copy.deepcopy(layer)
@@ -85,8 +86,9 @@ def test_a_second_call_equals_that_of_a_fresh_layer(name, change, with_gradients
 
 @pytest.mark.parametrize(("channels", "filters"), [(8, 5), (16, 48), (48, 80), (96, 24), (64, 112)])
 @pytest.mark.parametrize("batch", [1, 9])
-def test_picking_rows_equals_the_dense_formula(channels, filters, batch, rng):
-    nodes, terms = 205, 3
+def test_the_kernel_with_taps_equals_the_dense_formula(channels, filters, batch, rng):
+    nodes = 205
+    terms = 3
     picks = np.array([rng.permutation(nodes) for _ in range(terms)], np.int32).T.ravel()
     targets = np.flatnonzero(rng.random(nodes * terms) < 0.9).astype(np.int32)
     operator = Operator(
@@ -97,32 +99,34 @@ def test_picking_rows_equals_the_dense_formula(channels, filters, batch, rng):
     a = operator.to_matrix().toarray().reshape(nodes, terms, nodes).swapaxes(0, 1)[:, None]
     shapes = (batch, nodes, channels), (terms, channels, filters), filters, (batch, nodes, filters)
     x, w, b, g = (rng.normal(size=shape) for shape in shapes)
-    y, gates = convolution.convolve(operator, x, w, b, True)
+    y, relu_mask = convolution.convolve(operator, x, w, b, True)
     close(y, ((a @ x @ w[:, None]).sum(axis=0) + b).clip(0))
-    found = convolution.gradients(operator, convolution.Saved(x, w, gates), g, True, True)
+    found = convolution.gradients(operator, convolution.Saved(x, w, relu_mask), g, True, True)
     g = g * (y > 0)
     close(found[0], (a.swapaxes(2, 3) @ g @ w.swapaxes(1, 2)[:, None]).sum(axis=0))
     close(found[1], np.einsum("kbnc,bnf->kcf", a @ x, g))
     close(found[2], g.sum(axis=(0, 1)))
 
 
-def slopes(layer, x):
+def weight_gradient(layer, x):
     return paddle.grad(layer(x).square().sum(), layer.weight)[0].numpy()
 
 
 def test_a_result_is_the_same_whichever_thread_takes_a_part(monkeypatch):
     pg.set_num_threads(4)
-    layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), paddle.randn([16, 784, 32])
-    shared = [slopes(layer, x) for _ in range(5)]
+    layer = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32)
+    x = paddle.randn([16, 784, 32])
+    shared = [weight_gradient(layer, x) for _ in range(5)]
     assert threads._workers.awake or threads._workers._asleep
     monkeypatch.setattr(threads, "_workers", threads._Workers())
     monkeypatch.setattr(threads._Workers, "wake", lambda self, count: None)
-    close(shared, [slopes(layer, x)] * 5, 0)
+    close(shared, [weight_gradient(layer, x)] * 5, 0)
 
 
 def test_idle_workers_fall_asleep_and_wake_again():
     pg.set_num_threads(2)
-    layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), paddle.randn([16, 784, 32])
+    layer = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32)
+    x = paddle.randn([16, 784, 32])
     counts = []
     for _ in range(2):
         layer(x)
@@ -135,16 +139,18 @@ def test_idle_workers_fall_asleep_and_wake_again():
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
 def test_a_forked_process_has_workers_of_its_own(rng):
     pg.set_num_threads(2)
-    layer, x = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32), tensor(rng.random((16, 784, 32), "f"))
-    expected, context = layer(x).numpy(), multiprocessing.get_context("fork")
+    layer = pg.GCNLayer(pg.grid_graph(28, 28), 32, 32)
+    x = tensor(rng.random((16, 784, 32), "f"))
+    expected = layer(x).numpy()
+    context = multiprocessing.get_context("fork")
     child = context.Process(target=lambda: close(layer(x), expected, 0))
     child.start()
     child.join()
     assert child.exitcode == 0
 
 
-@pytest.mark.parametrize(("jobs_missed", "steps_back"), [(0, False), (2, True)])
-def test_a_worker_steps_back_only_if_whole_jobs_pass_it_by(jobs_missed, steps_back):
+@pytest.mark.parametrize(("jobs_missed", "backs_off"), [(0, False), (2, True)])
+def test_a_worker_backs_off_only_if_whole_jobs_pass_it_by(jobs_missed, backs_off):
     def serve_while_posting():
         queue = work_queue.new_queue()
         with ThreadPoolExecutor(1) as pool:
@@ -153,5 +159,5 @@ def test_a_worker_steps_back_only_if_whole_jobs_pass_it_by(jobs_missed, steps_ba
                 queue[work_queue._JOBS_POSTED] += jobs_missed
         return serving.result()
 
-    # On a busy machine, the worker may run out of patience before this thread has had a turn.
-    assert any(serve_while_posting() for _ in range(200 if steps_back else 1)) == steps_back
+    # On a busy machine, the worker may stop waiting before this thread has had a turn.
+    assert any(serve_while_posting() for _ in range(200 if backs_off else 1)) == backs_off

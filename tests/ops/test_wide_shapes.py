@@ -1,4 +1,4 @@
-"""Sizes at which the kernels take other routes than in the contract suite."""
+"""Sizes at which the kernels take other branches than in the contract suite."""
 
 import paddle
 import pytest
@@ -20,11 +20,13 @@ def three_threads(monkeypatch):
 
 def both_paths_agree(function, inputs, rng):
     direction = tensor(rng.normal(size=function().shape))
-    tuned = [y := function(), *paddle.grad(y, inputs, direction)]
+    y = function()
+    tuned = [y, *paddle.grad(y, inputs, direction)]
     with pg.portable():
-        portable = [y := function(), *paddle.grad(y, inputs, direction)]
-    for ours, stock in zip(tuned, portable, strict=True):
-        close(ours, stock, 1e-9)
+        y = function()
+        portable = [y, *paddle.grad(y, inputs, direction)]
+    for found, expected in zip(tuned, portable, strict=True):
+        close(found, expected, 1e-9)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,8 @@ def both_paths_agree(function, inputs, rng):
     "name", ["gcn", "cheb", "sage-mean", "gat", "monet", "gin", "gine", "gated-mean"]
 )
 def test_wide_layers(name, shape, rng):
-    (batch, channels, filters), kind = shape, KINDS[name]
+    batch, channels, filters = shape
+    kind = KINDS[name]
     graph = pg.knn_graph(rng.random((270, 2)), 3).symmetrized()
     more = {"positions": graph.positions, "edge_features": rng.random((graph.num_edges, 2))}
     layer = kind.build(pg.Graph.from_edges(graph.edges, 270, **more), channels, filters)
@@ -47,13 +50,15 @@ def test_wide_layers(name, shape, rng):
 def test_a_tall_dense_product(depth, filters, with_x, rng):
     x = tensor(rng.normal(size=(3, 101, depth)), grad=with_x)
     w, b = (tensor(rng.normal(size=size), grad=True) for size in ((depth, filters), filters))
-    both_paths_agree(lambda: ops.dense(x, w, b, True), [w, b, *[x] * with_x], rng)
+    inputs = [w, b, x] if with_x else [w, b]
+    both_paths_agree(lambda: ops.dense(x, w, b, True), inputs, rng)
 
 
 @pytest.mark.parametrize("count", [16, 17])
 @pytest.mark.parametrize("layer", [pg.GINELayer, pg.GatedGCNLayer])
 def test_many_edge_features_of_each_sample(layer, count, rng):
-    layer = layer(graph := pg.grid_graph(5, 4), 40, 35, num_edge_features=count)
+    graph = pg.grid_graph(5, 4)
+    layer = layer(graph, 40, 35, num_edge_features=count)
     x = tensor(rng.normal(size=(2, 20, 40)), grad=True)
     features = rng.normal(size=(2, graph.num_edges, count))
     both_paths_agree(lambda: layer(x, edge_features=features), [x, *layer.parameters()], rng)

@@ -63,4 +63,4 @@ for label, name in enumerate(["上", "下"]):
         Image.fromarray(image).save(f"data/{name}/{number}.png")
 assert main(["train", "--dataset=data", "--out=run", "--epochs=9", "--batch-size=8"]) == 0
 assert main(["predict", "run", "data/下/0.png"]) == 0
-assert [answer["label"] for answer in pg.predict("run", "data/下")] == ["下"] * 30
+assert [prediction["label"] for prediction in pg.predict("run", "data/下")] == ["下"] * 30

@@ -1,4 +1,4 @@
-"""A matrix for each of a few offsets: Mᵤ = Σₖ wₖ(u) Wₖ, with MoNet's Gaussians."""
+"""MoNet on a grid: a weight matrix Mᵤ = Σₖ wₖ(u) Wₖ for each offset u, with Gaussians wₖ."""
 
 from typing import NamedTuple
 
@@ -18,34 +18,33 @@ class Job(NamedTuple):
 
 
 def blended(job: Job) -> np.ndarray:
-    """`[U, C, F]`."""
+    """The `[U, C, F]` matrices."""
     out = buffers.empty((len(job.offsets), *job.weight.shape[1:]), job.weight.dtype)
     launch(_forward, out.dtype, 1, job, out)
     return out
 
 
 def gradients(job: Job, grad: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Of the weight, the means and the logarithms of the widths."""
-    found = Job(job.offsets, *(np.zeros(each.shape, grad.dtype) for each in job[1:]))
-    launch(_backward, grad.dtype, 1, job, np.ascontiguousarray(grad), found)
-    return found[1:]
+    """The gradients of the weight, the means and the logarithms of the widths."""
+    grads = Job(job.offsets, *(np.zeros(each.shape, grad.dtype) for each in job[1:]))
+    launch(_backward, grad.dtype, 1, job, np.ascontiguousarray(grad), grads)
+    return grads[1:]
 
 
 @routine
-def _away(job: Job, offset: int, kernel: int, axis: int) -> float:
-    return (job.offsets[offset, axis] - job.means[kernel, axis]) * np.exp(
-        -job.log_widths[kernel, axis]
-    )
+def _z_score(job: Job, offset: int, kernel: int, axis: int) -> float:
+    """(u − μ) / σ."""
+    difference = job.offsets[offset, axis] - job.means[kernel, axis]
+    return difference * np.exp(-job.log_widths[kernel, axis])
 
 
 @routine
 def _gaussian(job: Job, offset: int, kernel: int) -> float:
     squares = 0.0
     for axis in range(job.means.shape[1]):
-        squares += _away(job, offset, kernel, axis) ** 2
-    return job.weight.dtype.type(
-        np.exp(-0.5 * squares) if not squares > 100 else 0
-    )  # No denormals.
+        squares += _z_score(job, offset, kernel, axis) ** 2
+    value = 0.0 if squares > 100 else np.exp(-0.5 * squares)  # Denormal floats are slow.
+    return job.weight.dtype.type(value)
 
 
 @routine
@@ -61,28 +60,28 @@ def _forward(part: int, parts: int, job: Job, out: Dense3) -> None:
         address(out)[index] = 0
     for offset in range(len(out)):
         for kernel in range(len(job.means)):
-            own = at(address(job.weight), kernel * size)
-            _add(at(address(out), offset * size), _gaussian(job, offset, kernel), own, size)
+            matrix = at(address(job.weight), kernel * size)
+            _add(at(address(out), offset * size), _gaussian(job, offset, kernel), matrix, size)
 
 
 @Kernel
-def _backward(part: int, parts: int, job: Job, grad: Dense3, found: Job) -> None:
-    size, (kernels, axes) = grad.size // len(grad), job.means.shape
+def _backward(part: int, parts: int, job: Job, grad: Dense3, grads: Job) -> None:
+    size = grad.size // len(grad)
+    kernels, axes = job.means.shape
     for offset in range(len(grad)):
-        slopes = at(address(grad), offset * size)
+        grad_matrix = at(address(grad), offset * size)
         for kernel in range(kernels):
-            factor, own = _gaussian(job, offset, kernel), at(address(job.weight), kernel * size)
-            _add(at(address(found.weight), kernel * size), factor, slopes, size)
-            sums = splat(own, 0, WIDEST)
+            factor = _gaussian(job, offset, kernel)
+            matrix = at(address(job.weight), kernel * size)
+            _add(at(address(grads.weight), kernel * size), factor, grad_matrix, size)
+            sums = splat(matrix, 0, WIDEST)
             for index in range(0, size, WIDEST):
-                left = size - index
-                sums = fma(
-                    load_some(own, index, left, WIDEST),
-                    load_some(slopes, index, left, WIDEST),
-                    sums,
-                )
+                remaining = size - index
+                weights = load_some(matrix, index, remaining, WIDEST)
+                sums = fma(weights, load_some(grad_matrix, index, remaining, WIDEST), sums)
             for axis in range(axes):
-                away, place = _away(job, offset, kernel, axis), kernel * axes + axis
-                pull = total(sums) * factor * away
-                address(found.means)[place] += pull * np.exp(-job.log_widths[kernel, axis])
-                address(found.log_widths)[place] += pull * away
+                z_score = _z_score(job, offset, kernel, axis)
+                position = kernel * axes + axis
+                grad_z = total(sums) * factor * z_score
+                address(grads.means)[position] += grad_z * np.exp(-job.log_widths[kernel, axis])
+                address(grads.log_widths)[position] += grad_z * z_score

@@ -1,7 +1,13 @@
-"""act(Σₖ Sₖ X Wₖ + b) and its gradients, as jobs for whichever fused kernel suits the shape."""
+"""The fused graph convolution act(Σₖ Sₖ X Wₖ + b) and its gradients, on NumPy arrays.
+
+`ops.convolve` calls this module on a CPU. It describes each pass as a `Job`, and hands it to one of
+two kernels. `wide` is the general one, whose vectors hold the channels of a node. `lanes` is faster
+for a batch with few channels, since its vectors hold one value of several samples.
+"""
 
 import functools
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +17,11 @@ from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, Job
 
 
 class Saved(NamedTuple):
-    """What the gradients need of the forward pass."""
+    """What the backward pass needs from the forward pass."""
 
     x: np.ndarray
     weight: np.ndarray
-    gates: np.ndarray | None  # Where the ReLU was open, if there is one. It may be the output.
+    relu_mask: np.ndarray | None  # None without a ReLU. It may be the output itself.
 
 
 def convolve(
@@ -25,37 +31,56 @@ def convolve(
     bias: np.ndarray | None,
     relu: bool,
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The output and the gates, for x of `[B, M, C]` and a weight of `[K, C, F]`. None is I."""
-    no_signal, no_bias = _absent(x.dtype)
-    job = Job(FORWARD, x, weight, no_bias if bias is None else bias, relu, no_signal)
-    result = _kernel(operator, x, weight).run(operator, job, None, bias is not None)
-    return result.out, result.gates if relu else None
+    """The `[B, N, F]` output and the ReLU mask, for x of `[B, M, C]` and a weight of `[K, C, F]`.
+
+    An operator of None is the identity, which makes this a dense layer.
+    """
+    no_other, no_bias = _empty_operands(x.dtype)
+    has_bias = bias is not None
+    if bias is None:
+        bias = no_bias
+    job = Job(FORWARD, x, weight, bias, relu, no_other)
+    result = _choose_kernel(operator, x, weight).run(operator, job, None, has_bias)
+    relu_mask = result.relu_mask if relu else None
+    return result.out, relu_mask
 
 
 def gradients(
     operator: Operator | None, saved: Saved, grad: np.ndarray, with_x: bool, with_bias: bool
-) -> tuple[Any, ...]:
-    """The gradients of x (empty unless `with_x`), the weight and, if asked, the bias."""
-    (x, weight, gates), no_bias = saved, _absent(grad.dtype)[1]
-    channels, relu = weight.shape[1], gates is not None
-    run = _kernel(operator, x, weight).run
-    if with_x or operator is None:  # Hₖ = Sₖᵀ G gives both dX = Σ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
-        back = weight.swapaxes(1, 2)[:, :, : channels * with_x]
-        job = Job(BACKWARD, grad, back, no_bias, relu, x)
-        result = run(operator and operator.transposed(), job, gates, with_bias)
-        grad_weight = result.product
-    else:  # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
-        result = run(
-            operator, Job(WEIGHT_ONLY, x, weight[:, :, :0], no_bias, relu, grad), gates, with_bias
-        )
-        grad_weight = result.product.swapaxes(1, 2)
-    return result.out, grad_weight, result.bias_gradient
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The gradients of x (empty unless `with_x`), the weight and, if `with_bias`, the bias.
+
+    `grad` is the output's gradient. Below, G is `grad` times the ReLU mask.
+    """
+    x, weight, relu_mask = saved
+    relu = relu_mask is not None
+    _, no_bias = _empty_operands(grad.dtype)
+    kernel = _choose_kernel(operator, x, weight)  # As in the forward pass, which made the mask.
+
+    if operator is not None and not with_x:
+        # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
+        job = Job(WEIGHT_ONLY, x, weight[:, :, :0], no_bias, relu, grad)
+        result = kernel.run(operator, job, relu_mask, with_bias)
+        return result.out, result.product.swapaxes(1, 2), result.bias_gradient
+
+    # One gather, Hₖ = Sₖᵀ G, gives both dX = Σₖ Hₖ Wₖᵀ and dWₖ = Xᵀ Hₖ.
+    transposed_weight = weight.swapaxes(1, 2)
+    if not with_x:
+        transposed_weight = transposed_weight[:, :, :0]  # Then dX has no channels to compute.
+    transposed = None if operator is None else operator.transposed()
+    job = Job(BACKWARD, grad, transposed_weight, no_bias, relu, x)
+    result = kernel.run(transposed, job, relu_mask, with_bias)
+    return result.out, result.product, result.bias_gradient
 
 
-def _kernel(operator: Operator | None, x: np.ndarray, weight: np.ndarray) -> Any:
-    return lanes if operator and lanes.suits(operator, len(x), *weight.shape[1:]) else wide
+def _choose_kernel(operator: Operator | None, x: np.ndarray, weight: np.ndarray) -> ModuleType:
+    _, channels, filters = weight.shape
+    if operator is not None and lanes.suits(operator, len(x), channels, filters):
+        return lanes
+    return wide
 
 
 @functools.cache
-def _absent(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+def _empty_operands(dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """Placeholders for a job's `other` and `bias`, since a compiled kernel cannot take None."""
     return np.empty((0, 0, 0), dtype), np.empty(0, dtype)

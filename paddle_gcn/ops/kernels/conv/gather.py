@@ -21,16 +21,16 @@ from ..runtime.simd import (
 
 
 class RowRange(NamedTuple):
-    """Consecutive rows of a `SparseMatrix`."""
+    """Consecutive rows of a `CsrMatrix`."""
 
-    starts: Pointer
+    indptr: Pointer
     sources: Pointer
     values: Pointer
     rows: int
 
 
-class Samples(NamedTuple):
-    """Signals of `[nodes, channels]`, each `step` floats after the one before."""
+class SampleRange(NamedTuple):
+    """Consecutive samples of `[nodes, channels]`, each `step` floats after the one before."""
 
     start: Pointer
     samples: int
@@ -39,16 +39,21 @@ class Samples(NamedTuple):
 
 
 def _gather_by(lanes: int, ahead: int = 0) -> Callable[..., None]:
+    """A gather with vectors of `lanes` lanes, which prefetches `ahead` edges ahead."""
+
     @routine
-    def sums(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
-        (starts, sources, values, rows), (x, samples, x_sample, channels) = matrix, signals
-        x_size, last_edge = samples * x_sample, starts[rows] - 1
-        # A row's last vector spills into the next row, so passes go from right to left.
+    def sums(matrix: RowRange, signals: SampleRange, z: Pointer, z_sample: int, z_row: int) -> None:
+        indptr, sources, values, rows = matrix
+        x, samples, x_sample, channels = signals
+        x_size = samples * x_sample
+        last_edge = indptr[rows] - 1
+        # A slot is one vector of one sample. A row's last vector spills into the next row, so the
+        # passes go from right to left, and a later pass overwrites what was spilled.
         slots = -(-channels // lanes) * samples
         if slots == 1:  # One narrow sample, as in inference: four sums would all be the same.
             for row in range(rows):
                 s0 = splat(z, 0, lanes)
-                for edge in range(starts[row], starts[row + 1]):
+                for edge in range(indptr[row], indptr[row + 1]):
                     offset = sources[edge] * channels
                     v0 = load_some(x, offset, x_size - offset, lanes)
                     s0 = fma(splat(z, values[edge], lanes), v0, s0)
@@ -59,26 +64,31 @@ def _gather_by(lanes: int, ahead: int = 0) -> Callable[..., None]:
             x1, z1 = _offsets(slot - 1, samples, x_sample, z_sample, lanes)
             x2, z2 = _offsets(slot - 2, samples, x_sample, z_sample, lanes)
             x3, z3 = _offsets(slot - 3, samples, x_sample, z_sample, lanes)
-            last_safe = x_size - lanes - max(x0, x1, x2, x3)
+            last_safe = x_size - lanes - max(x0, x1, x2, x3)  # For whole vectors within x.
             for row in range(rows):
                 s0 = s1 = s2 = s3 = splat(z, 0, lanes)
-                for edge in range(starts[row], starts[row + 1]):
-                    value, offset = splat(z, values[edge], lanes), sources[edge] * channels
+                for edge in range(indptr[row], indptr[row + 1]):
+                    value = splat(z, values[edge], lanes)
+                    offset = sources[edge] * channels
                     source = at(x, offset)
                     if ahead:
                         later = at(x, sources[min(edge + ahead, last_edge)] * channels)
                         for column in (x0, x1, x2, x3):
                             prefetch(later, column)
                     if offset <= last_safe:
-                        v0, v1 = load(source, x0, lanes), load(source, x1, lanes)
-                        v2, v3 = load(source, x2, lanes), load(source, x3, lanes)
+                        v0 = load(source, x0, lanes)
+                        v1 = load(source, x1, lanes)
+                        v2 = load(source, x2, lanes)
+                        v3 = load(source, x3, lanes)
                     else:
                         v0 = load_some(source, x0, x_size - offset - x0, lanes)
                         v1 = load_some(source, x1, x_size - offset - x1, lanes)
                         v2 = load_some(source, x2, x_size - offset - x2, lanes)
                         v3 = load_some(source, x3, x_size - offset - x3, lanes)
-                    s0, s1 = fma(value, v0, s0), fma(value, v1, s1)
-                    s2, s3 = fma(value, v2, s2), fma(value, v3, s3)
+                    s0 = fma(value, v0, s0)
+                    s1 = fma(value, v1, s1)
+                    s2 = fma(value, v2, s2)
+                    s3 = fma(value, v3, s3)
                 target = at(z, row * z_row)
                 store(target, z0, s0)
                 store(target, z1, s1)
@@ -88,16 +98,21 @@ def _gather_by(lanes: int, ahead: int = 0) -> Callable[..., None]:
     return sums
 
 
-_narrow, _wide, _double = _gather_by(LANES // 2), _gather_by(WIDEST), _gather_by(2 * WIDEST)
-_distant = _gather_by(LINE, EDGES_AHEAD)
+_narrow = _gather_by(LANES // 2)
+_wide = _gather_by(WIDEST)
+_double = _gather_by(2 * WIDEST)
+_prefetching = _gather_by(LINE, EDGES_AHEAD)
 
 
 @routine
-def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row: int) -> None:
-    """z[sample, row] = Σ value · x[sample, source], four vectors to a pass over the edges."""
+def gather(matrix: RowRange, signals: SampleRange, z: Pointer, z_sample: int, z_row: int) -> None:
+    """z[sample, row] = Σ value · x[sample, source], with four vectors in each pass over the edges.
+
+    `z_sample` and `z_row` are the strides of z.
+    """
     channels = signals.channels
     if signals.samples == 1 and signals.step > CACHED_FLOATS and channels > LINE:
-        _distant(matrix, signals, z, z_sample, z_row)
+        _prefetching(matrix, signals, z, z_sample, z_row)
     elif channels % (2 * WIDEST) == 0 and channels * signals.samples % (8 * WIDEST) == 0:
         _double(matrix, signals, z, z_sample, z_row)
     elif channels > LANES // 2:
@@ -108,5 +123,6 @@ def gather(matrix: RowRange, signals: Samples, z: Pointer, z_sample: int, z_row:
 
 @routine
 def _offsets(slot: int, samples: int, x_sample: int, z_sample: int, lanes: int) -> tuple[int, int]:
+    """The offsets of a slot in x and in z. A surplus slot repeats the first."""
     vector, sample = divmod(max(slot, 0), samples)
     return sample * x_sample + vector * lanes, sample * z_sample + vector * lanes

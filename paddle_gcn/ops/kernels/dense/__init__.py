@@ -1,1 +1,1 @@
-"""Products, activations and batch norm, which need no graph."""
+"""Matrix products, activations and batch norm, which need no graph."""

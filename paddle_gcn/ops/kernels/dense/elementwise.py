@@ -1,4 +1,4 @@
-"""Copying and dropout: single passes that LLVM vectorises by itself."""
+"""Copying, addition and dropout: single passes that LLVM vectorises by itself."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ def add(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def dropout(x: np.ndarray, rate: float, seed: int) -> np.ndarray:
-    """The mask is a hash of the seed and the index, so the backward pass can redraw it."""
+    """The mask is a hash of the seed and the index, so the backward pass can recompute it."""
     out = buffers.empty(x.shape, x.dtype)
     launch(_dropout, x.dtype, parts_for(16 * x.size), x.ravel(), rate, seed, out.ravel())
     return out
@@ -30,7 +30,8 @@ def dropout(x: np.ndarray, rate: float, seed: int) -> np.ndarray:
 @Kernel
 def _copy(part: int, parts: int, x: Dense1, out: Dense1) -> None:
     start, stop = share(x.size, part, parts)
-    source, target = at(address(x), start), at(address(out), start)
+    source = at(address(x), start)
+    target = at(address(out), start)
     for index in range(stop - start):
         target[index] = source[index]
 
@@ -38,7 +39,9 @@ def _copy(part: int, parts: int, x: Dense1, out: Dense1) -> None:
 @Kernel
 def _add(part: int, parts: int, a: Dense1, b: Dense1, out: Dense1) -> None:
     start, stop = share(a.size, part, parts)
-    first, second, target = at(address(a), start), at(address(b), start), at(address(out), start)
+    first = at(address(a), start)
+    second = at(address(b), start)
+    target = at(address(out), start)
     for index in range(stop - start):
         target[index] = first[index] + second[index]
 
@@ -46,11 +49,16 @@ def _add(part: int, parts: int, a: Dense1, b: Dense1, out: Dense1) -> None:
 @Kernel
 def _dropout(part: int, parts: int, x: Dense1, rate: float, seed: int, out: Dense1) -> None:
     start, stop = share(x.size, part, parts)
-    source, target = at(address(x), start), at(address(out), start)
-    threshold, u32 = np.uint32(rate * 2.0**32), np.uint32
-    keep, drop = x.dtype.type(1 / (1 - rate)), x.dtype.type(0)
+    source = at(address(x), start)
+    target = at(address(out), start)
+    threshold = np.uint32(rate * 2.0**32)
+    u32 = np.uint32
+    keep = x.dtype.type(1 / (1 - rate))
+    drop = x.dtype.type(0)
     for index in range(stop - start):
+        # The multiply-and-shift rounds of MurmurHash3's finalizer.
         bits = u32(u32(start + index) * u32(0x9E3779B1)) ^ u32(seed)
         bits = u32(u32(bits ^ (bits >> u32(16))) * u32(0x85EBCA6B))
         bits = u32(u32(bits ^ (bits >> u32(13))) * u32(0xC2B2AE35))
-        target[index] = source[index] * (keep if u32(bits) >= threshold else drop)
+        factor = keep if u32(bits) >= threshold else drop
+        target[index] = source[index] * factor

@@ -1,10 +1,11 @@
-"""The passes of a batch norm with its ReLU and its residual, on `[rows, C]` arrays.
+"""Batch norm, fused with its ReLU and its residual connection, on `[rows, C]` arrays.
 
-`factors` holds numbers for each channel, a row for each of: centre, gain, shift, 1 / deviation,
-slope and offset. The norm's output is `gain · (x − centre) + shift`.
+`factors` is `[6, C]`. Its rows are the mean, the gain, the shift, 1 / standard deviation, and the
+slope and the offset of the backward pass. With c = x − mean, the norm's output is gain · c + shift.
+For its gradient g, that of x is gain · g + slope · c + offset.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..runtime.compiling import Dense1, Dense2, Doubles2, Kernel, Pointer, inlin
 from ..runtime.simd import (
     LINE,
     WIDEST,
+    Vector,
     address,
     at,
     fma,
@@ -25,7 +27,8 @@ from ..runtime.simd import (
 )
 from ..runtime.threads import launch, parts_for, share
 
-EPSILON, MOMENTUM = 1e-5, 0.9
+EPSILON = 1e-5
+MOMENTUM = 0.9
 _BLOCK_ROWS = 64  # They stay in the cache, and their float32 sums stay accurate.
 _CENTRE_STEP = 8  # A block's centre is the mean of every eighth row.
 
@@ -33,9 +36,9 @@ _CENTRE_STEP = 8  # A block's centre is the mean of every eighth row.
 class Norm(NamedTuple):
     scale: Dense1
     shift: Dense1
-    mean: Dense1  # The running ones. In learning they move, in place.
+    mean: Dense1  # The running statistics. In training they are updated in place.
     variance: Dense1
-    is_learning: bool
+    is_training: bool
 
 
 class _Job(NamedTuple):
@@ -46,29 +49,36 @@ class _Job(NamedTuple):
 
 def output(x: np.ndarray, residual: np.ndarray | None, norm: Norm) -> tuple[np.ndarray, np.ndarray]:
     """residual + ReLU(the norm's output), and the factors."""
-    out, factors = buffers.empty(x.shape, x.dtype), np.zeros((6, x.shape[1]), x.dtype)
-    job, parts = _Job(x, x[:0], factors), parts_for(32 * x.size)
-    launch(_to_factors, x.dtype, 1, job, _totals(_moments, job, parts * norm.is_learning), norm)
-    launch(
-        _apply, x.dtype, parts, job if residual is None else _Job(x, residual, factors), False, out
-    )
+    out = buffers.empty(x.shape, x.dtype)
+    factors = np.zeros((6, x.shape[1]), x.dtype)
+    job = _Job(x, x[:0], factors)
+    parts = parts_for(32 * x.size)
+    moments = _totals(_moments, job, parts if norm.is_training else 0)
+    launch(_to_factors, x.dtype, 1, job, moments, norm)
+    if residual is not None:
+        job = _Job(x, residual, factors)
+    launch(_apply, x.dtype, parts, job, False, out)
     return out, factors
 
 
 def gradients(
-    x: np.ndarray, grad: np.ndarray, factors: np.ndarray, is_learning: bool
+    x: np.ndarray, grad: np.ndarray, factors: np.ndarray, is_training: bool
 ) -> tuple[np.ndarray, ...]:
-    """Those of x, the scale and the shift."""
-    out, slopes = buffers.empty(x.shape, x.dtype), np.empty((2, x.shape[1]), x.dtype)
-    job, parts = _Job(x, grad, factors), parts_for(32 * x.size)
-    launch(_to_slopes, x.dtype, 1, job, _totals(_gradient_sums, job, parts), is_learning, slopes)
+    """The gradients of x, the scale and the shift."""
+    out = buffers.empty(x.shape, x.dtype)
+    affine_grads = np.empty((2, x.shape[1]), x.dtype)
+    job = _Job(x, grad, factors)
+    parts = parts_for(32 * x.size)
+    sums = _totals(_gradient_sums, job, parts)
+    launch(_to_backward_factors, x.dtype, 1, job, sums, is_training, affine_grads)
     launch(_apply, x.dtype, parts, job, True, out)
-    return out, slopes[0], slopes[1]
+    return out, affine_grads[0], affine_grads[1]
 
 
 def _totals(kernel: Kernel, job: _Job, parts: int) -> np.ndarray:
     """A row for each part, with the kernel's two float64 totals of each channel."""
-    totals, dtype = np.zeros((parts, 2 * job.x.shape[1] + LINE)), job.x.dtype
+    totals = np.zeros((parts, 2 * job.x.shape[1] + LINE))
+    dtype = job.x.dtype
     if parts:
         launch(kernel, dtype, parts, job, np.empty((parts, 4 * LINE), dtype), totals)
     return totals
@@ -76,31 +86,42 @@ def _totals(kernel: Kernel, job: _Job, parts: int) -> np.ndarray:
 
 @Kernel
 def _to_factors(part: int, parts: int, job: _Job, totals: Doubles2, norm: Norm) -> None:
-    (rows, channels), factors = job.x.shape, address(job.factors)
+    """Fill the first four rows of the factors, and in training update the running statistics."""
+    rows, channels = job.x.shape
+    factors = address(job.factors)
     for column in range(channels):
-        mean, variance = np.float64(norm.mean[column]), np.float64(norm.variance[column])
-        if norm.is_learning:
-            own_mean, own_variance = _pooled(totals, rows, channels, column)
-            address(norm.mean)[column] = own_mean + MOMENTUM * (mean - own_mean)
-            address(norm.variance)[column] = own_variance + MOMENTUM * (variance - own_variance)
-            mean, variance = own_mean, own_variance
-        inverse = 1 / np.sqrt(variance + EPSILON)
-        factors[column], factors[channels + column] = mean, norm.scale[column] * inverse
-        factors[2 * channels + column], factors[3 * channels + column] = norm.shift[column], inverse
+        mean = np.float64(norm.mean[column])
+        variance = np.float64(norm.variance[column])
+        if norm.is_training:
+            batch_mean, batch_variance = _pooled(totals, rows, channels, column)
+            address(norm.mean)[column] = batch_mean + MOMENTUM * (mean - batch_mean)
+            address(norm.variance)[column] = batch_variance + MOMENTUM * (variance - batch_variance)
+            mean = batch_mean
+            variance = batch_variance
+        inverse_std = 1 / np.sqrt(variance + EPSILON)
+        factors[column] = mean
+        factors[channels + column] = norm.scale[column] * inverse_std
+        factors[2 * channels + column] = norm.shift[column]
+        factors[3 * channels + column] = inverse_std
 
 
 @Kernel
-def _to_slopes(
-    part: int, parts: int, job: _Job, totals: Doubles2, is_learning: bool, out: Dense2
+def _to_backward_factors(
+    part: int, parts: int, job: _Job, totals: Doubles2, is_training: bool, out: Dense2
 ) -> None:
-    (rows, channels), factors = job.x.shape, address(job.factors)
+    """Write the gradients of the scale and the shift, and the last two rows of the factors."""
+    rows, channels = job.x.shape
+    factors = address(job.factors)
     for column in range(channels):
-        plain, weighted = totals[:, column].sum(), totals[:, channels + column].sum()
-        gain, inverse = job.factors[1, column], job.factors[3, column]
-        address(out)[column], address(out)[channels + column] = weighted * inverse, plain
-        if is_learning:
-            factors[4 * channels + column] = -gain / rows * weighted * inverse**2
-            factors[5 * channels + column] = -gain / rows * plain
+        grad_sum = totals[:, column].sum()
+        centred_sum = totals[:, channels + column].sum()
+        gain = job.factors[1, column]
+        inverse_std = job.factors[3, column]
+        address(out)[column] = centred_sum * inverse_std
+        address(out)[channels + column] = grad_sum
+        if is_training:
+            factors[4 * channels + column] = -gain / rows * centred_sum * inverse_std**2
+            factors[5 * channels + column] = -gain / rows * grad_sum
 
 
 @routine
@@ -126,12 +147,12 @@ def _pooled(totals: Doubles2, rows: int, channels: int, column: int) -> tuple[fl
 
 
 @inlined
-def _centre(x: Pointer, start: int, stop: int, channels: int, left: int) -> Any:
+def _centre(x: Pointer, start: int, stop: int, channels: int, remaining: int) -> Vector:
     """The mean of some of a block's rows: within √7 standard deviations of the mean of all."""
     total = splat(x, 0, WIDEST)
     count = 0
     for row in range(start, stop, _CENTRE_STEP):
-        total = total + load_some(x, row * channels, left, WIDEST)
+        total = total + load_some(x, row * channels, remaining, WIDEST)
         count += 1
     return total * splat(x, 1 / count, WIDEST)
 
@@ -140,8 +161,8 @@ def _centre(x: Pointer, start: int, stop: int, channels: int, left: int) -> Any:
 def _moments(part: int, parts: int, job: _Job, scratch: Dense2, out: Doubles2) -> None:
     """The mean and Σ (x − mean)².
 
-    Each block is summed about its own centre, so that neither an outlier nor an offset cancels
-    digits. The blocks are then pooled in float64 (Chan, Golub and LeVeque 1979).
+    Each block is summed about its own centre, so that neither an outlier nor an offset causes
+    cancellation. The blocks are then combined in float64 (Chan, Golub and LeVeque 1979).
     """
     rows, channels = job.x.shape
     lanes = at(address(scratch), part * scratch.shape[1])
@@ -155,18 +176,18 @@ def _moments(part: int, parts: int, job: _Job, scratch: Dense2, out: Doubles2) -
         step_weight = (start - first_row) * weight
         for column in range(0, channels, WIDEST):
             x = at(address(job.x), column)
-            left = channels - column
-            centre = _centre(x, start, stop, channels, left)
+            remaining = channels - column
+            centre = _centre(x, start, stop, channels, remaining)
             first = second = splat(x, 0, WIDEST)
             for row in range(start, stop):
                 prefetch(x, (row + _BLOCK_ROWS) * channels)
-                away = load_some(x, row * channels, left, WIDEST) - centre
-                first = first + away
-                second = fma(away, away, second)
+                centred = load_some(x, row * channels, remaining, WIDEST) - centre
+                first = first + centred
+                second = fma(centred, centred, second)
             store(lanes, 0, centre)
             store(lanes, WIDEST, first)
             store(lanes, 2 * WIDEST, second)
-            for lane in range(min(left, WIDEST)):
+            for lane in range(min(remaining, WIDEST)):
                 offset = lanes[WIDEST + lane] * per_row
                 step = lanes[lane] - means[column + lane] + offset
                 within = lanes[2 * WIDEST + lane] - lanes[WIDEST + lane] * offset
@@ -176,51 +197,60 @@ def _moments(part: int, parts: int, job: _Job, scratch: Dense2, out: Doubles2) -
 
 @Kernel
 def _gradient_sums(part: int, parts: int, job: _Job, scratch: Dense2, out: Doubles2) -> None:
-    """Σ g and Σ g · (x − centre), where the ReLU is open."""
-    (rows, channels), x, grad = job.x.shape, address(job.x), address(job.other)
+    """Σ g and Σ g · (x − centre), where the ReLU is active."""
+    rows, channels = job.x.shape
+    x = address(job.x)
+    grad = address(job.other)
     zero = splat(x, 0, WIDEST)
     lanes = at(address(scratch), part * scratch.shape[1])
     totals = at(address(out), part * out.shape[1])
     first_row, last_row = _rows_of(rows, part, parts)
     for start in range(first_row, last_row, _BLOCK_ROWS):
         for column in range(0, channels, WIDEST):
-            left = channels - column
+            remaining = channels - column
             factors = at(address(job.factors), column)
-            centre = load_some(factors, 0, left, WIDEST)
-            gain = load_some(factors, channels, left, WIDEST)
-            shift = load_some(factors, 2 * channels, left, WIDEST)
+            centre = load_some(factors, 0, remaining, WIDEST)
+            gain = load_some(factors, channels, remaining, WIDEST)
+            shift = load_some(factors, 2 * channels, remaining, WIDEST)
             first = second = zero
             for row in range(start, min(start + _BLOCK_ROWS, last_row)):
                 prefetch(x, (row + _BLOCK_ROWS) * channels + column)
                 prefetch(grad, (row + _BLOCK_ROWS) * channels + column)
-                away = load_some(x, row * channels + column, left, WIDEST) - centre
-                given = load_some(grad, row * channels + column, left, WIDEST)
-                value = if_less(zero, fma(gain, away, shift), given, zero)
+                centred = load_some(x, row * channels + column, remaining, WIDEST) - centre
+                other_value = load_some(grad, row * channels + column, remaining, WIDEST)
+                value = if_less(zero, fma(gain, centred, shift), other_value, zero)
                 first = first + value
-                second = fma(value, away, second)
+                second = fma(value, centred, second)
             store(lanes, 0, first)
             store(lanes, WIDEST, second)
-            for lane in range(min(left, WIDEST)):
+            for lane in range(min(remaining, WIDEST)):
                 totals[column + lane] += lanes[lane]
                 totals[channels + column + lane] += lanes[WIDEST + lane]
 
 
 @Kernel
 def _apply(part: int, parts: int, job: _Job, backward: bool, out: Dense2) -> None:
-    (rows, channels), x, other = job.x.shape, address(job.x), address(job.other)
-    zero, (start, stop) = splat(x, 0, WIDEST), share(rows, part, parts)
+    """The elementwise pass, which gives the output or, if `backward`, the gradient of x."""
+    rows, channels = job.x.shape
+    x = address(job.x)
+    other = address(job.other)
+    zero = splat(x, 0, WIDEST)
+    start, stop = share(rows, part, parts)
     for row in range(start, stop):
         for column in range(0, channels, WIDEST):
-            left, index = channels - column, row * channels + column
+            remaining = channels - column
+            index = row * channels + column
             factors = at(address(job.factors), column)
-            away = load_some(x, index, left, WIDEST) - load_some(factors, 0, left, WIDEST)
-            gain = load_some(factors, channels, left, WIDEST)
-            value = fma(gain, away, load_some(factors, 2 * channels, left, WIDEST))
-            given = load_some(other, index, left, WIDEST) if job.other.size else zero
+            centred = load_some(x, index, remaining, WIDEST) - load_some(
+                factors, 0, remaining, WIDEST
+            )
+            gain = load_some(factors, channels, remaining, WIDEST)
+            value = fma(gain, centred, load_some(factors, 2 * channels, remaining, WIDEST))
+            other_value = load_some(other, index, remaining, WIDEST) if job.other.size else zero
             if backward:
-                slope = load_some(factors, 4 * channels, left, WIDEST)
-                shared = fma(slope, away, load_some(factors, 5 * channels, left, WIDEST))
-                value = fma(gain, if_less(zero, value, given, zero), shared)
+                slope = load_some(factors, 4 * channels, remaining, WIDEST)
+                shared = fma(slope, centred, load_some(factors, 5 * channels, remaining, WIDEST))
+                value = fma(gain, if_less(zero, value, other_value, zero), shared)
             else:
-                value = given + if_less(value, zero, zero, value)
-            store_some(address(out), index, value, left)
+                value = other_value + if_less(value, zero, zero, value)
+            store_some(address(out), index, value, remaining)

@@ -1,6 +1,6 @@
-"""GINE's sum, own · xᵢ + Σⱼ wᵢⱼ ReLU(xⱼ + the edge's term), with no copy of x on the edges."""
+"""GINE's aggregation, (1 + ε) xᵢ + Σⱼ wᵢⱼ ReLU(xⱼ + the edge's term). It stores no messages."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,21 +11,21 @@ from ..runtime.compiling import Dense2, Dense3, Kernel
 from ..runtime.simd import address, at, fma, if_less, load_some, rectified, splat, store_some, total
 from ..runtime.threads import launch, parts_for, share
 from . import edge_terms
-from .edge_terms import Changes, EdgeTerms, cursor, pass_back, plus_term, with_changes
-from .rows import Rows, rows_of
+from .edge_terms import EdgeTerms, TermGradients, cursor, plus_term, term_backward, with_gradients
+from .rows import CsrEdges, rows_of
 
 
 class Job(NamedTuple):
     x: Dense3
-    own: float
+    self_weight: float  # 1 + ε.
     weights: Dense2  # [B or 1, E]
     terms: EdgeTerms
 
 
 class _Gradients(NamedTuple):
     x: Dense3
-    weights: Dense2  # Empty if they need none.
-    terms: Changes
+    weights: Dense2  # Empty if the weights need no gradient.
+    terms: TermGradients
 
 
 def output(edges: Edges, job: Job) -> np.ndarray:
@@ -34,15 +34,21 @@ def output(edges: Edges, job: Job) -> np.ndarray:
     return out
 
 
-def gradients(edges: Edges, job: Job, grad: np.ndarray, with_weights: bool) -> tuple[Any, ...]:
-    """Of x, the weights, the edge features and their weight."""
-    parts, grad_x = _parts(edges, job), buffers.empty(grad.shape, grad.dtype)
-    grad_weights = np.zeros((len(grad) * with_weights, edges.count), grad.dtype)
-    found = _Gradients(grad_x, grad_weights, edge_terms.changes(job.terms, len(grad), parts))
-    launch(_backward, grad.dtype, parts, rows_of(edges.reversed()), job, grad, found)
+def gradients(
+    edges: Edges, job: Job, grad: np.ndarray, with_weights: bool
+) -> tuple[np.ndarray | None, ...]:
+    """The gradients of x, the edge weights, the edge features and their weight."""
+    parts = _parts(edges, job)
+    grad_x = buffers.empty(grad.shape, grad.dtype)
+    samples = len(grad) if with_weights else 0
+    grad_weights = np.zeros((samples, edges.count), grad.dtype)
+    grads = _Gradients(
+        grad_x, grad_weights, edge_terms.gradient_buffers(job.terms, len(grad), parts)
+    )
+    launch(_backward, grad.dtype, parts, rows_of(edges.reversed()), job, grad, grads)
     if with_weights and len(job.weights) != len(grad):
         grad_weights = grad_weights.sum(axis=0, keepdims=True)
-    return grad_x, grad_weights, *edge_terms.gradients(job.terms, found.terms, grad.shape[2])
+    return grad_x, grad_weights, *edge_terms.gradients(job.terms, grads.terms, grad.shape[2])
 
 
 def _parts(edges: Edges, job: Job) -> int:
@@ -50,53 +56,66 @@ def _parts(edges: Edges, job: Job) -> int:
 
 
 @Kernel
-def _forward(part: int, parts: int, rows: Rows, job: Job, out: Dense3) -> None:
-    starts, sources, order = address(rows.starts), address(rows.sources), address(rows.order)
-    (batch, nodes, channels), (own_weights, count) = out.shape, job.weights.shape
+def _forward(part: int, parts: int, rows: CsrEdges, job: Job, out: Dense3) -> None:
+    indptr = address(rows.indptr)
+    sources = address(rows.sources)
+    edge_ids = address(rows.edge_ids)
+    batch, nodes, channels = out.shape
+    weight_rows, count = job.weights.shape
     start, stop = share(nodes, part, parts)
+    weight_stride = count if weight_rows > 1 else 0
     for sample in range(batch):
-        first, terms = sample * nodes * channels, cursor(job.terms, sample)
-        x, y = at(address(job.x), first), at(address(out), first)
-        weights = at(address(job.weights), sample * count * (own_weights > 1))
+        first = sample * nodes * channels
+        terms = cursor(job.terms, sample)
+        x = at(address(job.x), first)
+        y = at(address(out), first)
+        weights = at(address(job.weights), sample * weight_stride)
         for row in range(start, stop):
             for column in range(0, channels, PANEL):
-                left, here = channels - column, row * channels + column
-                value = splat(x, job.own, PANEL) * load_some(x, here, left, PANEL)
-                for place in range(starts[row], starts[row + 1]):
-                    other = load_some(x, sources[place] * channels + column, left, PANEL)
-                    message = rectified(plus_term(other, terms, order[place], column))
-                    value = fma(splat(x, weights[order[place]], PANEL), message, value)
-                store_some(y, here, value, left)
+                remaining = channels - column
+                index = row * channels + column
+                value = splat(x, job.self_weight, PANEL) * load_some(x, index, remaining, PANEL)
+                for entry in range(indptr[row], indptr[row + 1]):
+                    neighbour = load_some(x, sources[entry] * channels + column, remaining, PANEL)
+                    message = rectified(plus_term(neighbour, terms, edge_ids[entry], column))
+                    value = fma(splat(x, weights[edge_ids[entry]], PANEL), message, value)
+                store_some(y, index, value, remaining)
 
 
 @Kernel
-def _backward(part: int, parts: int, rows: Rows, job: Job, grad: Dense3, found: _Gradients) -> None:
-    """The rows are the sources, so that each thread writes to its own nodes alone."""
-    starts, targets, order = address(rows.starts), address(rows.sources), address(rows.order)
-    (batch, nodes, channels), (own_weights, count) = grad.shape, job.weights.shape
-    zero, (start, stop) = splat(address(grad), 0, PANEL), share(nodes, part, parts)
+def _backward(
+    part: int, parts: int, rows: CsrEdges, job: Job, grad: Dense3, grads: _Gradients
+) -> None:
+    """`rows` holds the reversed edges, so that each thread writes only to its own nodes."""
+    indptr = address(rows.indptr)
+    targets = address(rows.sources)
+    edge_ids = address(rows.edge_ids)
+    batch, nodes, channels = grad.shape
+    weight_rows, count = job.weights.shape
+    zero = splat(address(grad), 0, PANEL)
+    start, stop = share(nodes, part, parts)
+    weight_stride = count if weight_rows > 1 else 0
     for sample in range(batch):
         first = sample * nodes * channels
-        terms = with_changes(cursor(job.terms, sample), found.terms, sample, part)
-        x, g, result = (
-            at(address(job.x), first),
-            at(address(grad), first),
-            at(address(found.x), first),
-        )
-        weights = at(address(job.weights), sample * count * (own_weights > 1))
-        grad_weights = at(address(found.weights), sample * count)
+        terms = with_gradients(cursor(job.terms, sample), grads.terms, sample, part)
+        x = at(address(job.x), first)
+        g = at(address(grad), first)
+        result = at(address(grads.x), first)
+        weights = at(address(job.weights), sample * weight_stride)
+        grad_weights = at(address(grads.weights), sample * count)
         for row in range(start, stop):
             for column in range(0, channels, PANEL):
-                left, here = channels - column, row * channels + column
-                own = load_some(x, here, left, PANEL)
-                value = splat(x, job.own, PANEL) * load_some(g, here, left, PANEL)
-                for place in range(starts[row], starts[row + 1]):
-                    edge = order[place]
-                    z = plus_term(own, terms, edge, column)
-                    given = load_some(g, targets[place] * channels + column, left, PANEL)
-                    grad_z = if_less(zero, z, splat(x, weights[edge], PANEL) * given, zero)
+                remaining = channels - column
+                index = row * channels + column
+                x_source = load_some(x, index, remaining, PANEL)
+                value = splat(x, job.self_weight, PANEL) * load_some(g, index, remaining, PANEL)
+                for entry in range(indptr[row], indptr[row + 1]):
+                    edge = edge_ids[entry]
+                    z = plus_term(x_source, terms, edge, column)
+                    grad_y = load_some(g, targets[entry] * channels + column, remaining, PANEL)
+                    grad_z = if_less(zero, z, splat(x, weights[edge], PANEL) * grad_y, zero)
                     value = value + grad_z
-                    pass_back(grad_z, terms, edge, column)
-                    if found.weights.size:
-                        grad_weights[edge] += total(given * rectified(z))
-                store_some(result, here, value, left)
+                    term_backward(grad_z, terms, edge, column)
+                    if grads.weights.size:
+                        grad_weights[edge] += total(grad_y * rectified(z))
+                store_some(result, index, value, remaining)

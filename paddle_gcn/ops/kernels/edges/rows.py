@@ -1,4 +1,4 @@
-"""Edges grouped by their target, which is how the kernels read them."""
+"""Edges in CSR format, with a row for each target node, which is how the kernels read them."""
 
 from typing import NamedTuple
 
@@ -10,81 +10,104 @@ from ..runtime.simd import address
 from ..runtime.threads import launch
 
 
-class Rows(NamedTuple):
-    """Row i has the places from `starts[i]` up to `starts[i + 1]`."""
+class CsrEdges(NamedTuple):
+    """The edges into node i are the entries from `indptr[i]` up to `indptr[i + 1]`."""
 
-    starts: Indices
+    indptr: Indices
     sources: Indices
-    order: Indices  # The edge at each place.
+    edge_ids: Indices  # Each entry's index in the edge list, and so in arrays of edge values.
 
 
-class SparseMatrix(NamedTuple):
-    """The same for constant values, which can be put in the order of the places once."""
+class CsrMatrix(NamedTuple):
+    """Like `CsrEdges`, for constant values. These are sorted into the entries' order once."""
 
-    starts: Indices
+    indptr: Indices
     sources: Indices
     values: Dense1
 
 
-def rows_of(edges: Edges) -> Rows:
-    return edges.cached("rows", lambda: _grouped(edges, np.empty(0, np.float32))[0])
+def rows_of(edges: Edges) -> CsrEdges:
+    return edges.cached("rows", lambda: _to_csr(edges, np.empty(0, np.float32))[0])
 
 
-def matrix_of(operator: Operator, dtype: np.dtype) -> SparseMatrix:
+def matrix_of(operator: Operator, dtype: np.dtype) -> CsrMatrix:
     return operator.cached(dtype, _matrix, operator, dtype)
 
 
-def taps_of(operator: Operator, dtype: np.dtype) -> SparseMatrix | None:
-    """If each row only picks one source or none, as on a grid: that source, or −1."""
+def taps_of(operator: Operator, dtype: np.dtype) -> CsrMatrix | None:
+    """The taps of an operator whose rows each copy one source node or none, or else None.
 
-    def build() -> tuple[SparseMatrix | None]:
-        edges, sources = operator.edges, np.full(operator.edges.num_targets, -1, np.int32)
-        if operator.terms == 1 or edges.count > len(sources) or (operator.values != 1).any():
+    An ordinary convolution on a grid is such an operator, with a term for each tap of its filter.
+    The result has only `sources`: the source of each row, or −1.
+    """
+
+    def build() -> tuple[CsrMatrix | None]:  # In a tuple, so that None is cached too.
+        edges = operator.edges
+        if operator.terms == 1 or edges.count > edges.num_targets or (operator.values != 1).any():
             return (None,)
+        sources = np.full(edges.num_targets, -1, np.int32)
         sources[edges.targets] = edges.sources
-        is_picked = np.count_nonzero(sources >= 0) == edges.count
-        return (SparseMatrix(sources[:0], sources, np.empty(0, dtype)) if is_picked else None,)
+        if np.count_nonzero(sources >= 0) != edges.count:  # Some row has several sources.
+            return (None,)
+        return (CsrMatrix(sources[:0], sources, np.empty(0, dtype)),)
 
     return operator.cached(("taps", dtype), build)[0]
 
 
-def _matrix(operator: Operator, dtype: np.dtype) -> SparseMatrix:
-    rows, values = _grouped(operator.edges, np.ascontiguousarray(operator.values, dtype))
-    return SparseMatrix(rows.starts, rows.sources, values)
+def _matrix(operator: Operator, dtype: np.dtype) -> CsrMatrix:
+    rows, values = _to_csr(operator.edges, np.ascontiguousarray(operator.values, dtype))
+    return CsrMatrix(rows.indptr, rows.sources, values)
 
 
-def _grouped(edges: Edges, values: np.ndarray) -> tuple[Rows, np.ndarray]:
-    """The values in the order of the places or, if there are none, that order."""
-    starts, sources = np.zeros(edges.num_targets + 2, np.int32), np.empty(edges.count, np.int32)
-    order, placed = np.empty(edges.count - len(values), np.int32), np.empty_like(values)
+def _to_csr(edges: Edges, values: np.ndarray) -> tuple[CsrEdges, np.ndarray]:
+    """Sort the edges and their values by target. `edge_ids` is filled only without values."""
+    indptr = np.zeros(edges.num_targets + 2, np.int32)
+    sources = np.empty(edges.count, np.int32)
+    edge_ids = np.empty(edges.count - len(values), np.int32)
+    sorted_values = np.empty_like(values)
     ends = np.ascontiguousarray(edges.sources), np.ascontiguousarray(edges.targets)
-    launch(_group, values.dtype, 1, *ends, values, Rows(starts, sources, order), placed)
-    return Rows(starts[:-1], sources, order), placed
+    launch(
+        _sort_by_target,
+        values.dtype,
+        1,
+        *ends,
+        values,
+        CsrEdges(indptr, sources, edge_ids),
+        sorted_values,
+    )
+    return CsrEdges(indptr[:-1], sources, edge_ids), sorted_values
 
 
 @Kernel
-def _group(
+def _sort_by_target(
     part: int,
     parts: int,
     sources: Indices,
     targets: Indices,
     values: Dense1,
-    rows: Rows,
-    placed: Dense1,
+    rows: CsrEdges,
+    sorted_values: Dense1,
 ) -> None:
-    """A stable counting sort. The counts start two places late, and end up in place."""
-    starts, grouped, order = address(rows.starts), address(rows.sources), address(rows.order)
+    """A stable counting sort by target.
+
+    Row i is counted at `indptr[i + 2]`, so after the prefix sum `indptr[i + 1]` is its start.
+    Filling the row advances that to its end, which is the value that CSR needs there.
+    """
+    indptr = address(rows.indptr)
+    sorted_sources = address(rows.sources)
+    edge_ids = address(rows.edge_ids)
     for target in targets:
-        starts[target + 2] += 1
+        indptr[target + 2] += 1
     total = 0
-    for row in range(len(rows.starts)):
-        total += starts[row]
-        starts[row] = total
+    for row in range(len(rows.indptr)):
+        total += indptr[row]
+        indptr[row] = total
     for edge in range(len(targets)):
         row = address(targets)[edge] + 1
-        place = starts[row]
-        grouped[place], starts[row] = address(sources)[edge], place + 1
+        entry = indptr[row]
+        sorted_sources[entry] = address(sources)[edge]
+        indptr[row] = entry + 1
         if values.size:
-            address(placed)[place] = address(values)[edge]
+            address(sorted_values)[entry] = address(values)[edge]
         else:
-            order[place] = edge
+            edge_ids[entry] = edge

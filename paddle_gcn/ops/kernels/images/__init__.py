@@ -1,1 +1,1 @@
-"""Augmentation of images, and the regions and smoothing of scenes."""
+"""Affine augmentation of images, and superpixels and Laplacian smoothing of scenes."""

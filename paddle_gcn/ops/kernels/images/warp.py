@@ -1,4 +1,4 @@
-"""Affine warps of a batch of images, for augmentation."""
+"""Affine transforms of a batch of images, for random affine augmentation."""
 
 import numpy as np
 
@@ -8,13 +8,15 @@ from ..runtime.threads import launch, parts_for, share
 
 
 def warp(images: np.ndarray, maps: np.ndarray) -> np.ndarray:
-    """Resample `[B, H, W, C]` bilinearly, repeating the border.
+    """Resample `[B, H, W, C]` with bilinear interpolation, replicating the border.
 
-    `maps`, `[B, 2, 3]`, take an output (row, column, 1), counted from the centre, to the input's.
+    `maps` has a `[2, 3]` matrix for each image. It maps (row, column, 1) in the output to
+    (row, column) in the input, both measured from the centre.
     """
     batch, height, width, channels = images.shape
     flat = np.ascontiguousarray(images).reshape(batch, height * width, channels)
-    out, maps = np.empty_like(flat), np.ascontiguousarray(maps.reshape(batch, 6), images.dtype)
+    out = np.empty_like(flat)
+    maps = np.ascontiguousarray(maps.reshape(batch, 6), images.dtype)
     launch(_warp, images.dtype, parts_for(64 * images.size), flat, height, width, maps, out)
     return out.reshape(images.shape)
 
@@ -23,21 +25,25 @@ def warp(images: np.ndarray, maps: np.ndarray) -> np.ndarray:
 def _warp(
     part: int, parts: int, images: Dense3, height: int, width: int, maps: Dense2, out: Dense3
 ) -> None:
-    channels, middle_y, middle_x = images.shape[2], (height - 1) / 2, (width - 1) / 2
+    channels = images.shape[2]
+    centre_y = (height - 1) / 2
+    centre_x = (width - 1) / 2
     start, stop = share(len(images), part, parts)
     for sample in range(start, stop):
         source = at(address(images), sample * height * width * channels)
         target = at(address(out), sample * height * width * channels)
         yy, yx, y_shift, xy, xx, x_shift = maps[sample]
         for row in range(height):
-            y_start = yy * (row - middle_y) - yx * middle_x + y_shift + middle_y
-            x_start = xy * (row - middle_y) - xx * middle_x + x_shift + middle_x
+            y_start = yy * (row - centre_y) - yx * centre_x + y_shift + centre_y
+            x_start = xy * (row - centre_y) - xx * centre_x + x_shift + centre_x
             for column in range(width):
                 y = min(max(y_start + yx * column, 0.0), height - 1.0)
                 x = min(max(x_start + xx * column, 0.0), width - 1.0)
-                top, left = int(y), int(x)
-                down = width * channels * (top < height - 1)
-                right = channels * (left < width - 1)
+                top = int(y)
+                left = int(x)
+                # The offsets of the pixels below and to the right, which are 0 at the border.
+                down = width * channels if top < height - 1 else 0
+                right = channels if left < width - 1 else 0
                 for channel in range(channels):
                     p = at(source, (top * width + left) * channels + channel)
                     upper = p[0] + (x - left) * (p[right] - p[0])

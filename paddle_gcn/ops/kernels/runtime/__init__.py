@@ -1,1 +1,1 @@
-"""What every kernel stands on: compiling, threads, buffers and vectors."""
+"""What every kernel needs: compilation, threads, buffers and SIMD vectors."""
