@@ -14,7 +14,7 @@ from PIL import Image, ImageOps
 
 from ..notices import note
 from .brightness import Range, white_of
-from .rasters.base import Raster, Wanted
+from .rasters.base import Raster, RasterRequest
 from .rasters.files import reading
 from .rasters.formats import open_raster
 from .rasters.geo import TIFF_MARKS
@@ -229,7 +229,9 @@ def _values(picture: Picture, how: Decoding) -> _Values | None:
 
 
 def _opened_raster(path: Path, how: Decoding) -> Raster:
-    return open_raster(path, Wanted(bands=how.bands, is_picture=True, raw=how.values != "declared"))
+    return open_raster(
+        path, RasterRequest(bands=how.bands, is_picture=True, raw=how.values != "declared")
+    )
 
 
 def _is_more_than_stored(path: Path, raster: Raster) -> bool:

@@ -53,7 +53,7 @@ class SAGELayer(GraphLayer):
     ) -> Tensor:
         if self.aggregate == "mean":
             a = adjacency(graph, x, edge_weights)
-            both = a.cached("sage", lambda: own_and_mean(a))
+            both = a.cached("sage", lambda: self_and_mean(a))
             return ops.convolve(both, x, self.weight, self.bias, relu)
         if edge_weights is not None:
             raise ValueError('SAGELayer takes no edge_weights= with "max": its formula has none')
@@ -61,6 +61,6 @@ class SAGELayer(GraphLayer):
         return ops.dense(joined, self.weight.reshape([-1, self.num_filters]), self.bias, relu)
 
 
-def own_and_mean(a: Operator) -> Operator:
+def self_and_mean(a: Operator) -> Operator:
     """I and D⁻¹A. A sampled A is `[targets, sources]`, and its first sources are the targets."""
     return a.row_mean().after_identity()

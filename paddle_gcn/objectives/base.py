@@ -50,7 +50,7 @@ class Objective(ABC):
     output: ClassVar[str]  # A description of an export's output.
     predict_options: ClassVar[tuple[str, ...]] = ()  # Which of "top_classes" and "threshold" apply.
     has_classes: ClassVar[bool] = False  # Whether each example has exactly one class.
-    is_measured: ClassVar[bool] = False  # Whether targets are continuous, as in regression.
+    is_continuous: ClassVar[bool] = False  # Whether targets are continuous, as in regression.
 
     def __init__(self, names: Sequence[str], scaling: Scaling = UNSCALED) -> None:
         self.names = list(names)
@@ -217,7 +217,7 @@ class Objective(ABC):
         return self.in_units(outputs)
 
     @abstractmethod
-    def constant(self, targets: np.ndarray) -> np.ndarray:
+    def baseline_outputs(self, targets: np.ndarray) -> np.ndarray:
         """The `[K]` outputs of the majority or mean baseline, from the training targets."""
 
     @abstractmethod

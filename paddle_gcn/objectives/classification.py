@@ -102,7 +102,7 @@ class Classification(Objective):
     def predicted_targets(self, outputs: np.ndarray) -> np.ndarray:
         return outputs.argmax(axis=1)
 
-    def constant(self, targets: np.ndarray) -> np.ndarray:
+    def baseline_outputs(self, targets: np.ndarray) -> np.ndarray:
         return np.log1p(np.bincount(targets, minlength=len(self.names)))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:

@@ -58,7 +58,7 @@ class Multilabel(Objective):
     def outputs_for(self, estimates: np.ndarray) -> np.ndarray:
         return special.logit(estimates.clip(1e-7, 1 - 1e-7))
 
-    def constant(self, targets: np.ndarray) -> np.ndarray:
+    def baseline_outputs(self, targets: np.ndarray) -> np.ndarray:
         return self.outputs_for(np.nanmean(targets, axis=0))
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:

@@ -22,7 +22,7 @@ class Regression(Objective):
 
     titles = {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}
     noun = "targets"
-    is_measured = True
+    is_continuous = True
     output = "values in your own units, with a column for each target"
 
     def scaling_for(self, source: object, targets: np.ndarray) -> Scaling:
@@ -57,7 +57,7 @@ class Regression(Objective):
     def _errors(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(targets), 0, self.in_units(outputs) - targets)
 
-    def constant(self, targets: np.ndarray) -> np.ndarray:
+    def baseline_outputs(self, targets: np.ndarray) -> np.ndarray:
         return (np.nanmean(targets, axis=0) - self.mean) / self.std
 
     def scores(self, outputs: np.ndarray, targets: np.ndarray) -> Scores:

@@ -14,7 +14,7 @@ from .checks import require_shape
 from .dense import dense
 from .grid import convolutions as on_grid
 from .kernels.conv import convolution, wide
-from .kernels.conv.fused_job import FORWARD, Job
+from .kernels.conv.fused_job import FORWARD, ConvJob
 from .kernels.runtime.simd import CACHED_FLOATS
 from .propagate import propagate, propagate_heads, values_of
 
@@ -85,7 +85,7 @@ def convolve_once(
         if bias_array.shape != weight_array.shape[2:] or bias_array.dtype != dtype:
             return None
     unused = x_array[:, :, :0]  # Only a backward job has a second signal.
-    job = Job(FORWARD, x_array, weight_array, bias_array, relu, unused)
+    job = ConvJob(FORWARD, x_array, weight_array, bias_array, relu, unused)
     out = wide.run(operator, job, None, has_bias=False).out  # No ReLU mask, and no bias gradient.
     if len(shape) == 2:
         out = out[0]
@@ -133,7 +133,9 @@ def tuned_convolve(
 
 def _pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
     x, weight, relu_mask, operator = saved
-    inputs = convolution.Saved(x, weight.reshape(operator.terms, x.shape[2], -1), relu_mask)
+    inputs = convolution.SavedForBackward(
+        x, weight.reshape(operator.terms, x.shape[2], -1), relu_mask
+    )
     needs_x, _, needs_bias = needs_grad
     grad_x, grad_weight, grad_bias = convolution.gradients(
         operator, inputs, grad, needs_x, needs_bias

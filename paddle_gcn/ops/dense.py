@@ -88,7 +88,7 @@ def _fused_pullback(
     one_sample = 1, -1, grad.shape[-1]
     if relu_mask is not None:
         relu_mask = relu_mask.reshape(one_sample)
-    inputs = convolution.Saved(x.reshape(1, -1, len(weight)), weight[None], relu_mask)
+    inputs = convolution.SavedForBackward(x.reshape(1, -1, len(weight)), weight[None], relu_mask)
     grad_x, grad_weight, grad_bias = convolution.gradients(
         None, inputs, grad.reshape(one_sample), needs_x, needs_bias
     )

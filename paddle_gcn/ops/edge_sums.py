@@ -117,7 +117,7 @@ def _tuned_gated(
     def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
         x, features, weight, relu_mask = saved
         grad, grad_bias = activation_gradients(grad, relu_mask, needs_grad[3])
-        job = gated.Job(x, edge_terms(features, weight, x.dtype), mean, *kept)
+        job = gated.GatedSumJob(x, edge_terms(features, weight, x.dtype), mean, *kept)
         return *gated.gradients(edges, job, grad), grad_bias
 
     relu_mask = out if relu else None
@@ -133,8 +133,8 @@ def _tuned_rectified(*arguments: Any) -> dispatch.Forward:
         weights: np.ndarray,
         features: np.ndarray | None,
         weight: np.ndarray | None,
-    ) -> rectified.Job:
-        return rectified.Job(
+    ) -> rectified.RectifiedSumJob:
+        return rectified.RectifiedSumJob(
             x, float(self_weight[0]), weights, edge_terms(features, weight, x.dtype)
         )
 

@@ -78,14 +78,14 @@ def _portable_offsets(
 def _tuned_offsets(x: np.ndarray, bias: np.ndarray | None, *others: Any) -> dispatch.Forward:
     *mixture, by_offset, offsets, relu = others
     offsets = offsets.astype(x.dtype, order="C")
-    blended = blending.blended(blending.Job(offsets, *mixture))
+    blended = blending.blended(blending.BlendingJob(offsets, *mixture))
     out, convolve_pullback, convolve_saved = tuned_convolve(x, blended, bias, by_offset, relu)
 
     def pullback(grad: np.ndarray, needs_grad: Sequence[bool], *saved: Any) -> dispatch.Gradients:
         weight, means, log_widths, *rest = saved
         needed = needs_grad[0], True, needs_grad[1]
         grad_x, grad_blended, grad_bias = convolve_pullback(grad, needed, *rest)
-        job = blending.Job(offsets, weight, means, log_widths)
+        job = blending.BlendingJob(offsets, weight, means, log_widths)
         return grad_x, grad_bias, *blending.gradients(job, grad_blended)
 
     return dispatch.Forward(out, pullback, (*mixture, *convolve_saved))
@@ -100,11 +100,11 @@ def _portable(u: Tensor, factors: Tensor, means: Tensor, log_widths: Tensor) -> 
 def _tuned(
     u: np.ndarray, factors: np.ndarray, means: np.ndarray, log_widths: np.ndarray
 ) -> dispatch.Forward:
-    def job(u: np.ndarray, factors: np.ndarray) -> gaussian.Job:
+    def job(u: np.ndarray, factors: np.ndarray) -> gaussian.GaussianJob:
         by_axis = np.ascontiguousarray(
             np.broadcast_to(u, (len(factors), *u.shape[1:])).reshape(-1, u.shape[2]).T
         )
-        return gaussian.Job(by_axis, factors.ravel(), means, np.exp(-log_widths))
+        return gaussian.GaussianJob(by_axis, factors.ravel(), means, np.exp(-log_widths))
 
     def pullback(
         grad: np.ndarray, needs_grad: Sequence[bool], u: np.ndarray, factors: np.ndarray

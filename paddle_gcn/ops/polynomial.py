@@ -11,7 +11,7 @@ from . import dispatch, native
 from .checks import require_shape
 from .dense import dense
 from .grid import convolutions as on_grid
-from .kernels.edges.sums import constant, ending, weighted_sum
+from .kernels.edges.sums import constant, epilogue, weighted_sum
 from .kernels.runtime import buffers
 from .propagate import propagate
 
@@ -70,9 +70,9 @@ def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> di
         terms[0, :, :, 0] = x[chunk]
         for k in range(1, order + 1):
             if chebyshev and k > 1:
-                end = ending(dtype, 2.0, terms[k - 2])  # 2 S Tₖ₋₁ − Tₖ₋₂.
+                end = epilogue(dtype, 2.0, terms[k - 2])  # 2 S Tₖ₋₁ − Tₖ₋₂.
             else:
-                end = ending(dtype, 1.0, None)
+                end = epilogue(dtype, 1.0, None)
             weighted_sum(matrix, terms[k - 1], end, terms[k])
 
     def pullback(grad: np.ndarray, needs_grad: Sequence[bool]) -> dispatch.Gradients:
@@ -87,7 +87,7 @@ def _tuned(x: np.ndarray, operator: Operator, order: int, chebyshev: bool) -> di
                 minus = before
                 if chebyshev:
                     before = total
-                total = weighted_sum(transposed, total, ending(dtype, scale, minus, terms[k]))
+                total = weighted_sum(transposed, total, epilogue(dtype, scale, minus, terms[k]))
             grad_x[chunk] = total[:, :, 0]
         return (grad_x,)
 

@@ -13,7 +13,7 @@ from .checks import require_shape
 from .grid import convolutions as on_grid
 from .grid.pooling import block_means
 from .kernels.dense.activation import activation_gradients
-from .kernels.edges.sums import constant, edge_products, ending, weighted, weighted_sum
+from .kernels.edges.sums import constant, edge_products, epilogue, weighted, weighted_sum
 
 
 def propagate(operator: Operator, x: Tensor) -> Tensor:
@@ -129,7 +129,7 @@ def _tuned_heads(
     heads = weights.shape[2], x.shape[2] // weights.shape[2]
     shape = len(x), edges.num_targets, *heads
     plus = None if bias is None else bias.reshape(1, 1, *heads)
-    end = ending(x.dtype, plus=plus, relu=relu)
+    end = epilogue(x.dtype, plus=plus, relu=relu)
     out = weighted_sum(weighted(edges, weights), x.reshape(*x.shape[:2], *heads), end)
     out = out.reshape(*shape[:2], x.shape[2])
 

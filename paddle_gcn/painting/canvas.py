@@ -10,9 +10,10 @@ import numpy as np
 
 from ..data.rasters.base import Shape, size_text
 from ..notices import some_of
-from ..tasks.pixels.data import SceneData, SceneInputs
+from ..tasks.pixels.data import SceneData
+from ..tasks.pixels.inputs import SceneInputs
 from ..tasks.pixels.io.scene import Scene
-from ..tasks.pixels.labels.several import Given
+from ..tasks.pixels.labels.several import LabelInput
 
 MAX_TOTAL_SIDE = 4096  # Each update maps every pixel, so all scenes together may have 4096² pixels.
 LARGEST_LABEL = 65_534  # A map's file has 16 bits.
@@ -73,9 +74,9 @@ class Painting:
                 source = None
             elif label_files:
                 source = str(label_files[number])
-            labels = Given(source, f"the labels of {canvas.name}", names, unlabelled=0)
+            labels = LabelInput(source, f"the labels of {canvas.name}", names, unlabelled=0)
             parts.append(
-                SceneInputs(canvas.scene, labels, Given(None, "no test labels"), canvas.name)
+                SceneInputs(canvas.scene, labels, LabelInput(None, "no test labels"), canvas.name)
             )
         data = SceneData.of_parts(parts, "classification", None, None)
         if len(data.class_names) < 2:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..data.rasters import Wanted
+from ..data.rasters import RasterRequest
 from ..data.rasters.base import Shape, size_text
 from ..notices import collected, some_of
 from ..tasks.pixels.io.opening import infer_bands, open_scene
@@ -131,9 +131,11 @@ def canvas_of(pair: LayerPair) -> Canvas:
         scene = Scene(sources, infer_bands(sources, None))
         return Canvas(scene.name, scene, labels)
     scene = open_scene(bands, shape)
-    georeferences = [source.stored.place for source in sources if source.stored.shape == shape]
-    georeferences += [image.scene.place for image in pair.images if image.scene]
-    scene.sources[0].stored.place = next(filter(None, georeferences), None)
+    georeferences = [
+        source.stored.georeference for source in sources if source.stored.shape == shape
+    ]
+    georeferences += [image.scene.georeference for image in pair.images if image.scene]
+    scene.sources[0].stored.georeference = next(filter(None, georeferences), None)
     scene = Scene(scene.sources, scene.schema)
     scene.name = first.name
     return Canvas(first.name, scene, labels)
@@ -155,7 +157,7 @@ def _sources_of(images: list[ImageLayer], shape: Shape) -> list[BandSource]:
     paths = list(dict.fromkeys(image.path for image in images if image.path))
     try:
         with collected(quiet=True):
-            return open_sources(paths, Wanted(shape))
+            return open_sources(paths, RasterRequest(shape))
     except (ValueError, OSError):
         return []
 

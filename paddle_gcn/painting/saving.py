@@ -13,17 +13,17 @@ import msgspec
 import numpy as np
 
 from ..checks import PathLike
-from ..data.rasters import Wanted, open_raster
+from ..data.rasters import RasterRequest, open_raster
 from ..data.rasters.base import Shape, size_text, strips
 from ..files import require_writable, resolved, write_atomically
 from ..runs.folder import Run
-from ..tasks.pixels.data import infer_schema
 from ..tasks.pixels.io.folders import distinct
 from ..tasks.pixels.io.maps import map_file
 from ..tasks.pixels.io.opening import open_scene
 from ..tasks.pixels.io.scene import Scene
 from ..tasks.pixels.labels.grids import raster_labels
 from ..tasks.pixels.labels.legends import Legend, legend_for
+from ..tasks.pixels.schema import infer_schema
 from ..tasks.pixels.training import train_pixels
 from .canvas import LARGEST_LABEL, Canvas, Painting, SavedPainting, require_small
 from .jobs import BackgroundJob, JobCallback, Stopped, error_sentence
@@ -194,7 +194,7 @@ def reopen(folder: PathLike) -> Painting:
     record = _read_record(folder)
     canvases: list[Canvas] = []
     for entry in record.scenes:
-        raster = open_raster(folder / entry.labels, Wanted(is_labels=True))
+        raster = open_raster(folder / entry.labels, RasterRequest(is_labels=True))
         require_small([*(each.scene.shape for each in canvases), raster.shape])
         scene = _scene_of(entry, folder, raster.shape)
         if raster.shape != scene.shape:

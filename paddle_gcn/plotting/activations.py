@@ -63,7 +63,9 @@ def feature_maps(
     return fig
 
 
-def class_evidence(attributions: np.ndarray, class_names: Sequence[str], fig: FigureBase) -> None:
+def class_attributions(
+    attributions: np.ndarray, class_names: Sequence[str], fig: FigureBase
+) -> None:
     """`[classes, H, W]` attribution maps for the logits of at most ten classes."""
     titles = [legible(name) for name in class_names[: len(attributions)]]
     image_panels(fig, attributions, titles, "attribution", signed_scale(attributions), columns=10)

@@ -135,7 +135,7 @@ def image_panels(
     return axes
 
 
-def show_picture(ax: Axes, image: np.ndarray) -> None:
+def show_image(ax: Axes, image: np.ndarray) -> None:
     """A greyscale or RGB `[H, W, C]` image, of uint8 or of floats in 0..1."""
     if image.dtype == np.uint8:
         image = image / 255

@@ -13,7 +13,7 @@ from .canvas import COLOURS
 _ZOOM = 4  # The side of an enlarged window, in pixels.
 
 
-def picture_on_graph(image: np.ndarray, graph: Graph, fig: FigureBase) -> None:
+def image_on_graph(image: np.ndarray, graph: Graph, fig: FigureBase) -> None:
     """The whole graph of an `[H, W, C]` uint8 image, and two enlarged windows of it."""
     shape = image.shape[:2]
     a_hat = sparse.triu(graph.renormalized(), format="coo")

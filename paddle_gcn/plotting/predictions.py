@@ -11,7 +11,7 @@ from matplotlib.figure import FigureBase
 from numpy.typing import ArrayLike
 
 from ..checks import as_array
-from .canvas import COLOURS, axes_or_new, figure_or_new, legible, panels, plain, show_picture
+from .canvas import COLOURS, axes_or_new, figure_or_new, legible, panels, plain, show_image
 
 _MOST_NAMED_CLASSES = 30
 
@@ -104,14 +104,14 @@ def captioned(
     fig.suptitle(title, fontsize=11)
     axes = panels(fig, len(captions), 8)
     for ax, image, caption in zip(axes, images, captions, strict=True):
-        show_picture(ax, image)
+        show_image(ax, image)
         true = legible(caption[0])
         predicted = legible(caption[1], longest=40)
         size = min(8, 190 / (max(len(true), len(predicted)) + 12))
         ax.set_title(f"true: {true}\npredicted: {predicted}", fontsize=size, **plain())
 
 
-def against_truth(points: Mapping[str, Sequence[ArrayLike]], fig: FigureBase) -> None:
+def predicted_vs_true(points: Mapping[str, Sequence[ArrayLike]], fig: FigureBase) -> None:
     """A scatter plot for each regression target, from its (true, predicted) values."""
     grid = fig.add_gridspec(math.ceil(len(points) / 2), min(len(points), 2))
     for index, (name, (true, predicted)) in enumerate(points.items()):

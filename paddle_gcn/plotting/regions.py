@@ -9,14 +9,14 @@ from matplotlib.figure import FigureBase
 from ..graph.graph import Graph
 from ..layers import compass
 from ..layers.monet import MoNetLayer
-from .canvas import COLOURS, image_panels, show_picture, signed_scale
+from .canvas import COLOURS, image_panels, show_image, signed_scale
 
 _STEPS = 32  # Of the integral in integrated gradients.
 
 
 def regions_and_edges(ax: Axes, image: np.ndarray, regions: np.ndarray, graph: Graph) -> None:
     """Draw the superpixels and their graph. `regions` is `[H, W]`: the node of each pixel."""
-    show_picture(ax, image)
+    show_image(ax, image)
     rows, columns = np.indices(regions.shape)
     borders = [
         [(x + 0.5, y - 0.5), (x + 0.5, y + 0.5)] for y, x in np.argwhere(np.diff(regions, axis=1))
@@ -35,7 +35,9 @@ def regions_and_edges(ax: Axes, image: np.ndarray, regions: np.ndarray, graph: G
     ax.plot(*centres.T, "o", color=COLOURS[5], markersize=2.5)
 
 
-def evidence(network: paddle.nn.Layer, x: np.ndarray, graph: Graph, label: int) -> np.ndarray:
+def region_attributions(
+    network: paddle.nn.Layer, x: np.ndarray, graph: Graph, label: int
+) -> np.ndarray:
     """Each superpixel's attribution for a logit, by integrated gradients.
 
     The baseline has the same superpixels in black.

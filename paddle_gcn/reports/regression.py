@@ -24,6 +24,6 @@ class RegressionReport(Report):
         return [f"{value:.7g}" for value in np.atleast_1d(prediction["value"])]
 
     def draw(self, results: Mapping[str, Any], fig: "Figure") -> None:
-        from ..plotting.predictions import against_truth
+        from ..plotting.predictions import predicted_vs_true
 
-        against_truth(results["points"], fig)
+        predicted_vs_true(results["points"], fig)

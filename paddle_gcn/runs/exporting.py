@@ -46,7 +46,7 @@ def export_run(
         engines.save(copy.deepcopy(exportable.layer), exportable.inputs, prefix)
         _require_disk_space(folder, spare=1)
         if format == "onnx":
-            predictor = engines.onnx(prefix, description, may_abort=task.config.is_own)
+            predictor = engines.onnx(prefix, description, may_abort=task.config.is_custom)
         else:
             predictor = engines.inference(prefix, description)
         _check(predictor, exportable.samples)

@@ -91,7 +91,7 @@ def _curves_title(metrics: Metrics, task: Task) -> str:
 def _reasons_for_higher_training_loss(config: Config) -> list[str]:
     reasons = ["it is a mean over the epoch"]
     if config.recipe.warp or config.recipe.shift:
-        reasons.append("its images are changed at random")
-    if config.architecture.dropout and not config.is_own:
+        reasons.append("its images are augmented")
+    if config.architecture.dropout and not config.is_custom:
         reasons.append("dropout is on")
     return reasons

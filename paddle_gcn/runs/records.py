@@ -54,7 +54,7 @@ class Config(Struct, frozen=True, kw_only=True):
             raise ValueError("the class names do not match the architecture")
 
     @property
-    def is_own(self) -> bool:
+    def is_custom(self) -> bool:
         """Whether the run holds a custom network, and not a preset."""
         return self.architecture.layer == OWN
 

@@ -64,7 +64,7 @@ class TrialSpec(NamedTuple):
 class Task(ABC):
     """One kind of example, such as images or nodes, bound to one run.
 
-    `own` is the user's custom network, or a function that builds it. A task's data object has a
+    `custom` is the user's network, or a function that builds it. A task's data object has a
     `name`, an `objective` and `class_names`, and from its reader a `source`, the schema `read_with`
     and `notes`.
     """
@@ -80,10 +80,10 @@ class Task(ABC):
     takes_scene: ClassVar[bool] = False  # Whether `tested` takes a scene's files before its labels.
     seconds_between_checkpoints = 1.0  # An epoch on a small graph is quicker than a checkpoint.
 
-    def __init__(self, run: Run, config: Any, own: Any = None, progress: bool = True) -> None:
+    def __init__(self, run: Run, config: Any, custom: Any = None, progress: bool = True) -> None:
         self.run = run
         self.config = config
-        self.own = own
+        self.custom_network = custom
         self.progress = progress
         self.objective: Objective = config.objective_of(config.architecture)
 
@@ -97,12 +97,12 @@ class Task(ABC):
         return config.task == cls.name
 
     @classmethod
-    def open(cls, run: Run, own: Any = None, progress: bool = True) -> Any:
+    def open(cls, run: Run, custom: Any = None, progress: bool = True) -> Any:
         """The task for a stored run."""
         config = run.read_config(cls.config_type, cls.name)
         with run.reading(CONFIG):
             msgspec.convert(config.read_with, cls.read_with)
-        return cls(run, config, own, progress)
+        return cls(run, config, custom, progress)
 
     # The data
 
@@ -238,17 +238,17 @@ class Task(ABC):
 
     def untrained(self, architecture: Any) -> paddle.nn.Layer:
         """A newly built preset, or the user's custom network."""
-        if self.config.is_own and self.own is None:
+        if self.config.is_custom and self.custom_network is None:
             raise ValueError(
                 f"{self.run.folder} holds your own network, {self.config.model}, and stores no "
                 "code; build that network in Python and pass it as network= (or, to train, model=)"
             )
-        if self.config.is_own:
-            network = built(self.own)
+        if self.config.is_custom:
+            network = built(self.custom_network)
             if self.passes_graph:
                 require_graph_argument(network)
             return network
-        if self.own is not None:
+        if self.custom_network is not None:
             raise ValueError(
                 f"{self.run.folder} holds the preset {self.config.model}; give no network"
             )
@@ -258,7 +258,7 @@ class Task(ABC):
     def trained(self) -> Any:
         """The stored network, in eval mode."""
         network = self.untrained(self.config.architecture)
-        problem = "does not fit this network" if self.config.is_own else "is damaged"
+        problem = "does not fit this network" if self.config.is_custom else "is damaged"
         load_weights(network, self.run.read_arrays(MODEL), f"{self.run.folder / MODEL} {problem}")
         network.class_names = list(self.config.class_names)
         network.eval()

@@ -176,7 +176,7 @@ class _Saver(Callback):
         scorer = self._scorer
         history = self._checkpoint.history
         stops_early = scorer.recipe.patience is not None
-        if stops_early and scorer.kept(history) is history[-1]:
+        if stops_early and scorer.kept_epoch(history) is history[-1]:
             self.best_weights = weights_of(self._network)
         if isinstance(self._optimizer, CustomOptimizer):
             self._optimizer.end_epoch()

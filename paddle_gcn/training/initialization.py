@@ -28,20 +28,20 @@ class Initialization(NamedTuple):
     model: str  # The name of the preset, or of the custom network's class.
     architecture: Any  # The task's subclass of `NetworkSpec`.
     recipe: Recipe  # The preset's, before the options are applied.
-    earlier: Any = None  # The config of the pretrained run, if there is one.
+    pretrained: Any = None  # The config of the pretrained run, if there is one.
 
     @property
-    def is_own(self) -> bool:
+    def is_custom(self) -> bool:
         """Whether the network is a custom one, and not a preset."""
         return bool(self.architecture.layer == OWN)
 
     def shaped(self, **overrides: Any) -> Any:
         """The architecture with the user's options applied. `overrides` replace some of those."""
         changes = self.options.of_network() | overrides
-        if self.is_own:
+        if self.is_custom:
             refuse(changes, "shapes a preset; set it in your own network")
         spec = self.architecture.changed(target_scaling=UNSCALED, **changes)
-        if self.earlier:
+        if self.pretrained:
             for name in changes.keys() - {"dropout"}:  # Dropout has no weights, so it may change.
                 had = getattr(self.architecture, name)
                 if getattr(spec, name) != had:
@@ -56,9 +56,9 @@ class Initialization(NamedTuple):
         """Build a task's config from the fields that all tasks share, and from `task_fields`."""
         options = self.options
         class_names = list(map(str, data.class_names))
-        keeps_head = _has_same_outputs(self.earlier, data.objective, class_names)
+        keeps_head = _has_same_outputs(self.pretrained, data.objective, class_names)
         if keeps_head:
-            scaling = self.earlier.architecture.target_scaling
+            scaling = self.pretrained.architecture.target_scaling
             architecture = architecture.changed(target_scaling=scaling)
         figure = report_named(data.objective).figure
         return kind(
@@ -111,16 +111,16 @@ def _for_fine_tuning(fresh: Initialization, init: PathLike) -> Initialization:
     run = Run(init).whole()
     pretrained = fresh.task_type.open(run).config
     run.existing(MODEL)
-    is_other_preset = not fresh.is_own and fresh.options.model not in (None, pretrained.model)
-    if pretrained.is_own != fresh.is_own or is_other_preset:
-        held = "your own network" if pretrained.is_own else "the preset"
+    is_other_preset = not fresh.is_custom and fresh.options.model not in (None, pretrained.model)
+    if pretrained.is_custom != fresh.is_custom or is_other_preset:
+        held = "your own network" if pretrained.is_custom else "the preset"
         raise ValueError(
             f"{init} holds {held} {pretrained.model}; to fine-tune it, model= must be that"
         )
 
     model = fresh.model
     recipe = fresh.recipe
-    if not fresh.is_own:
+    if not fresh.is_custom:
         model = pretrained.model
         # If this version has no such preset, the run's stored recipe serves.
         recipe = fresh.task_type.presets.get(model, pretrained).recipe
@@ -129,7 +129,7 @@ def _for_fine_tuning(fresh: Initialization, init: PathLike) -> Initialization:
         neighbours=pretrained.recipe.neighbours,
     )
     return fresh._replace(
-        model=model, architecture=pretrained.architecture, recipe=recipe, earlier=pretrained
+        model=model, architecture=pretrained.architecture, recipe=recipe, pretrained=pretrained
     )
 
 

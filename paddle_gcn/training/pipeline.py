@@ -118,8 +118,8 @@ def _configure(trainer_type: type[Trainer], data: Any, out: PathLike, options: O
     initialization = choose_initialization(task_type, options, default_model)
 
     inherited_splits: list[Arrays] = []
-    if initialization.earlier:
-        pretrained = task_type(Run(str(options.init)).whole(), initialization.earlier)
+    if initialization.pretrained:
+        pretrained = task_type(Run(str(options.init)).whole(), initialization.pretrained)
         data = pretrained.matched(data)
         inherited_splits = pretrained.splits(Reading(), data) or []
         if not inherited_splits:
@@ -136,7 +136,7 @@ def _configure(trainer_type: type[Trainer], data: Any, out: PathLike, options: O
         )
 
     notes = _data_description(trainer)
-    if initialization.earlier:
+    if initialization.pretrained:
         notes += _fine_tuning_description(trainer, initialization)
     return _NewRun(data, replace(config, notes=notes), inherited_splits)
 
@@ -158,8 +158,10 @@ def _fine_tuning_description(trainer: Trainer, initialization: Initialization) -
     line = f"Initialization: the weights of {initialization.model} in {init}"
     if not config.keeps_head:
         line += ", with a new head"
-    if initialization.earlier.objective != config.objective:
-        line += f" for {config.objective}, since that run is of {initialization.earlier.objective}"
+    if initialization.pretrained.objective != config.objective:
+        line += (
+            f" for {config.objective}, since that run is of {initialization.pretrained.objective}"
+        )
 
     whole_test = sum(len(spec.test) for spec in task.trial_specs(trainer.data))
     unseen_test = sum(len(spec.test) for spec in trainer.trial_specs)

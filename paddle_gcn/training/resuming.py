@@ -30,7 +30,7 @@ def _require_same_code(task: Task, options: Options) -> None:
     """A run stores only the names of the user's code, so the user must pass that code again."""
     config = task.config
     began = f"{task.run.folder} began"
-    if config.loss and task.objective.is_measured and not config.loss_gets_user_units:
+    if config.loss and task.objective.is_continuous and not config.loss_gets_user_units:
         raise ValueError(
             f"{began} when loss= got standardized targets, and it now gets them in your units; "
             "train again with overwrite=True"

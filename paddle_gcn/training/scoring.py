@@ -52,7 +52,7 @@ class Scorer(paddle.metric.Metric):
         Otherwise the units of the targets would decide whether a weight penalty or Adam's epsilon
         outweighs the loss.
         """
-        if self._custom_loss is None or not self.objective.is_measured:
+        if self._custom_loss is None or not self.objective.is_continuous:
             return
         examples = np.random.default_rng(0).permutation(train)[:_MOST_CALIBRATION_EXAMPLES]
         targets = self.targets[examples]
@@ -120,7 +120,7 @@ class Scorer(paddle.metric.Metric):
             return (-record["validation_loss"],)
         return self.objective.merit(record)
 
-    def kept(self, history: list[Record]) -> Record:
+    def kept_epoch(self, history: list[Record]) -> Record:
         """The epoch whose weights are kept: the last, or with early stopping the best."""
         if self.recipe.patience is None:
             return history[-1]
@@ -135,7 +135,7 @@ class Scorer(paddle.metric.Metric):
         if self.recipe.patience is None:
             return False
         lowest_loss = min(history, key=lambda epoch: epoch["validation_loss"])
-        last_improvement = max(self.kept(history)["epoch"], lowest_loss["epoch"])
+        last_improvement = max(self.kept_epoch(history)["epoch"], lowest_loss["epoch"])
         return len(history) - last_improvement >= self.recipe.patience
 
     def begin_epoch(self) -> None:

@@ -177,7 +177,7 @@ class Trainer(ABC):
 
     def add_trial(self, fitted: Fit) -> Record:
         """Add a record of the trial to `metrics`, with the validation scores of its kept epoch."""
-        epoch = fitted.scorer.kept(fitted.history)
+        epoch = fitted.scorer.kept_epoch(fitted.history)
         validated = {key: value for key, value in epoch.items() if key.startswith("validation_")}
         trial = {"seed": fitted.trial_spec.seed, "epoch": epoch["epoch"]} | validated
         self.metrics.trials.append(trial)
@@ -198,7 +198,7 @@ class Trainer(ABC):
         task.run.write_record(CONFIG, replace(task.config, architecture=architecture))
         task.run.write_arrays(MODEL, weights_of(network))
         seen.write_splits(task.run, task.split_of(self.data, trial_spec), self._inherited_splits)
-        task.open(task.run, task.own).keep(self.data, trial_spec, fitted.batch_loader)
+        task.open(task.run, task.custom_network).keep(self.data, trial_spec, fitted.batch_loader)
         targets = fitted.scorer.targets
         self.metrics.results |= fitted.scorer.objective.class_counts(
             train=targets[trial_spec.train],
@@ -251,7 +251,7 @@ def _require_output_shape(
     count = len(objective.names)
     shape = batch_loader.outputs(examples).shape
     if shape != (len(examples), count):
-        kind = "values" if objective.is_measured else "logits"
+        kind = "values" if objective.is_continuous else "logits"
         raise ValueError(
             f"the network must return a row of {count} {kind} for each example, one for each of "
             f"the {objective.noun}; for {len(examples)} examples it gave {list(shape)}"
@@ -270,7 +270,7 @@ def _baseline_batches(fitted: Fit) -> Batches:
     """The outputs of the majority or mean baseline for the test split, with their targets."""
     targets = fitted.scorer.targets
     test = fitted.trial_spec.test
-    outputs = fitted.scorer.objective.constant(targets[fitted.trial_spec.train])
+    outputs = fitted.scorer.objective.baseline_outputs(targets[fitted.trial_spec.train])
     for start in range(0, len(test), _BASELINE_BATCH_SIZE):
         batch = targets[test[start : start + _BASELINE_BATCH_SIZE]]
         yield np.broadcast_to(outputs, (len(batch), len(outputs))), batch

@@ -12,7 +12,7 @@ from helpers import close
 from PIL import Image, ImageOps
 
 import paddle_gcn as pg
-from paddle_gcn.data.rasters.base import Wanted
+from paddle_gcn.data.rasters.base import RasterRequest
 from paddle_gcn.data.rasters.formats import open_raster
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -158,4 +158,4 @@ def test_a_turned_scene_keeps_its_depth_and_bands():
     deep = in_depth(X[0, ..., :4], 4095)
     tags = [(274, "H", 1, 6)]
     tifffile.imwrite("a.tif", np.rot90(deep), photometric="rgb", extrasamples=[0], extratags=tags)
-    np.testing.assert_array_equal(open_raster("a.tif", Wanted()).whole(), deep)
+    np.testing.assert_array_equal(open_raster("a.tif", RasterRequest()).whole(), deep)

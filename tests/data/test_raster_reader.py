@@ -13,10 +13,10 @@ from PIL import Image
 from raster_files import CONTAINERS, PALETTE, Case, cases
 from scene_files import BANDS, LABELS, geotiff, grid, rasterio, whole
 
-from paddle_gcn.data.rasters import Wanted, fill_value, open_raster
+from paddle_gcn.data.rasters import RasterRequest, fill_value, open_raster
 from paddle_gcn.tasks.pixels.io.opening import open_scene
 
-PICTURE = Wanted(is_picture=True)
+PICTURE = RasterRequest(is_picture=True)
 FIRST = BANDS.transpose(2, 0, 1)
 
 
@@ -35,10 +35,10 @@ def test_every_container_gives_the_same_values(container, data):
 
 def test_raw_values_and_labels_are_as_stored():
     scaled = Case("tiff samples", BANDS, scale=(2, 1)).write("a")
-    assert_array_equal(open_raster(scaled, Wanted(raw=True)).whole(), BANDS)
-    assert_array_equal(open_raster(scaled, Wanted(is_labels=True)).whole(), 2 * BANDS + 1)
+    assert_array_equal(open_raster(scaled, RasterRequest(raw=True)).whole(), BANDS)
+    assert_array_equal(open_raster(scaled, RasterRequest(is_labels=True)).whole(), 2 * BANDS + 1)
     coloured = Case("tiff samples", LABELS[..., None], has_palette=True).write("b")
-    for wanted in (Wanted(raw=True), Wanted(is_labels=True)):
+    for wanted in (RasterRequest(raw=True), RasterRequest(is_labels=True)):
         raster = open_raster(coloured, wanted)
         assert_array_equal(raster.whole()[..., 0], LABELS)
         assert raster.palette[2] == tuple(PALETTE[2])
@@ -61,10 +61,10 @@ def test_pages_are_bands_beside_a_world_file():
     rasterio()
     tifffile.imwrite("a.tif", FIRST, photometric="minisblack")
     Path("a.tfw").write_text("2\n0\n0\n-2\n101\n499\n")
-    raster = open_raster("a.tif", Wanted())
+    raster = open_raster("a.tif", RasterRequest())
     assert_array_equal(raster.whole(), BANDS)
-    assert raster.place.transform == grid(2, 100, 500)
-    assert open_raster("a.tif", Wanted(shallow=True)).count == 1
+    assert raster.georeference.transform == grid(2, 100, 500)
+    assert open_raster("a.tif", RasterRequest(shallow=True)).count == 1
 
 
 @pytest.mark.parametrize(("axis", "expected"), [("Z", "Z"), ("T", "T"), ("C", None)])
@@ -72,7 +72,7 @@ def test_declared_axes_hold_with_more_pages_than_rows(axis, expected):
     tifffile.imwrite(
         "a.tif", np.tile(FIRST, (9, 1, 1)), imagej=True, metadata={"axes": axis + "YX"}
     )
-    raster = open_raster("a.tif", Wanted())
+    raster = open_raster("a.tif", RasterRequest())
     assert (raster.shape, raster.count, raster.stack_axis) == (LABELS.shape, 45, expected)
 
 
@@ -80,7 +80,11 @@ def test_channels_have_their_names():
     names = ["DAPI", "CD3"]
     tifffile.imwrite("a.ome.tif", FIRST[:2], metadata={"axes": "CYX", "Channel": {"Name": names}})
     tifffile.imwrite("b.tif", FIRST[:2], imagej=True, metadata={"axes": "CYX", "Labels": names})
-    assert open_raster("a.ome.tif", Wanted()).names == open_raster("b.tif", Wanted()).names == names
+    assert (
+        open_raster("a.ome.tif", RasterRequest()).names
+        == open_raster("b.tif", RasterRequest()).names
+        == names
+    )
 
 
 def test_colours_that_are_not_rgb_become_it():
@@ -113,10 +117,10 @@ def test_the_offset_of_an_envi_header_counts_towards_the_length():
     header = "ENVI\nsamples = 40\nlines = 24\nbands = 5\nheader offset = 64\ndata type = 12\n"
     Path("a.hdr").write_text(header + "interleave = bip\nbyte order = 0\nbbl = {1, 0, 1, 1, 0.0}\n")
     Path("a.img").write_bytes(bytes(64) + BANDS.astype("<u2").tobytes())
-    assert open_raster("a.hdr", Wanted()).bad_bands == (1, 4)
+    assert open_raster("a.hdr", RasterRequest()).bad_bands == (1, 4)
     Path("a.img").write_bytes(BANDS.tobytes())
     with pytest.raises(ValueError, match="shorter"):
-        open_raster("a.hdr", Wanted())
+        open_raster("a.hdr", RasterRequest())
 
 
 @pytest.mark.parametrize(

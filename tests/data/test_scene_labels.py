@@ -14,7 +14,7 @@ from paddle_gcn.tasks.pixels.data import SceneData, load_scene
 from paddle_gcn.tasks.pixels.labels import labelled
 from paddle_gcn.tasks.pixels.labels.legends import Legend
 from paddle_gcn.tasks.pixels.labels.reading import open_labels
-from paddle_gcn.tasks.pixels.labels.several import Given, LabelFiles
+from paddle_gcn.tasks.pixels.labels.several import LabelFiles, LabelInput
 from paddle_gcn.tasks.pixels.labels.values import infer_no_label, value_histogram
 
 COLOURS = np.array([(0, 0, 0), (0, 40, 255), (255, 30, 0)], np.uint8)
@@ -188,7 +188,7 @@ def test_test_labels_change_nothing_of_the_training_labels():
 
 
 def read_truth(source, scene, names, legend, objective, raw=False):
-    given = Given(source, "labels", raw=raw)
+    given = LabelInput(source, "labels", raw=raw)
     return LabelFiles([scene], [given], objective_named(objective), names, legend).numbered()[0][:2]
 
 
@@ -264,7 +264,7 @@ def test_a_stack_of_slices_is_called_so(count):
 def test_a_run_reads_its_labels_by_its_legend():
     labels = np.uint8([0, 1, 255])[LABELS]
     run = SceneData("a", BANDS, labels, unlabelled=0)
-    given = [run.scene], [Given(labels, "labels")], objective_named("classification")
+    given = [run.scene], [LabelInput(labels, "labels")], objective_named("classification")
     assert LabelFiles(*given).classes().names == ["0", "1"]
     own, names, legend, _ = LabelFiles(*given, run.class_names, run.legend).classes()
     assert (names, legend) == (["1", "255"], run.legend)

@@ -179,7 +179,7 @@ def test_a_world_file_georeferences_an_image():
     rasterio()
     Path("a.pgw").write_text("2\n0\n0\n-2\n101\n499\n")
     scene = open_scene(picture("a.png", RGB))
-    assert scene.place.transform == grid(2, 100, 500)
+    assert scene.georeference.transform == grid(2, 100, 500)
 
 
 def test_a_photo_is_read_upright():

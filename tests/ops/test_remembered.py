@@ -101,7 +101,9 @@ def test_the_kernel_with_taps_equals_the_dense_formula(channels, filters, batch,
     x, w, b, g = (rng.normal(size=shape) for shape in shapes)
     y, relu_mask = convolution.convolve(operator, x, w, b, True)
     close(y, ((a @ x @ w[:, None]).sum(axis=0) + b).clip(0))
-    found = convolution.gradients(operator, convolution.Saved(x, w, relu_mask), g, True, True)
+    found = convolution.gradients(
+        operator, convolution.SavedForBackward(x, w, relu_mask), g, True, True
+    )
     g = g * (y > 0)
     close(found[0], (a.swapaxes(2, 3) @ g @ w.swapaxes(1, 2)[:, None]).sum(axis=0))
     close(found[1], np.einsum("kbnc,bnf->kcf", a @ x, g))

@@ -6,7 +6,7 @@ from helpers import close, tensor
 from hypothesis import given
 from hypothesis import strategies as st
 
-from paddle_gcn.ops.kernels.images.scenes import spread
+from paddle_gcn.ops.kernels.images.scenes import laplacian_smoothing
 from paddle_gcn.ops.regions import find_regions
 
 
@@ -28,7 +28,7 @@ def test_laplacian_smoothing_solves_its_equation(height, width, strength, seed):
         for p, c in zip(values, trust, strict=True)
     ]
     arrays = (each.astype(np.float32) for each in (values, trust, right, down))
-    close(spread(*arrays, steps=int(20 * strength**0.5) + 9), expected, 2e-3)
+    close(laplacian_smoothing(*arrays, steps=int(20 * strength**0.5) + 9), expected, 2e-3)
 
 
 @pytest.mark.parametrize(("shape", "side"), [((13, 22), 4), ((3, 9), 8), ((1, 1), 4)])

@@ -267,7 +267,7 @@ def test_a_layer_is_read_from_its_file_only_if_it_is_unchanged():
     for values, has_file in ((PICTURE, True), (255 - PICTURE, False)):
         (pair,) = paired([ImageLayer("a", values, SHAPE, True, "a.tif"), labels_layer("l")])
         scene = canvas_of(pair).scene
-        assert bool(scene.files) == has_file and scene.place.crs == GEOREFERENCE["crs"]
+        assert bool(scene.files) == has_file and scene.georeference.crs == GEOREFERENCE["crs"]
         assert (scene.read(slice(None), slice(None)) == values).all()
 
 

@@ -46,7 +46,7 @@ def test_the_figures_of_a_digit_run(digit_run, digits, drawn, cli, tmp_path):
         [100 * row[f"{split}_accuracy"] for row in history] for split in ("train", "validation")
     ]
     close([line.get_ydata() for line in accuracy.axes[0].lines], percents)
-    assert "changed at random; dropout is on" in accuracy.get_supxlabel()
+    assert "augmented; dropout is on" in accuracy.get_supxlabel()
 
     counts = np.zeros((10, 10))
     np.add.at(counts, (labels, logits.argmax(axis=1)), 1)

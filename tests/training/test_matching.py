@@ -87,7 +87,7 @@ def test_a_run_stores_its_columns_and_refuses_a_table_that_lacks_one():
         with pytest.raises(ValueError, match="lacks features") as refusal:
             pg.predict("run", write("new", COLUMNS | {name: None}))
         assert str(refusal.value).endswith(f": {name}")
-    with pytest.raises(ValueError, match="line 2: bag is no list of 3 numbers"):
+    with pytest.raises(ValueError, match="line 2: bag is not a list of 3 numbers"):
         pg.predict("run", write("new", COLUMNS | {"bag": ["0,1,0,1"]}))
 
 

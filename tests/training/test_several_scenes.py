@@ -50,7 +50,7 @@ def test_a_folder_trains_resumes_and_is_scored(folders, cli, monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(several, "_MOST_OPEN_FILES", 1)
+    monkeypatch.setattr(several, "_MAX_OPEN_FILES", 1)
     with monkeypatch.context() as patch:
         patch.setattr(Pixels, "conclude", stop)
         assert (

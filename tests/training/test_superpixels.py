@@ -10,7 +10,7 @@ from skimage.measure import regionprops
 from skimage.segmentation import slic
 
 import paddle_gcn as pg
-from paddle_gcn.plotting.regions import evidence
+from paddle_gcn.plotting.regions import region_attributions
 from paddle_gcn.tasks.superpixels import regions as superpixels
 from paddle_gcn.tasks.superpixels.presets import REGION_PRESETS
 from paddle_gcn.tasks.superpixels.task import SuperpixelBatchLoader
@@ -72,7 +72,7 @@ def test_a_run_resumes_and_shows_what_drove_a_prediction(no_figures):
     rise = network(tensor(x), graph=graph) - network(
         tensor(x * np.float32([0, 0, 0, 1, 1])), graph=graph
     )
-    close(evidence(network, x, graph, 0).sum(), rise[0, 0], 0.1)
+    close(region_attributions(network, x, graph, 0).sum(), rise[0, 0], 0.1)
 
 
 def test_a_custom_network_gets_the_graph_or_none_of_its_edges():

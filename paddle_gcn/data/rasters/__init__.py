@@ -1,7 +1,7 @@
 """The raster reader, which image classification and semantic segmentation share."""
 
-from .base import Raster, Wanted
+from .base import Raster, RasterRequest
 from .formats import open_raster
 from .values import fill_value
 
-__all__ = ["Raster", "Wanted", "fill_value", "open_raster"]
+__all__ = ["Raster", "RasterRequest", "fill_value", "open_raster"]

@@ -29,7 +29,7 @@ _STRIP_VALUES = 1 << 22
 _HUGE = 1e18  # Values this large always mean nodata, and files often declare them inexactly.
 
 
-class Wanted(NamedTuple):
+class RasterRequest(NamedTuple):
     """What the caller knows about a raster, and how it should be read.
 
     Attributes:
@@ -82,7 +82,7 @@ class Raster(ABC):
     dtype: np.dtype
     files: tuple[Path, ...] = ()
     names: list[str] | None = None
-    place: Georeference | None = None
+    georeference: Georeference | None = None
     palette: dict[int, Colour] | None = None
     has_alpha = False  # Whether the last band is marked as transparency.
     is_picture = False  # Whether it is an image such as a PNG, whose alpha band is never data.
@@ -109,7 +109,7 @@ class Raster(ABC):
         self.dtype = other.dtype
         self.files = other.files
         self.names = other.names
-        self.place = other.place
+        self.georeference = other.georeference
         self.palette = other.palette
         self.has_alpha = other.has_alpha
         self.is_picture = other.is_picture
@@ -123,7 +123,7 @@ class ArrayRaster(Raster):
     """An array in memory or a memory-mapped file, with its channels first or last."""
 
     def __init__(
-        self, name: str, array: object, wanted: Wanted, nodata: float | None = None
+        self, name: str, array: object, wanted: RasterRequest, nodata: float | None = None
     ) -> None:
         if not isinstance(array, np.ndarray):
             array = as_array(array)
@@ -161,7 +161,7 @@ def bands_last(name: object, array: np.ndarray, nodata: float | None = None) -> 
     """A raster of values that are known to be `[H, W]` or `[H, W, C]`."""
     array = np.atleast_3d(array)
     height, width, count = array.shape
-    return ArrayRaster(str(name), array, Wanted((height, width), count), nodata)
+    return ArrayRaster(str(name), array, RasterRequest((height, width), count), nodata)
 
 
 def band_names(descriptions: Sequence[str | None]) -> list[str] | None:
@@ -179,7 +179,7 @@ def band_names(descriptions: Sequence[str | None]) -> list[str] | None:
     return names
 
 
-def _has_bands_first(sizes: tuple[int, ...], wanted: Wanted) -> bool:
+def _has_bands_first(sizes: tuple[int, ...], wanted: RasterRequest) -> bool:
     axes = wanted.band_axes(sizes)
     if len(axes) == 1 or wanted.is_labels:
         return axes == [0]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from .base import ArrayRaster, Raster, Wanted
+from .base import ArrayRaster, Raster, RasterRequest
 from .envi import open_envi
 from .files import find_sidecars, has_world_file, is_path, local_file, reading
 from .geo import TIFF_MARKS, GdalRaster
@@ -19,7 +19,7 @@ _DRIVERS = {b"\0\0\0\x0cjP  ": "JP2OpenJPEG", b"EHFA_HEADER_TAG": "HFA"}
 _PICTURE_DRIVERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
 
 
-def open_raster(source: object, wanted: Wanted, name: str = "the array") -> Raster:
+def open_raster(source: object, wanted: RasterRequest, name: str = "the array") -> Raster:
     """Open a path, or wrap an array. Messages refer to an array as `name`.
 
     The values are those that a GIS or an image viewer shows, with all bands at full bit depth.
@@ -34,7 +34,7 @@ def open_raster(source: object, wanted: Wanted, name: str = "the array") -> Rast
     return as_declared(raster, wanted.is_labels)
 
 
-def _stored(path: Path, variable: str | None, wanted: Wanted) -> Raster:
+def _stored(path: Path, variable: str | None, wanted: RasterRequest) -> Raster:
     """The raster with its stored values. The file's first bytes or its suffix give the format."""
     with reading(path), path.open("rb") as file:
         start = file.read(16)

@@ -73,7 +73,7 @@ class GdalRaster(Raster):
             self.names = band_names(file.descriptions)
             self.scaling = ScaleAndOffset(file.scales, file.offsets)
             if not file.transform.is_identity:
-                self.place = Georeference(file.crs or None, file.transform)
+                self.georeference = Georeference(file.crs or None, file.transform)
             elif file.gcps[0] or file.rpcs:
                 note(
                     f"{path} is georeferenced by ground control points, which a map does not keep; "
@@ -118,13 +118,13 @@ def _require_tiff_sidecars(path: Path) -> None:
                     )
 
 
-def applied(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def apply_affine(transform: Affine, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Apply an affine transform. The versions of `affine` disagree on the operator for this."""
     a, b, c, d, e, f = transform[:6]
     return a * x + b * y + c, d * x + e * y + f
 
 
-def moved(
+def reproject(
     x: np.ndarray, y: np.ndarray, source: CRS | None, target: CRS | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Reproject points from one CRS to another. If either is unknown, they stay unchanged."""
@@ -151,7 +151,7 @@ def _points_over(shape: Shape) -> tuple[np.ndarray, ...]:
 
 
 def _outline(shape: Shape, georeference: Georeference) -> tuple[np.ndarray, np.ndarray]:
-    return applied(georeference.transform, *_points_over(shape))
+    return apply_affine(georeference.transform, *_points_over(shape))
 
 
 def no_overlap(name: str, extent: str, shape: Shape, georeference: Georeference) -> ValueError:
@@ -165,23 +165,27 @@ def no_overlap(name: str, extent: str, shape: Shape, georeference: Georeference)
 def finest(rasters: Sequence[Raster]) -> Raster:
     """The raster with the highest resolution. Among equal ones, it is the first."""
     best = rasters[0]
-    if len(rasters) == 1 or not best.place:
+    if len(rasters) == 1 or not best.georeference:
         return best
-    crs = best.place.crs
+    crs = best.georeference.crs
     for raster in rasters[1:]:
         # The 5% margin allows for the small change in area that another CRS causes.
-        if raster.place and _pixel_area(raster, crs) < 0.95 * _pixel_area(best, crs):
+        if raster.georeference and _pixel_area(raster, crs) < 0.95 * _pixel_area(best, crs):
             best = raster
     return best
 
 
 def _pixel_area(raster: Raster, crs: CRS | None) -> float:
     """The area of the central pixel, in the units of `crs`."""
-    assert raster.place
+    assert raster.georeference
     columns = raster.shape[1] / 2 + np.array([0, 1, 0])
     rows = raster.shape[0] / 2 + np.array([0, 0, 1])
     try:
-        x, y = moved(*applied(raster.place.transform, columns, rows), raster.place.crs, crs)
+        x, y = reproject(
+            *apply_affine(raster.georeference.transform, columns, rows),
+            raster.georeference.crs,
+            crs,
+        )
     except ValueError:  # `on_grid` will report that the raster does not overlap the scene.
         return np.inf
     return float(abs((x[1] - x[0]) * (y[2] - y[0]) - (x[2] - x[0]) * (y[1] - y[0])))
@@ -189,7 +193,7 @@ def _pixel_area(raster: Raster, crs: CRS | None) -> float:
 
 def on_grid(raster: Raster, shape: Shape, georeference: Georeference | None) -> Raster:
     """Align a raster with a scene's grid, by resampling it if necessary."""
-    if not (raster.place and georeference):
+    if not (raster.georeference and georeference):
         if raster.shape != shape:
             advice = "give both the same size, or georeference both"
             if raster.shape == shape[::-1]:
@@ -198,13 +202,13 @@ def on_grid(raster: Raster, shape: Shape, georeference: Georeference | None) -> 
                 f"{raster.name} has {size_text(raster.shape)} pixels (rows × columns), and the "
                 f"scene has {size_text(shape)}; {advice}"
             )
-        if raster.place or georeference:
+        if raster.georeference or georeference:
             note(
                 f"only one of {raster.name} and the scene is georeferenced, so they are matched "
                 "pixel by pixel"
             )
         return raster
-    if bool(raster.place.crs) != bool(georeference.crs):
+    if bool(raster.georeference.crs) != bool(georeference.crs):
         note(f"only one of {raster.name} and the scene has a CRS, which is used for both")
     resampled = _Resampled(raster, shape, georeference)
     x, y = _points_over(shape)
@@ -216,7 +220,7 @@ def on_grid(raster: Raster, shape: Shape, georeference: Georeference | None) -> 
     columns_overlap = columns.max() > 0 and columns.min() < width
     rows_overlap = rows.max() > 0 and rows.min() < height
     if not (columns_overlap and rows_overlap):
-        extent = extent_text(*_outline(raster.shape, raster.place), raster.place.crs)
+        extent = extent_text(*_outline(raster.shape, raster.georeference), raster.georeference.crs)
         raise no_overlap(raster.name, extent, shape, georeference)
     note(f"{raster.name} has another grid or CRS, so it is resampled by nearest neighbour")
     return resampled
@@ -230,19 +234,19 @@ class _Resampled(Raster):
     """
 
     def __init__(self, source: Raster, shape: Shape, georeference: Georeference) -> None:
-        assert source.place
+        assert source.georeference
         self.describe_as(source)
         self.source = source
-        self.source_georeference = source.place
+        self.source_georeference = source.georeference
         self.target_georeference = georeference
         self.shape = shape
-        self.place = georeference
+        self.georeference = georeference
 
     def in_source(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The source's column and row for each point `(x, y)` of the new grid."""
         try:
-            ground = moved(
-                *applied(self.target_georeference.transform, x, y),
+            ground = reproject(
+                *apply_affine(self.target_georeference.transform, x, y),
                 self.target_georeference.crs,
                 self.source_georeference.crs,
             )
@@ -251,7 +255,7 @@ class _Resampled(Raster):
                 *_outline(self.source.shape, self.source_georeference), self.source_georeference.crs
             )
             raise no_overlap(self.name, extent, self.shape, self.target_georeference) from error
-        return applied(~self.source_georeference.transform, *ground)
+        return apply_affine(~self.source_georeference.transform, *ground)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ma.MaskedArray:
         y = np.arange(rows.start, rows.stop, step) + 0.5  # The centres of the pixels.

@@ -11,7 +11,7 @@ from scipy import io
 
 from ...notices import note, some_of
 from ..reading import require_fits
-from .base import Wanted
+from .base import RasterRequest
 from .files import reading
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _MATLAB_NUMBERS = ("double", "single", "logical", "int", "uint")
 
 
-def read_matlab(path: Path, variable: str | None, wanted: Wanted) -> np.ndarray:
+def read_matlab(path: Path, variable: str | None, wanted: RasterRequest) -> np.ndarray:
     import h5py
 
     with reading(path, io.matlab.MatReadError):
@@ -50,7 +50,7 @@ def _is_own_array(item: h5py.Dataset | h5py.Group) -> bool:
 
 
 def _chosen_variable(
-    path: Path, sizes: dict[str, tuple[int, ...]], variable: str | None, wanted: Wanted
+    path: Path, sizes: dict[str, tuple[int, ...]], variable: str | None, wanted: RasterRequest
 ) -> str:
     """The variable that the user named, or else the only one whose shape fits."""
     grids = [name for name, size in sizes.items() if len(size) in (2, 3) and sorted(size)[-2] > 1]

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from ..reading import MAX_PIXELS, MAX_SIDE
-from .base import MAX_SCENE_PIXELS, Raster, Wanted, bands_last
+from .base import MAX_SCENE_PIXELS, Raster, RasterRequest, bands_last
 from .files import reading
 
 PICTURE_SUFFIX = r"(?i:\.(?:png|jpe?g|jfif|bmp|gif|tiff?|webp|p[bgp]m|jpe|mpo|pnm|avif|hei[cf]))"
@@ -79,7 +79,7 @@ def is_transparency(band: np.ndarray) -> bool:
     return bool(num_opaque >= 0.9 * np.count_nonzero(band))
 
 
-def open_picture(path: Path, wanted: Wanted) -> Raster:
+def open_picture(path: Path, wanted: RasterRequest) -> Raster:
     with opened_picture(path, MAX_SCENE_PIXELS) as (stored, _), warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
         is_lossy = stored.format in ("JPEG", "MPO")

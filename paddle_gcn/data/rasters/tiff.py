@@ -15,7 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, 
 from ...notices import note
 from ..reading import require_fits
 from . import tiff_tags
-from .base import ArrayRaster, Raster, Wanted, bands_last, require_size
+from .base import ArrayRaster, Raster, RasterRequest, bands_last, require_size
 from .files import has_world_file, reading
 from .geo import GdalRaster
 from .pillow import open_picture, upright
@@ -25,7 +25,7 @@ _MAX_BYTES_IN_MEMORY = 64 << 20
 _OTHER_COLOURS = (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB, PHOTOMETRIC.YCBCR)
 
 
-def open_tiff(path: Path, wanted: Wanted) -> Raster:
+def open_tiff(path: Path, wanted: RasterRequest) -> Raster:
     with reading(path):
         file = TiffFile(path)
     with file:
@@ -42,11 +42,11 @@ def open_tiff(path: Path, wanted: Wanted) -> Raster:
             return open_picture(path, wanted)
         raster = _by_tifffile(path, file, parts, wanted, is_georeferenced)
     if is_georeferenced:
-        raster.place = GdalRaster(path, "GTiff").place
+        raster.georeference = GdalRaster(path, "GTiff").georeference
     return raster
 
 
-def _parts(path: Path, file: TiffFile, wanted: Wanted) -> list[TiffPageSeries]:
+def _parts(path: Path, file: TiffFile, wanted: RasterRequest) -> list[TiffPageSeries]:
     """The image series that hold the bands. Masks and overviews are skipped."""
     first, *others = file.series
     others = [each for each in others if not (each.keyframe.is_mask or each.keyframe.is_reduced)]
@@ -73,7 +73,7 @@ def _suits_gdal(page: TiffPage) -> bool:
     return _orientation(page) == 1 and importlib.util.find_spec("rasterio") is not None
 
 
-def _needs_pillow(page: TiffPage, wanted: Wanted) -> bool:
+def _needs_pillow(page: TiffPage, wanted: RasterRequest) -> bool:
     """Whether Pillow must convert the samples to the greyscale or RGB that a viewer shows."""
     if page.bitspersample > 8 or page.samplesperpixel > 4:
         return False
@@ -86,7 +86,7 @@ def _needs_pillow(page: TiffPage, wanted: Wanted) -> bool:
     return wanted.is_picture and (is_premultiplied or has_few_levels)
 
 
-def _by_gdal(path: Path, file: TiffFile, wanted: Wanted) -> Raster:
+def _by_gdal(path: Path, file: TiffFile, wanted: RasterRequest) -> Raster:
     raster = GdalRaster(path, "GTiff")
     with reading(path):
         page = file.series[0].keyframe
@@ -100,7 +100,11 @@ def _by_gdal(path: Path, file: TiffFile, wanted: Wanted) -> Raster:
 
 
 def _by_tifffile(
-    path: Path, file: TiffFile, parts: list[TiffPageSeries], wanted: Wanted, is_georeferenced: bool
+    path: Path,
+    file: TiffFile,
+    parts: list[TiffPageSeries],
+    wanted: RasterRequest,
+    is_georeferenced: bool,
 ) -> Raster:
     page = parts[0].keyframe
     sizes = [len(parts), *parts[0].shape]
@@ -137,7 +141,7 @@ def _by_tifffile(
 
 
 def _require_size(
-    path: Path, sizes: list[int], axes: str, is_unnamed: bool, wanted: Wanted
+    path: Path, sizes: list[int], axes: str, is_unnamed: bool, wanted: RasterRequest
 ) -> None:
     """Check the size that the header gives, before anything is decoded."""
     if "Y" not in axes or "X" not in axes:

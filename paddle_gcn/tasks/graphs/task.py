@@ -113,7 +113,7 @@ class Graphs(Task):
         trial_specs = []
         for fold, (train, validation, test) in enumerate(self._splits(data)):
             spec = config.architecture
-            if not (config.init or config.is_own):
+            if not (config.init or config.is_custom):
                 features = np.concatenate([data.features[index] for index in train])
                 scaling = choose_scaling(features, allow_rows=False)
                 spec = spec.changed(scaling=scaling, mean_nodes=len(features) / len(train))

@@ -66,9 +66,9 @@ class GraphTrainer(Trainer):
             num_signals=data.features[0].shape[1], num_classes=len(data.class_names)
         )
         fields = fields_of(data.graphs)
-        if spec.layer in _LAYERS_WITH_EDGE_FEATURES and not start.earlier:
+        if spec.layer in _LAYERS_WITH_EDGE_FEATURES and not start.pretrained:
             spec = spec.changed(options={"num_edge_features": fields.get("edge_features", 0)})
-        if not start.is_own:
+        if not start.is_custom:
             fields.pop("positions", None)
             if not spec.options.get("num_edge_features"):
                 fields.pop("edge_features", None)

@@ -14,9 +14,9 @@ from ...layers.base import GraphLayer
 from ...layers.gcn import GCNLayer
 from ...layers.gin import GINLayer
 from ...objectives import Objective
-from ...plotting.activations import class_evidence
-from ...plotting.canvas import image_panels, legible, plain, show_picture, signed_scale
-from ...plotting.pixel_graph import picture_on_graph
+from ...plotting.activations import class_attributions
+from ...plotting.canvas import image_panels, legible, plain, show_image, signed_scale
+from ...plotting.pixel_graph import image_on_graph
 from ...plotting.predictions import captioned
 from ...reports import report_of
 from ...runs.folder import Arrays
@@ -70,7 +70,7 @@ def layer_figures(network: paddle.nn.Layer, samples: Arrays, caption: str) -> Fi
 
     figures: Figures = {"filters": (draw, 11, sum(heights))}
     if isinstance(call.graph, Graph):
-        figures["graph"] = lambda fig: picture_on_graph(image, call.graph, fig), 12, 4.7
+        figures["graph"] = lambda fig: image_on_graph(image, call.graph, fig), 12, 4.7
     return figures
 
 
@@ -106,14 +106,14 @@ def _first_layer(call: Call, image: np.ndarray, fig: SubFigure) -> None:
 def _feature_maps(call: Call, image: np.ndarray, name: str, fig: SubFigure) -> None:
     left, right = cast(np.ndarray, fig.subfigures(1, 2, width_ratios=[1, 6]))
     ax = left.subplots()
-    show_picture(ax, image)
+    show_image(ax, image)
     ax.set_title(f"first test image:\n{legible(name)}", fontsize=9, **plain())
     plotting.feature_maps(call.layer, call.x, shape=(image.shape[0], image.shape[1]), fig=right)
     right.suptitle("The first layer's feature maps for that image", fontsize=11)
 
 
 def _attribution_row(network: ImageClassifier, x: paddle.Tensor, fig: SubFigure) -> None:
-    class_evidence(_attribution(network, x), network.class_names, fig)
+    class_attributions(_attribution(network, x), network.class_names, fig)
     title = "Attribution: the areas of that image that raise (red) or lower (blue) each output"
     fig.suptitle(title, fontsize=11)
 

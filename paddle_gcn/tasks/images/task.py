@@ -227,7 +227,7 @@ class Images(Task):
             trial_specs[0].split(),
             f"Augmentation: {augmentations}",
         ]
-        if not self.config.is_own:
+        if not self.config.is_custom:
             stages = ",".join(map(str, spec.stages))
             lines.append(f"Stages: {stages}; width of the head: {spec.hidden}")
         return lines
@@ -256,7 +256,7 @@ class Images(Task):
 
         samples = self.run.read_arrays(SAMPLES)
         figures: Figures = {"mistakes": (lambda fig: mistakes(samples, self.objective, fig), 11, 4)}
-        has_network = self.own is not None or not self.config.is_own
+        has_network = self.custom_network is not None or not self.config.is_custom
         if has_network:
             layer_figures = self.layer_figures(self.trained(), samples)
             if layer_figures:

@@ -85,7 +85,7 @@ class ImageTrainer(Trainer):
     ) -> ImageConfig:
         require_enough(data.name, data.train_labels, data.objective, fewest=2)
         architecture = _choose_architecture(data, options, initialization)
-        if not initialization.is_own:
+        if not initialization.is_custom:
             # Build the network once, so that a bad shape fails before anything is written.
             cls.task_type.preset(architecture)
         recipe = _choose_recipe(data, options, initialization)
@@ -129,9 +129,9 @@ def _choose_architecture(
     data: ImageData, options: ImageOptions, initialization: Initialization
 ) -> ImageSpec:
     """The preset's architecture, with the user's options and the data's shape and statistics."""
-    is_fine_tuning = initialization.earlier is not None
+    is_fine_tuning = initialization.pretrained is not None
     graph = options.graph
-    if initialization.is_own:
+    if initialization.is_custom:
         # For a custom network, graph= only selects the input: pixels or superpixels.
         if graph in REGION_GRAPHS and not is_fine_tuning:
             initialization = initialization._replace(
@@ -191,7 +191,7 @@ def _with_augmentation(
     if options.mirror and data.are_digits:
         raise ValueError("a horizontal flip changes what a digit means; remove mirror=True")
     augment = options.augment
-    if augment is None and objective_named(data.objective).is_measured:
+    if augment is None and objective_named(data.objective).is_continuous:
         augment = False  # A regression target, such as a size, could change with the image.
 
     recipe = initialization.recipe
@@ -206,7 +206,7 @@ def _with_augmentation(
 
 
 def _is_deep(initialization: Initialization) -> bool:
-    return initialization.model == "deep" and not initialization.is_own
+    return initialization.model == "deep" and not initialization.is_custom
 
 
 def _is_fashion_mnist(data: ImageData) -> bool:

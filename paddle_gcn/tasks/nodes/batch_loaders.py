@@ -45,7 +45,7 @@ class FullGraphLoader(BatchLoader):
     def begin_training(self, trial_spec: TrialSpec) -> None:
         if self.recipe.starts_at_prior:
             objective = objective_named(self.data.objective)(self.data.class_names)
-            prior = objective.constant(self.data.labels[trial_spec.train])
+            prior = objective.baseline_outputs(self.data.labels[trial_spec.train])
             prior = prior.clip(-_MAX_PRIOR_LOGIT, _MAX_PRIOR_LOGIT)
             bias = self.network.layers[-1].bias
             bias.set_value(prior.astype(np.float32).reshape(bias.shape))

@@ -16,7 +16,7 @@ from ...graph.graph import Graph, edges_of
 from ...graph.operator import Edges, Operator
 from ...layers.adjacency import require_graph
 from ...layers.dense import DenseLayer
-from ...layers.sage import own_and_mean
+from ...layers.sage import self_and_mean
 from ...layers.signals import Signal
 from ...layers.tracing import TakesGraph, traced_forward
 from ...ops.native import constant, flatten
@@ -90,7 +90,7 @@ class NodeClassifier(TakesGraph):
         blocks = _needed_blocks(sample, count, len(self.layers))
         for layer, block in zip(self.layers, blocks, strict=True):
             layer, x = self._with_dropout(layer, x)
-            operator = own_and_mean(block)
+            operator = self_and_mean(block)
             relu = layer.activation == "relu"
             x = ops.convolve(operator, x.unsqueeze(0), layer.weight, layer.bias, relu).squeeze(0)
         return x

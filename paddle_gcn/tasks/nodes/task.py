@@ -91,7 +91,7 @@ class Nodes(Task):
             plain = [name for name in config.feature_names if name in config.columns]
             columns = dict.fromkeys(plain) | config.features.kinds()
         # Fine-tuning may have put the ids in the order of the earlier run, after the split.
-        is_reordered = config.init and (config.is_own or config.has_identity_features)
+        is_reordered = config.init and (config.is_custom or config.has_identity_features)
         node_ids = None if is_reordered else config.node_ids
         return msgspec.structs.replace(
             msgspec.convert(config.read_with, NodeSchema),
@@ -113,7 +113,7 @@ class Nodes(Task):
 
     def _order(self, data: NodeData) -> np.ndarray:
         """A custom network may have per-node parameters, so it gets nodes in the run's order."""
-        if self.config.is_own and data.node_ids:
+        if self.config.is_custom and data.node_ids:
             return run_order(data.node_ids, self.config.node_ids)
         return np.arange(data.graph.num_nodes)
 
@@ -192,7 +192,7 @@ class Nodes(Task):
 
     def trial_specs(self, data: NodeData) -> list[TrialSpec]:
         config = self.config
-        layers = "" if config.is_own else f", {config.architecture.depth} layers"
+        layers = "" if config.is_custom else f", {config.architecture.depth} layers"
         seeds = range(config.seed, config.seed + config.runs)
         return [
             TrialSpec(seed, config.architecture, *_splits(data), f"seed {seed}{layers}")
@@ -304,7 +304,7 @@ class Nodes(Task):
         config = self.config
         spec = config.architecture
         # A custom network may have per-node parameters, so it is checked at one size only.
-        sizes = [config.num_nodes or 9] if config.is_own else [9, 40]
+        sizes = [config.num_nodes or 9] if config.is_custom else [9, 40]
         samples = []
         for nodes in sizes:
             x, graph = random_graph(nodes, spec.num_signals, config.fields, spec.scaling)

@@ -57,7 +57,7 @@ class NodeTrainer(Trainer):
         recipe = options.applied_to(start.recipe)
         spec = start.shaped(depth=len(recipe.neighbours) or None)
         spec = spec.changed(num_signals=data.features.shape[1], num_classes=len(data.class_names))
-        is_new_preset = not (start.is_own or start.earlier)
+        is_new_preset = not (start.is_custom or start.pretrained)
         can_propagate = is_new_preset and not recipe.neighbours and spec.layer != "dense"
         if can_propagate and has_classes and not has_features(data):
             require_propagation_fits(data.graph.num_nodes, spec.num_classes)
@@ -67,12 +67,12 @@ class NodeTrainer(Trainer):
         elif is_new_preset:
             spec = spec.changed(scaling=choose_scaling(data.features, allow_rows=True))
         fields = fields_of([data.graph])
-        if not start.is_own:
+        if not start.is_custom:
             fields = {name: width for name, width in fields.items() if name == "weights"}
         ids = list(map(str, data.node_ids)) if data.node_ids else None
-        if start.earlier and start.earlier.has_identity_features:
+        if start.pretrained and start.pretrained.has_identity_features:
             # The earlier run's order of ids says which feature vector belongs to which node.
-            ids = start.earlier.node_ids or ids
+            ids = start.pretrained.node_ids or ids
         return start.config(
             NodeConfig,
             data,
@@ -97,7 +97,7 @@ class NodeTrainer(Trainer):
             architecture = replace(first.architecture, depth=depth)
             label = f"seed {first.seed}, {depth} layers"
             fitted = self.fit(first._replace(architecture=architecture, label=label))
-            validation_score = fitted.scorer.kept(fitted.history)[f"validation_{score}"]
+            validation_score = fitted.scorer.kept_epoch(fitted.history)[f"validation_{score}"]
             measurements = study_depth(self.data, fitted.batch_loader)
             self.metrics.depths.append(measurements | {score: validation_score})
             self.end_fit()
@@ -106,13 +106,15 @@ class NodeTrainer(Trainer):
 def _require_suitable(data: NodeData, options: NodeOptions, start: Initialization) -> None:
     is_sampled = bool(start.recipe.neighbours)
     has_classes = objective_named(data.objective).has_classes
-    if start.earlier and start.earlier.architecture.labelled_nodes:
+    if start.pretrained and start.pretrained.architecture.labelled_nodes:
         raise ValueError("a run without features has learned only its own graph; drop init=")
     if not (len(data.train) and len(data.validation)):
         raise ValueError(f"{data.name} needs training and validation nodes; label more")
     if options.neighbours is not None and not is_sampled:
         raise ValueError("neighbours= is only for model=sage-sampled")
-    if len(options.depths) and (is_sampled or start.is_own or start.earlier or not has_classes):
+    if len(options.depths) and (
+        is_sampled or start.is_custom or start.pretrained or not has_classes
+    ):
         raise ValueError("depths= is only for a new preset that classifies on the whole graph")
     if start.architecture.layer == "cheb" and data.graph.is_directed:
         raise ValueError("model=cheb needs an undirected graph; drop directed=True")
@@ -120,7 +122,7 @@ def _require_suitable(data: NodeData, options: NodeOptions, start: Initializatio
 
 def _adapted(start: Initialization, data: NodeData) -> Initialization:
     """Adapt a preset, which is tuned for classification, to regression or multi-label data."""
-    is_new_preset = not (start.is_own or start.earlier)
+    is_new_preset = not (start.is_custom or start.pretrained)
     # The loss is a mean over the outputs, so the L2 penalty is divided by their number too.
     recipe = start.recipe.changed(l2=start.recipe.l2 / len(data.class_names))
     if data.objective == "multilabel":

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...data.rasters.base import Georeference, Shape
-from ...data.rasters.geo import applied, gdal, moved
+from ...data.rasters.geo import apply_affine, gdal, reproject
 
 _EQUATORIAL_RADIUS = 6_378_137.0  # Of WGS 84, in metres.
 _ECCENTRICITY_SQUARED = 6.69437999014e-3
@@ -51,7 +51,7 @@ def _geocentric(georef: Georeference, x: np.ndarray, y: np.ndarray) -> np.ndarra
     """`[..., 3]` Cartesian coordinates in metres, with the origin at the centre of the Earth."""
     with gdal("cannot measure areas") as rasterio:
         wgs84 = rasterio.crs.CRS.from_epsg(4326)
-    degrees = np.array(moved(*applied(georef.transform, x, y), georef.crs, wgs84))
+    degrees = np.array(reproject(*apply_affine(georef.transform, x, y), georef.crs, wgs84))
     is_on_earth = np.isfinite(degrees[0]) & (abs(degrees[1]) <= _MAX_LATITUDE)
     longitude, latitude = np.radians(np.where(is_on_earth, degrees, np.nan))
     normal = _EQUATORIAL_RADIUS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2)

@@ -18,11 +18,11 @@ from .inputs import SceneInputs, given_labels, open_scenes, require_georeference
 from .io.bands import BandSchema
 from .io.opening import open_scene
 from .io.scene import Scene
-from .io.several import few_open
-from .labels.labelled import Labelled
+from .io.several import limit_open_scenes
+from .labels.labelled import LabelledPixels
 from .labels.legends import Legend
 from .labels.reading import with_test
-from .labels.several import Given, LabelFiles
+from .labels.several import LabelFiles, LabelInput
 from .schema import Inferred, Labels, Scenes, SceneSchema, infer_schema
 
 
@@ -70,8 +70,8 @@ class SceneData:
         names = None if class_names is None else tuple(map(str, class_names))
         if labels is None:
             raise ValueError(f"{name} needs labels, as an array of its scene's size")
-        train = Given(_snapshot(labels), "labels", names, unlabelled)
-        test = Given(_snapshot(test_labels), "test_labels", None, unlabelled)
+        train = LabelInput(_snapshot(labels), "labels", names, unlabelled)
+        test = LabelInput(_snapshot(test_labels), "test_labels", None, unlabelled)
         self._read([SceneInputs(bands, train, test)], objective, nodata)
         self.name = name
         self.source = source
@@ -111,7 +111,7 @@ class SceneData:
         if inferred is not None:
             band_schema, known_names, known_legend = inferred
         with collected() as notes:
-            scenes = few_open(open_scenes(parts, nodata, band_schema))
+            scenes = limit_open_scenes(open_scenes(parts, nodata, band_schema))
             given = [part.labels for part in parts]
             files = LabelFiles(scenes, given, kind, known_names, known_legend)
             if kind.has_classes:
@@ -299,7 +299,7 @@ def _snapshot(labels: ArrayLike | None) -> ArrayLike | None:
     return labels
 
 
-def _named(given: Given, scene: str) -> Given:
+def _named(given: LabelInput, scene: str) -> LabelInput:
     """Add the scene's name to that of an array, so that messages tell the arrays apart."""
     if is_path(given.source):
         return given
@@ -317,7 +317,9 @@ def _name_of(scenes: list[Scene]) -> str:
     return "scenes"
 
 
-def _concatenated(labels: dict[int, Labelled], count: int) -> tuple[np.ndarray, Labelled]:
+def _concatenated(
+    labels: dict[int, LabelledPixels], count: int
+) -> tuple[np.ndarray, LabelledPixels]:
     """The scene index of each example, and the examples of all `count` scenes.
 
     Shape indices become unique across scenes. Test labels keep the shape index −1.
@@ -330,4 +332,4 @@ def _concatenated(labels: dict[int, Labelled], count: int) -> tuple[np.ndarray, 
         parts.append(part._replace(shapes=np.where(part.shapes < 0, -1, part.shapes + offset)))
         sizes[number] = len(part.pixels)
         offset += int(part.shapes.max()) + 1
-    return scene_numbers(sizes), Labelled(*map(np.concatenate, zip(*parts, strict=True)))
+    return scene_numbers(sizes), LabelledPixels(*map(np.concatenate, zip(*parts, strict=True)))

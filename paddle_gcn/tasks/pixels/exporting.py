@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import tifffile
 
-from ...data.rasters import Wanted
+from ...data.rasters import RasterRequest
 from ...runs.tensor_form import Exportable, Input, Sample
 from .io.bands import BandSchema
 from .io.scene import Scene
@@ -39,7 +39,7 @@ def exportable(task: Pixels) -> Exportable:
     values = "probabilities, with a band for each label"
     if task.objective.has_classes:
         values = "probabilities, with a band for each class"
-    elif task.objective.is_measured:
+    elif task.objective.is_continuous:
         values = "values in your own units, with a band for each target"
     output = f"the scene's smoothed {values}, and NaN where there is no data"
     about: dict[str, object] = {"band_names": config.band_names, "smoothing": spec.choice.spreading}
@@ -79,12 +79,12 @@ def _fields(
 
 def _predicted(bands: np.ndarray, layer: TensorMap, legend: Legend | None) -> np.ndarray:
     """What `predict` writes for a new scene."""
-    scene = Scene(open_sources(bands, Wanted(bands.shape[:2])), BandSchema())
+    scene = Scene(open_sources(bands, RasterRequest(bands.shape[:2])), BandSchema())
     objective = layer.objective
     mapper = Mapper(layer.network, objective, scene, known=None)
     writer = MapWriter(legend, layer.band_range, progress=False)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "values.tif")
-        paths = MapPaths(out=path) if objective.is_measured else MapPaths(probabilities=path)
+        paths = MapPaths(out=path) if objective.is_continuous else MapPaths(probabilities=path)
         writer.write(mapper, paths, Totals(objective, legend))
         return tifffile.imread(path).reshape(*scene.shape, -1)

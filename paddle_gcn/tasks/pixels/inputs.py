@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ...data.rasters.base import Shape, Wanted
+from ...data.rasters.base import RasterRequest, Shape
 from ...data.rasters.formats import is_path, open_raster
 from ...notices import collected
 from .io.bands import BandSchema
 from .io.opening import open_like, open_scene
 from .io.scene import Scene
 from .io.several import title_of
-from .labels.several import Given
+from .labels.several import LabelInput
 from .labels.shapes import is_vector
 from .pairing import Paired, for_each
 from .schema import SceneSchema
@@ -23,18 +23,18 @@ class SceneInputs(NamedTuple):
     """The bands and the labels of one scene, before they are read."""
 
     bands: Any  # Paths, an array or a `Scene`.
-    labels: Given
-    test_labels: Given
+    labels: LabelInput
+    test_labels: LabelInput
     name: str | None = None  # By default, that of its file.
 
 
-def given_labels(schema: SceneSchema, files: Paired | None, count: int) -> list[Given]:
+def given_labels(schema: SceneSchema, files: Paired | None, count: int) -> list[LabelInput]:
     """The labels of each of `count` scenes, with the schema's options for reading them."""
     found = []
     for file in for_each(files, count):
         name = str(file) if is_path(file) else "labels"
         found.append(
-            Given(
+            LabelInput(
                 file,
                 name,
                 unlabelled=schema.unlabelled,
@@ -108,5 +108,5 @@ def _open_first(
     if not (labels is None or isinstance(bands, Scene) or is_vector(labels)):
         # An error in the labels is reported later, when they are read.
         with contextlib.suppress(ValueError), collected(quiet=True):
-            shape = open_raster(labels, Wanted(is_labels=True)).shape
+            shape = open_raster(labels, RasterRequest(is_labels=True)).shape
     return open_scene(bands, shape, nodata, schema)

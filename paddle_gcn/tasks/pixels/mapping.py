@@ -8,7 +8,7 @@ import paddle
 from paddle import Tensor
 
 from ...objectives import Objective
-from ...ops.kernels.images.scenes import spread
+from ...ops.kernels.images.scenes import laplacian_smoothing
 from . import pyramid
 from .bands import SMALL_SIDE
 from .io.scene import Scene
@@ -129,7 +129,9 @@ class Mapper:
             strength = np.float32(choice.spreading)
             if strength:
                 steps = solver_steps(choice.spreading)
-                planes = spread(planes, weights, strength * right, strength * down, steps)
+                planes = laplacian_smoothing(
+                    planes, weights, strength * right, strength * down, steps
+                )
             yield choice, planes
 
     def _estimator(

@@ -16,7 +16,7 @@ from ...graph.graph import Graph, operator_of
 from ...layers.adjacency import require_graph
 from ...layers.dense import DenseLayer
 from ...layers.gcn import GCNLayer
-from ...layers.sage import SAGELayer, own_and_mean
+from ...layers.sage import SAGELayer, self_and_mean
 from ...layers.tracing import TakesGraph, traced_forward
 from ...ops import native
 from ...ops.regions import Regions, find_regions
@@ -184,7 +184,7 @@ class Context(paddle.nn.Layer):
         of_pixels = crop.propagated(x.numpy())
         scales = []
         for regions, region_graph in _scales(x, guide, crop.positions()):
-            operator = own_and_mean(operator_of(region_graph))
+            operator = self_and_mean(operator_of(region_graph))
             of_regions = ops.propagate(operator, regions.means[None]).numpy()
             scales.append((of_regions.reshape(region_graph.num_nodes, -1), regions.members.numpy()))
 

@@ -45,7 +45,7 @@ def write_run_maps(task: Pixels, data: SceneData, metrics: Metrics) -> None:
     endings = _endings(data, task.objective.has_classes)
     maps = [f"predictions{ending}" for ending in endings]
     confidences = [f"confidence{ending}" for ending in endings]
-    has_confidence = not task.objective.is_measured
+    has_confidence = not task.objective.is_continuous
     if len(maps) > 1:
         files = maps + confidences if has_confidence else maps
         _declare(task, files)

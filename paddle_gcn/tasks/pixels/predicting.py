@@ -121,7 +121,7 @@ def _paths(task: Pixels, options: PredictOptions) -> MapPaths:
     paths = {name: expanded(path) for name, path in given.items() if path is not None}
     names: dict[str, str] = {}
     for name, path in paths.items():
-        if name != "out" and task.objective.is_measured:
+        if name != "out" and task.objective.is_continuous:
             raise ValueError(
                 f"{name}= needs a classification or multi-label run, but {task.run.folder} was "
                 f"trained for {task.config.objective}"

@@ -133,7 +133,7 @@ class MapWriter:
         if self.legend:
             kind = "classes"
             confidence_names = ["confidence"]
-        elif mapper.objective.is_measured:
+        elif mapper.objective.is_continuous:
             kind = "values"
         else:
             kind = "flags"
@@ -173,4 +173,6 @@ def _confidence(objective: Objective, planes: np.ndarray, is_outside: np.ndarray
 def _pixel_areas(scene: Scene, tile: Window) -> np.ndarray:
     if scene.pixel_area is not None:
         return np.broadcast_to(scene.pixel_area, tile.shape)
-    return ground_areas(scene.place, range(tile.top, tile.bottom), range(tile.left, tile.right))
+    return ground_areas(
+        scene.georeference, range(tile.top, tile.bottom), range(tile.left, tile.right)
+    )

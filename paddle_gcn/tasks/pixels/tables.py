@@ -33,7 +33,7 @@ class Totals:
             self._outside += np.bincount(predictions[is_outside], minlength=size)
             return
         self._sums += predictions.sum(axis=0)
-        if self._objective.is_measured:
+        if self._objective.is_continuous:
             self._areas += areas.sum()
             self._outside += is_outside.sum()
         else:
@@ -41,7 +41,7 @@ class Totals:
             self._outside += predictions[is_outside].sum(axis=0)
 
     def rows(self, with_range: bool = False) -> list[Prediction]:
-        is_measured = self._objective.is_measured
+        is_continuous = self._objective.is_continuous
         has_areas = np.isfinite(self._areas).all()
         rows = []
         for index, name in enumerate(self._objective.names):
@@ -49,7 +49,7 @@ class Totals:
             row: Prediction = {"label": name}
             if self._legend:
                 row["value"] = self._legend.values[index]
-            if is_measured:
+            if is_continuous:
                 row |= {"pixels": self.count, "mean": total / self.count}
             else:
                 row |= {"pixels": int(total), "share": total / self.count}

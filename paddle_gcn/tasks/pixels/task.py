@@ -33,7 +33,7 @@ from .examples import GroundTruth, by_scene
 from .io.bands import BandSchema
 from .io.opening import open_like
 from .io.scene import Scene
-from .io.several import few_open
+from .io.several import limit_open_scenes
 from .labels.legends import Legend
 from .mapping import KnownLabels, Mapper
 from .network import PixelNetwork
@@ -111,7 +111,7 @@ class Pixels(Task):
 
     def _reopened(self, scenes: list[Scene], keeps_units: bool = True) -> list[Scene]:
         """Open the scenes with the run's bands, and keep their names."""
-        found = few_open((self.open_scene(scene, keeps_units), scene) for scene in scenes)
+        found = limit_open_scenes((self.open_scene(scene, keeps_units), scene) for scene in scenes)
         for new, old in zip(found, scenes, strict=True):
             new.name = old.name
         return found
@@ -195,7 +195,7 @@ class Pixels(Task):
 
     def untrained(self, architecture: PixelSpec) -> paddle.nn.Layer:
         network = super().untrained(architecture)
-        if self.config.is_own:
+        if self.config.is_custom:
             return PixelNetwork(architecture, own=network)
         return network
 

@@ -44,7 +44,7 @@ class TensorMap(paddle.nn.Layer):
         estimates = estimates.reshape([height, width, len(self.objective.names)]) * weights
         if self.network.spec.choice.spreading:
             estimates = self._smoothed(estimates, bands, weights)
-        if self.objective.is_measured:
+        if self.objective.is_continuous:
             std = native.constant(self.objective.std, estimates)
             values = estimates * std + native.constant(self.objective.mean, estimates)
         else:

@@ -88,12 +88,12 @@ class PixelTrainer(Trainer):
     ) -> PixelConfig:
         scene = data.scenes[0]
         spec = start.shaped().changed(num_classes=len(data.class_names))
-        if not start.earlier:
+        if not start.pretrained:
             spec = _suited_to_labels(spec, data, options)
             has_classes = objective_named(data.objective).has_classes
             num_classes = spec.num_classes if has_classes else None
             sizes = widths(scene.num_bands, num_classes, spec.is_photo)
-            if start.is_own:
+            if start.is_custom:
                 sizes["num_signals"] = scene.num_bands
             spec = spec.changed(num_bands=scene.num_bands, **sizes)
         return start.config(

@@ -35,7 +35,7 @@ class Trials:
         default = choosing.default_choice(
             self._config.architecture,
             is_scattered=splits.are_scattered(self.shapes(available)),
-            is_regression=self._objective.is_measured,
+            is_regression=self._objective.is_continuous,
             smoothing=self._config.smoothing,
         )
         spec = self._config.architecture.changed(choice=default)

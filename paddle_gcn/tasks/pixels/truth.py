@@ -12,7 +12,7 @@ from ...objectives import objective_named
 from .examples import GroundTruth, scene_numbers
 from .inputs import given_labels, require_georeferenced
 from .io.scene import Scene
-from .io.several import few_open
+from .io.several import limit_open_scenes
 from .labels.several import LabelFiles
 from .pairing import paired, require_labels, scene_groups
 from .schema import Inferred, SceneSchema
@@ -38,7 +38,7 @@ def read_truth(
         raise ValueError("an array labels one scene; for several, pass a list of SceneData")
     else:
         labels = [labels]
-    scenes = few_open((open_scene(each), each) for each in sources)
+    scenes = limit_open_scenes((open_scene(each), each) for each in sources)
     if len(scenes) > 1:
         require_georeferenced(labels, scenes)
 

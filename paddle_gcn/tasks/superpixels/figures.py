@@ -10,7 +10,7 @@ from ...graph.graph import without_edges
 from ...layers.compass import CompassLayer
 from ...layers.monet import MoNetLayer
 from ...plotting.canvas import legible, plain, signed_scale
-from ...plotting.regions import evidence, offset_kernels, regions_and_edges
+from ...plotting.regions import offset_kernels, region_attributions, regions_and_edges
 from .regions import segment, superpixel_graph
 
 
@@ -27,7 +27,7 @@ def filters(network: Any, image: np.ndarray, has_edges: bool, fig: Figure) -> No
     left, right = top.subplots(1, 2)
     regions_and_edges(left, image, regions, graph)
     left.set_title(f"First test image: {len(x)} superpixels (orange), edges (blue)", fontsize=11)
-    attribution = evidence(network, x, graph, label)
+    attribution = region_attributions(network, x, graph, label)
     shown = right.imshow(attribution[regions], **signed_scale(attribution))
     top.colorbar(shown, ax=right, label="contribution to that output", shrink=0.8)
     name = legible(network.class_names[label])

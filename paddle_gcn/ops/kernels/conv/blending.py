@@ -10,36 +10,36 @@ from ..runtime.simd import WIDEST, address, at, fma, load_some, splat, total
 from ..runtime.threads import launch
 
 
-class Job(NamedTuple):
+class BlendingJob(NamedTuple):
     offsets: Dense2  # [U, D]
     weight: Dense3  # [K, C, F]
     means: Dense2  # [K, D]
     log_widths: Dense2
 
 
-def blended(job: Job) -> np.ndarray:
+def blended(job: BlendingJob) -> np.ndarray:
     """The `[U, C, F]` matrices."""
     out = buffers.empty((len(job.offsets), *job.weight.shape[1:]), job.weight.dtype)
     launch(_forward, out.dtype, 1, job, out)
     return out
 
 
-def gradients(job: Job, grad: np.ndarray) -> tuple[np.ndarray, ...]:
+def gradients(job: BlendingJob, grad: np.ndarray) -> tuple[np.ndarray, ...]:
     """The gradients of the weight, the means and the logarithms of the widths."""
-    grads = Job(job.offsets, *(np.zeros(each.shape, grad.dtype) for each in job[1:]))
+    grads = BlendingJob(job.offsets, *(np.zeros(each.shape, grad.dtype) for each in job[1:]))
     launch(_backward, grad.dtype, 1, job, np.ascontiguousarray(grad), grads)
     return grads[1:]
 
 
 @routine
-def _z_score(job: Job, offset: int, kernel: int, axis: int) -> float:
+def _z_score(job: BlendingJob, offset: int, kernel: int, axis: int) -> float:
     """(u − μ) / σ."""
     difference = job.offsets[offset, axis] - job.means[kernel, axis]
     return difference * np.exp(-job.log_widths[kernel, axis])
 
 
 @routine
-def _gaussian(job: Job, offset: int, kernel: int) -> float:
+def _gaussian(job: BlendingJob, offset: int, kernel: int) -> float:
     squares = 0.0
     for axis in range(job.means.shape[1]):
         squares += _z_score(job, offset, kernel, axis) ** 2
@@ -54,7 +54,7 @@ def _add(target: Pointer, factor: float, source: Pointer, size: int) -> None:
 
 
 @Kernel
-def _forward(part: int, parts: int, job: Job, out: Dense3) -> None:
+def _forward(part: int, parts: int, job: BlendingJob, out: Dense3) -> None:
     size = out.size // len(out)
     for index in range(out.size):
         address(out)[index] = 0
@@ -65,7 +65,7 @@ def _forward(part: int, parts: int, job: Job, out: Dense3) -> None:
 
 
 @Kernel
-def _backward(part: int, parts: int, job: Job, grad: Dense3, grads: Job) -> None:
+def _backward(part: int, parts: int, job: BlendingJob, grad: Dense3, grads: BlendingJob) -> None:
     size = grad.size // len(grad)
     kernels, axes = job.means.shape
     for offset in range(len(grad)):

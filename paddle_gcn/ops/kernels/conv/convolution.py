@@ -1,6 +1,6 @@
 """The fused graph convolution act(Σₖ Sₖ X Wₖ + b) and its gradients, on NumPy arrays.
 
-`ops.convolve` calls this module on a CPU. It describes each pass as a `Job`, and hands it to one of
+`ops.convolve` calls this module on a CPU. It describes each pass as a job, and hands it to one of
 two kernels. `wide` is the general one, whose vectors hold the channels of a node. `lanes` is faster
 for a batch with few channels, since its vectors hold one value of several samples.
 """
@@ -13,10 +13,10 @@ import numpy as np
 
 from ....graph.operator import Operator
 from . import lanes, wide
-from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, Job
+from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, ConvJob
 
 
-class Saved(NamedTuple):
+class SavedForBackward(NamedTuple):
     """What the backward pass needs from the forward pass."""
 
     x: np.ndarray
@@ -39,14 +39,18 @@ def convolve(
     has_bias = bias is not None
     if bias is None:
         bias = no_bias
-    job = Job(FORWARD, x, weight, bias, relu, no_other)
+    job = ConvJob(FORWARD, x, weight, bias, relu, no_other)
     result = _choose_kernel(operator, x, weight).run(operator, job, None, has_bias)
     relu_mask = result.relu_mask if relu else None
     return result.out, relu_mask
 
 
 def gradients(
-    operator: Operator | None, saved: Saved, grad: np.ndarray, with_x: bool, with_bias: bool
+    operator: Operator | None,
+    saved: SavedForBackward,
+    grad: np.ndarray,
+    with_x: bool,
+    with_bias: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
     """The gradients of x (empty unless `with_x`), the weight and, if `with_bias`, the bias.
 
@@ -59,7 +63,7 @@ def gradients(
 
     if operator is not None and not with_x:
         # dWₖ = (Sₖ X)ᵀ G needs no transposed operator.
-        job = Job(WEIGHT_ONLY, x, weight[:, :, :0], no_bias, relu, grad)
+        job = ConvJob(WEIGHT_ONLY, x, weight[:, :, :0], no_bias, relu, grad)
         result = kernel.run(operator, job, relu_mask, with_bias)
         return result.out, result.product.swapaxes(1, 2), result.bias_gradient
 
@@ -68,7 +72,7 @@ def gradients(
     if not with_x:
         transposed_weight = transposed_weight[:, :, :0]  # Then dX has no channels to compute.
     transposed = None if operator is None else operator.transposed()
-    job = Job(BACKWARD, grad, transposed_weight, no_bias, relu, x)
+    job = ConvJob(BACKWARD, grad, transposed_weight, no_bias, relu, x)
     result = kernel.run(transposed, job, relu_mask, with_bias)
     return result.out, result.product, result.bias_gradient
 

@@ -19,7 +19,7 @@ BACKWARD = 1
 WEIGHT_ONLY = 2
 
 
-class Job(NamedTuple):
+class ConvJob(NamedTuple):
     """The operands of a fused kernel. An array that the mode ignores has an empty last axis."""
 
     mode: int

@@ -15,7 +15,7 @@ from ..runtime import buffers
 from ..runtime.compiling import Bits3, Dense2, Dense3, Kernel, routine
 from ..runtime.simd import WIDEST, address, at
 from ..runtime.threads import launch, parts_for, share
-from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, ConvResult, Job
+from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, ConvJob, ConvResult
 from .gather import RowRange, SampleRange, gather
 from .lane_tiles import (
     SampleGroup,
@@ -62,7 +62,9 @@ class _Arrays(NamedTuple):
     scratch: Dense2
 
 
-def run(operator: Operator, job: Job, relu_mask: np.ndarray | None, has_bias: bool) -> ConvResult:
+def run(
+    operator: Operator, job: ConvJob, relu_mask: np.ndarray | None, has_bias: bool
+) -> ConvResult:
     """Run one pass. This kernel's ReLU mask is a bit for each output, in an int32 per vector."""
     dtype = job.x.dtype
     batch, num_sources, _ = job.x.shape
@@ -112,7 +114,7 @@ def _layout(
 
 @Kernel
 def _convolve(
-    part: int, parts: int, matrix: CsrMatrix, job: Job, arrays: _Arrays, layout: _Layout
+    part: int, parts: int, matrix: CsrMatrix, job: ConvJob, arrays: _Arrays, layout: _Layout
 ) -> None:
     mode, x, weight, bias, relu, other = job
     out, relu_mask, scratch = arrays

@@ -37,7 +37,7 @@ from ..runtime import buffers
 from ..runtime.compiling import Dense1, Dense2, Dense3, Kernel
 from ..runtime.simd import LANES, WIDEST, address, at
 from ..runtime.threads import get_num_threads, launch, parts_for, share
-from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, ConvResult, Job
+from .fused_job import BACKWARD, FORWARD, WEIGHT_ONLY, ConvJob, ConvResult
 from .gather import RowRange, SampleRange, gather
 
 Shape = tuple[int, ...]
@@ -90,7 +90,7 @@ class _Plan(NamedTuple):
 
 
 def run(
-    operator: Operator | None, job: Job, relu_mask: np.ndarray | None, has_bias: bool
+    operator: Operator | None, job: ConvJob, relu_mask: np.ndarray | None, has_bias: bool
 ) -> ConvResult:
     """Run one pass. An operator of None is the identity, and x must then be `[1, N, C]`.
 
@@ -238,7 +238,7 @@ def _make_kernel(has_taps: bool) -> Kernel:
     """
 
     def convolve(
-        part: int, parts: int, matrix: CsrMatrix, job: Job, arrays: _Arrays, layout: _Layout
+        part: int, parts: int, matrix: CsrMatrix, job: ConvJob, arrays: _Arrays, layout: _Layout
     ) -> None:
         mode, x, weight, bias, relu, other = job
         out, relu_mask, scratch = arrays

@@ -36,7 +36,7 @@ from .rows import CsrEdges, rows_of
 EPSILON = 1e-6
 
 
-class Job(NamedTuple):
+class GatedSumJob(NamedTuple):
     x: Dense3
     terms: EdgeTerms
     is_mean: bool
@@ -44,17 +44,17 @@ class Job(NamedTuple):
     kept: Dense3  # For each node: ∂y/∂a, and for the mean also the sum's factor and the mean.
 
 
-def job(x: np.ndarray, terms: EdgeTerms, is_mean: bool, kept_edges: int) -> Job:
+def job(x: np.ndarray, terms: EdgeTerms, is_mean: bool, kept_edges: int) -> GatedSumJob:
     """`kept_edges` is the number of edges if a backward pass will follow, or else 0."""
     batch, nodes, width = x.shape
     filters = width // 4
     gates = buffers.empty((batch, kept_edges, filters), x.dtype)
     kept_width = 3 * filters if is_mean else filters
     kept = buffers.empty((batch, nodes, kept_width), x.dtype)
-    return Job(x, terms, is_mean, gates, kept)
+    return GatedSumJob(x, terms, is_mean, gates, kept)
 
 
-def output(edges: Edges, job: Job, bias: np.ndarray | None, relu: bool) -> np.ndarray:
+def output(edges: Edges, job: GatedSumJob, bias: np.ndarray | None, relu: bool) -> np.ndarray:
     batch, nodes, width = job.x.shape
     dtype = job.x.dtype
     out = buffers.empty((batch, nodes, width // 4), dtype)
@@ -64,7 +64,7 @@ def output(edges: Edges, job: Job, bias: np.ndarray | None, relu: bool) -> np.nd
     return out
 
 
-def gradients(edges: Edges, job: Job, grad: np.ndarray) -> tuple[np.ndarray | None, ...]:
+def gradients(edges: Edges, job: GatedSumJob, grad: np.ndarray) -> tuple[np.ndarray | None, ...]:
     """The gradients of x, the edge features and their weight, from that of the pre-activation."""
     parts = _parts(edges, job)
     grad_x = buffers.empty(job.x.shape, grad.dtype)
@@ -73,7 +73,7 @@ def gradients(edges: Edges, job: Job, grad: np.ndarray) -> tuple[np.ndarray | No
     return grad_x, *edge_terms.gradients(job.terms, term_grads, grad.shape[2])
 
 
-def _parts(edges: Edges, job: Job) -> int:
+def _parts(edges: Edges, job: GatedSumJob) -> int:
     return parts_for(8 * len(job.x) * edges.count * job.x.shape[2])
 
 
@@ -94,7 +94,7 @@ def _prefetch_gates(gates: Pointer, rows: CsrEdges, entry: int, filters: int) ->
 
 @Kernel
 def _forward(
-    part: int, parts: int, rows: CsrEdges, job: Job, bias: Dense1, relu: bool, out: Dense3
+    part: int, parts: int, rows: CsrEdges, job: GatedSumJob, bias: Dense1, relu: bool, out: Dense3
 ) -> None:
     indptr = address(rows.indptr)
     sources = address(rows.sources)
@@ -151,7 +151,7 @@ def _backward(
     part: int,
     parts: int,
     rows: CsrEdges,
-    job: Job,
+    job: GatedSumJob,
     grad: Dense3,
     grad_x: Dense3,
     term_grads: TermGradients,

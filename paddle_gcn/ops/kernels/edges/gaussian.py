@@ -22,7 +22,7 @@ from ..runtime.simd import (
 from ..runtime.threads import launch, parts_for, share
 
 
-class Job(NamedTuple):
+class GaussianJob(NamedTuple):
     coordinates: Dense2  # [D, E]
     factors: Dense1  # [E]: each edge's Gaussians are multiplied by its factor.
     means: Dense2  # [K, D]
@@ -35,7 +35,7 @@ class _Gradients(NamedTuple):
     sums: Dense2  # For each thread: a vector for each mean and each width, and a temporary one.
 
 
-def values(job: Job) -> np.ndarray:
+def values(job: GaussianJob) -> np.ndarray:
     """The `[E, K]` edge weights."""
     out = buffers.empty((len(job.factors), len(job.means)), job.factors.dtype)
     parts = parts_for(64 * out.size)
@@ -43,7 +43,7 @@ def values(job: Job) -> np.ndarray:
     return out
 
 
-def gradients(job: Job, grad: np.ndarray) -> tuple[np.ndarray, ...]:
+def gradients(job: GaussianJob, grad: np.ndarray) -> tuple[np.ndarray, ...]:
     """The gradients of the coordinates, the factors, the means and the logarithms of the widths."""
     parts = parts_for(64 * grad.size)
     size = 2 * job.means.size * WIDEST
@@ -56,7 +56,7 @@ def gradients(job: Job, grad: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 @inlined
-def _z_score(job: Job, kernel: int, axis: int, edge: int) -> Vector:
+def _z_score(job: GaussianJob, kernel: int, axis: int, edge: int) -> Vector:
     """(u − μ) / σ, for the edges from `edge` on."""
     u = address(job.coordinates)
     count = len(job.factors)
@@ -66,7 +66,7 @@ def _z_score(job: Job, kernel: int, axis: int, edge: int) -> Vector:
 
 
 @inlined
-def _gaussian(job: Job, kernel: int, edge: int) -> Vector:
+def _gaussian(job: GaussianJob, kernel: int, edge: int) -> Vector:
     squares = splat(address(job.factors), 0, WIDEST)
     for axis in range(job.means.shape[1]):
         z_score = _z_score(job, kernel, axis, edge)
@@ -75,7 +75,7 @@ def _gaussian(job: Job, kernel: int, edge: int) -> Vector:
 
 
 @Kernel
-def _forward(part: int, parts: int, job: Job, out: Dense2, scratch: Dense2) -> None:
+def _forward(part: int, parts: int, job: GaussianJob, out: Dense2, scratch: Dense2) -> None:
     count, kernels = out.shape
     lanes = at(address(scratch), part * scratch.shape[1])
     start, stop = share(-(-count // WIDEST), part, parts)
@@ -88,7 +88,7 @@ def _forward(part: int, parts: int, job: Job, out: Dense2, scratch: Dense2) -> N
 
 
 @Kernel
-def _backward(part: int, parts: int, job: Job, grad: Dense2, grads: _Gradients) -> None:
+def _backward(part: int, parts: int, job: GaussianJob, grad: Dense2, grads: _Gradients) -> None:
     count, kernels = grad.shape
     axes = job.means.shape[1]
     sums = at(address(grads.sums), part * grads.sums.shape[1])

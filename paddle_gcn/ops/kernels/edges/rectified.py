@@ -15,7 +15,7 @@ from .edge_terms import EdgeTerms, TermGradients, cursor, plus_term, term_backwa
 from .rows import CsrEdges, rows_of
 
 
-class Job(NamedTuple):
+class RectifiedSumJob(NamedTuple):
     x: Dense3
     self_weight: float  # 1 + ε.
     weights: Dense2  # [B or 1, E]
@@ -28,14 +28,14 @@ class _Gradients(NamedTuple):
     terms: TermGradients
 
 
-def output(edges: Edges, job: Job) -> np.ndarray:
+def output(edges: Edges, job: RectifiedSumJob) -> np.ndarray:
     out = buffers.empty(job.x.shape, job.x.dtype)
     launch(_forward, out.dtype, _parts(edges, job), rows_of(edges), job, out)
     return out
 
 
 def gradients(
-    edges: Edges, job: Job, grad: np.ndarray, with_weights: bool
+    edges: Edges, job: RectifiedSumJob, grad: np.ndarray, with_weights: bool
 ) -> tuple[np.ndarray | None, ...]:
     """The gradients of x, the edge weights, the edge features and their weight."""
     parts = _parts(edges, job)
@@ -51,12 +51,12 @@ def gradients(
     return grad_x, grad_weights, *edge_terms.gradients(job.terms, grads.terms, grad.shape[2])
 
 
-def _parts(edges: Edges, job: Job) -> int:
+def _parts(edges: Edges, job: RectifiedSumJob) -> int:
     return parts_for(12 * len(job.x) * edges.count * job.x.shape[2])
 
 
 @Kernel
-def _forward(part: int, parts: int, rows: CsrEdges, job: Job, out: Dense3) -> None:
+def _forward(part: int, parts: int, rows: CsrEdges, job: RectifiedSumJob, out: Dense3) -> None:
     indptr = address(rows.indptr)
     sources = address(rows.sources)
     edge_ids = address(rows.edge_ids)
@@ -84,7 +84,7 @@ def _forward(part: int, parts: int, rows: CsrEdges, job: Job, out: Dense3) -> No
 
 @Kernel
 def _backward(
-    part: int, parts: int, rows: CsrEdges, job: Job, grad: Dense3, grads: _Gradients
+    part: int, parts: int, rows: CsrEdges, job: RectifiedSumJob, grad: Dense3, grads: _Gradients
 ) -> None:
     """`rows` holds the reversed edges, so that each thread writes only to its own nodes."""
     indptr = address(rows.indptr)

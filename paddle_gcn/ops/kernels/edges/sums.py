@@ -64,7 +64,7 @@ class Epilogue(NamedTuple):
     relu: bool
 
 
-def ending(
+def epilogue(
     dtype: np.dtype,
     scale: float = 1.0,
     minus: np.ndarray | None = None,
@@ -80,7 +80,10 @@ def ending(
 
 
 def weighted_sum(
-    matrix: WeightedRows, x: np.ndarray, end: Epilogue | None = None, out: np.ndarray | None = None
+    matrix: WeightedRows,
+    x: np.ndarray,
+    finish: Epilogue | None = None,
+    out: np.ndarray | None = None,
 ) -> np.ndarray:
     """S x, on `[B, N, H, D]` arrays whose last axis is contiguous."""
     batch, _, heads, channels = x.shape
@@ -88,9 +91,9 @@ def weighted_sum(
     shape = (batch, len(rows.indptr) - 1, heads, channels)
     if out is None:
         out = buffers.empty(shape, x.dtype)
-    if end is None:
-        end = ending(x.dtype)
-    launch(_weighted_sum, x.dtype, _parts(rows, x), rows, matrix.weights, x, end, out)
+    if finish is None:
+        finish = epilogue(x.dtype)
+    launch(_weighted_sum, x.dtype, _parts(rows, x), rows, matrix.weights, x, finish, out)
     return out
 
 
@@ -189,11 +192,11 @@ def _weighted_sum(
     rows: CsrEdges,
     weights: Strided3,
     x: Strided4,
-    end: Epilogue,
+    finish: Epilogue,
     out: Strided4,
 ) -> None:
     batch, num_targets, heads, channels = out.shape
-    scale, minus, plus, relu = end
+    scale, minus, plus, relu = finish
     start, stop = share(num_targets, part, parts)
     has_minus = minus.size > 0
     has_plus = plus.size > 0

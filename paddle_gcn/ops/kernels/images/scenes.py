@@ -34,7 +34,7 @@ def nearest_centres(
     return members
 
 
-def spread(
+def laplacian_smoothing(
     values: np.ndarray, trust: np.ndarray, right: np.ndarray, down: np.ndarray, steps: int
 ) -> np.ndarray:
     """Laplacian smoothing: solve (C + L) Z = C P for `[K, H, W]` values P, by Chebyshev iteration.

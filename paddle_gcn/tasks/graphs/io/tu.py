@@ -47,7 +47,7 @@ def _target_files(name: str) -> list[TargetFile]:
     objective = objective_named(name)
     if objective.has_classes:
         return ["graph_labels"]
-    if objective.is_measured:
+    if objective.is_continuous:
         return ["graph_attributes", "graph_labels"]
     return ["graph_labels", "graph_attributes"]
 

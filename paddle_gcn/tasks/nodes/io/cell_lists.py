@@ -42,7 +42,7 @@ def vectors(nodes: Columns, column: int, length: int) -> np.ndarray:
     for row, items in enumerate(map(_items, texts)):
         if len(items) != length or not _are_numbers(items):
             remedy = "correct it, or leave the column out with ignore_columns="
-            problem = f"{name} is no list of {length:,} numbers"
+            problem = f"{name} is not a list of {length:,} numbers"
             raise table.error(nodes.lines[row], f"{problem}; {remedy}")
         values[row] = np.array(items, float)
     return values

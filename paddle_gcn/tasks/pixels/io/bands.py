@@ -9,7 +9,7 @@ class BandSchema(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How to read the bands. Their names and their number are in the run's config.
 
     Attributes:
-        raw, shallow: as in `Wanted`.
+        raw, shallow: as in `RasterRequest`.
         grid: which of a scene's files defines its grid.
         nodata: a stored value that means nodata, although the files do not declare it.
         left_out: the indices, from 0, of the files' bands that are not used.

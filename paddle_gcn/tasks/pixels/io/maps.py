@@ -67,7 +67,7 @@ def map_file(
     _require_suitable(path, layout)
     if is_png:
         writer = _png
-    elif scene.place:
+    elif scene.georeference:
         writer = _geotiff
     else:
         writer = _plain_tiff
@@ -92,11 +92,11 @@ def map_file(
     with replacing(files, overwrite=overwrite, inputs=inputs, stale=stale) as (partial, metadata):
         with writer(partial, scene, layout, path) as write:
             yield lambda top, left, tile: write(top, left, stored(tile))
-        if scene.place:
+        if scene.georeference:
             # The sidecar file holds whatever the map's own format cannot.
             georeference = None
-            if is_png or not _has_crs(partial, scene.place):
-                georeference = scene.place
+            if is_png or not _has_crs(partial, scene.georeference):
+                georeference = scene.georeference
             classes = layout.classes if layout.dtype != np.uint32 else {}
             if georeference or classes:
                 with writing(files[1]):
@@ -163,7 +163,7 @@ def _colour_table(layout: _Layout) -> np.ndarray:
 
 @contextlib.contextmanager
 def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterator[Write]:
-    assert scene.place
+    assert scene.georeference
     failure = f"cannot write {target}"
     height, width = scene.shape
     profile = {
@@ -180,7 +180,7 @@ def _geotiff(path: Path, scene: Scene, layout: _Layout, target: Path) -> Iterato
     }
     with gdal(failure, GDAL_PAM_ENABLED=False) as rasterio:
         file = rasterio.open(
-            path, "w", "GTiff", BIGTIFF="IF_SAFER", **profile, **scene.place._asdict()
+            path, "w", "GTiff", BIGTIFF="IF_SAFER", **profile, **scene.georeference._asdict()
         )
 
     def write(top: int, left: int, tile: np.ndarray) -> None:

@@ -8,7 +8,7 @@ from numbers import Real
 import numpy as np
 from msgspec.structs import replace
 
-from ....data.rasters import Wanted, fill_value
+from ....data.rasters import RasterRequest, fill_value
 from ....data.rasters.base import Shape, strips
 from ....notices import collected, listed, note, some_of
 from .bands import BandSchema
@@ -34,7 +34,7 @@ def open_scene(
         raise ValueError(f"nodata= must be a number, got {nodata!r}")
     if isinstance(given, Scene):
         return given
-    sources = open_sources(given, Wanted(shape, shallow=bool(schema and schema.shallow)))
+    sources = open_sources(given, RasterRequest(shape, shallow=bool(schema and schema.shallow)))
     if schema is None:
         schema = infer_bands(sources, nodata)
     elif nodata is not None:
@@ -81,7 +81,7 @@ def open_like(
         if given.schema.nodata is not None:
             schema = replace(schema, nodata=given.schema.nodata)
     else:
-        wanted = Wanted(bands=num_bands + len(schema.left_out), shallow=schema.shallow)
+        wanted = RasterRequest(bands=num_bands + len(schema.left_out), shallow=schema.shallow)
         sources = open_sources(given, wanted)
     order = _match_bands(sources, schema, list(band_names or []), num_bands)
     found = schema

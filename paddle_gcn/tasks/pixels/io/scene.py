@@ -32,10 +32,10 @@ class Scene:
 
         grid = finest(rasters) if schema.grid == "finest" else rasters[0]
         self.shape = grid.shape
-        self.place = grid.place
-        self.is_georeferenced = bool(self.place)
+        self.georeference = grid.georeference
+        self.is_georeferenced = bool(self.georeference)
         self._rasters = [
-            raster if raster is grid else on_grid(raster, self.shape, self.place)
+            raster if raster is grid else on_grid(raster, self.shape, self.georeference)
             for raster in rasters
         ]
 
@@ -51,7 +51,7 @@ class Scene:
     @functools.cached_property
     def pixel_area(self) -> float | None:
         """The area of a pixel in square metres, or None unless all pixels have the same."""
-        return uniform_pixel_area(self.place, self.shape)
+        return uniform_pixel_area(self.georeference, self.shape)
 
     def read(self, rows: slice, columns: slice, step: int = 1) -> np.ndarray:
         """A `[h, w, C]` float32 window. A pixel with nodata in any band is NaN in all bands."""

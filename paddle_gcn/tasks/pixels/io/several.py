@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ....data.rasters import Wanted
+from ....data.rasters import RasterRequest
 from ....data.rasters.files import is_path
 from ....notices import collected
 from .scene import Scene
 from .sources import BandSource, open_sources
 
-_MOST_OPEN_FILES = 64
-_MOST_OPEN_VALUES = 1 << 27
+_MAX_OPEN_FILES = 64
+_MAX_OPEN_VALUES = 1 << 27
 
 
 class ClosedScene(Scene):
@@ -38,11 +38,13 @@ _OF_AN_OPEN_SCENE = ("sources", "_rasters")
 @functools.lru_cache(1)
 def _opened(scene: ClosedScene) -> Scene:
     with collected(quiet=True):
-        sources = open_sources(scene.paths, Wanted(scene.shape, shallow=scene.schema.shallow))
+        sources = open_sources(
+            scene.paths, RasterRequest(scene.shape, shallow=scene.schema.shallow)
+        )
         return Scene(sources, scene.schema, scene.order)
 
 
-def few_open(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
+def limit_open_scenes(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
     """Keep the first scenes open, and close those past a limit if they can be reopened.
 
     Each scene is paired with the path, paths or array that it was opened from.
@@ -55,7 +57,7 @@ def few_open(opened: Iterable[tuple[Scene, object]]) -> list[Scene]:
         values += math.prod(scene.shape) * scene.num_bands
         paths = given.paths if isinstance(given, ClosedScene) else given
         is_on_disk = is_path(paths) or (isinstance(paths, list) and bool(scene.files))
-        is_past_limit = files > _MOST_OPEN_FILES or values > _MOST_OPEN_VALUES
+        is_past_limit = files > _MAX_OPEN_FILES or values > _MAX_OPEN_VALUES
         if scenes and is_past_limit and is_on_disk:
             scenes.append(ClosedScene(scene, paths))
         else:

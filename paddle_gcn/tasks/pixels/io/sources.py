@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ....data.rasters import Raster, Wanted, open_raster
+from ....data.rasters import Raster, RasterRequest, open_raster
 from ....data.rasters.base import bands_last
 from ....data.rasters.files import is_path
 from ....data.rasters.pillow import is_transparency
@@ -32,7 +32,7 @@ class BandSource:
         """This source with its colours cut to 8 bits, as Pillow reads them."""
         if not self.stored.is_picture or self.stored.dtype == np.uint8:
             return self
-        return BandSource(open_raster(self.stored.files[0], Wanted(raw=True, shallow=True)))
+        return BandSource(open_raster(self.stored.files[0], RasterRequest(raw=True, shallow=True)))
 
     def raster(self, schema: BandSchema) -> Raster:
         return _interpreted(self.stored, schema)
@@ -64,7 +64,7 @@ def _interpreted(stored: Raster, schema: BandSchema) -> Raster:
     return as_declared(raster)
 
 
-def open_sources(given: object, wanted: Wanted) -> list[BandSource]:
+def open_sources(given: object, wanted: RasterRequest) -> list[BandSource]:
     """Open an array, a path, or a list of paths with the bands of one scene."""
     parts = [given]
     if isinstance(given, list | tuple) and all(map(is_path, given)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ....data.rasters.base import ArrayRaster, Colour, Raster, ScaleAndOffset, Wanted
+from ....data.rasters.base import ArrayRaster, Colour, Raster, RasterRequest, ScaleAndOffset
 from ....data.rasters.formats import open_raster
 from ....data.rasters.geo import GdalRaster, on_grid
 from ....data.rasters.values import as_declared, with_nodata
@@ -46,7 +46,7 @@ def raster_labels(
     raw: bool = False,
 ) -> LabelGrid:
     """Open a label raster. With `raw`, a declared scale and offset are not applied."""
-    wanted = Wanted(scene.shape, is_labels=True, raw=True, shallow=raw)
+    wanted = RasterRequest(scene.shape, is_labels=True, raw=True, shallow=raw)
     stored = open_raster(source, wanted, name)
     raster = stored if has_classes else with_nodata(stored, unlabelled)
     scaling = None
@@ -58,10 +58,10 @@ def raster_labels(
     texts = None
     if has_classes and raster.count > 1:
         _require_painted(raster)
-        on_grid(raster, scene.shape, scene.place)  # Report a wrong size before the colours.
+        on_grid(raster, scene.shape, scene.georeference)  # Report a wrong size before the colours.
         raster, colours = _painted(raster, unlabelled)
         texts = {k: "#" + bytes(colour).hex() for k, colour in colours.items()} or None
-    aligned = on_grid(raster, scene.shape, scene.place)
+    aligned = on_grid(raster, scene.shape, scene.georeference)
     has_alpha_mask = raster.has_alpha and is_picture
     count = raster.count - 1 if has_alpha_mask else raster.count
 
@@ -114,6 +114,6 @@ def _require_painted(raster: Raster) -> None:
 
 def _painted(raster: Raster, unlabelled: float | None) -> tuple[Raster, dict[int, Colour]]:
     values, colours = scribble_classes(raster, unlabelled)
-    painted = ArrayRaster(raster.name, values, Wanted())
-    painted.place = raster.place
+    painted = ArrayRaster(raster.name, values, RasterRequest())
+    painted.georeference = raster.georeference
     return painted, colours

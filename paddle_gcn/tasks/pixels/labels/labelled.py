@@ -21,16 +21,16 @@ class NoLabels(ValueError):
     """A file labels no pixel of its scene. If there are several scenes, this is only a note."""
 
 
-class Labelled(NamedTuple):
+class LabelledPixels(NamedTuple):
     pixels: np.ndarray  # Sorted flat indices, row · W + column.
     values: np.ndarray  # [n, K] label values, with NaN where one is missing.
     shapes: np.ndarray  # The index of each pixel's polygon, scribble or connected component.
 
-    def where(self, is_kept: np.ndarray) -> "Labelled":
-        return Labelled(*(each[is_kept] for each in self))
+    def where(self, is_kept: np.ndarray) -> "LabelledPixels":
+        return LabelledPixels(*(each[is_kept] for each in self))
 
 
-def class_pixels(grid: LabelGrid, scene: Scene, counts: dict[int, int]) -> Labelled:
+def class_pixels(grid: LabelGrid, scene: Scene, counts: dict[int, int]) -> LabelledPixels:
     """The pixels of the classes. `counts` has each class value, sorted, with its pixel count."""
     classes = np.array([*counts, -1])
 
@@ -45,7 +45,7 @@ def class_pixels(grid: LabelGrid, scene: Scene, counts: dict[int, int]) -> Label
     return _collect_pixels(grid, scene, groups, np.array(list(counts.values())))
 
 
-def measured_pixels(grid: LabelGrid, scene: Scene) -> Labelled:
+def measured_pixels(grid: LabelGrid, scene: Scene) -> LabelledPixels:
     """The pixels that have at least one target, for regression or multi-label classification."""
 
     def groups(strip: np.ma.MaskedArray) -> np.ndarray:
@@ -60,7 +60,7 @@ def _collect_pixels(
     scene: Scene,
     groups: Callable[[np.ma.MaskedArray], np.ndarray],
     sizes: np.ndarray,
-) -> Labelled:
+) -> LabelledPixels:
     """Collect the labelled pixels strip by strip, and subsample them if there are too many.
 
     `groups` gives each pixel's class from 1, or 0 if it has no label. `sizes` has the pixel count
@@ -96,7 +96,7 @@ def _collect_pixels(
     if lost:
         note(f"{grid.name}: {lost:,} labelled pixels are left out, since the scene has no data")
     _, shapes = np.unique(components.joined(shapes[is_valid]), return_inverse=True)
-    return Labelled(pixels[is_valid].astype(np.int64), values[is_valid], shapes)
+    return LabelledPixels(pixels[is_valid].astype(np.int64), values[is_valid], shapes)
 
 
 def _shares(sizes: np.ndarray, most: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ....data.rasters.base import Georeference, size_text, strips
-from ....data.rasters.geo import applied, extent_text, gdal, moved, no_overlap
+from ....data.rasters.geo import apply_affine, extent_text, gdal, no_overlap, reproject
 from ....notices import note, some_of
 from ....objectives import Objective
 from ..io.scene import Scene
@@ -121,17 +121,19 @@ def _in_pixels(file: ShapeFile, parts: np.ndarray, scene: Scene) -> tuple[np.nda
     with gdal(f"cannot read the CRS of {name}") as rasterio:
         crs = file.crs and rasterio.CRS.from_user_input(file.crs)
     extent = extent_text(x, y, crs)
-    if not scene.place:
+    if not scene.georeference:
         note(f"the scene is not georeferenced, so the coordinates of {name} are taken as pixels")
         if y.mean() < 0:  # A GIS shows an image without a georeference at negative y.
             y = -y
     else:
-        if bool(crs) != bool(scene.place.crs):
+        if bool(crs) != bool(scene.georeference.crs):
             note(f"only one of {name} and the scene has a CRS, which is used for both")
         try:
-            x, y = applied(~scene.place.transform, *moved(x, y, crs, scene.place.crs))
+            x, y = apply_affine(
+                ~scene.georeference.transform, *reproject(x, y, crs, scene.georeference.crs)
+            )
         except ValueError as error:
-            raise no_overlap(name, extent, scene.shape, scene.place) from error
+            raise no_overlap(name, extent, scene.shape, scene.georeference) from error
     return shapely.set_coordinates(parts.copy(), np.stack([x, y], axis=1)), extent
 
 
@@ -191,7 +193,7 @@ def _report(file: ShapeFile, rasterizer: _Rasterizer, scene: Scene, extent: str)
         if overlaps.all(axis=1).any():
             raise ValueError(f"no shape of {name} covers the centre of a pixel; draw larger ones")
         with gdal(name) as rasterio:
-            georeference = scene.place or Georeference(None, rasterio.Affine.identity())
+            georeference = scene.georeference or Georeference(None, rasterio.Affine.identity())
         raise no_overlap(name, extent, scene.shape, georeference)
     else:
         note_missed(name, is_seen)

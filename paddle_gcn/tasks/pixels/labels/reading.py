@@ -17,7 +17,7 @@ from ....objectives import Objective
 from ..io.scene import Scene
 from .columns import has_columns, infer_column
 from .grids import LabelGrid, raster_labels
-from .labelled import Labelled, NoLabels, class_pixels, measured_pixels
+from .labelled import LabelledPixels, NoLabels, class_pixels, measured_pixels
 from .legends import Legend, numbers_in
 from .rasterizing import vector_labels
 from .shapes import ShapeFile, is_vector, read_shapes
@@ -92,7 +92,7 @@ def read_measured(
     kind: type[Objective],
     names: Sequence[str] | None,
     known: Sequence[str] = (),
-) -> tuple[Labelled, list[str]]:
+) -> tuple[LabelledPixels, list[str]]:
     """The labels and the target names for regression or multi-label classification.
 
     `names` replaces the file's own target names. `known` has those of an existing run.
@@ -113,7 +113,7 @@ def read_known(
     legend: Legend | None,
     kind: type[Objective],
     unlabelled: float | None,
-) -> Labelled:
+) -> LabelledPixels:
     """The labels, with the class indices or the order of targets that an existing run has."""
     if legend is None:
         own, names = read_measured(grid, scene, kind, grid.names, class_names)
@@ -139,7 +139,7 @@ def read_known(
     return own._replace(values=np.array(list(numbers.values()), np.int64)[indices])
 
 
-def with_test(own: Labelled, test: Labelled, name: str) -> Labelled:
+def with_test(own: LabelledPixels, test: LabelledPixels, name: str) -> LabelledPixels:
     """Merge the training labels with the test labels, whose shape index becomes −1."""
     is_shared = np.isin(test.pixels, own.pixels)
     if is_shared.all():
@@ -147,5 +147,5 @@ def with_test(own: Labelled, test: Labelled, name: str) -> Labelled:
     if is_shared.any():
         note(f"{name}: {is_shared.sum():,} pixels have a training label too, and are not tested")
     test = test._replace(shapes=np.full(len(is_shared), -1)).where(~is_shared)
-    both = Labelled(*map(np.concatenate, zip(own, test, strict=True)))
+    both = LabelledPixels(*map(np.concatenate, zip(own, test, strict=True)))
     return both.where(np.argsort(both.pixels))

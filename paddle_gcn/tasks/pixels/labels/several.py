@@ -14,7 +14,7 @@ from ..io.several import title_of
 from . import joining
 from .columns import has_columns, infer_column
 from .grids import LabelGrid
-from .labelled import Labelled, NoLabels, class_pixels
+from .labelled import LabelledPixels, NoLabels, class_pixels
 from .legends import Legend
 from .rasterizing import note_missed
 from .reading import VectorLabels, on_scene, open_labels, read_known, read_measured
@@ -24,7 +24,7 @@ from .values import class_values, value_histogram
 Result = TypeVar("Result")
 
 
-class Given(NamedTuple):
+class LabelInput(NamedTuple):
     """One scene's labels as a path or an array, with the options to read them."""
 
     source: object  # None if the scene has no labels.
@@ -37,7 +37,7 @@ class Given(NamedTuple):
 
 
 class ClassLabels(NamedTuple):
-    labels: dict[int, Labelled]  # By the index of the scene.
+    labels: dict[int, LabelledPixels]  # By the index of the scene.
     names: list[str]
     legend: Legend
     has_blank: bool  # Whether some value or colour was treated as unlabelled.
@@ -53,7 +53,7 @@ class LabelFiles:
     def __init__(
         self,
         scenes: Sequence[Scene],
-        given: Sequence[Given],
+        given: Sequence[LabelInput],
         kind: type[Objective],
         known: Sequence[str] = (),
         legend: Legend | None = None,
@@ -89,7 +89,7 @@ class LabelFiles:
         ]
         values_of = dict(zip(found, values, strict=True))
 
-        def gathered(number: int) -> Labelled:
+        def gathered(number: int) -> LabelledPixels:
             counts = found[number].histogram.counts
             sizes = {value: counts[value] for value in values_of[number]}
             return class_pixels(self._grid(number), self._scenes[number], sizes)
@@ -119,14 +119,14 @@ class LabelFiles:
         )
         return ClassLabels(labels, classes, legend, has_blank)
 
-    def measured(self) -> tuple[dict[int, Labelled], list[str]]:
+    def measured(self) -> tuple[dict[int, LabelledPixels], list[str]]:
         """The labels and the target names for regression or multi-label classification.
 
         The first scene defines the targets, and those of the others are matched to them by name.
         """
         names: list[str] = []
 
-        def read(number: int) -> Labelled:
+        def read(number: int) -> LabelledPixels:
             grid = self._grid(number, names)
             given = self._given[number].class_names
             scene = self._scenes[number]
@@ -140,10 +140,10 @@ class LabelFiles:
         self._note_missed()
         return labels, names
 
-    def numbered(self) -> dict[int, Labelled]:
+    def numbered(self) -> dict[int, LabelledPixels]:
         """The labels, with the class indices or the order of targets that the run has."""
 
-        def read(number: int) -> Labelled:
+        def read(number: int) -> LabelledPixels:
             return read_known(
                 self._grid(number),
                 self._scenes[number],
