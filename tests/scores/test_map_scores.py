@@ -13,6 +13,7 @@ from scene_files import geotiff, rasterio
 from scipy import ndimage, spatial, special
 
 import paddle_gcn as pg
+from paddle_gcn.tasks.pixels import tables
 
 SHAPE = 30, 40
 PIXEL_AREA = 30 * 30
@@ -190,3 +191,9 @@ def test_the_confidence_is_the_probability_of_the_mapped_class(runs):
     with rasterio().open(run.folder / "confidence.tif") as file:
         confidence = file.read(1).ravel() * file.scales[0]
     close(confidence, probabilities.max(axis=1), 0.01)
+
+
+def test_a_class_that_is_predicted_but_has_no_test_label_has_an_iou_of_0():
+    confusion = [[3, 1, 0], [0, 0, 0], [0, 0, 0]]
+    ious = [tables._class_scores(confusion, index)["iou"] for index in range(3)]
+    assert ious == [3 / 4, 0, None]

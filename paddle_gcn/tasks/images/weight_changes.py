@@ -3,11 +3,10 @@
 import copy
 import functools
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import paddle
-from matplotlib.figure import SubFigure
 
 from ...layers.base import GraphLayer
 from ...layers.gcn import GCNLayer
@@ -26,11 +25,14 @@ from .initial_weights import (
 )
 from .network import ImageClassifier
 
+if TYPE_CHECKING:
+    from matplotlib.figure import SubFigure
+
 _MOST_FILTERS = 12
 
 
 class FigureRow(NamedTuple):
-    draw: Callable[[SubFigure], object]
+    draw: Callable[["SubFigure"], object]
     height: float  # In inches.
 
 
@@ -88,7 +90,7 @@ def _graph_layer_row(initial: Any, trained: Any) -> tuple[str, FigureRow]:
 
 
 def _titled(row: FigureRow, title: str) -> FigureRow:
-    def draw(fig: SubFigure) -> None:
+    def draw(fig: "SubFigure") -> None:
         row.draw(fig)
         fig.suptitle(title, fontsize=11, **plain())
 

@@ -85,9 +85,10 @@ def _class_scores(confusion: list[list[int]], index: int) -> dict[str, float | N
     scores: dict[str, float | None] = dict.fromkeys(["producers_accuracy", "users_accuracy", "iou"])
     if true:
         scores["producers_accuracy"] = correct / true
-        scores["iou"] = correct / (true + predicted - correct)
     if predicted:
         scores["users_accuracy"] = correct / predicted
+    if true or predicted:
+        scores["iou"] = correct / (true + predicted - correct)
     return scores
 
 
