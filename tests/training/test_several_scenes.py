@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -179,3 +180,13 @@ def test_iou_and_kappa_are_those_of_scikit_learn():
     *ious, absent = scores["iou"].values()
     assert ious == pytest.approx(peer.jaccard_score(true, predicted, average=None))
     assert absent is None
+
+
+@pytest.mark.parametrize("suffix", [".geotiff", ".BTF"])
+def test_a_folder_of_labelled_scenes_takes_every_suffix_that_predict_takes(suffix):
+    labels = np.array([[1, 1, 2, 2]] * 4, np.uint8)
+    for folder in ("images", "masks"):
+        Path(folder).mkdir()
+        for name in ("a.tif", f"b{suffix}"):
+            tifffile.imwrite(Path(folder, name), labels)
+    assert len(pg.load_scene("images", "masks").scenes) == 2

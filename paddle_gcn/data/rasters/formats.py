@@ -12,11 +12,19 @@ from .pillow import is_picture_name, open_picture
 from .tiff import open_tiff
 from .values import as_declared
 
-__all__ = ["find_sidecars", "is_path", "local_file", "open_raster"]
+__all__ = ["find_sidecars", "is_path", "is_raster_name", "local_file", "open_raster"]
+
+_TIFF_SUFFIXES = ".tif", ".tiff", ".gtif", ".gtiff", ".geotif", ".geotiff", ".btf", ".tf8"
+_SUFFIXES = *_TIFF_SUFFIXES, ".jp2", ".img", ".npy", ".mat", ".bsq", ".bil", ".bip"
 
 # GDAL's drivers, by the signature that a file starts with.
 _DRIVERS = {b"\0\0\0\x0cjP  ": "JP2OpenJPEG", b"EHFA_HEADER_TAG": "HFA"}
 _PICTURE_DRIVERS = {b"\x89PNG": "PNG", b"\xff\xd8\xff": "JPEG"}
+
+
+def is_raster_name(path: Path) -> bool:
+    """Whether a file that is found in a folder counts as a scene, by its suffix."""
+    return is_picture_name(path) or path.suffix.lower() in _SUFFIXES
 
 
 def open_raster(source: object, wanted: RasterRequest, name: str = "the array") -> Raster:

@@ -8,14 +8,13 @@ from typing import Any
 
 from ...checks import PathLike
 from ...data.rasters.files import is_path, local_file
-from ...data.rasters.pillow import is_picture_name
+from ...data.rasters.formats import is_raster_name
 from ...data.sources import visible
 from ...notices import some_of
 
 Files = list[str]  # The bands of one scene.
 Paired = str | list[str | None]  # One file for all scenes, or a file or none for each.
 
-_RASTERS = (".tif", ".tiff", ".npy", ".mat", ".jp2", ".img", ".dat", ".bsq", ".bil", ".bip")
 _GIS_SHAPES = (".shp", ".gpkg", ".geojson", ".zip")
 _SHAPES = (*_GIS_SHAPES, ".json")
 _LABEL_WORD = (
@@ -96,10 +95,10 @@ def _absolute(source: object) -> str:
 def _files_in(folder: PathLike, others: Sequence[str] = ()) -> list[str]:
     """Its rasters, and its files with the `others` suffixes."""
     paths = sorted(visible(Path(os.path.abspath(os.path.expanduser(folder)))))
-    suffixes = *_RASTERS, *others
+    suffixes = ".dat", *others  # ENVI data is often named so.
     files = []
     for path in paths:
-        is_wanted = is_picture_name(path) or path.suffix.lower() in suffixes
+        is_wanted = is_raster_name(path) or path.suffix.lower() in suffixes
         if is_wanted and path.is_file():
             files.append(str(path))
     return files

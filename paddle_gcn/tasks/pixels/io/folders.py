@@ -6,11 +6,10 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ....data.rasters.pillow import is_picture_name
+from ....data.rasters.formats import is_raster_name
 from ....files import numbered_path
 from ....notices import note, some_of
 
-_RASTER = re.compile(r"(?i)\.(g(eo)?tiff?|btf|tf8|jp2|img|npy|mat|bsq|bil|bip)")
 _SIDECAR = re.compile(
     r"(?i)\.(aux|xml|ovr|msk|rrd|dbf|cpg|prj|hdr|sta|stx|enp|qml"
     r"|wld|tfw|pgw|jgw|j2w|(tiff?|png|jpe?g)w)"
@@ -27,7 +26,7 @@ def scenes_in(folder: Path) -> list[Path]:
         if _SIDECAR.fullmatch(each.suffix):
             continue
         has_header = not headers.isdisjoint([each.stem.lower(), each.name.lower()])
-        is_raster = has_header or is_picture_name(each) or _RASTER.fullmatch(each.suffix)
+        is_raster = has_header or is_raster_name(each)
         if is_raster and not each.is_dir():
             scenes.append(each)
         else:
