@@ -1,12 +1,13 @@
 """The figures of an image run: its graph, its layers and its mistakes."""
 
+from __future__ import annotations
+
 import copy
 import math
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import paddle
-from matplotlib.figure import Figure, SubFigure
 
 from ... import plotting
 from ...graph.graph import Graph
@@ -26,6 +27,9 @@ from .data import to_signal
 from .initial_weights import RELATIVE_CHANGES
 from .network import ImageClassifier
 from .weight_changes import FigureRow, weight_change_rows
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure, SubFigure
 
 
 def mistakes(samples: Arrays, objective: Objective, fig: Figure) -> None:

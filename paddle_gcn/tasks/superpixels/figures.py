@@ -1,10 +1,11 @@
 """The figure of a superpixel run: an image's graph, its attribution, and the first kernels."""
 
-from typing import Any, cast
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import paddle
-from matplotlib.figure import Figure, SubFigure
 
 from ...graph.graph import without_edges
 from ...layers.compass import CompassLayer
@@ -12,6 +13,9 @@ from ...layers.monet import MoNetLayer
 from ...plotting.canvas import legible, plain, signed_scale
 from ...plotting.regions import offset_kernels, region_attributions, regions_and_edges
 from .regions import segment, superpixel_graph
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure, SubFigure
 
 
 def filters(network: Any, image: np.ndarray, has_edges: bool, fig: Figure) -> None:
