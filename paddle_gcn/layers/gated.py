@@ -14,10 +14,10 @@ from .parameters import Attr, EdgeInput, create_bias, create_weight, edge_term, 
 
 
 class GatedGCNLayer(GraphLayer):
-    """yᵢ = σ(xᵢ U + Σⱼ ηᵢⱼ ⊙ xⱼ V + b), ηᵢⱼ = sigmoid(xᵢ A + xⱼ B + eᵢⱼ C) (Bresson 2017).
+    """yᵢ = σ(xᵢ W₀ + Σⱼ ηᵢⱼ ⊙ xⱼ W₁ + b), ηᵢⱼ = sigmoid(xᵢ W₂ + xⱼ W₃ + eᵢⱼ Wₑ) (Bresson 2017).
 
     Maps `[..., N, C]` to `[..., N, F]`. j runs over the neighbours of i, whatever the edge weights.
-    `weight` is `[4, C, F]`: U, V, A and B. `edge_input.weight`, C, is `[D, F]`.
+    `weight` is `[4, C, F]`: W₀ to W₃. `edge_input.weight`, Wₑ, is `[D, F]`.
 
     Args:
         graph, num_signals, num_filters: a `Graph` or None, C and F, as in `GraphLayer`.

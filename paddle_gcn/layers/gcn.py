@@ -6,7 +6,7 @@ On a CPU, the usual call takes this route:
    makes the whole layer one node of Paddle's autograd graph.
 2. `GCNLayer.convolve` takes Â from the graph's cache, and calls `ops.convolve`.
 3. `ops.convolve` checks the shapes, and `dispatch.run` picks the tuned form, `tuned_convolve`.
-4. That hands NumPy arrays to `ops/kernels/conv/convolution.py`, which launches the kernel.
+4. That hands NumPy arrays to `ops/kernels/conv/convolution.py`, which picks a kernel to launch.
 
 On a GPU and in tracing, `call_convolve` replaces step 1, and step 3 picks the portable form.
 """

@@ -29,7 +29,10 @@ class Choice(Spec, frozen=True):
 
 
 class PixelSpec(NetworkSpec, frozen=True, kw_only=True):
-    """`layer` names the network that trains beside the pixel network. "auto" means "context"."""
+    """`layer` names the network that may train beside the pixel network.
+
+    With "auto" that is the context network, and the run's `Choice` says which one is used.
+    """
 
     hidden: Width
     num_bands: Width = 1
