@@ -1,15 +1,13 @@
 """Forecast road speeds with a learned adjacency, on signals of [batch, time, sensors, 1]."""
 
 import argparse
-from pathlib import Path
 
 import numpy as np
 import paddle
 
 import paddle_gcn as pg
 
-PAST = 12  # Time steps that the network sees.
-FUTURE = 3  # Time steps that it forecasts.
+PAST, FUTURE = 12, 3  # The time steps that the network sees, and those that it forecasts.
 
 
 class Forecaster(paddle.nn.Layer):
@@ -21,9 +19,8 @@ class Forecaster(paddle.nn.Layer):
         self.spread = pg.GCNLayer(None, 1, 2, activation=None)
         self.own = pg.DenseLayer(3 * PAST, 64)
         self.others = pg.GCNLayer(None, 64, 64)
-        self.head = paddle.nn.Sequential(
-            pg.DenseLayer(64, 64, activation="relu"), pg.DenseLayer(64, FUTURE)
-        )
+        hidden = pg.DenseLayer(64, 64, activation="relu")
+        self.head = paddle.nn.Sequential(hidden, pg.DenseLayer(64, FUTURE))
 
     def adjacency(self) -> paddle.Tensor:
         return paddle.nn.functional.softmax(self.logits)
@@ -38,22 +35,21 @@ class Forecaster(paddle.nn.Layer):
 def windows(speeds: np.ndarray) -> tuple[paddle.Tensor, paddle.Tensor]:
     spans = np.lib.stride_tricks.sliding_window_view(speeds, PAST + FUTURE, axis=0)
     past = spans[..., :PAST].swapaxes(1, 2)[..., None]
-    future = spans[..., PAST:]
-    return paddle.to_tensor(past.copy()), paddle.to_tensor(future.copy())
+    return paddle.to_tensor(past.copy()), paddle.to_tensor(spans[..., PAST:].copy())
 
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("folder", type=Path, help="with los_speed.csv and los_adj.csv of T-GCN")
+parser.add_argument("folder", help="with los_speed.csv and los_adj.csv of T-GCN")
 parser.add_argument("--epochs", type=int, default=12)
 parser.add_argument("--seed", type=int, default=0)
 args = parser.parse_args()
 
-speeds = np.loadtxt(args.folder / "los_speed.csv", "float32", delimiter=",", skiprows=1)
+speeds = np.loadtxt(f"{args.folder}/los_speed.csv", "float32", delimiter=",", skiprows=1)
 parts = np.split(speeds, [int(0.72 * len(speeds)), int(0.8 * len(speeds))])
 mean, std = parts[0].mean(), parts[0].std()
 (x, y), validation, test = (windows((part - mean) / std) for part in parts)
 paddle.seed(args.seed)
-network = Forecaster(np.loadtxt(args.folder / "los_adj.csv", "float32", delimiter=","))
+network = Forecaster(np.loadtxt(f"{args.folder}/los_adj.csv", "float32", delimiter=","))
 network.logits.optimize_attr["learning_rate"] = 10.0
 schedule = paddle.optimizer.lr.CosineAnnealingDecay(0.003, args.epochs)
 optimizer = paddle.optimizer.Adam(schedule, parameters=network.parameters())
