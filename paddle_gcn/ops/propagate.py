@@ -6,7 +6,7 @@ import numpy as np
 import paddle
 from paddle import Tensor
 
-from ..graph.neighbour_tables import neighbour_tables
+from ..graph.neighbour_tables import NeighbourTable, neighbour_tables
 from ..graph.operator import Edges, Operator
 from . import dispatch, native
 from .checks import require_shape
@@ -72,21 +72,21 @@ def _portable(x: Tensor, operator: Operator) -> Tensor:
 
 def _by_neighbour_tables(x: Tensor, operator: Operator) -> Tensor:
     """One row holds a node's values in all samples, so that few and long rows are gathered."""
-
-    def sums(level: int, rows: Tensor) -> Tensor:
-        sources, weights = tables[level]
-        indices = native.kept(operator, ("table", level), sources.ravel, x, paddle.int64)
-        factors = native.kept(operator, ("table weights", level), lambda: weights[:, None], x)
-        neighbours = paddle.index_select(rows, indices).reshape([*sources.shape, -1])
-        return paddle.matmul(factors, neighbours)
-
-    tables = neighbour_tables(operator)
+    *hub_tables, last_table = neighbour_tables(operator)
     rows = native.flatten(x.transpose([1, 0, 2]), 1)
     rows = paddle.concat([rows, native.full([1, native.size(rows, 1)], 0, x)])
-    for level in range(len(tables) - 1):
-        rows = paddle.concat([rows, sums(level, rows).squeeze(1)])
-    result = sums(len(tables) - 1, rows)
+    for table in hub_tables:
+        rows = paddle.concat([rows, _table_sums(table, rows).squeeze(1)])
+    result = _table_sums(last_table, rows)
     return result.reshape([operator.edges.num_targets, -1, x.shape[2]]).transpose([1, 0, 2])
+
+
+def _table_sums(table: NeighbourTable, rows: Tensor) -> Tensor:
+    """`[M, B·C]` to `[rows of the table, 1, B·C]`."""
+    indices = native.constant(table.sources.ravel(), rows, paddle.int64)
+    weights = native.constant(table.weights[:, None], rows)
+    neighbours = paddle.index_select(rows, indices).reshape([*table.sources.shape, -1])
+    return paddle.matmul(weights, neighbours)
 
 
 def _portable_heads(

@@ -18,16 +18,16 @@ _STEPS_PER_TURN = 5
 Predictor = Callable[[], np.ndarray]
 
 
-def compare(rounds: int, models: tuple[str, ...] = MODELS) -> None:
+def compare(rounds: int) -> None:
     pg.set_num_threads(1)
     digits = pg.load_images("mnist-5k")
     images = digits.test_images[:_BATCH]
     labels = np.arange(_BATCH) % 2
     data = pg.ImageData("digits", images, labels, images[:2], labels[:2], ["even", "odd"])
-    x = images.reshape(_BATCH, -1, 1).astype(np.float32) / 255
+    x = pg.as_signal(images)
     print("| Model | Live, ms | ONNX Runtime | Paddle Inference |")
     print("|---|--:|--:|--:|")
-    for model in models:
+    for model in MODELS:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             run = Path(name, "run")
             pg.train_images(data, run, model=model, epochs=1, progress=False)
