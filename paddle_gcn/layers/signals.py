@@ -98,7 +98,11 @@ class Signal:
                 return squeeze(y, [0])
             return y.sum(axis=0)  # Paddle Inference cannot squeeze a tensor that has no edges.
         leading = native.sizes(self.x)[:-2]
-        return _by_rows(lambda y: y.reshape([*leading, *native.sizes(y)[1:]]), y, y.ndim - 1)
+
+        def unflatten(batch: Tensor) -> Tensor:
+            return batch.reshape([*leading, *native.sizes(batch)[1:]])
+
+        return _by_rows(unflatten, y, trailing=y.ndim - 1)
 
     def per_sample(
         self,

@@ -35,12 +35,10 @@ def convolve(
     sources = operator.edges.num_sources
     *rows, filters = weight.shape
     expected_rows = [terms, channels] if len(rows) == 2 else [terms * channels]
-    is_plainly_right = (  # The full checks would cost a tenth of a call on one image.
-        (len(shape) == 3 and type(sources) is int and shape[1] == sources)
-        and (rows == expected_rows and weight.dtype is dtype)
-        and (bias is None or (bias.shape == [filters] and bias.dtype is dtype))
-    )
-    if not is_plainly_right:
+    x_fits = len(shape) == 3 and type(sources) is int and shape[1] == sources
+    weight_fits = rows == expected_rows and weight.dtype is dtype
+    bias_fits = bias is None or (bias.shape == [filters] and bias.dtype is dtype)
+    if not (x_fits and weight_fits and bias_fits):  # The full checks cost a tenth of a small call.
         require_shape("x", x, (None, sources, None), dtype)
         require_shape("the weight", weight, (*expected_rows, filters), dtype)
         require_shape("the bias", bias, (filters,), dtype)

@@ -14,15 +14,12 @@ from ..paddle_internals import in_static_mode
 
 _PARAMETER = "builtin.parameter"
 # Operators without side effects. Any other one is left to the engine.
-_PURE = {
-    "builtin.combine",
-    "builtin.split",
-    *(f"pd_op.{name}" for name in ("full", "full_int_array", "assign_value_", "cast")),
-    *(f"pd_op.{name}" for name in ("add", "subtract", "multiply", "divide", "scale", "matmul")),
-    *(f"pd_op.{name}" for name in ("exp", "sqrt", "square", "sum")),
-    *(f"pd_op.{name}" for name in ("reshape", "flatten", "unsqueeze", "transpose")),
-    *(f"pd_op.{name}" for name in ("concat", "slice", "unstack")),
-}
+_CONSTANTS = "full", "full_int_array", "assign_value_"
+_ARITHMETIC = "add", "subtract", "multiply", "divide", "scale", "matmul", "sum"
+_ELEMENTWISE = "cast", "exp", "sqrt", "square"
+_REARRANGING = "reshape", "flatten", "unsqueeze", "transpose", "concat", "slice", "unstack"
+_PURE = {f"pd_op.{name}" for name in _CONSTANTS + _ARITHMETIC + _ELEMENTWISE + _REARRANGING}
+_PURE |= {"builtin.combine", "builtin.split"}
 _LONGEST_SHAPE = 8  # A shorter constant may be a shape, which paddle2onnx must find in the program.
 
 

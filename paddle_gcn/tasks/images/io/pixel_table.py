@@ -64,13 +64,15 @@ def infer_pixel_table(source: Source, schema: ImageSchema) -> ImageSchema:
     splits = []
     if has_splits and split is not None and split not in labels + ignored:
         splits = [split]
+    split_references = column_references(table, splits)
+    others = sorted(set(named) - {*pixels, *labels, *splits})
     table_schema = TableSchema(
         file=table.path.name,
         form="header" if table.has_header else "no_header",
         decimal=table.decimal,
         label_columns=column_references(table, labels),
-        split_column=next(iter(column_references(table, splits)), None),
-        other_columns=column_references(table, sorted(set(named) - {*pixels, *labels, *splits})),
+        split_column=split_references[0] if splits else None,
+        other_columns=column_references(table, others),
     )
     schema = with_choices_by_name(source, table, schema)
     return structs.replace(schema, layout="pixel_table", tables=(table_schema,))
